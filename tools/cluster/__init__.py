@@ -1,0 +1,3 @@
+"""The server and its clusters."""
+
+TOOLS: tuple[str, ...] = ()

@@ -1,0 +1,84 @@
+"""All that a tool may know about its caller. `endpoints` implements it."""
+
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from clusters.codecs.settings import Decoding
+from clusters.connection import Connection
+from clusters.masking import Masking
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who asks. An HTTP caller without a token has no user; one over stdio is `local`."""
+
+    user: str = ""
+    user_id: int | None = None
+    token_name: str = ""
+    token_id: int | None = None
+    local: bool = False
+    remote_address: str = ""
+    request_id: str = ""
+    session: str = ""
+    client: str = ""
+    client_version: str = ""
+    # Scheme and host by which the caller reached the server; empty over stdio.
+    origin: str = ""
+
+
+@dataclass(frozen=True)
+class Access:
+    """A cluster as one endpoint offers it."""
+
+    endpoint: str
+    endpoint_id: int
+    path: str
+    description: str
+    config_file: str
+    read_only: bool
+    approval: bool
+    exports: bool
+    tools: frozenset[str]
+    cluster_id: int
+    connection: Connection
+    decoding: Decoding
+    masking: Masking
+
+    @property
+    def cluster(self) -> str:
+        return self.connection.name
+
+
+class ToolContext(Protocol):
+    @property
+    def caller(self) -> Caller: ...
+
+    @property
+    def here(self) -> Access:
+        """The endpoint that was called."""
+
+    @property
+    def cancelled(self) -> threading.Event:
+        """Set when the caller has gone. Long work waits on this instead of sleeping."""
+
+    def usable_endpoints(self) -> list[Access]:
+        """Every endpoint that the caller may use, this one included."""
+
+    def reach(self, cluster: str, *, write: bool = False) -> Access:
+        """The strictest endpoint by which this call may use a cluster; "" names its own.
+
+        Raises `PolicyError` if there is none.
+        """
+
+    def once(self, key: Hashable, read: Callable[[], T]) -> T:
+        """Share one read among the items of a call."""
+
+    def refresh(self) -> None:
+        """Forget shared reads, then check the token and the policy again."""
+
+    def report_progress(self, done: float, total: float | None = None) -> None:
+        """Tell a client that asked for progress. Cheap to call often."""

@@ -1,0 +1,3 @@
+"""Consumer groups and transactions."""
+
+TOOLS: tuple[str, ...] = ()

@@ -1,0 +1,3 @@
+"""Debugging guides."""
+
+TOOLS: tuple[str, ...] = ()

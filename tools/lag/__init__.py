@@ -1,0 +1,3 @@
+"""Lag history and diagnosis."""
+
+TOOLS: tuple[str, ...] = ()

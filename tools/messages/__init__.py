@@ -1,0 +1,3 @@
+"""Single messages and their schemas."""
+
+TOOLS: tuple[str, ...] = ()

@@ -1,0 +1,3 @@
+"""Searches, jobs and exports."""
+
+TOOLS: tuple[str, ...] = ()

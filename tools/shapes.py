@@ -1,0 +1,120 @@
+"""Base classes and field types for what tools take and return."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cache
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
+
+from tools.errors import ToolError
+
+
+class Input(BaseModel):
+    """Arguments. A docstring under a field becomes its description."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_client_habits(cls, given: Any) -> Any:
+        """Clients send null for an omitted argument, and lists and objects as JSON text."""
+        if not isinstance(given, Mapping):
+            return given
+        arguments = {
+            name: value
+            for name, value in given.items()
+            if value is not None or name not in cls.model_fields
+        }
+        for name in _structured_fields(cls) & arguments.keys():
+            arguments[name] = parse_json_text(arguments[name])
+        return arguments
+
+
+class Output(BaseModel):
+    """A result. A field with a default is left out while it has that value."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True, validate_by_name=True)
+
+    def as_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True, by_alias=True)
+
+
+def parse_json_text(value: Any) -> Any:
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+@cache
+def _structured_fields(model: type[BaseModel]) -> frozenset[str]:
+    return frozenset(
+        name for name, field in model.model_fields.items() if _is_structured(field.annotation)
+    )
+
+
+def _is_structured(annotation: Any) -> bool:
+    kind = get_origin(annotation) or annotation
+    if kind in (Union, UnionType, Annotated):
+        return any(_is_structured(option) for option in get_args(annotation))
+    return isinstance(kind, type) and issubclass(kind, list | dict | BaseModel)
+
+
+def _refuse_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number, not true or false")
+    return value
+
+
+def _fits_64_bits(number: int) -> int:
+    if not -(2**63) <= number < 2**63:
+        raise ValueError("does not fit in 64 bits")
+    return number
+
+
+# For partitions, offsets and ids, where 0 is a real value.
+Integer = Annotated[int, BeforeValidator(_refuse_boolean), AfterValidator(_fits_64_bits)]
+
+# Text until `parse_time` reads it, so that a bad time fails its own item and not the batch.
+TimeText = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]
+
+
+def amount(default: int, *, ceiling: int) -> Any:
+    """A size, count or timeout, for which 0 or less selects the default.
+
+    max_matches: Integer = amount(10, ceiling=1000)
+    """
+    field = Field(default=default, le=ceiling)
+    field.metadata.append(AfterValidator(lambda given: given if given > 0 else default))
+    return field
+
+
+def parse_time(argument: str, text: str) -> datetime:
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(text.upper())
+        if moment.tzinfo:
+            return moment.astimezone(UTC)
+    raise ToolError(
+        f"{argument} must be an RFC 3339 time with its zone, such as 2026-03-01T12:00:00Z."
+    )
+
+
+def require(argument: str, name: str) -> str:
+    """An empty name is the item's error, so the input schema cannot refuse it."""
+    if not name.strip():
+        raise ToolError(f"{argument} is required and must not be empty.")
+    return name

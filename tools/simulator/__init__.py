@@ -1,0 +1,3 @@
+"""Links to the Kafka playground."""
+
+TOOLS: tuple[str, ...] = ()

@@ -1,0 +1,3 @@
+"""Topics and their settings."""
+
+TOOLS: tuple[str, ...] = ()

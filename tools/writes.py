@@ -1,0 +1,187 @@
+"""What all writes share: preview, duplicates, acknowledgements, `confirm` and the re-check."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import partial
+from itertools import combinations
+from typing import Any, ClassVar, Generic, TypeVar
+
+from tools.batch import Envelope, attempt, batch_input, for_each
+from tools.context import Access, ToolContext
+from tools.declaration import In, Out, Tool, description, signature
+from tools.errors import FAILURES, Failure, ToolError
+from tools.shapes import Input, Output
+
+
+class WriteArguments(Input):
+    confirm: bool = False
+    """false previews; true applies."""
+
+
+class WriteResult(Output):
+    warnings: list[str] = []
+    note: str = ""
+
+    def audit_facts(self) -> dict[str, Any]:
+        """What the audit log keeps of an applied item: before and after, never content."""
+        return {}
+
+
+Result = TypeVar("Result", bound=WriteResult)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preview(Generic[Result]):
+    """What a write would do. A tool subclasses this to hand its plan to its apply function."""
+
+    result: Result
+    # One or two plain sentences for an approver, without message content.
+    summary: str
+    changes: bool = True
+    # A missing acknowledgement: it warns in a preview and refuses on apply.
+    blocker: str = ""
+    # How much would be lost, by name. An approval is void once any of these has grown.
+    stakes: Mapping[str, int] = field(default_factory=dict)
+
+
+class ApprovalRef(Output):
+    id: str
+    url: str
+    state: str
+    expires_at: datetime
+
+
+class WriteEnvelope(Envelope[Out], Generic[Out]):
+    approval: ApprovalRef | None = None
+
+
+Previews = Sequence[Preview[Any] | Failure]
+Identity = Callable[[ToolContext, In], tuple[Hashable, ...]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteTool(Tool):
+    output: type[WriteEnvelope[Any]]
+    preview: Callable[[ToolContext, Any], Preview[Any]]
+    apply: Callable[[ToolContext, Any, Any], WriteResult]
+    identity: Identity[Any] | None
+    destination: Callable[[Any], str] | None
+    destructive: bool
+    idempotent: bool
+
+    writes: ClassVar[bool] = True
+
+    def destination_of(self, context: ToolContext, item: Input) -> Access:
+        """The endpoint whose policy lets this item be written."""
+        return context.reach(self.destination(item) if self.destination else "", write=True)
+
+    def preview_all(self, context: ToolContext, items: Sequence[Input]) -> Previews:
+        self._refuse_duplicates(context, items)
+        return for_each(partial(self._preview_one, context), items)
+
+    def unapplied(self, previews: Previews, approval: ApprovalRef | None = None) -> Envelope[Any]:
+        """The answer to a call that changed nothing."""
+        note = (
+            "Nothing has changed yet: an approver must agree first. Follow it with get_approval."
+            if approval
+            else "Preview only: nothing changed. Send the same call with confirm=true to apply it."
+        )
+        outcomes = [
+            preview if isinstance(preview, FAILURES) else _annotated(preview, note)
+            for preview in previews
+        ]
+        envelope: Envelope[Any] = self.output.of(outcomes, approval=approval)
+        return envelope
+
+    def apply_all(
+        self,
+        context: ToolContext,
+        items: Sequence[Input],
+        previews: Previews,
+        check: Callable[[int, Preview[Any]], None],
+    ) -> Envelope[Any]:
+        """Apply the valid items in order. `check` may refuse one on its fresh preview."""
+        applied = 0
+
+        def apply_one(index: int, item: Input) -> WriteResult:
+            nonlocal applied
+            if context.cancelled.is_set():
+                raise ToolError("Not applied: the call was cancelled before this item's turn.")
+            context.refresh()
+            fresh = self._preview_one(context, item)
+            if not fresh.changes:
+                return _annotated(fresh, "")
+            if fresh.blocker:
+                raise ToolError(f"Not applied. {fresh.blocker}")
+            check(index, fresh)
+            result = self.apply(context, item, fresh)
+            applied += 1
+            return result
+
+        outcomes = [
+            preview if isinstance(preview, FAILURES) else attempt(apply_one, index, item)
+            for index, (item, preview) in enumerate(zip(items, previews, strict=True))
+        ]
+        envelope: Envelope[Any] = self.output.of(outcomes, applied=applied)
+        return envelope
+
+    def _preview_one(self, context: ToolContext, item: Input) -> Preview[Any]:
+        self.destination_of(context, item)
+        return self.preview(context, item)
+
+    def _refuse_duplicates(self, context: ToolContext, items: Sequence[Input]) -> None:
+        if self.identity is None:
+            return
+        identities = [self.identity(context, item) for item in items]
+        for (first, one), (second, other) in combinations(enumerate(identities), 2):
+            if all(a == b for a, b in zip(one, other, strict=False)):
+                raise ToolError(
+                    f"Items {first} and {second} are duplicates: they name the same target. "
+                    "Nothing changed."
+                )
+
+
+def _annotated(preview: Preview[Any], note: str) -> WriteResult:
+    result: WriteResult = preview.result
+    if not preview.changes:
+        return result.model_copy(update={"note": result.note or "Already so: nothing to change."})
+    warnings = [*result.warnings, preview.blocker] if preview.blocker else result.warnings
+    return result.model_copy(update={"warnings": warnings, "note": f"{result.note} {note}".strip()})
+
+
+Plan = TypeVar("Plan", bound=Preview[Any])
+
+
+def write_tool(
+    *,
+    max_items: int,
+    preview: Callable[[ToolContext, In], Plan],
+    identity: Identity[In] | None,
+    destination: Callable[[In], str] | None = None,
+    destructive: bool,
+    idempotent: bool,
+) -> Callable[[Callable[[ToolContext, In, Plan], WriteResult]], WriteTool]:
+    """Declare a write tool from the function that applies one previewed item.
+
+    `preview` reads the broker's state and changes nothing; it runs again just before each apply.
+    Two items are duplicates if one's `identity` equals or begins the other's. A tool with a
+    `destination` stays listed on a read-only endpoint, because the destination's policy decides.
+    """
+
+    def declare(apply: Callable[[ToolContext, In, Plan], WriteResult]) -> WriteTool:
+        item, result = signature(apply)
+        return WriteTool(
+            name=apply.__name__,
+            description=description(apply),
+            input=batch_input(item, max_items, WriteArguments),
+            output=WriteEnvelope[result],  # type: ignore[valid-type]
+            preview=preview,
+            apply=apply,
+            identity=identity,
+            destination=destination,
+            destructive=destructive,
+            idempotent=idempotent,
+        )
+
+    return declare
