@@ -1,0 +1,6 @@
+"""A throwaway Apache Kafka on loopback ports, for the demo, the tests and the benchmarks."""
+
+from kafkamcp.sandbox.cluster import Sandbox
+from kafkamcp.sandbox.distribution import SandboxError, tool_command
+
+__all__ = ["Sandbox", "SandboxError", "tool_command"]
