@@ -1,0 +1,168 @@
+"""Waits for Kafka's answers, and turns its error codes into errors that name their cause."""
+
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from confluent_kafka import KafkaError, KafkaException
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError, Denied, NotFound, OutcomeUnknown, Unreachable
+from clusters.kafka.clients import REQUEST_TIMEOUT
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+# Once one broker has answered, how much longer the others may take.
+STRAGGLER_SECONDS = REQUEST_TIMEOUT / 2
+
+_DENIED_KINDS = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "topic",
+    KafkaError.GROUP_AUTHORIZATION_FAILED: "group",
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED: "cluster",
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: "transactional id",
+}
+_MISSING = {
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.UNKNOWN_TOPIC_ID,
+    KafkaError.GROUP_ID_NOT_FOUND,
+    KafkaError._UNKNOWN_TOPIC,
+    KafkaError._UNKNOWN_PARTITION,
+}
+_SILENCE = {
+    KafkaError.REQUEST_TIMED_OUT,
+    KafkaError.NETWORK_EXCEPTION,
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+    KafkaError._MSG_TIMED_OUT,
+    KafkaError._TRANSPORT,
+    KafkaError._ALL_BROKERS_DOWN,
+    KafkaError._RESOLVE,
+    KafkaError._DESTROY,
+    KafkaError._DESTROY_BROKER,
+}
+_MOVING = {
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+}
+
+
+class Moving(Unreachable):
+    """A leader or coordinator is changing hands, which usually takes a moment."""
+
+
+@dataclass(frozen=True)
+class Need:
+    """The resource that a request is about, and the Kafka permission that it takes."""
+
+    permission: str
+    kind: str = "cluster"
+    name: str = ""
+    partition: int | None = None
+
+    @property
+    def resource(self) -> str:
+        return f"{self.kind} {self.name!r}" if self.name else f"the {self.kind}"
+
+    @property
+    def subject(self) -> str:
+        if self.partition is None:
+            return self.resource
+        return f"partition {self.partition} of {self.resource}"
+
+
+def known(outcome: T | ClusterError) -> T:
+    """The value, for a caller that cannot do without it."""
+    if isinstance(outcome, ClusterError):
+        raise outcome
+    return outcome
+
+
+def all_known(outcomes: Mapping[K, T | ClusterError]) -> dict[K, T]:
+    return {key: known(outcome) for key, outcome in outcomes.items()}
+
+
+def answer(connection: Connection, future: Future[T], need: Need) -> T:
+    """The result of a read."""
+    return known(answers(connection, {need: future}, lambda _: need)[need])
+
+
+def answers(
+    connection: Connection, futures: Mapping[K, Future[T]], need: Callable[[K], Need]
+) -> dict[K, T | ClusterError]:
+    """The result or error of each read. Raises `Unreachable` if the whole cluster is."""
+    _wait(connection, set(futures.values()))
+    outcomes: dict[K, T | ClusterError] = {}
+    for key, future in futures.items():
+        try:
+            outcomes[key] = future.result(timeout=0)
+        except KafkaException as failure:
+            outcomes[key] = explain(connection, failure.args[0], need(key))
+        except TimeoutError:
+            outcomes[key] = _no_answer(connection, need(key))
+    return outcomes
+
+
+def write_answer(connection: Connection, future: Future[T], need: Need) -> T:
+    """The result of a write. Silence is `OutcomeUnknown`, and must never be retried."""
+    try:
+        return future.result(timeout=REQUEST_TIMEOUT + 1)
+    except KafkaException as failure:
+        raise explain(connection, failure.args[0], need, write=True) from None
+    except TimeoutError:
+        raise _outcome_unknown(connection, need) from None
+
+
+def explain(
+    connection: Connection, error: KafkaError, need: Need, *, write: bool = False
+) -> ClusterError:
+    code, cluster = error.code(), f"cluster {connection.name!r}"
+    if code in _DENIED_KINDS:
+        kind = _DENIED_KINDS[code]
+        # A commit, say, is about a group and can still be refused for its topic.
+        resource = need.resource if kind == need.kind else f"the {kind} used by {need.resource}"
+        return Denied(
+            f"Kafka {cluster} refused ({error.name()}): this server's principal "
+            f"({connection.principal}) lacks {need.permission} on {resource}."
+        )
+    if code in _MISSING:
+        return missing(connection, need)
+    if code in _SILENCE:
+        return _outcome_unknown(connection, need) if write else _no_answer(connection, need)
+    reason = f"{error.str().rstrip('.')} ({error.name()})"
+    if code in _MOVING:
+        return Moving(f"Kafka {cluster} cannot serve {need.subject} just now: {reason}.")
+    return ClusterError(f"Kafka {cluster} rejected the request about {need.subject}: {reason}.")
+
+
+def missing(connection: Connection, need: Need) -> NotFound:
+    subject = need.subject[0].upper() + need.subject[1:]
+    return NotFound(f"{subject} does not exist on cluster {connection.name!r}.")
+
+
+def _no_answer(connection: Connection, need: Need) -> Unreachable:
+    return Unreachable(
+        f"Kafka cluster {connection.name!r} did not answer in time about {need.subject}."
+    )
+
+
+def _outcome_unknown(connection: Connection, need: Need) -> OutcomeUnknown:
+    return OutcomeUnknown(
+        f"Outcome unknown: cluster {connection.name!r} did not answer in time, so the change to "
+        f"{need.subject} may have happened or may yet happen. It was not retried. "
+        "Read the current state before sending it again."
+    )
+
+
+def _wait(connection: Connection, futures: set[Future[Any]]) -> None:
+    deadline = time.monotonic() + REQUEST_TIMEOUT
+    wait(futures, REQUEST_TIMEOUT, "FIRST_COMPLETED")
+    wait(futures, min(STRAGGLER_SECONDS, deadline - time.monotonic()))

@@ -1,0 +1,213 @@
+"""Where partitions start and end.
+
+Each leader gets a request of its own, so a dead broker costs only the partitions that it leads.
+Functions that take many partitions give each its offset or its error; the `topic_` forms raise.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+import confluent_kafka
+from confluent_kafka import IsolationLevel
+from confluent_kafka.admin import OffsetSpec
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError, NotFound, Unreachable
+from clusters.kafka.answers import Moving, Need, answers, known
+from clusters.kafka.clients import REQUEST_TIMEOUT, admin_client
+from clusters.kafka.topics import Topic, TopicPartition, describe_topic, describe_topics
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Pauses before asking again about a partition whose leader is only just taking over.
+_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+
+
+@dataclass(frozen=True)
+class OffsetRange:
+    """`[start, end)`, where `end` is the high watermark."""
+
+    start: int
+    end: int
+
+    @property
+    def count(self) -> int:
+        """An upper bound: compaction and transaction markers leave offsets without a message."""
+        return self.end - self.start
+
+
+@dataclass(frozen=True)
+class TimedOffset:
+    offset: int
+    timestamp_ms: int
+
+
+class _Question(NamedTuple):
+    # A time in milliseconds, or Kafka's -2 for the start and -1 for the end.
+    timestamp: int
+    isolation: IsolationLevel = IsolationLevel.READ_UNCOMMITTED
+
+
+_START, _END, _LAST_STABLE = (
+    _Question(-2),
+    _Question(-1),
+    _Question(-1, IsolationLevel.READ_COMMITTED),
+)
+
+Offsets = dict[TopicPartition, int | ClusterError]
+_Found = dict[TopicPartition, TimedOffset | ClusterError]
+
+
+def start_offsets(connection: Connection, partitions: Iterable[TopicPartition]) -> Offsets:
+    return _offsets(connection, partitions, _START)
+
+
+def end_offsets(connection: Connection, partitions: Iterable[TopicPartition]) -> Offsets:
+    """High watermarks: one past the last replicated record, committed or not."""
+    return _offsets(connection, partitions, _END)
+
+
+def last_stable_offsets(connection: Connection, partitions: Iterable[TopicPartition]) -> Offsets:
+    """Where `read_committed` consumers stop: the first offset of the oldest open transaction."""
+    return _offsets(connection, partitions, _LAST_STABLE)
+
+
+def offset_ranges(
+    connection: Connection, partitions: Iterable[TopicPartition]
+) -> dict[TopicPartition, OffsetRange | ClusterError]:
+    starts, ends = _ask(connection, partitions, [_START, _END])
+    return {address: _range(start, ends[address]) for address, start in starts.items()}
+
+
+def offsets_at(
+    connection: Connection, partitions: Iterable[TopicPartition], moment: datetime
+) -> dict[TopicPartition, TimedOffset | ClusterError | None]:
+    """The first record stamped at or after a time, or None if there is none.
+
+    At `EPOCH` that is the partition's first record, with its timestamp.
+    """
+    milliseconds = max(0, -((EPOCH - moment) // timedelta(milliseconds=1)))
+    [found] = _ask(connection, partitions, [_Question(milliseconds)])
+    return {
+        address: None if isinstance(first, TimedOffset) and first.offset < 0 else first
+        for address, first in found.items()
+    }
+
+
+def topic_ranges(
+    connection: Connection, topic: str, partitions: Iterable[int] | None = None
+) -> dict[int, OffsetRange]:
+    """The range of each chosen partition, by default all. Raises unless every one is known."""
+    addresses = (
+        describe_topic(connection, topic).addresses
+        if partitions is None
+        else [TopicPartition(topic, number) for number in partitions]
+    )
+    ranges = offset_ranges(connection, addresses)
+    return {address.partition: known(found) for address, found in ranges.items()}
+
+
+def topic_offsets_at(
+    connection: Connection, topic: str, partitions: Iterable[int], moment: datetime
+) -> dict[int, int | None]:
+    found = offsets_at(connection, (TopicPartition(topic, number) for number in partitions), moment)
+    firsts = {address.partition: known(first) for address, first in found.items()}
+    return {number: first.offset if first else None for number, first in firsts.items()}
+
+
+def _offsets(
+    connection: Connection, partitions: Iterable[TopicPartition], question: _Question
+) -> Offsets:
+    [found] = _ask(connection, partitions, [question])
+    return {
+        address: at if isinstance(at, ClusterError) else at.offset for address, at in found.items()
+    }
+
+
+def _range(
+    start: TimedOffset | ClusterError, end: TimedOffset | ClusterError
+) -> OffsetRange | ClusterError:
+    if isinstance(start, ClusterError):
+        return start
+    if isinstance(end, ClusterError):
+        return end
+    return OffsetRange(start.offset, max(start.offset, end.offset))
+
+
+def _ask(
+    connection: Connection, partitions: Iterable[TopicPartition], questions: Sequence[_Question]
+) -> list[_Found]:
+    addresses = sorted({TopicPartition(*address) for address in partitions})
+    results = _ask_leaders(connection, addresses, questions)
+    for pause in _PAUSES:
+        moving = {key for found in results for key in found if isinstance(found[key], Moving)}
+        if not moving:
+            break
+        time.sleep(pause)
+        retried = _ask_leaders(connection, sorted(moving), questions)
+        for found, again in zip(results, retried, strict=True):
+            found.update(again)
+    return results
+
+
+def _ask_leaders(
+    connection: Connection, addresses: Sequence[TopicPartition], questions: Sequence[_Question]
+) -> list[_Found]:
+    # One partition without a leader would make the client hold back the whole request.
+    topics = describe_topics(connection, (address.topic for address in addresses))
+    leaders = {address: _leader(topics, address) for address in addresses}
+    led_by = defaultdict(list)
+    for address, leader in leaders.items():
+        if isinstance(leader, int):
+            led_by[leader].append(address)
+
+    futures = {
+        (question, address): future
+        for question in questions
+        for led in led_by.values()
+        for address, future in _send(connection, led, question).items()
+    }
+    replies = answers(connection, futures, lambda key: Need("DESCRIBE", "topic", *key[1]))
+
+    def outcome(question: _Question, address: TopicPartition) -> TimedOffset | ClusterError:
+        leader = leaders[address]
+        reply = leader if isinstance(leader, ClusterError) else replies[question, address]
+        if isinstance(reply, ClusterError):
+            return reply
+        return TimedOffset(reply.offset, reply.timestamp)
+
+    return [{address: outcome(asked, address) for address in addresses} for asked in questions]
+
+
+def _leader(
+    topics: Mapping[str, Topic | ClusterError], address: TopicPartition
+) -> int | ClusterError:
+    topic = topics[address.topic]
+    if isinstance(topic, ClusterError):
+        return topic
+    try:
+        leader = topic.partition(address.partition).leader
+    except NotFound as error:
+        return error
+    if leader is None:
+        return Unreachable(
+            f"Partition {address.partition} of topic {address.topic!r} is offline: it has no "
+            "leader. cluster_health shows which brokers are down."
+        )
+    return leader
+
+
+def _send(
+    connection: Connection, addresses: Sequence[TopicPartition], question: _Question
+) -> dict[TopicPartition, Future[Any]]:
+    spec = OffsetSpec(question.timestamp)  # type: ignore[abstract]
+    futures = admin_client(connection).list_offsets(
+        {confluent_kafka.TopicPartition(*address): spec for address in addresses},
+        isolation_level=question.isolation,
+        request_timeout=REQUEST_TIMEOUT,
+    )
+    return dict(zip(addresses, futures.values(), strict=True))
