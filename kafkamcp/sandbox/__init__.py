@@ -2,5 +2,6 @@
 
 from kafkamcp.sandbox.cluster import Sandbox
 from kafkamcp.sandbox.distribution import SandboxError, tool_command
+from kafkamcp.sandbox.registry import Registry
 
-__all__ = ["Sandbox", "SandboxError", "tool_command"]
+__all__ = ["Registry", "Sandbox", "SandboxError", "tool_command"]

@@ -14,6 +14,7 @@ from kafkamcp.sandbox import broker_settings, janitor
 from kafkamcp.sandbox.distribution import QUICK_START
 from kafkamcp.sandbox.node import Node
 from kafkamcp.sandbox.ports import HOST, free_port
+from kafkamcp.sandbox.registry import Registry
 
 CONTROLLER_ID = 100
 
@@ -22,8 +23,9 @@ class Sandbox:
     """A Kafka cluster that lives as long as a `with` block. Broker ids count from 1.
 
     One broker is its own controller. More get a separate one, so any of them may be stopped.
-    `listeners` adds to the plaintext one, as name and security protocol. `broker_config` wins
-    over the sandbox's own settings. `benchmark` trades a quick start for full speed.
+    `listeners` adds to the plaintext one, as name and security protocol, and `advertised` has a
+    listener announce an address that is not its own. `broker_config` wins over the sandbox's
+    settings. `benchmark` trades a quick start for full speed.
     """
 
     def __init__(
@@ -33,6 +35,7 @@ class Sandbox:
         registry: bool = False,
         broker_config: Mapping[str, str] | None = None,
         listeners: Mapping[str, str] | None = None,
+        advertised: Mapping[str, str] | None = None,
         benchmark: bool = False,
         heap_mb: int | None = None,
     ) -> None:
@@ -41,6 +44,7 @@ class Sandbox:
         self._wants_registry = registry
         self._config = {**broker_settings.defaults(brokers), **(broker_config or {})}
         self._listeners = {"PLAINTEXT": "PLAINTEXT", **(listeners or {})}
+        self._advertised = dict(advertised or {})
         heap = f"-Xmx{heap_mb or (2048 if benchmark else 1024)}m"
         self._java_options = (heap,) if benchmark else (heap, "-Xms256m", *QUICK_START)
         self._nodes: dict[int, Node] = {}
@@ -56,6 +60,8 @@ class Sandbox:
             self._format(directory)
             for node in self._nodes.values():
                 stack.callback(node.kill)
+            if self._wants_registry:
+                self.schema_registry = stack.enter_context(Registry()).url
             self.restore()
             self._cleanup = stack.pop_all()
         return self
@@ -112,12 +118,20 @@ class Sandbox:
         cluster_id = base64.b64encode(uuid.uuid4().bytes, b"xy").decode().rstrip("=")
         for node_id, own in ports.items():
             roles = {"broker": node_id in self.broker_ids, "controller": node_id == controller_id}
+            bound = {name: f"{HOST}:{port}" for name, port in own.items()}
             config = {
                 "process.roles": ",".join(role for role, held in roles.items() if held),
-                "listeners": ",".join(f"{name}://{HOST}:{port}" for name, port in own.items()),
+                "listeners": _listener_list(bound),
+                "advertised.listeners": _listener_list(
+                    {name: self._advertised.get(name, address) for name, address in bound.items()}
+                ),
                 "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
                 "controller.listener.names": "CONTROLLER",
                 "controller.quorum.voters": f"{controller_id}@{HOST}:{controller_port}",
             }
             self._nodes[node_id] = Node(node_id, directory / str(node_id), own)
             self._nodes[node_id].format(cluster_id, config | self._config)
+
+
+def _listener_list(addresses: dict[str, str]) -> str:
+    return ",".join(f"{name}://{address}" for name, address in addresses.items())
