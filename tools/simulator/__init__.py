@@ -1,3 +1,3 @@
 """Links to the Kafka playground."""
 
-TOOLS: tuple[str, ...] = ()
+TOOLS = ("build_playground_url", "open_scenario", "validate_actions")

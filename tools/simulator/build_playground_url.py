@@ -1,0 +1,73 @@
+from django.conf import settings
+from pydantic import Field
+
+from tools.context import ToolContext
+from tools.declaration import read_tool
+from tools.errors import ToolError
+from tools.simulator.grammar.domains import Whole, one_of
+from tools.simulator.grammar.kinds import KINDS
+from tools.simulator.grammar.log import MAX_ACTIONS
+from tools.simulator.grammar.parts import Action
+from tools.simulator.links import free_play_link
+from tools.simulator.schemas import ActionInput, CamelInput, LinkOutput, link_fields
+from tools.simulator.shape import Shape, size_of
+from tools.simulator.topologies import SINGLE_DC, TOPOLOGIES
+from tools.simulator.wording import about, listed
+
+
+class Arguments(CamelInput):
+    cluster: str = Field("", description=" | ".join(TOPOLOGIES))
+    shape: Shape | None = None
+    actions: list[ActionInput] = []
+
+
+class Result(LinkOutput):
+    cluster: str = ""
+
+
+@read_tool
+def build_playground_url(context: ToolContext, arguments: Arguments) -> Result:
+    """Make a link that animates a scenario in the Kafka playground, a simulator, to show a
+    person what happened. Touches no cluster.
+
+    Brokers are broker-1..broker-N; producer p1, group c1 and topic orders already exist. `at` is
+    in ms: leave about 1000 between actions. Config paths look like producers.p1.config.acks; an
+    unknown one gets the list.
+    """
+    with about("cluster"):
+        topology = one_of(TOPOLOGIES, arguments.cluster or SINGLE_DC.name)
+    size, notes = size_of(topology, arguments.shape) if arguments.shape else ("", [])
+    actions = _checked(arguments.actions)
+    cluster = "" if topology is SINGLE_DC else topology.name
+    link = free_play_link(settings.PLAYGROUND_URL, actions, cluster=cluster, size=size)
+    return Result(cluster=cluster, size=size, **link_fields(link, notes + _lost_keys(actions)))
+
+
+def _checked(given: list[ActionInput]) -> list[Action]:
+    if len(given) > MAX_ACTIONS:
+        raise ToolError(f"actions has {len(given)} items; a link holds at most {MAX_ACTIONS}.")
+    kinds = {kind.name: kind for kind in KINDS}
+    actions = [action.model_dump(by_alias=True, exclude_none=True) for action in given]
+    for index, action in enumerate(actions):
+        with about(f"actions[{index}].kind"):
+            kind = one_of(kinds, action["kind"])
+        with about(f"actions[{index}] ({kind.name}):"):
+            with about("at"):
+                Whole(least=0).write(action["at"])
+            kind.write(action)
+    return actions
+
+
+def _lost_keys(actions: list[Action]) -> list[str]:
+    lost = [
+        f"actions[{index}]"
+        for index, action in enumerate(actions)
+        if action["kind"] == "produce"
+        and action.get("key") == ""
+        and ("value" in action or action.get("tombstone"))
+    ]
+    return (
+        [f"An empty key beside a value or tombstone becomes no key: {listed(lost)}."]
+        if lost
+        else []
+    )

@@ -1,0 +1,64 @@
+"""Which topics and groups are most worth the playground's few places."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from tools.simulator.drawing.snapshot import Group, Snapshot, Topic
+from tools.simulator.wording import listed
+
+# A measure and its wording, the weightiest first. Higher is more worth showing.
+Merits = Sequence[tuple[int, str]]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    merits: Merits
+
+    @property
+    def rank(self) -> tuple[list[int], str]:
+        return [-measure for measure, _ in self.merits], self.name
+
+    def __str__(self) -> str:
+        reasons = (wording.format(measure) for measure, wording in self.merits if measure)
+        return f"{self.name} ({next(reasons, 'first by name')})"
+
+
+def topic_candidates(
+    topics: Sequence[Topic], snapshot: Snapshot, requested: Collection[str]
+) -> list[Candidate]:
+    readers = defaultdict(list)
+    for group in snapshot.groups:
+        for name in group.commits:
+            readers[name].append(group)
+
+    def merits(topic: Topic) -> Merits:
+        unhealthy = sum(
+            partition.leader not in snapshot.online or len(partition.isr) < len(partition.replicas)
+            for partition in topic.partitions
+        )
+        return (
+            (topic.name in requested, "listed in topics"),
+            (unhealthy, "unhealthy partitions: {}"),
+            (sum(group.lag(topic) for group in readers[topic.name]), "lag: {}"),
+            (len(readers[topic.name]), "groups: {}"),
+            (sum(partition.records for partition in topic.partitions), "records: {}"),
+        )
+
+    return [Candidate(topic.name, merits(topic)) for topic in topics]
+
+
+def group_candidate(group: Group, lag: int) -> Candidate:
+    return Candidate(group.id, ((lag, "lag: {}"), (len(group.members), "members: {}")))
+
+
+def keep_best(noun: str, candidates: list[Candidate], places: int) -> tuple[list[str], list[str]]:
+    """The names that are kept, sorted, and a warning if any had to go."""
+    ranked = sorted(candidates, key=lambda candidate: candidate.rank)
+    kept, dropped = ranked[:places], ranked[places:]
+    warning = (
+        f"The playground has room for {places} of these {len(ranked)} {noun}. "
+        f"Kept: {listed(kept)}. Left out: {listed(candidate.name for candidate in dropped)}."
+    )
+    return sorted(candidate.name for candidate in kept), [warning] if dropped else []

@@ -1,0 +1,1 @@
+"""The playground's action log. We write it strictly, and read it as the playground reads it."""

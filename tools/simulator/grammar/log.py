@@ -1,0 +1,84 @@
+"""A plain action log: `CODE:payload@time` entries joined by commas."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from operator import itemgetter
+
+from tools.errors import ToolError
+from tools.simulator.grammar.domains import Whole
+from tools.simulator.grammar.kinds import BY_CODE, BY_NAME, UNCHECKED_CODES
+from tools.simulator.grammar.parts import Action
+from tools.simulator.wording import about, quoted
+
+# The playground ignores any actions past this many.
+MAX_ACTIONS = 2000
+MAX_ENTRIES_READ = 50_000
+
+
+class UncheckedCode(ToolError):
+    """The entry may be fine: the playground has this code, and we do not know its payload."""
+
+
+@dataclass(frozen=True)
+class Drop:
+    entry: str
+    reason: str
+    unchecked: bool
+
+
+@dataclass(frozen=True)
+class Reading:
+    actions: list[Action]
+    dropped: list[Drop]
+    past_cap: int
+
+
+def in_time_order(actions: Iterable[Action]) -> list[Action]:
+    return sorted(actions, key=itemgetter("at"))
+
+
+def write_entry(action: Action) -> str:
+    kind = BY_NAME[action["kind"]]
+    return f"{kind.code}:{kind.write(action)}@{action['at']}"
+
+
+def write_log(actions: Iterable[Action]) -> str:
+    entries = []
+    for action in in_time_order(actions):
+        with about(f"{action['kind']} at {action['at']}:"):
+            entries.append(write_entry(action))
+    return ",".join(entries)
+
+
+def read_entry(entry: str) -> Action:
+    body, at_sign, time = entry.rpartition("@")
+    if not at_sign:
+        raise ToolError("missing @<at>")
+    with about("the time after @"):
+        at = Whole().read(time)
+    code, _, payload = body.partition(":")
+    if not payload:
+        raise ToolError("missing :<payload> after the code")
+    if code in UNCHECKED_CODES:
+        raise UncheckedCode(f"kafkamcp does not check code {code}; the playground may load it")
+    if code not in BY_CODE:
+        raise ToolError(f"unknown code {quoted(code)}")
+    kind = BY_CODE[code]
+    return {"kind": kind.name, "at": at, **kind.read(payload)}
+
+
+def read_log(plain: str) -> Reading:
+    """Judge each entry alone, as the playground does."""
+    if (entries := plain.count(",") + 1) > MAX_ENTRIES_READ:
+        raise ToolError(
+            f"actions has {entries} entries. At most {MAX_ENTRIES_READ} are checked, "
+            f"and the playground loads only {MAX_ACTIONS}."
+        )
+    actions, dropped = [], []
+    for entry in plain.split(","):
+        try:
+            actions.append(read_entry(entry))
+        except ToolError as error:
+            dropped.append(Drop(entry, str(error), isinstance(error, UncheckedCode)))
+    kept = in_time_order(actions)[:MAX_ACTIONS]
+    return Reading(kept, dropped, len(actions) - len(kept))

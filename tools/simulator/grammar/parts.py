@@ -1,0 +1,125 @@
+"""The colon-separated parts of a payload. Each stands for one or more fields of an action."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from tools.errors import ToolError
+from tools.simulator.grammar.domains import DOTTED_NAME, NAME, Domain, Text
+from tools.simulator.grammar.settings import Setting, config_paths, find_setting
+from tools.simulator.wording import about, quoted
+
+# An action in its JSON form: `kind`, `at` and the fields of that kind.
+Action = dict[str, Any]
+
+
+class Part(Protocol):
+    @property
+    def fields(self) -> tuple[str, ...]: ...
+
+    @property
+    def optional(self) -> bool: ...
+
+    def read(self, text: str) -> Action: ...
+
+    def write(self, action: Action) -> str | None:
+        """None if the action leaves this optional part out."""
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    domain: Domain = NAME
+    optional: bool = False
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def read(self, text: str) -> Action:
+        with about(self.name):
+            return {self.name: self.domain.read(text)}
+
+    def write(self, action: Action) -> str | None:
+        value = action.get(self.name)
+        # Only free text tells empty from absent.
+        is_text = isinstance(self.domain, Text)
+        if self.optional and (value is None if is_text else not value):
+            return None
+        with about(self.name):
+            if value is None:
+                raise ToolError("is required")
+            return self.domain.write(value)
+
+
+VALUE = Text({"~": "~t", ",": "~c"})
+KEY = Text({**VALUE.escapes, ":": "~s"})
+
+
+class RecordContent:
+    fields = ("value", "tombstone")
+    optional = True
+
+    def read(self, text: str) -> Action:
+        if text == "t":
+            return {"tombstone": True}
+        if text.startswith("v="):
+            return {"value": VALUE.read(text.removeprefix("v="))}
+        raise ToolError(f"the key must be followed by t or v=VALUE, not {quoted(text)}")
+
+    def write(self, action: Action) -> str | None:
+        value = action.get("value")
+        if value is None:
+            return "t" if action.get("tombstone") else None
+        if action.get("tombstone"):
+            raise ToolError("value and tombstone exclude each other")
+        return f"v={VALUE.write(value)}"
+
+
+class ConfigChange:
+    """`path:value`, in one part because the playground splits it at the last colon."""
+
+    fields = ("path", "value", "clear")
+    optional = False
+
+    def read(self, text: str) -> Action:
+        path, colon, written = text.rpartition(":")
+        if not colon:
+            raise ToolError("the payload must be path:value")
+        setting = self._setting(path)
+        if not written and setting.clearable:
+            return {"path": path, "clear": True}
+        value = written.replace("~", ",")
+        self._check(path, setting, value)
+        return {"path": path, "value": value}
+
+    def write(self, action: Action) -> str:
+        path = Field("path", DOTTED_NAME).write(action) or ""
+        setting = self._setting(path, f". It can set {config_paths()}")
+        value, clear = action.get("value"), action.get("clear", False)
+        if (value is not None) == clear:
+            raise ToolError(f"path {quoted(path)} needs either value or clear, not both or neither")
+        if value is not None:
+            self._check(path, setting, value)
+        elif not setting.clearable:
+            raise ToolError(f"path {quoted(path)} takes a value, not clear")
+        return f"{path}:{(value or '').replace(',', '~')}"
+
+    def _setting(self, path: str, advice: str = "") -> Setting:
+        if setting := find_setting(path):
+            return setting
+        raise ToolError(f"path {quoted(path)} is not one that a link can set{advice}")
+
+    def _check(self, path: str, setting: Setting, value: str) -> None:
+        with about(f"value of {quoted(path)}"):
+            setting.domain.read(value)
+
+
+class TopicOrAll:
+    fields = ("topic",)
+    optional = False
+
+    def read(self, text: str) -> Action:
+        return {} if text == "*" else {"topic": text}
+
+    def write(self, action: Action) -> str:
+        return Field("topic", optional=True).write(action) or "*"

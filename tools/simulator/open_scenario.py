@@ -1,0 +1,37 @@
+import re
+
+from django.conf import settings
+
+from tools.context import ToolContext
+from tools.declaration import read_tool
+from tools.errors import ToolError
+from tools.simulator.links import playground_url
+from tools.simulator.schemas import CamelInput, CamelOutput
+from tools.simulator.wording import quoted
+
+
+class Arguments(CamelInput):
+    scenario_id: str
+    """track.module.scenario, such as 00.1.3."""
+
+
+class Result(CamelOutput):
+    url: str
+    scenario_id: str
+    note: str = ""
+
+
+@read_tool
+def open_scenario(context: ToolContext, arguments: Arguments) -> Result:
+    """Make a link to one of the Kafka playground's own walkthroughs."""
+    scenario = arguments.scenario_id
+    if not re.fullmatch(r"[0-9]{2}\.[0-9]+\.[0-9]+", scenario):
+        raise ToolError(
+            "scenarioId must be a two-digit track, a module and a scenario, such as 00.1.3, "
+            f"not {quoted(scenario)}."
+        )
+    return Result(
+        url=playground_url(settings.PLAYGROUND_URL, scenario),
+        scenario_id=scenario,
+        note="The walkthrough opens paused. Whether the playground has this id was not checked.",
+    )

@@ -1,0 +1,67 @@
+"""What the simulator tools take and return, in the playground's camelCase."""
+
+from typing import Any
+
+from pydantic import ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from tools.shapes import Input, Integer, Output
+from tools.simulator.grammar.kinds import KINDS
+from tools.simulator.grammar.parts import Action
+from tools.simulator.links import Link
+
+
+class CamelInput(Input):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class CamelOutput(Output):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+# One flat object for all kinds, since clients cannot be relied on to understand unions.
+class ActionInput(CamelInput):
+    kind: str = Field(description=" ".join(kind.signature for kind in KINDS))
+    at: Integer
+    broker_id: str | None = None
+    graceful: bool | None = None
+    rack: str | None = None
+    slow: bool | None = None
+    producer_id: str | None = None
+    topic: str | None = None
+    key: str | None = None
+    value: str | None = None
+    tombstone: bool | None = None
+    group_id: str | None = None
+    topics: list[str] | None = None
+    auto_offset_reset: str | None = None
+    member_id: str | None = None
+    members: list[str] | None = None
+    path: str | None = None
+    clear: bool | None = None
+    partition: Integer | None = None
+    replicas: list[str] | None = None
+    target_replication_factor: Integer | None = None
+    to_offset: Integer | None = None
+
+
+class LinkOutput(CamelOutput):
+    url: str
+    size: str = ""
+    action_count: int
+    plain_length: int
+    compressed: bool
+    decoded_actions: list[Action] = []
+    notes: list[str] = []
+
+
+def link_fields(link: Link, notes: list[str]) -> dict[str, Any]:
+    compression = "The actions are compressed in the link; validate_actions reads them back."
+    return {
+        "url": link.url,
+        "action_count": len(link.actions),
+        "plain_length": link.plain_length,
+        "compressed": link.compressed,
+        "decoded_actions": link.actions,
+        "notes": [*notes, compression] if link.compressed else notes,
+    }

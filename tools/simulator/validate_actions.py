@@ -1,0 +1,116 @@
+import re
+from urllib.parse import unquote_plus
+
+from tools.context import ToolContext
+from tools.declaration import read_tool
+from tools.errors import ToolError
+from tools.simulator.grammar.compression import COMPRESSION_THRESHOLD, PREFIX, expand
+from tools.simulator.grammar.log import MAX_ACTIONS, Reading, read_log, write_log
+from tools.simulator.grammar.parts import Action
+from tools.simulator.links import actions_parameter, is_link
+from tools.simulator.schemas import CamelInput, CamelOutput
+from tools.simulator.wording import cut
+
+# A short compressed value can expand to megabytes. Real logs stay well below these.
+MAX_LISTED_CHARACTERS = 256 * 1024
+MAX_DROPS_LISTED = 200
+MAX_DROP_CHARACTERS = 500
+
+
+class Arguments(CamelInput):
+    actions: str
+    """A whole link, or its actions value: plain, percent-encoded or compressed (~1)."""
+
+
+class Dropped(CamelOutput):
+    entry: str
+    reason: str
+
+
+class Result(CamelOutput):
+    entries: list[Action] = []
+    kept_count: int
+    dropped: list[Dropped] = []
+    dropped_count: int
+    truncated_count: int
+    compressed: bool
+    plain_length: int
+    compression_threshold: int
+    max_url_actions: int
+    canonical_encoding: str = ""
+    notes: list[str] = []
+
+
+@read_tool
+def validate_actions(context: ToolContext, arguments: Arguments) -> Result:
+    """Decode a Kafka playground link without fetching it: the actions that it would load, and
+    those that it would silently drop, with reasons.
+    """
+    value, notes = _unwrapped(arguments.actions.strip())
+    plain = expand(value)
+    reading = read_log(plain)
+    result = Result(
+        kept_count=len(reading.actions),
+        dropped=[
+            Dropped(entry=cut(drop.entry, MAX_DROP_CHARACTERS), reason=drop.reason)
+            for drop in reading.dropped[:MAX_DROPS_LISTED]
+        ],
+        dropped_count=len(reading.dropped),
+        truncated_count=reading.past_cap,
+        compressed=value.startswith(PREFIX),
+        plain_length=len(plain.encode()),
+        compression_threshold=COMPRESSION_THRESHOLD,
+        max_url_actions=MAX_ACTIONS,
+        notes=notes + _remarks(reading),
+    )
+    _list_survivors(result, reading.actions)
+    return result
+
+
+def _unwrapped(text: str) -> tuple[str, list[str]]:
+    if not text:
+        raise ToolError("actions is empty. Give a playground link or its actions value.")
+    if is_link(text):
+        if not (value := actions_parameter(text)):
+            raise ToolError("The link has no actions parameter, or an empty one.")
+        return value, ["Read the link's actions parameter. The link was not fetched."]
+    if "%" in text and not re.search("%(?![0-9A-Fa-f]{2})", text):
+        return unquote_plus(text), ["The value was percent-encoded, and was decoded once."]
+    return text, []
+
+
+def _remarks(reading: Reading) -> list[str]:
+    remarks = []
+    if unchecked := sum(drop.unchecked for drop in reading.dropped):
+        remarks.append(
+            f"kafkamcp does not check the code of {unchecked} of the dropped entries. "
+            "The playground may load them."
+        )
+    if len(reading.dropped) > MAX_DROPS_LISTED:
+        remarks.append(
+            f"Only the first {MAX_DROPS_LISTED} dropped entries are listed. "
+            "Mend those and check again to see the rest."
+        )
+    if reading.past_cap:
+        remarks.append(
+            f"The playground loads only the earliest {MAX_ACTIONS} actions, "
+            f"which leaves out {reading.past_cap} valid ones."
+        )
+    return remarks
+
+
+def _list_survivors(result: Result, actions: list[Action]) -> None:
+    if sum(len(str(value)) for a in actions for value in a.values()) > MAX_LISTED_CHARACTERS:
+        result.notes.append(
+            "entries and canonicalEncoding are left out because they would run past 256 KiB. "
+            "Check the log in smaller parts to see them."
+        )
+        return
+    result.entries = actions
+    try:
+        result.canonical_encoding = write_log(actions)
+    except ToolError as refusal:
+        result.notes.append(
+            "No canonicalEncoding: the playground loads this log, but kafkamcp would not write "
+            f"its {refusal}."
+        )

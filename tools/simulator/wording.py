@@ -1,0 +1,32 @@
+"""Puts a caller's values and long lists into messages that stay short."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from tools.errors import ToolError
+
+QUOTED_CHARACTERS = 100
+LISTED_ITEMS = 10
+
+
+def cut(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}…"
+
+
+def quoted(text: str) -> str:
+    return repr(cut(text, QUOTED_CHARACTERS))
+
+
+def listed(items: Iterable[object]) -> str:
+    names = [str(item) for item in items]
+    rest = len(names) - LISTED_ITEMS
+    return ", ".join(names[:LISTED_ITEMS]) + (f" and {rest} more" if rest > 0 else "")
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Begin any error from the block with the input that it is about."""
+    try:
+        yield
+    except ToolError as error:
+        raise ToolError(f"{subject} {error}") from None
