@@ -1,6 +1,16 @@
 """Rules that hide parts of a record from an endpoint's callers."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+
+from clusters.codecs.settings import check_topic_pattern
+
+ACTIONS = ("redact", "hash")
+MAX_PATH_LENGTH = 500
+
+_PATH = re.compile(r"(?:[^.\[\]]+|\[\*\])(?:\.[^.\[\]]+|\[\*\])*")
 
 
 @dataclass(frozen=True)
@@ -13,6 +23,67 @@ class MaskRule:
 
 
 @dataclass(frozen=True)
+class TopicMask:
+    """The action for each field path, each header and the key of one topic."""
+
+    fields: dict[str, str]
+    # By lower-case name.
+    headers: dict[str, str]
+    key: str | None
+
+    def covers(self, other: "TopicMask") -> bool:
+        """Whether this hides all that the other hides, and at least as well."""
+        pairs = [
+            *((self.fields.get(path), action) for path, action in other.fields.items()),
+            *((self.headers.get(name), action) for name, action in other.headers.items()),
+            (self.key, other.key),
+        ]
+        return all(theirs is None or ours in (theirs, "redact") for ours, theirs in pairs)
+
+
+@dataclass(frozen=True)
 class Masking:
     rules: tuple[MaskRule, ...] = ()
     hash_key: bytes = field(default=b"", repr=False)
+
+    def for_topic(self, topic: str) -> TopicMask | None:
+        """Every matching rule applies. Where two disagree, redacting wins."""
+        rules = [rule for rule in self.rules if fnmatchcase(topic, rule.topic)]
+        if not rules:
+            return None
+        rules.sort(key=lambda rule: rule.action == "redact")
+        return TopicMask(
+            fields={path: rule.action for rule in rules for path in rule.fields},
+            headers={name.lower(): rule.action for rule in rules for name in rule.headers},
+            key=next((rule.action for rule in reversed(rules) if rule.key), None),
+        )
+
+    def without_hashes(self) -> "Masking":
+        """For content that the caller chose: its hash would let them test guesses."""
+        return Masking(tuple(replace(rule, action="redact") for rule in self.rules))
+
+
+def check_mask_rule(rule: MaskRule) -> None:
+    """Raise `ValueError` for a rule that would silently hide less than its author meant."""
+    check_topic_pattern(rule.topic)
+    if rule.action not in ACTIONS:
+        raise ValueError(f"The action must be redact or hash, not {rule.action!r}.")
+    if not (rule.fields or rule.headers or rule.key):
+        raise ValueError("The rule hides nothing: give it fields, headers or the key.")
+    _check_trimmed([*rule.fields, *rule.headers])
+    for path in rule.fields:
+        if len(path) > MAX_PATH_LENGTH or path.startswith("$.") or not _PATH.fullmatch(path):
+            raise ValueError(
+                f"{path!r} is not a field path. Write it as sample_messages prints it, such as "
+                f"customer.email or cards[*].number, in at most {MAX_PATH_LENGTH} characters."
+            )
+    partial = [name for path in rule.fields for name in path.replace("[*]", "").split(".")]
+    for name in [*(name for name in partial if name != "*"), *rule.headers]:
+        if "*" in name:
+            raise ValueError(f"{name!r}: * can stand only for one whole name in a field path.")
+
+
+def _check_trimmed(names: Iterable[str]) -> None:
+    for name in names:
+        if not name or name != name.strip():
+            raise ValueError(f"{name!r} is empty, or begins or ends with a space.")

@@ -1,8 +1,23 @@
 """What a cluster knows about its payloads, as plain values that cross to scan processes."""
 
+import re
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from clusters.connection import Tls
+
+FORMATS = ("avro", "protobuf", "json", "msgpack", "text", "binary", "int32", "int64", "uuid")
+
+_TOPIC_PATTERN = re.compile(r"(?:[\w.*?-]|\[!?[\w.-]+\])+", re.ASCII)
+
+
+def check_topic_pattern(pattern: str) -> None:
+    """Raise `ValueError` for a name or glob that no topic could match."""
+    if not _TOPIC_PATTERN.fullmatch(pattern):
+        raise ValueError(
+            f"{pattern!r} is not a topic name or glob: use letters, digits, '.', '_' and '-', "
+            "with *, ?, [abc] or [!abc] as wildcards."
+        )
 
 
 @dataclass(frozen=True)
@@ -30,3 +45,11 @@ class FormatRule:
 class Decoding:
     registry: RegistrySettings | None = None
     formats: tuple[FormatRule, ...] = ()
+
+    def rule_for(self, topic: str, part: str) -> FormatRule | None:
+        """An exact name wins, then the longest pattern, then the first in alphabetical order."""
+        return min(
+            (rule for rule in self.formats if rule.part == part and fnmatchcase(topic, rule.topic)),
+            key=lambda rule: (rule.topic != topic, -len(rule.topic), rule.topic),
+            default=None,
+        )

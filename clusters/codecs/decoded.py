@@ -1,0 +1,100 @@
+"""What decoding gives, and what every format provides."""
+
+from base64 import b64encode
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import msgspec
+
+from clusters.codecs.documents import json_bytes
+from clusters.errors import ClusterError
+
+UNSTRUCTURED = frozenset({"null", "text", "binary"})
+
+
+class Undecodable(Exception):
+    """Bytes that do not fit their format. The text never quotes them."""
+
+
+class BadSchema(ClusterError):
+    """A schema that cannot be compiled."""
+
+
+class Unfit(Exception):
+    """A document that a format cannot hold. The text may quote the document."""
+
+
+class Decoded(msgspec.Struct, gc=False):
+    """A key or a value."""
+
+    format: str
+    # JSON values (integers of any size) for a structured format; otherwise str, bytes or None.
+    document: Any
+    # JSON text to show in place of the document, so that its spelling is kept.
+    stored: bytes | None = None
+    schema_id: int | None = None
+    schema_guid: str = ""
+    message_type: str = ""
+    error: str = ""
+    # The registry gave no answer, so the same bytes may decode later.
+    registry_unreachable: bool = False
+    # Hidden whole, because a mask could not be applied to it. The document is None.
+    withheld: bool = False
+
+    @property
+    def structured(self) -> bool:
+        return self.format not in UNSTRUCTURED
+
+    def json(self) -> bytes:
+        """A structured document as strictly valid JSON."""
+        return self.stored or json_bytes(self.document)
+
+    def text(self) -> str:
+        """As an agent is shown it: JSON, plain text or base64."""
+        if self.format in ("text", "uuid"):
+            return str(self.document)
+        if self.structured:
+            return self.json().decode()
+        return b64encode(self.document or b"").decode()
+
+
+class Header(NamedTuple):
+    name: str
+    # Bytes only if they are neither UTF-8 nor a known number.
+    value: str | bytes | None
+    # utf8, base64, null, or the width of a big-endian number such as int64.
+    encoding: str
+
+
+class DecodedRecord(msgspec.Struct, gc=False):
+    """All that a caller may see of a record. Masks have been applied."""
+
+    partition: int
+    offset: int
+    timestamp: int | None
+    key: Decoded
+    value: Decoded
+    headers: list[Header]
+    value_bytes: int
+
+
+@dataclass(frozen=True)
+class Encoded:
+    data: bytes
+    warnings: tuple[str, ...] = ()
+
+
+class Codec:
+    """One format, with its schema compiled in if it has one."""
+
+    format: str
+    message_type: str = ""
+    shown_as_stored: ClassVar[bool] = False
+
+    def read(self, data: bytes, start: int) -> Any:
+        """The document in `data[start:]`. Raises `Undecodable`."""
+        raise NotImplementedError
+
+    def write(self, text: str) -> Encoded:
+        """The bytes for a document as an agent is shown it. Raises `Unfit`."""
+        raise NotImplementedError

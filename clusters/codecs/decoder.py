@@ -1,0 +1,141 @@
+"""The one path from a record's bytes to what a caller may see of it."""
+
+from threading import Lock
+from typing import NamedTuple
+
+from cachetools import TTLCache, cached
+
+from clusters.codecs.decoded import Codec, Decoded, DecodedRecord, Header, Undecodable
+from clusters.codecs.formats import Schema, codec_of_rule
+from clusters.codecs.framing import Tag, find_tag, schema_header
+from clusters.codecs.headers import decode_header
+from clusters.codecs.masks import Masker
+from clusters.codecs.plain import guess
+from clusters.codecs.registry import RegistryUnavailable, registry_for
+from clusters.codecs.settings import Decoding
+from clusters.errors import ClusterError
+from clusters.kafka.records import Headers, Record
+from clusters.masking import Masking
+
+# An id never changes its meaning, unless a test registry is wiped and filled again.
+SCHEMA_LIFETIME = 300
+
+NULL = Decoded("null", None)
+
+
+class Frame(NamedTuple):
+    """How a payload is read: `codec.read(data, start)`."""
+
+    codec: Codec
+    start: int = 0
+    schema_id: int | None = None
+    schema_guid: str = ""
+
+
+class PartDecoder:
+    """Decodes the keys or the values of one topic. It applies no mask."""
+
+    def __init__(self, decoding: Decoding, topic: str, part: str) -> None:
+        self.rule = decoding.rule_for(topic, part)
+        self.header_name = schema_header(part)
+        self._registry = decoding.registry
+        self._subject = f"{topic}-{part}"
+        self._ruled = Frame(codec_of_rule(self.rule)) if self.rule else None
+        self._schemas: dict[bytes, Schema] = {}
+        self._frames: dict[bytes, Frame] = {}
+
+    def frame(self, data: bytes, headers: Headers = ()) -> Frame | None:
+        """None if nothing names a format. Raises `Undecodable` or a `ClusterError`."""
+        if self._ruled:
+            return self._ruled
+        tag = find_tag(data, headers, self.header_name)
+        if tag is None:
+            return None
+        return self._frames.get(tag.name) or self._resolve(tag)
+
+    def _resolve(self, tag: Tag) -> Frame:
+        schema = self._schemas.get(tag.name)
+        if schema is None:
+            if self._registry is None:
+                raise Undecodable("this cluster has no Schema Registry configured")
+            registry = registry_for(self._registry)
+            schema = registry.compiled(tag.schema_guid or tag.schema_id or 0, self._subject)
+            self._schemas[tag.name] = schema
+        codec, end = schema.codec_at(tag.carrier, len(tag.name))
+        frame = Frame(codec, 0 if tag.in_header else end, tag.schema_id, tag.schema_guid)
+        if end == len(tag.name) and not tag.in_header:
+            self._frames[tag.name] = frame
+        return frame
+
+    def decode(self, data: bytes | None, headers: Headers = ()) -> Decoded:
+        if data is None:
+            return NULL
+        frame = None
+        try:
+            frame = self.frame(data, headers)
+            if frame is None:
+                return guess(data)
+            codec, start, schema_id, schema_guid = frame
+            document = codec.read(data, start)
+        except (Undecodable, ClusterError, RecursionError) as error:
+            return self._failed(data, headers, frame, error)
+        stored = data[start:] if codec.shown_as_stored else None
+        return Decoded(codec.format, document, stored, schema_id, schema_guid, codec.message_type)
+
+    def _failed(
+        self, data: bytes, headers: Headers, frame: Frame | None, error: Exception
+    ) -> Decoded:
+        tag = None if self._ruled else find_tag(data, headers, self.header_name)
+        reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+        as_format = f" as {frame.codec.format}" if frame else ""
+        with_schema = f" with schema {tag.schema_guid or tag.schema_id}" if tag else ""
+        return Decoded(
+            "binary",
+            data,
+            schema_id=tag.schema_id if tag else None,
+            schema_guid=tag.schema_guid if tag else "",
+            error=f"Cannot decode{as_format}{with_schema}: {reason.rstrip('.')}.",
+            registry_unreachable=isinstance(error, RegistryUnavailable),
+        )
+
+
+class TopicDecoder:
+    """Decodes and masks the records of one topic. Safe to share between threads."""
+
+    def __init__(self, decoding: Decoding, masking: Masking, topic: str) -> None:
+        # For shortcuts that read part of a payload, which must not be taken if `masked`.
+        self.unmasked_keys = PartDecoder(decoding, topic, "key")
+        self.unmasked_values = PartDecoder(decoding, topic, "value")
+        mask = masking.for_topic(topic)
+        self.masked = mask is not None
+        self._masker = Masker(mask, masking.hash_key) if mask else None
+
+    def key(self, data: bytes | None, headers: Headers = ()) -> Decoded:
+        key = self.unmasked_keys.decode(data, headers)
+        return self._masker.key(key) if self._masker else key
+
+    def value(self, data: bytes | None, headers: Headers = ()) -> Decoded:
+        value = self.unmasked_values.decode(data, headers)
+        return self._masker.value(value) if self._masker else value
+
+    def headers(self, headers: Headers) -> list[Header]:
+        decoded = [decode_header(name, value) for name, value in headers]
+        return [self._masker.header(header) for header in decoded] if self._masker else decoded
+
+    def decode(self, record: Record) -> DecodedRecord:
+        """Never raises: what cannot be decoded comes back as binary, with the reason."""
+        partition, offset, timestamp, key, value, headers = record
+        return DecodedRecord(
+            partition,
+            offset,
+            timestamp,
+            self.key(key, headers),
+            self.value(value, headers),
+            self.headers(headers),
+            len(value or b""),
+        )
+
+
+@cached(TTLCache(maxsize=256, ttl=SCHEMA_LIFETIME), lock=Lock())
+def decoder_for(decoding: Decoding, masking: Masking, topic: str) -> TopicDecoder:
+    return TopicDecoder(decoding, masking, topic)

@@ -1,0 +1,96 @@
+"""Confluent's wire format: how a payload names its schema, in a prefix or in a header."""
+
+from typing import NamedTuple
+from uuid import UUID
+
+from clusters.codecs.decoded import Undecodable
+from clusters.kafka.records import Headers
+
+MAX_MESSAGE_INDEXES = 100
+
+# By magic byte: 0 is followed by a 4-byte id, 1 by a 16-byte GUID.
+_LENGTHS = {b"\0": 5, b"\1": 17}
+
+
+class Tag(NamedTuple):
+    """Where a payload names its schema."""
+
+    # The magic byte with the id or GUID.
+    name: bytes
+    # The header's value or the payload itself. Protobuf's message indexes follow the name in it.
+    carrier: bytes
+    in_header: bool
+
+    @property
+    def schema_id(self) -> int | None:
+        return None if self.name[0] else int.from_bytes(self.name[1:])
+
+    @property
+    def schema_guid(self) -> str:
+        return str(UUID(bytes=self.name[1:])) if self.name[0] else ""
+
+
+def schema_header(part: str) -> str:
+    return f"__{part}_schema_id"
+
+
+def find_tag(data: bytes, headers: Headers, header_name: str) -> Tag | None:
+    """A header comes before a prefix, and the last of several counts, as in the Java client."""
+    for name, value in reversed(headers):
+        if name == header_name and value and len(value) >= _LENGTHS.get(value[:1], len(value) + 1):
+            return Tag(value[: _LENGTHS[value[:1]]], value, True)
+    if len(data) >= 5 and data[0] == 0:
+        return Tag(data[:5], data, False)
+    return None
+
+
+def id_prefix(schema_id: int) -> bytes:
+    return b"\0" + schema_id.to_bytes(4)
+
+
+def read_long(data: bytes, at: int) -> tuple[int, int]:
+    """A zigzag varint and the position after it. Raises `IndexError` at the end of the data."""
+    number = 0
+    for shift in range(0, 70, 7):
+        byte = data[at]
+        at += 1
+        number |= (byte & 127) << shift
+        if byte < 128:
+            if number >> 64:
+                break
+            return (number >> 1) ^ -(number & 1), at
+    raise Undecodable("a number is longer than 64 bits")
+
+
+def long_bytes(number: int) -> bytes:
+    rest = (number << 1) ^ (number >> 63)
+    written = bytearray()
+    while rest > 127:
+        written.append(rest & 127 | 128)
+        rest >>= 7
+    written.append(rest)
+    return bytes(written)
+
+
+def read_message_indexes(data: bytes, at: int) -> tuple[tuple[int, ...], int]:
+    """The path to a message type within its .proto file, and the position after it."""
+    try:
+        count, at = read_long(data, at)
+        if count == 0:
+            return (0,), at
+        indexes = []
+        for _ in range(count if count <= MAX_MESSAGE_INDEXES else 0):
+            index, at = read_long(data, at)
+            indexes.append(index)
+    except IndexError:
+        raise Undecodable("it ends inside its message indexes") from None
+    if not indexes or min(indexes) < 0:
+        raise Undecodable(
+            "its message indexes are invalid; old Python and Go serializers wrote them without "
+            "zigzag encoding"
+        )
+    return tuple(indexes), at
+
+
+def message_index_bytes(indexes: tuple[int, ...]) -> bytes:
+    return b"\0" if indexes == (0,) else b"".join(map(long_bytes, (len(indexes), *indexes)))

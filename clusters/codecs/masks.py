@@ -1,0 +1,135 @@
+"""Applies a topic's mask to decoded keys, values and headers."""
+
+import hmac
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from clusters.codecs.decoded import Decoded, Header
+from clusters.codecs.documents import json_bytes, parse_json, parse_json_exactly
+from clusters.masking import TopicMask
+
+REDACTED = "[redacted]"
+# Holds the bytes of an embedded message whose type is unknown, and so whose fields are too.
+OPAQUE = "@value"
+
+Hide = Callable[[Any], str]
+
+
+@dataclass
+class _Step:
+    """What remains of a path. Nothing remains at the value to hide."""
+
+    members: list[tuple[str, "_Step"]] = field(default_factory=list)
+    items: "_Step | None" = None
+
+
+def _compile(path: str) -> _Step:
+    """A name may itself hold dots, so `a.b` reaches both {"a": {"b": …}} and {"a.b": …}."""
+    tokens = re.findall(r"\[\*\]|\.[^.\[]*", path if path.startswith("[") else f".{path}")
+    steps = [_Step() for _ in range(len(tokens) + 1)]
+    for first, token in enumerate(tokens):
+        if token == "[*]":
+            steps[first].items = steps[first + 1]
+            continue
+        for end in range(first + 1, len(steps)):
+            steps[first].members.append(("".join(tokens[first:end])[1:], steps[end]))
+    return steps[0]
+
+
+def _hidden(node: Any, step: _Step, hide: Hide) -> Any:
+    """Where a document's shape differs from the path's, err toward hiding."""
+    if not step.members and not step.items:
+        return hide(node)
+    if isinstance(node, list):
+        return [_hidden(item, step.items or step, hide) for item in node]
+    if step.items:
+        return _hidden(node, step.items, hide)
+    if isinstance(node, dict):
+        if OPAQUE in node and "@type" in node:
+            node[OPAQUE] = REDACTED
+        for name, rest in step.members:
+            for member in node if name == "*" else (name,) if name in node else ():
+                node[member] = _hidden(node[member], rest, hide)
+    return node
+
+
+class Masker:
+    def __init__(self, mask: TopicMask, hash_key: bytes) -> None:
+        self._hash_key = hash_key
+        actions: dict[str, Hide] = {"redact": lambda _: REDACTED, "hash": self._hash}
+        # Redact first, so that the hash of an object says nothing about a redacted member.
+        paths = sorted(mask.fields.items(), key=lambda pair: (pair[1] != "redact", pair[0]))
+        self._fields = [(_compile(path), actions[action]) for path, action in paths]
+        self._headers = {name: actions[action] for name, action in mask.headers.items()}
+        self._key = actions[mask.key] if mask.key else None
+
+    def key(self, key: Decoded) -> Decoded:
+        if key.format == "null":
+            return key
+        if key.error:
+            return _withheld(key)
+        if key.structured and self._fields:
+            key = self._without_fields(key)
+        return Decoded("text", self._key(key.document)) if self._key else key
+
+    def value(self, value: Decoded) -> Decoded:
+        if value.format == "binary":
+            return _withheld(value)
+        if not self._fields or value.format == "null" or value.document == "":
+            return value
+        if not isinstance(value.document, dict | list):
+            # Text may be a document that was cut short, or quoted once too often.
+            return _withheld(value)
+        return self._without_fields(value)
+
+    def header(self, header: Header) -> Header:
+        hide = self._headers.get(header.name.lower())
+        return Header(header.name, hide(header.value), "utf8") if hide else header
+
+    def _without_fields(self, part: Decoded) -> Decoded:
+        try:
+            document = parse_json_exactly(part.stored) if part.stored else part.document
+            for step, hide in self._fields:
+                document = _hidden(document, step, hide)
+            if not part.stored:
+                return replace(part, document=document)
+            stored = json_bytes(document)
+            return replace(part, document=parse_json(stored), stored=stored)
+        except RecursionError:
+            return _withheld(part)
+
+    def _hash(self, value: Any) -> str:
+        """Of the value's text, so that 42 in a field matches "42" in a key or a header."""
+        if value == REDACTED:
+            return REDACTED
+        if isinstance(value, str):
+            value = value.encode(errors="surrogatepass")
+        elif not isinstance(value, bytes):
+            value = json_bytes(_sorted(value))
+        return f"hash:{hmac.digest(self._hash_key, value, 'sha256')[:12].hex()}"
+
+
+def _sorted(node: Any) -> Any:
+    if isinstance(node, dict):
+        return {name: _sorted(node[name]) for name in sorted(node)}
+    return [_sorted(item) for item in node] if isinstance(node, list) else node
+
+
+def _withheld(part: Decoded) -> Decoded:
+    """Keeps no detail: even a schema id may be four bytes of something else."""
+    cause = (
+        "the Schema Registry is unavailable"
+        if part.registry_unreachable
+        else "this could not be decoded into fields"
+    )
+    return Decoded(
+        "binary",
+        None,
+        error=f"Withheld: the topic is masked and {cause}.",
+        registry_unreachable=part.registry_unreachable,
+        withheld=True,
+    )

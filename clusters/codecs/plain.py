@@ -1,0 +1,110 @@
+"""The formats that need no schema, and the guess that is made when nothing names a format."""
+
+import re
+from base64 import b64decode
+from typing import Any
+
+from clusters.codecs.decoded import Codec, Decoded, Encoded, Undecodable, Unfit
+from clusters.codecs.documents import parse_given_json, parse_json
+
+OPENS_JSON = re.compile(rb"[ \t\r\n]*[{\[]")
+_UUID = re.compile(rb"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+
+
+def guess(data: bytes) -> Decoded:
+    if OPENS_JSON.match(data):
+        try:
+            return Decoded("json", parse_json(data), data)
+        except ValueError:
+            pass
+    try:
+        return Decoded("text", data.decode())
+    except UnicodeDecodeError:
+        return Decoded("binary", data)
+
+
+def given_document(text: str) -> Any:
+    try:
+        return parse_given_json(text)
+    except (ValueError, ArithmeticError) as error:
+        raise Unfit(f"it is not valid JSON ({error})") from None
+
+
+def given_base64(text: str) -> bytes:
+    try:
+        return b64decode("".join(text.split()), validate=True)
+    except ValueError:
+        raise Unfit("it is not valid base64 (standard alphabet, with padding)") from None
+
+
+class JsonCodec(Codec):
+    format = "json"
+    shown_as_stored = True
+
+    def read(self, data: bytes, start: int) -> Any:
+        try:
+            return parse_json(data[start:])
+        except ValueError:
+            raise Undecodable("it is not valid JSON") from None
+
+    def write(self, text: str) -> Encoded:
+        given_document(text)
+        return Encoded(text.encode())
+
+
+class TextCodec(Codec):
+    format = "text"
+
+    def read(self, data: bytes, start: int) -> str:
+        try:
+            return data[start:].decode()
+        except UnicodeDecodeError:
+            raise Undecodable("it is not valid UTF-8") from None
+
+    def write(self, text: str) -> Encoded:
+        return Encoded(text.encode())
+
+
+class BinaryCodec(Codec):
+    format = "binary"
+
+    def read(self, data: bytes, start: int) -> bytes:
+        return data[start:]
+
+    def write(self, text: str) -> Encoded:
+        return Encoded(given_base64(text))
+
+
+class IntegerCodec(Codec):
+    """Big-endian and signed, as Java's IntegerSerializer and LongSerializer write."""
+
+    def __init__(self, size: int) -> None:
+        self.format = f"int{size * 8}"
+        self.size = size
+
+    def read(self, data: bytes, start: int) -> int:
+        if len(data) - start != self.size:
+            raise Undecodable(f"it has {len(data) - start} bytes, not {self.size}")
+        return int.from_bytes(data[start:], signed=True)
+
+    def write(self, text: str) -> Encoded:
+        try:
+            return Encoded(int(text).to_bytes(self.size, signed=True))
+        except (ValueError, OverflowError):
+            raise Unfit(f"it is not a whole number that fits in {self.size * 8} bits") from None
+
+
+class UuidCodec(Codec):
+    """Java's UUIDSerializer writes the 36 characters, not the 16 bytes."""
+
+    format = "uuid"
+
+    def read(self, data: bytes, start: int) -> str:
+        if not _UUID.fullmatch(data, start):
+            raise Undecodable("it is not a UUID of 36 characters")
+        return data[start:].decode()
+
+    def write(self, text: str) -> Encoded:
+        if not _UUID.fullmatch(text.encode()):
+            raise Unfit("it is not a UUID of 36 characters")
+        return Encoded(text.lower().encode())

@@ -1,0 +1,243 @@
+"""The Schema Registry, through Confluent's client."""
+
+from __future__ import annotations
+
+import ssl
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock
+from time import monotonic
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from cachetools import TTLCache
+
+from clusters.codecs.decoded import BadSchema
+from clusters.codecs.formats import Schema, Source, compile_schema
+from clusters.codecs.settings import RegistrySettings
+from clusters.connection import Tls
+from clusters.errors import ClusterError, NotFound, Unreachable
+
+if TYPE_CHECKING:
+    from confluent_kafka.schema_registry import SchemaRegistryClient
+
+T = TypeVar("T")
+
+REQUEST_TIMEOUT = 10
+# How long a failed lookup is remembered, so that a scan does not repeat it for each record.
+FAILURE_LIFETIME = 5.0
+MAX_REFERENCES = 500
+
+_FORMATS = {"AVRO": "avro", "PROTOBUF": "protobuf", "JSON": "json_schema"}
+_TYPES = {format_name: kind for kind, format_name in _FORMATS.items()}
+
+
+class RegistryUnavailable(Unreachable):
+    """The registry is down or refuses this server, so nothing is known about the schema."""
+
+
+class _Silent(RegistryUnavailable):
+    """No answer at all, which any other request would also wait for."""
+
+
+class Reference(NamedTuple):
+    name: str
+    subject: str
+    version: int
+
+
+@dataclass(frozen=True)
+class StoredSchema:
+    format: str
+    text: str
+    references: tuple[Reference, ...]
+    id: int | None = None
+    subject: str = ""
+    version: int | None = None
+
+
+class Registry:
+    def __init__(self, settings: RegistrySettings) -> None:
+        self._settings = settings
+        self._client: SchemaRegistryClient | None = None
+        self._lookup_lock = Lock()
+        self._failures: TTLCache[tuple[int | str, str], ClusterError, float] = TTLCache(
+            maxsize=10_000, ttl=FAILURE_LIFETIME
+        )
+        self._silence: tuple[float, str] = (0, "")
+
+    def compiled(self, id_or_guid: int | str, subject: str) -> Schema:
+        """The schema of a payload. The subject tells the registry which context to look in."""
+        with self._lookup_lock:
+            until, reason = self._silence
+            if monotonic() < until:
+                raise RegistryUnavailable(reason)
+            if failure := self._failures.get((id_or_guid, subject)):
+                raise type(failure)(*failure.args)
+            try:
+                return self.compile(self.by_id(id_or_guid, subject))
+            except ClusterError as error:
+                self._failures[id_or_guid, subject] = type(error)(*error.args)
+                if isinstance(error, _Silent):
+                    self._silence = (monotonic() + FAILURE_LIFETIME, str(error))
+                raise
+
+    def compile(self, schema: StoredSchema) -> Schema:
+        referenced = self.referenced_by(schema).items()
+        sources = tuple(Source(reference.name, found.text) for reference, found in referenced)
+        return compile_schema(schema.format, schema.text, sources)
+
+    def by_id(self, id_or_guid: int | str, subject: str = "") -> StoredSchema:
+        what = f"schema {id_or_guid}"
+        if isinstance(id_or_guid, str):
+            return _stored(self._ask(what, lambda client: client.get_schema_by_guid(id_or_guid)))
+        try:
+            found = self._ask(
+                what,
+                lambda client: client.get_schema(id_or_guid, subject or None, None, "qualified"),
+            )
+        except NotFound:
+            # Some registries read the subject as a filter, and producers may use another one.
+            if not subject:
+                raise
+            return self.by_id(id_or_guid)
+        return _stored(found, id=id_or_guid)
+
+    def by_subject(
+        self, subject: str, version: int | None = None, *, deleted: bool = False
+    ) -> StoredSchema:
+        what = f"version {version} of subject {subject}" if version else f"subject {subject}"
+        found = self._ask(
+            what, lambda client: client.get_version(subject, version or "latest", deleted)
+        )
+        return _stored(
+            found.schema,
+            id=found.schema_id,
+            subject=found.subject or subject,
+            version=found.version,
+        )
+
+    def versions(self, subject: str) -> list[int]:
+        return sorted(self._ask(f"subject {subject}", lambda client: client.get_versions(subject)))
+
+    def users(self, schema_id: int) -> list[tuple[str, int]]:
+        """The subjects and versions under which a schema is registered."""
+        found = self._ask(
+            f"schema {schema_id}", lambda client: client.get_schema_versions(schema_id)
+        )
+        return sorted((user.subject or "", user.version or 0) for user in found)
+
+    def referenced_by(self, schema: StoredSchema) -> dict[Reference, StoredSchema]:
+        """All that a schema needs, each after those that it needs itself."""
+        found: dict[Reference, StoredSchema] = {}
+        seen: set[Reference] = set()
+
+        def visit(parent: StoredSchema) -> None:
+            for reference in parent.references:
+                if reference in seen:
+                    continue
+                seen.add(reference)
+                if len(seen) > MAX_REFERENCES:
+                    raise BadSchema(f"The schema has more than {MAX_REFERENCES} references.")
+                subject = _in_context_of(parent.subject, reference.subject)
+                child = self.by_subject(subject, reference.version, deleted=True)
+                visit(child)
+                found[reference] = child
+
+        visit(schema)
+        return found
+
+    def register(self, subject: str, schema: StoredSchema) -> StoredSchema:
+        """Registering the same schema again changes nothing, so this is safe to repeat."""
+        from confluent_kafka import schema_registry
+
+        references = [schema_registry.SchemaReference(*each) for each in schema.references]
+        request = schema_registry.Schema(schema.text, _TYPES[schema.format], references)
+        what = f"subject {subject}"
+        self._ask(what, lambda client: client.register_schema(subject, request))
+        found = self._ask(what, lambda client: client.lookup_schema(subject, request))
+        return _stored(request, id=found.schema_id, subject=subject, version=found.version)
+
+    def _ask(self, what: str, request: Callable[[SchemaRegistryClient], T]) -> T:
+        from confluent_kafka.schema_registry import SchemaRegistryError
+
+        try:
+            self._client = self._client or _connect(self._settings)
+            # Its caches never expire, and subjects can be deleted and made again.
+            self._client.clear_caches()
+            return request(self._client)
+        except SchemaRegistryError as error:
+            raise _refusal(what, error.http_status_code, error.error_message) from None
+        except Exception as error:
+            # The client lets through whatever its HTTP library or a stray web page causes.
+            cause = f"{type(error).__name__}: {error}"[:200]
+            raise _Silent(f"The Schema Registry gave no usable answer ({cause}).") from None
+
+
+@lru_cache(maxsize=64)
+def registry_for(settings: RegistrySettings) -> Registry:
+    return Registry(settings)
+
+
+def _refusal(what: str, status: int, message: str) -> ClusterError:
+    if status == 404:
+        return NotFound(f"The Schema Registry has no {what}.")
+    if status in (401, 403):
+        return RegistryUnavailable(
+            f"The Schema Registry refused this server's credentials for {what} (HTTP {status})."
+        )
+    if status in (400, 409, 422):
+        return ClusterError(f"The Schema Registry refused {what}: {str(message)[:500]}")
+    return RegistryUnavailable(f"The Schema Registry is unavailable (HTTP {status}).")
+
+
+def _stored(schema: Any, **place: Any) -> StoredSchema:
+    kind = schema.schema_type or "AVRO"
+    if kind not in _FORMATS or not isinstance(schema.schema_str, str):
+        raise BadSchema(f"The registry's answer is not a schema of a known type ({kind}).")
+    references = (Reference(each.name, each.subject, each.version) for each in schema.references)
+    return StoredSchema(_FORMATS[kind], schema.schema_str, tuple(references), **place)
+
+
+def _in_context_of(parent: str, subject: str) -> str:
+    """A reference from `:.prod:orders` to `common` means `:.prod:common`."""
+    if parent.startswith(":.") and not subject.startswith(":."):
+        return f":{parent.split(':')[1]}:{subject}"
+    return subject
+
+
+def _connect(settings: RegistrySettings) -> SchemaRegistryClient:
+    from confluent_kafka.schema_registry import SchemaRegistryClient
+
+    config: dict[str, Any] = {
+        "url": ",".join(settings.urls),
+        "timeout": REQUEST_TIMEOUT,
+        "max.retries": 0,
+    }
+    if settings.user:
+        config["basic.auth.user.info"] = f"{settings.user}:{settings.password}"
+    if settings.bearer_token:
+        config["bearer.auth.credentials.source"] = "STATIC_TOKEN"
+        config["bearer.auth.token"] = settings.bearer_token
+        config["bearer.auth.logical.cluster"] = ""
+    # The client takes certificates only as files, which it reads at once.
+    with TemporaryDirectory() as folder:
+        for option, pem in _pem_options(settings.tls).items():
+            path = Path(folder, option)
+            path.write_text(pem)
+            config[option] = str(path)
+        return SchemaRegistryClient(config)
+
+
+def _pem_options(tls: Tls | None) -> dict[str, str]:
+    if tls is None:
+        return {}
+    roots = ssl.create_default_context().get_ca_certs(binary_form=True) if tls.ca else []
+    options = {
+        "ssl.ca.location": "".join(map(ssl.DER_cert_to_PEM_cert, roots)) + tls.ca,
+        "ssl.certificate.location": tls.certificate,
+        "ssl.key.location": tls.key,
+    }
+    return {option: pem for option, pem in options.items() if pem}

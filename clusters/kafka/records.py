@@ -1,0 +1,40 @@
+"""A record as Kafka stores it: bytes, with nothing decoded and nothing masked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from confluent_kafka import Message
+
+# In the producer's order. A name may repeat and a value may be null.
+Headers = Sequence[tuple[str, bytes | None]]
+
+
+class Record(NamedTuple):
+    partition: int
+    offset: int
+    # Milliseconds since the epoch; None if the record carries no time.
+    timestamp: int | None
+    key: bytes | None
+    value: bytes | None
+    headers: Headers = ()
+
+
+def record_of(message: Message) -> Record:
+    fetched: Any = message
+    milliseconds = fetched.timestamp()[1]
+    return Record(
+        fetched.partition(),
+        fetched.offset(),
+        None if milliseconds == -1 else milliseconds,
+        fetched.key(),
+        fetched.value(),
+        headers_of(message),
+    )
+
+
+def headers_of(message: Message) -> Headers:
+    headers: Any = message.headers()
+    return headers or ()

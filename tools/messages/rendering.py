@@ -1,0 +1,112 @@
+"""A record as every tool shows it. Scan processes import this, so it needs no Django."""
+
+from typing import Any, Literal
+
+from clusters.codecs.decoded import Decoded, DecodedRecord, Header
+from clusters.codecs.scalars import base64_text, moment_text
+from tools.shapes import Output
+
+MAX_VALUE_BYTES = 10_000_000
+
+Transaction = Literal["aborted", "open"]
+
+
+class ListedHeader(Output):
+    name: str
+    value: str | None
+    encoding: str
+
+
+class RenderedMessage(Output):
+    partition: int
+    offset: int
+    # Text, because a producer can set a time beyond the years that `datetime` has.
+    timestamp: str | None
+    key: str
+    key_format: str = ""
+    key_schema_id: int | None = None
+    key_schema_guid: str = ""
+    key_decode_error: str = ""
+    value: str
+    headers: dict[str, str] = {}
+    header_list: list[ListedHeader] = []
+    encoding: Literal["utf8", "base64"]
+    format: str
+    schema_id: int | None = None
+    schema_guid: str = ""
+    message_type: str = ""
+    decode_error: str = ""
+    value_bytes: int
+    truncated: bool
+    transaction: Transaction | None = None
+
+
+def render(
+    record: DecodedRecord, max_value_bytes: int | None, transaction: Transaction | None = None
+) -> RenderedMessage:
+    return RenderedMessage.model_validate(rendered_fields(record, max_value_bytes, transaction))
+
+
+def rendered_fields(
+    record: DecodedRecord, max_value_bytes: int | None, transaction: Transaction | None = None
+) -> dict[str, Any]:
+    """Equal to `render(...).as_json()` and several times quicker. None leaves the value whole."""
+    key, value = record.key, record.value
+    whole = value.text()
+    shown = whole if max_value_bytes is None else _shortened(value, whole, max_value_bytes)
+    fields: dict[str, Any] = {
+        "partition": record.partition,
+        "offset": record.offset,
+        "timestamp": None if record.timestamp is None else moment_text(record.timestamp),
+        "key": key.text(),
+        "value": shown,
+        "encoding": "base64" if value.format == "binary" else "utf8",
+        "format": value.format,
+        "value_bytes": record.value_bytes,
+        "truncated": len(shown) < len(whole),
+    }
+    if key.format != "text":
+        fields["key_format"] = key.format
+        _add_schema(fields, key, "key_")
+    _add_schema(fields, value, "")
+    if value.message_type:
+        fields["message_type"] = value.message_type
+    if record.headers:
+        _add_headers(fields, record.headers)
+    if transaction:
+        fields["transaction"] = transaction
+    return fields
+
+
+def cut(text: str, max_bytes: int) -> str:
+    """At most so many bytes of UTF-8, ending on a whole character."""
+    return text[:max_bytes].encode(errors="replace")[:max_bytes].decode(errors="ignore")
+
+
+def _shortened(value: Decoded, text: str, max_bytes: int) -> str:
+    if value.format == "binary" and len(text) > max_bytes:
+        # Base64 decodes only in groups of four.
+        return text[: max_bytes - max_bytes % 4]
+    return cut(text, max_bytes)
+
+
+def _add_schema(fields: dict[str, Any], part: Decoded, prefix: str) -> None:
+    if part.schema_id is not None:
+        fields[f"{prefix}schema_id"] = part.schema_id
+    if part.schema_guid:
+        fields[f"{prefix}schema_guid"] = part.schema_guid
+    if part.error:
+        fields[f"{prefix}decode_error"] = part.error
+
+
+def _add_headers(fields: dict[str, Any], headers: list[Header]) -> None:
+    fields["headers"] = {name: _header_text(value) or "" for name, value, _ in headers}
+    if len(fields["headers"]) < len(headers) or any(h.encoding != "utf8" for h in headers):
+        fields["header_list"] = [
+            {"name": name, "value": _header_text(value), "encoding": encoding}
+            for name, value, encoding in headers
+        ]
+
+
+def _header_text(value: str | bytes | None) -> str | None:
+    return base64_text(value) if isinstance(value, bytes) else value
