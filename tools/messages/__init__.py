@@ -1,3 +1,3 @@
 """Single messages and their schemas."""
 
-TOOLS: tuple[str, ...] = ()
+TOOLS: tuple[str, ...] = ("get_message",)

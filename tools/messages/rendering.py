@@ -4,11 +4,10 @@ from typing import Any, Literal
 
 from clusters.codecs.decoded import Decoded, DecodedRecord, Header
 from clusters.codecs.scalars import base64_text, moment_text
+from clusters.kafka.reading import Transaction
 from tools.shapes import Output
 
 MAX_VALUE_BYTES = 10_000_000
-
-Transaction = Literal["aborted", "open"]
 
 
 class ListedHeader(Output):

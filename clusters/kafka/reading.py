@@ -1,0 +1,174 @@
+"""Small exact reads: a range, the first or last records, and what a transaction hides.
+
+Spans are `range`s of offsets, which must end at or before the high watermark.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Literal, Protocol
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError, Unreachable
+from clusters.kafka.answers import known
+from clusters.kafka.clients import REQUEST_TIMEOUT
+from clusters.kafka.offsets import last_stable_offsets
+from clusters.kafka.records import Record, record_of
+from clusters.kafka.scanning import RangeReader
+from clusters.kafka.topics import TopicPartition
+
+MAX_BYTES = 256 * 2**20
+# Reading past this many records costs about as much as starting a new fetch.
+_NEARBY = 2000
+
+Transaction = Literal["aborted", "open"]
+Found = dict[int, list[Record] | ClusterError]
+
+
+class Addressed(Protocol):
+    @property
+    def partition(self) -> int: ...
+
+    @property
+    def offset(self) -> int: ...
+
+
+def read_range(connection: Connection, topic: str, partition: int, span: range) -> list[Record]:
+    return known(first_records(connection, topic, {partition: span}, len(span))[partition])
+
+
+def first_records(
+    connection: Connection,
+    topic: str,
+    spans: Mapping[int, range],
+    count: int | Mapping[int, int],
+    *,
+    committed: bool = False,
+) -> Found:
+    """Up to `count` records from the start of each span. A silent broker fails only its own."""
+    counts = _each(spans, count)
+    spans = {number: span if counts[number] else range(0) for number, span in spans.items()}
+    records: dict[int, list[Record]] = {number: [] for number in spans}
+    size, deadline = 0, monotonic() + REQUEST_TIMEOUT
+    with RangeReader(connection, topic, spans, committed=committed) as reader:
+        while not reader.done and monotonic() < deadline:
+            for message in reader.read(min(max(counts.values()), _NEARBY), 0.1):
+                record = record_of(message)
+                kept = records[record.partition]
+                kept.append(record)
+                size += len(record.value or b"") + len(record.key or b"")
+                if size > MAX_BYTES:
+                    raise ClusterError(
+                        f"Those records take more than {MAX_BYTES >> 20} MiB. Ask for fewer."
+                    )
+                if len(kept) == counts[record.partition]:
+                    reader.abandon(record.partition)
+                    break
+    return {
+        number: kept
+        if len(kept) == counts[number] or reader.positions[number] >= spans[number].stop
+        else Unreachable(
+            f"Kafka cluster {connection.name!r} did not send the records of partition {number} "
+            f"of topic {topic!r} in time."
+        )
+        for number, kept in records.items()
+    }
+
+
+@dataclass
+class _Tail:
+    """The search for a partition's last records, which gaps can put any distance back."""
+
+    unread: range
+    wanted: int
+    width: int
+    # The unread span is known to hold enough, so it is halved instead of widened.
+    crowded: bool = False
+    records: list[Record] = field(default_factory=list)
+
+    @property
+    def window(self) -> range:
+        if self.crowded:
+            return self.unread[-max(len(self.unread) // 2, self.wanted) :]
+        return self.unread[-self.width :]
+
+    @property
+    def limit(self) -> int:
+        return self.wanted + _NEARBY
+
+    def take(self, found: list[Record]) -> None:
+        if len(found) == self.limit:
+            self.unread = range(found[-self.wanted].offset, self.unread.stop)
+            self.crowded = True
+            return
+        self.unread = range(self.unread.start, self.window.start)
+        self.width *= 16
+        self.records[:0] = found[-self.wanted :]
+        self.wanted -= min(self.wanted, len(found))
+
+
+def last_records(
+    connection: Connection, topic: str, spans: Mapping[int, range], count: int | Mapping[int, int]
+) -> Found:
+    """Up to `count` records from the end of each span, ascending."""
+    # One more offset than records, since a transactional partition ends in a marker.
+    tails = {n: _Tail(spans[n], wanted, wanted + 1) for n, wanted in _each(spans, count).items()}
+    results: Found = {number: tail.records for number, tail in tails.items()}
+    while tails := {n: tail for n, tail in tails.items() if tail.wanted and tail.unread}:
+        windows = {number: tail.window for number, tail in tails.items()}
+        limits = {number: tail.limit for number, tail in tails.items()}
+        for number, found in first_records(connection, topic, windows, limits).items():
+            if isinstance(found, ClusterError):
+                results[number] = found
+                del tails[number]
+            else:
+                tails[number].take(found)
+    return results
+
+
+def first_committed(
+    connection: Connection, topic: str, partition: int, span: range
+) -> Record | None:
+    """What a `read_committed` consumer at the span's start would get next, if anything."""
+    stable = _stable_offsets(connection, topic, [partition])[partition]
+    spans = {partition: range(span.start, min(span.stop, stable))}
+    found = known(first_records(connection, topic, spans, 1, committed=True)[partition])
+    return found[0] if found else None
+
+
+def transaction_states(
+    connection: Connection, topic: str, records: Iterable[Addressed]
+) -> dict[tuple[int, int], Transaction]:
+    """The records that `read_committed` consumers do not see, by partition and offset.
+
+    All from the last stable offset on are `open`: in an open transaction, or waiting behind one.
+    """
+    addresses = sorted({(record.partition, record.offset) for record in records})
+    if not addresses:
+        return {}
+    stable = _stable_offsets(connection, topic, {partition for partition, _ in addresses})
+    states: dict[tuple[int, int], Transaction] = {
+        (partition, offset): "open" if offset >= stable[partition] else "aborted"
+        for partition, offset in addresses
+    }
+    pending: dict[int, list[range]] = defaultdict(list)
+    for partition, offset in addresses:
+        if offset < stable[partition]:
+            spans = pending[partition]
+            near = spans and offset - spans[-1].start < _NEARBY
+            spans.append(range(spans.pop().start if near else offset, offset + 1))
+    while batch := {partition: spans.pop() for partition, spans in pending.items() if spans}:
+        for found in first_records(connection, topic, batch, _NEARBY, committed=True).values():
+            for record in known(found):
+                states.pop((record.partition, record.offset), None)
+    return states
+
+
+def _stable_offsets(connection: Connection, topic: str, numbers: Iterable[int]) -> dict[int, int]:
+    found = last_stable_offsets(connection, [TopicPartition(topic, number) for number in numbers])
+    return {address.partition: known(offset) for address, offset in found.items()}
+
+
+def _each(spans: Mapping[int, range], count: int | Mapping[int, int]) -> Mapping[int, int]:
+    return dict.fromkeys(spans, count) if isinstance(count, int) else count
