@@ -1,0 +1,99 @@
+"""Writes audit records to the table and to the log."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db import DatabaseError, connection, transaction
+
+from audit.models import AuditRecord, AuditSubject, Kind, Outcome
+
+logger = logging.getLogger(__name__)
+
+LONGEST_TEXT = 4000
+Subjects = Iterable[tuple[str, str]]
+
+_FIELDS = [field for field in AuditRecord._meta.concrete_fields if field.name not in ("id", "time")]
+
+
+def record_event(kind: Kind, action: str, subjects: Subjects = (), **fields: Any) -> AuditRecord:
+    """Record something other than a tool call. Raises if it cannot be stored."""
+    record = AuditRecord(kind=kind, action=action, **fields)
+    _store(record, subjects)
+    log(record)
+    return record
+
+
+def record_intent(record: AuditRecord, subjects: Subjects) -> None:
+    """Record a write before it happens. Raises if it cannot be stored."""
+    record.outcome = Outcome.STARTED
+    with _surviving_power_loss():
+        _store(record, subjects)
+
+
+def record_outcome(record: AuditRecord, subjects: Subjects = ()) -> None:
+    """Record a call that has ended. If the table fails, the log line is what remains."""
+    try:
+        _store(record, subjects)
+    except DatabaseError as error:
+        logger.error("tool call", extra={"fields": _line(record) | {"not_stored": str(error)}})
+    else:
+        log(record)
+
+
+def log(record: AuditRecord) -> None:
+    is_call = record.kind == Kind.CALL
+    routine = is_call and not record.writes and record.outcome != Outcome.DENIED
+    level = logging.DEBUG if routine else logging.INFO
+    if logger.isEnabledFor(level):
+        logger.log(level, "tool call" if is_call else "event", extra={"fields": _line(record)})
+
+
+def _store(record: AuditRecord, subjects: Subjects) -> None:
+    for field in _FIELDS:
+        value = getattr(record, field.attname)
+        setattr(record, field.attname, _storable(value, field.max_length or LONGEST_TEXT))
+    names = {(kind, _storable(name, 512)) for kind, name in subjects} if record.pk is None else ()
+    if not names:
+        record.save()
+        return
+    with transaction.atomic():
+        record.save()
+        AuditSubject.objects.bulk_create(
+            AuditSubject(record=record, kind=kind, name=name) for kind, name in names
+        )
+
+
+def _storable(value: Any, longest: int = LONGEST_TEXT) -> Any:
+    """Callers choose much of this text. Neither its length nor a NUL may cost us the row."""
+    if isinstance(value, str):
+        return value[:longest].replace("\0", "\ufffd")
+    if isinstance(value, dict):
+        return {_storable(key): _storable(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple):
+        return [_storable(entry) for entry in value]
+    return value
+
+
+def _line(record: AuditRecord) -> dict[str, Any]:
+    fields = {field.name: getattr(record, field.attname) for field in _FIELDS}
+    if record.kind == Kind.CALL:
+        del fields["kind"]
+        fields = {"tool": fields.pop("action"), **fields}
+    fields = fields.pop("details") | fields
+    return {name: value for name, value in fields.items() if value not in ("", None)}
+
+
+@contextmanager
+def _surviving_power_loss() -> Iterator[None]:
+    """SQLite otherwise runs without a sync per commit, which a read can afford."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA synchronous=FULL")
+        try:
+            yield
+        finally:
+            cursor.execute("PRAGMA synchronous=NORMAL")

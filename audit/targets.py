@@ -1,0 +1,58 @@
+"""Reads what a call is aimed at from its raw arguments, so that refused calls have targets too."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+SHOWN_TARGETS = 10
+
+
+@dataclass(frozen=True)
+class Target:
+    topic: str = ""
+    cluster: str = ""
+    destination: str = ""
+    group: str = ""
+    partition: str = ""
+    offset: str = ""
+
+    @classmethod
+    def of(cls, item: Mapping[str, Any]) -> "Target":
+        def first(*names: str) -> str:
+            values = (item.get(name) for name in names)
+            return next((str(value) for value in values if isinstance(value, str | int)), "")
+
+        return cls(
+            topic=first("topic", "source_topic"),
+            cluster=first("destination_cluster", "cluster"),
+            destination=first("destination_topic"),
+            group=first("group"),
+            partition=first("partition", "source_partition"),
+            offset=first("offset", "source_offset", "before_offset"),
+        )
+
+    def __str__(self) -> str:
+        destination = self.destination or (self.topic if self.cluster else "")
+        parts = [
+            ("", self.topic),
+            ("->", "/".join(filter(None, [self.cluster, destination]))),
+            ("group=", self.group),
+            ("p", self.partition),
+            ("offset=", self.offset),
+        ]
+        return " ".join(label + value for label, value in parts if value)
+
+    def subjects(self) -> Iterator[tuple[str, str]]:
+        named = [
+            ("topic", self.topic),
+            ("topic", self.destination),
+            ("group", self.group),
+            ("cluster", self.cluster),
+        ]
+        return ((kind, name) for kind, name in named if name)
+
+
+def summarize(targets: Sequence[Target]) -> str:
+    names = [name for name in map(str, targets) if name]
+    more = len(names) - SHOWN_TARGETS
+    return ", ".join(names[:SHOWN_TARGETS]) + (f" and {more} more" if more > 0 else "")

@@ -1,0 +1,28 @@
+"""Sends each HTTP request to Django, to the health check or to an MCP endpoint."""
+
+import os
+
+from channels.routing import ProtocolTypeRouter
+from django.conf import settings
+from django.core.asgi import get_asgi_application
+from starlette.responses import PlainTextResponse
+from starlette.types import Receive, Scope, Send
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kafkamcp.settings")
+pages = get_asgi_application()
+
+from endpoints.mcp.http import mcp_application  # noqa: E402  (imports models)
+
+
+async def route_http(scope: Scope, receive: Receive, send: Send) -> None:
+    path = scope["path"].removeprefix(settings.BASE_PATH)
+    first_segment = path.lstrip("/").partition("/")[0]
+    if scope["path"] == f"{settings.BASE_PATH}/healthz":
+        await PlainTextResponse("ok")(scope, receive, send)
+    elif not first_segment or first_segment in settings.RESERVED_PATHS:
+        await pages(scope, receive, send)
+    else:
+        await mcp_application(scope, receive, send)
+
+
+application = ProtocolTypeRouter({"http": route_http})

@@ -1,0 +1,54 @@
+"""`kafka-mcp`: stdio by default, `--server`, or any management command."""
+
+import argparse
+import os
+import sys
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+SUBCOMMANDS = """\
+subcommands (each has its own --help):
+  demo              a throwaway Kafka with sample data and incidents, and the server
+  sandbox           a throwaway Kafka and schema registry
+  token create      print a new access token
+  config            check, import or export a config file
+  worker            run background jobs and the lag collector
+  createsuperuser   add a login for the admin
+  help              list every management command
+"""
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kafkamcp.settings")
+    arguments = sys.argv[1:]
+    if not arguments or arguments[0].startswith("-"):
+        arguments = _command_for_flags(arguments)
+    try:
+        django.setup()
+        execute_from_command_line(["kafka-mcp", *arguments])
+    except ImproperlyConfigured as error:
+        sys.exit(f"kafka-mcp: {error}")
+
+
+def _command_for_flags(flags: list[str]) -> list[str]:
+    parser = argparse.ArgumentParser(
+        prog="kafka-mcp",
+        description="Lets AI agents debug Apache Kafka over MCP. Serves stdio by default.",
+        epilog=SUBCOMMANDS,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument(
+        "--server",
+        nargs="?",
+        const="true",
+        default="false",
+        choices=["true", "false"],
+        help="serve the admin, the audit page and every endpoint over HTTP",
+    )
+    parser.add_argument(
+        "--endpoint", default="", metavar="NAME", help="the endpoint to serve over stdio"
+    )
+    options = parser.parse_args(flags)
+    return ["serve"] if options.server == "true" else ["stdio", f"--endpoint={options.endpoint}"]

@@ -1,0 +1,52 @@
+import getpass
+from datetime import timedelta
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.core.management import BaseCommand, CommandError, CommandParser
+from django.utils import timezone
+
+from endpoints.models import AccessToken, Endpoint
+from kafkamcp.startup import prepare
+
+
+class Command(BaseCommand):
+    help = "Create an access token and print it. It is not shown again."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("action", choices=["create"])
+        parser.add_argument("--user", required=True, help="created, without a login, if missing")
+        parser.add_argument("--endpoint", required=True, nargs="+", action="extend")
+        parser.add_argument("--name", default="command line", help="what the token is for")
+        parser.add_argument("--days", type=int, help="days until it expires; by default never")
+
+    def handle(
+        self, *, user: str, endpoint: list[str], name: str, days: int | None, **_: Any
+    ) -> None:
+        prepare()
+        endpoints = Endpoint.objects.in_bulk(field_name="name")
+        if unknown := sorted(set(endpoint) - endpoints.keys()):
+            known = ", ".join(endpoints) or "none yet"
+            raise CommandError(f"There is no endpoint {unknown[0]!r}. Endpoints: {known}.")
+        if days is not None and not 0 < days <= 3650:
+            raise CommandError("--days must be between 1 and 3650.")
+        expires_at = timezone.now() + timedelta(days=days) if days else None
+        try:
+            token = AccessToken(user=_owner(user), name=name, expires_at=expires_at)
+            token.clean_fields()
+        except ValidationError as error:
+            raise CommandError(" ".join(error.messages)) from None
+        secret = token.issue([endpoints[name] for name in endpoint], by=getpass.getuser())
+        self.stdout.write(secret)
+
+
+def _owner(username: str) -> User:
+    user = User.objects.filter(username=username).first()
+    if user is None:
+        user = User(username=username)
+        user.set_unusable_password()
+        user.full_clean()
+        user.save()
+    return user

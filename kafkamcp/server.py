@@ -1,0 +1,53 @@
+"""Runs the ASGI application under Daphne, and lets calls in flight end before it stops."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+
+from daphne import http_protocol
+from daphne.endpoints import build_endpoint_description_strings
+from daphne.server import Server, twisted_loop
+from django.conf import settings
+from django.core.management import CommandError
+
+from endpoints.mcp.running import running_calls
+from kafkamcp.asgi import application
+
+
+class BoundedRequest(http_protocol.WebRequest):  # type: ignore[misc]
+    """Daphne spools a whole body to disk first. Keep only enough to see that it is too big."""
+
+    def handleContentChunk(self, data: bytes) -> None:
+        if self.content.tell() <= settings.MAX_BODY_BYTES:
+            super().handleContentChunk(data)
+
+
+def serve(on_ready: Callable[[], None]) -> None:
+    """Block until SIGINT or SIGTERM."""
+    http_protocol.WebRequest = BoundedRequest
+    proxied = settings.BEHIND_HTTPS_PROXY
+    server = Server(
+        application,
+        build_endpoint_description_strings(host=settings.HTTP_HOST, port=settings.HTTP_PORT),
+        signal_handlers=False,
+        request_buffer_size=2**16,
+        proxy_forwarded_address_header="X-Forwarded-For" if proxied else None,
+        proxy_forwarded_proto_header="X-Forwarded-Proto" if proxied else None,
+        ready_callable=on_ready,
+        server_name="",
+    )
+
+    async def stop() -> None:
+        await running_calls.drain()
+        server.stop()
+
+    for stop_signal in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(
+            stop_signal, lambda *_: asyncio.run_coroutine_threadsafe(stop(), twisted_loop)
+        )
+    server.run()
+    if not server.listening_addresses:
+        raise CommandError(
+            f"Cannot listen on {settings.HTTP_HOST}:{settings.HTTP_PORT}. "
+            "Choose another address with KAFKA_MCP_HTTP_ADDRESS."
+        )
