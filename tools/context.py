@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from dataclasses import dataclass, replace
+from typing import Protocol, Self, TypeVar
 
 from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
@@ -28,6 +28,11 @@ class Caller:
     client_version: str = ""
     # Scheme and host by which the caller reached the server; empty over stdio.
     origin: str = ""
+
+    def using(self, client: str, version: str) -> Self:
+        """A client describes itself, so its words are cut to a size that we are glad to keep."""
+        name, version = (text.replace("\0", "") for text in (client[:128], version[:64]))
+        return replace(self, client=name, client_version=version)
 
 
 @dataclass(frozen=True)

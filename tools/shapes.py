@@ -1,6 +1,5 @@
 """Base classes and field types for what tools take and return."""
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -17,6 +16,7 @@ from pydantic import (
     WithJsonSchema,
     model_validator,
 )
+from pydantic_core import from_json
 
 from tools.errors import ToolError
 
@@ -34,14 +34,12 @@ class Input(BaseModel):
         """Clients send null for an omitted argument, and lists and objects as JSON text."""
         if not isinstance(given, Mapping):
             return given
-        arguments = {
-            name: value
+        structured = _structured_by_name(cls)
+        return {
+            name: parse_json_text(value) if structured.get(name) else value
             for name, value in given.items()
-            if value is not None or name not in cls.model_fields
+            if value is not None or name not in structured
         }
-        for name in _structured_fields(cls) & arguments.keys():
-            arguments[name] = parse_json_text(arguments[name])
-        return arguments
 
 
 class Output(BaseModel):
@@ -55,16 +53,15 @@ class Output(BaseModel):
 
 def parse_json_text(value: Any) -> Any:
     if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
+        with suppress(ValueError):
+            return from_json(value)
     return value
 
 
 @cache
-def _structured_fields(model: type[BaseModel]) -> frozenset[str]:
-    return frozenset(
-        name for name, field in model.model_fields.items() if _is_structured(field.annotation)
-    )
+def _structured_by_name(model: type[BaseModel]) -> dict[str, bool]:
+    fields = model.model_fields.items()
+    return {field.alias or name: _is_structured(field.annotation) for name, field in fields}
 
 
 def _is_structured(annotation: Any) -> bool:

@@ -1,0 +1,125 @@
+"""Decides whether an HTTP request may reach an endpoint, and records each refusal."""
+
+import re
+from dataclasses import replace
+from fnmatch import translate
+from http import HTTPStatus
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.http.request import split_domain_port, validate_host
+from starlette.requests import Request
+
+from audit import recorder
+from audit.models import Outcome
+from endpoints import policy
+from endpoints.mcp.flood import FloodGate
+from endpoints.mcp.message import Peek
+from endpoints.mcp.server import Admitted
+from endpoints.mcp.sessions import in_session
+from endpoints.models import AccessToken, Endpoint
+from endpoints.models.token import PREFIX, bearer_secret
+from endpoints.trail import Trail
+from tools.context import Caller
+from tools.errors import PolicyError
+
+# A listed origin may be a glob, such as https://*.example.com.
+ALLOWED_ORIGINS = "|".join(map(translate, settings.CORS["allow_origins"])) or None
+
+_refusals = FloodGate()
+
+
+class Refused(Exception):
+    def __init__(self, status: HTTPStatus, reason: str) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+def admit(request: Request, request_id: str, message: Peek, body_size: int) -> Admitted:
+    endpoint = policy.endpoint_at(request.scope["path"])
+    if endpoint is None:
+        _check_host_and_origin(request)
+        raise Refused(HTTPStatus.NOT_FOUND, "There is no endpoint at this path.")
+    authorization = request.headers.get("authorization", "")
+    token = AccessToken.in_header(authorization)
+    caller = _caller(request, request_id, token)
+    try:
+        _check_host_and_origin(request)
+        _check_token(bearer_secret(authorization), token, endpoint)
+        if body_size > settings.MAX_BODY_BYTES:
+            raise Refused(
+                HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+                f"The body is over {settings.MAX_BODY_BYTES} bytes (KAFKA_MCP_MAX_BODY_BYTES).",
+            )
+    except Refused as refusal:
+        _record(refusal, caller, endpoint, message)
+        raise
+    if token:
+        token.note_use()
+    return Admitted(caller, policy.access_to(endpoint))
+
+
+def _caller(request: Request, request_id: str, token: AccessToken | None) -> Caller:
+    host = request.headers.get("host", "")
+    public = host == urlsplit(settings.PUBLIC_URL).netloc
+    caller = Caller(
+        remote_address=request.client.host if request.client else "",
+        request_id=request_id,
+        origin=settings.PUBLIC_URL if public else f"{request.scope['scheme']}://{host}",
+    )
+    if token:
+        caller = replace(
+            caller,
+            user=token.user.username,
+            user_id=token.user_id,
+            token_name=str(token),
+            token_id=token.pk,
+        )
+    session_id = request.headers.get("mcp-session-id")
+    return in_session(caller, session_id) if session_id else caller
+
+
+def _check_host_and_origin(request: Request) -> None:
+    """Together these keep a web page from using its visitor's browser to reach us."""
+    host, origin = request.headers.get("host", ""), request.headers.get("origin")
+    if not validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS):
+        raise Refused(
+            HTTPStatus.MISDIRECTED_REQUEST,
+            f"The host {host[:255]!r} is not allowed. Add it to KAFKA_MCP_ALLOWED_HOSTS.",
+        )
+    if origin is None or origin.partition("://")[2] == host:
+        return
+    if not (ALLOWED_ORIGINS and re.fullmatch(ALLOWED_ORIGINS, origin)):
+        raise Refused(
+            HTTPStatus.FORBIDDEN,
+            f"The origin {origin[:255]!r} is not allowed. "
+            "Add it to KAFKA_MCP_HTTP_CORS_ALLOW_ORIGINS (http.cors.allow_origins).",
+        )
+
+
+def _check_token(secret: str, token: AccessToken | None, endpoint: Endpoint) -> None:
+    # An open endpoint may sit behind a proxy whose own bearer tokens are not for us.
+    meant_for_us = secret.startswith(PREFIX) or (secret and endpoint.auth != Endpoint.Auth.NONE)
+    if meant_for_us and token is None:
+        raise Refused(HTTPStatus.UNAUTHORIZED, "The token is not known.")
+    try:
+        policy.check_token(token, endpoint)
+    except PolicyError as error:
+        raise Refused(HTTPStatus.UNAUTHORIZED, str(error)) from None
+
+
+def _record(refusal: Refused, caller: Caller, endpoint: Endpoint, message: Peek) -> None:
+    if message.method == "initialize":
+        caller = caller.using(*message.client)
+    trail = Trail(caller, message.tool, message.arguments)
+    record = trail.record
+    record.endpoint, record.cluster = endpoint.name, endpoint.cluster.name
+    record.read_only = endpoint.read_only
+    held_back = _refusals.let_through(caller.token_id)
+    if held_back is None:
+        record.outcome, record.error = Outcome.DENIED, str(refusal)
+        recorder.log(record)
+        return
+    if held_back:
+        record.details["earlier_refusals_only_in_log"] = held_back
+    trail.end(Outcome.DENIED, str(refusal))

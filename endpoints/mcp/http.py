@@ -1,0 +1,140 @@
+"""Every endpoint as streamable HTTP. No state outlives a request."""
+
+import asyncio
+import logging
+import secrets
+from http import HTTPStatus
+
+from django.conf import settings
+from django.db import DatabaseError
+from mcp import types
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.datastructures import MutableHeaders
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.types import Message, Receive, Scope, Send
+
+from endpoints.mcp import server
+from endpoints.mcp.admission import ALLOWED_ORIGINS, Refused, admit
+from endpoints.mcp.message import Peek
+from endpoints.mcp.running import briefly, running_calls
+from endpoints.mcp.server import Admitted, Handlers
+from endpoints.mcp.sessions import new_session_id
+from tools.errors import FAILURES
+
+logger = logging.getLogger(__name__)
+
+ADMITTED = "kafkamcp.admitted"
+REFUSAL_HEADERS = {
+    HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
+    HTTPStatus.METHOD_NOT_ALLOWED: {"Allow": "POST"},
+}
+
+
+async def _admitted(request: server.Request) -> Admitted:
+    assert request.request is not None
+    admitted: Admitted = request.request.scope[ADMITTED]
+    return admitted
+
+
+_server = Handlers(_admitted).server()
+
+
+async def _serve(scope: Scope, receive: Receive, send: Send) -> None:
+    request = Request(scope, receive)
+    request_id = request.headers.get("x-request-id", "")[:128] or secrets.token_hex(8)
+    added_headers = {"X-Request-Id": request_id}
+
+    async def send_with_headers(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            MutableHeaders(scope=message).update(added_headers)
+            line = {"path": scope["path"], "status": message["status"], "request_id": request_id}
+            logger.debug("http request", extra={"fields": line})
+        await send(message)
+
+    try:
+        body = await _read_body(request)
+        message = Peek.at(body)
+        admitted = await _admit(request, request_id, message, len(body))
+    except ClientDisconnect:
+        return
+    except Refused as refusal:
+        await _refusal_response(refusal)(scope, receive, send_with_headers)
+        return
+    caller = admitted.caller
+    if message.method == "initialize":
+        added_headers["Mcp-Session-Id"] = new_session_id(caller.using(*message.client))
+    elif message.method == "notifications/cancelled" and caller.session:
+        running_calls.cancel(admitted.caller_key, (caller.session, message.params.get("requestId")))
+    await _hand_to_sdk(request, admitted, body, message, send_with_headers)
+
+
+async def _read_body(request: Request) -> bytes:
+    """Stops just past the limit."""
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > settings.MAX_BODY_BYTES:
+            break
+    return bytes(body)
+
+
+async def _admit(request: Request, request_id: str, message: Peek, body_size: int) -> Admitted:
+    if request.method != "POST":
+        raise Refused(HTTPStatus.METHOD_NOT_ALLOWED, "An MCP endpoint takes only POST.")
+    try:
+        return await briefly(admit, request, request_id, message, body_size)
+    except DatabaseError as error:
+        logger.error("database unavailable", extra={"fields": {"error": str(error)}})
+        unavailable = "The server's database is unavailable. Nothing was done."
+        raise Refused(HTTPStatus.SERVICE_UNAVAILABLE, unavailable) from None
+    except FAILURES as failure:
+        raise Refused(HTTPStatus.SERVICE_UNAVAILABLE, str(failure)) from None
+
+
+def _refusal_response(refusal: Refused) -> Response:
+    error = {"code": types.INVALID_REQUEST, "message": str(refusal)}
+    return JSONResponse(
+        {"jsonrpc": "2.0", "id": None, "error": error},
+        refusal.status,
+        REFUSAL_HEADERS.get(refusal.status),
+    )
+
+
+async def _hand_to_sdk(
+    request: Request, admitted: Admitted, body: bytes, message: Peek, send: Send
+) -> None:
+    scope = {**request.scope, ADMITTED: admitted}
+    stream = message.wants_progress and "text/event-stream" in request.headers.get("accept", "")
+    # We have chosen the form of the reply, so a bare POST needs no Accept header.
+    MutableHeaders(scope=scope)["accept"] = "application/json, text/event-stream"
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def watch_for_disconnect() -> Message:
+        while (event := await request.receive())["type"] != "http.disconnect":
+            pass
+        admitted.cancelled.set()
+        return event
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await asyncio.shield(disconnect)
+
+    # Daphne sends no lifespan events, so the manager lives for one request.
+    manager = StreamableHTTPSessionManager(
+        _server,
+        stateless=True,
+        json_response=not stream,
+        max_request_body_size=settings.MAX_BODY_BYTES,
+    )
+    disconnect = asyncio.create_task(watch_for_disconnect())
+    try:
+        async with manager.run():
+            await manager.handle_request(scope, replay, send)
+    finally:
+        disconnect.cancel()
+
+
+mcp_application = CORSMiddleware(
+    _serve, **(settings.CORS | {"allow_origins": (), "allow_origin_regex": ALLOWED_ORIGINS})
+)

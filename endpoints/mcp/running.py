@@ -1,0 +1,93 @@
+"""Runs blocking work off the event loop, and knows which calls are in flight."""
+
+import asyncio
+import threading
+from collections import Counter
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.db import close_old_connections
+
+T = TypeVar("T")
+
+MOST_CALLS = 512
+GRACE_SECONDS = 5.0
+
+# Admission has threads of its own, so that slow calls cannot keep a request waiting for one.
+_admission_threads = ThreadPoolExecutor(4, "admission")
+_call_threads = ThreadPoolExecutor(MOST_CALLS, "call")
+
+
+def _with_database(work: Callable[..., T], *arguments: Any) -> T:
+    try:
+        return work(*arguments)
+    finally:
+        close_old_connections()
+
+
+async def briefly(work: Callable[..., T], *arguments: Any) -> T:
+    """Run a few database queries."""
+    return await asyncio.wrap_future(_admission_threads.submit(_with_database, work, *arguments))
+
+
+class RunningCalls:
+    """Used only from the event loop."""
+
+    def __init__(self) -> None:
+        self._calls: dict[asyncio.Future[Any], tuple[Hashable, threading.Event]] = {}
+        self._per_caller: Counter[Hashable] = Counter()
+        self._draining = False
+
+    def refusal(self, caller: Hashable) -> str:
+        if self._draining:
+            return "The server is shutting down. Nothing was done; send the call again."
+        if self._per_caller[caller] >= settings.MAX_CALLS_PER_CALLER:
+            return (
+                f"You already have {settings.MAX_CALLS_PER_CALLER} calls running, which is the "
+                "limit (KAFKA_MCP_MAX_CALLS_PER_CALLER). Wait for one to end."
+            )
+        if len(self._calls) >= MOST_CALLS:
+            return f"The server is at its limit of {MOST_CALLS} running calls. Try again soon."
+        return ""
+
+    async def run(
+        self, work: Callable[[], T], caller: Hashable, request: Hashable, cancelled: threading.Event
+    ) -> T:
+        """A cancelled call is told to stop, but its thread goes on to write the audit record."""
+        call = asyncio.wrap_future(_call_threads.submit(_with_database, work))
+        self._calls[call] = ((caller, request), cancelled)
+        self._per_caller[caller] += 1
+
+        def forget(_: object) -> None:
+            del self._calls[call]
+            self._per_caller -= Counter([caller])
+
+        call.add_done_callback(forget)
+        try:
+            return await asyncio.shield(call)
+        except asyncio.CancelledError:
+            cancelled.set()
+            raise
+
+    def cancel(self, caller: Hashable, request: Hashable) -> None:
+        for key, cancelled in self._calls.values():
+            if key == (caller, request):
+                cancelled.set()
+
+    async def drain(self) -> None:
+        """Refuse new calls, give running ones time to end, then tell the rest to stop."""
+        self._draining = True
+        if not self._calls:
+            return
+        await asyncio.wait(self._calls, timeout=GRACE_SECONDS)
+        for _, cancelled in self._calls.values():
+            cancelled.set()
+        if self._calls:
+            await asyncio.wait(self._calls, timeout=3 * GRACE_SECONDS)
+        # The last answers still have to be sent.
+        await asyncio.sleep(0.2)
+
+
+running_calls = RunningCalls()

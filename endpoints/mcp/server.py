@@ -1,0 +1,144 @@
+"""The MCP handlers, which HTTP and stdio share."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+from django.db import DatabaseError
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.context import CallNext, HandlerResult
+from mcp.shared.exceptions import MCPError
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from audit.models import Outcome
+from endpoints.calls import call_tool
+from endpoints.catalogue import all_tools
+from endpoints.context import CallContext
+from endpoints.mcp.listing import listed
+from endpoints.mcp.running import briefly, running_calls
+from endpoints.trail import Trail
+from tools.context import Access, Caller
+from tools.errors import FAILURES
+
+Request = ServerRequestContext[Any]
+
+PROGRESS_INTERVAL = 0.25
+
+
+@dataclass(frozen=True)
+class Admitted:
+    """A request whose caller may use the endpoint."""
+
+    caller: Caller
+    access: Access
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    @property
+    def caller_key(self) -> Hashable:
+        return self.caller.token_id or self.caller.remote_address
+
+
+class Handlers:
+    def __init__(self, admit: Callable[[Request], Awaitable[Admitted]]) -> None:
+        self._admit = admit
+
+    def server(self) -> Server[Any]:
+        server: Server[Any] = Server(
+            "kafkamcp",
+            version=settings.VERSION,
+            on_list_tools=self.list_tools,
+            on_call_tool=self.call_tool,
+            get_tool_input_schema=_input_schema,
+        )
+        server.middleware.append(self.record_malformed_calls)
+        return server
+
+    async def list_tools(self, request: Request, _: Any) -> types.ListToolsResult:
+        admitted = await self._admitted(request)
+        return types.ListToolsResult(tools=[listed(name) for name in sorted(admitted.access.tools)])
+
+    async def call_tool(
+        self, request: Request, params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        admitted, arguments = await self._admitted(request), params.arguments or {}
+        if refusal := running_calls.refusal(admitted.caller_key):
+            await briefly(_record, admitted, params.name, arguments, Outcome.DENIED, refusal)
+            return _error(refusal)
+        context = CallContext(
+            admitted.caller, admitted.access, params.name, admitted.cancelled, _progress(request)
+        )
+        return await running_calls.run(
+            partial(_answer, context, arguments),
+            admitted.caller_key,
+            (admitted.caller.session, request.request_id),
+            admitted.cancelled,
+        )
+
+    async def record_malformed_calls(self, request: Request, call_next: CallNext) -> HandlerResult:
+        """The SDK refuses these before `call_tool` sees them."""
+        try:
+            return await call_next(request)
+        except ValidationError:
+            if request.method == "tools/call":
+                name = str((request.params or {}).get("name", ""))
+                admitted = await self._admitted(request)
+                await briefly(_record, admitted, name, None, Outcome.ERROR, "Malformed tools/call.")
+            raise
+
+    async def _admitted(self, request: Request) -> Admitted:
+        try:
+            admitted = await self._admit(request)
+        except FAILURES as failure:
+            raise MCPError(types.INVALID_REQUEST, str(failure)) from None
+        except DatabaseError:
+            raise MCPError(types.INTERNAL_ERROR, "The server's database is unavailable.") from None
+        if request.session.client_params is None:
+            return admitted
+        client = request.session.client_params.client_info
+        return replace(admitted, caller=admitted.caller.using(client.name, client.version))
+
+
+def _answer(context: CallContext, arguments: dict[str, Any]) -> types.CallToolResult:
+    try:
+        result = call_tool(context, arguments).as_json()
+    except FAILURES as failure:
+        return _error(str(failure))
+    text = types.TextContent(text=to_json(result).decode())
+    return types.CallToolResult(content=[text], structured_content=result)
+
+
+def _error(message: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
+
+
+def _record(admitted: Admitted, tool: str, arguments: Any, outcome: Outcome, error: str) -> None:
+    trail = Trail(admitted.caller, tool, arguments)
+    trail.note_policy(admitted.access)
+    trail.end(outcome, error)
+
+
+def _input_schema(name: str) -> dict[str, Any] | None:
+    return listed(name).input_schema if name in all_tools() else None
+
+
+def _progress(request: Request) -> Callable[[float, float | None], None] | None:
+    """A reporter for the tool's thread. MCP wants each figure above the one before."""
+    if (request.meta or {}).get("progress_token") is None:
+        return None
+    loop = asyncio.get_running_loop()
+    last_time = last_done = float("-inf")
+
+    def report(done: float, total: float | None) -> None:
+        nonlocal last_time, last_done
+        if done > last_done and time.monotonic() - last_time >= PROGRESS_INTERVAL:
+            last_time, last_done = time.monotonic(), done
+            asyncio.run_coroutine_threadsafe(request.session.report_progress(done, total), loop)
+
+    return report

@@ -1,0 +1,48 @@
+import uuid
+
+from django.db import models
+
+
+class Approval(models.Model):
+    """A confirmed write that waits for a person."""
+
+    class State(models.TextChoices):
+        PENDING = "pending", "Waiting"
+        APPLYING = "applying", "Being applied"
+        APPLIED = "applied", "Approved and applied"
+        NOT_APPLIED = "not_applied", "Approved, but not applied"
+        UNKNOWN = "unknown", "Approved; the outcome is unknown"
+        REJECTED = "rejected", "Rejected"
+        EXPIRED = "expired", "Expired"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    state = models.CharField(max_length=16, choices=State, default=State.PENDING, db_index=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField()
+
+    tool = models.CharField(max_length=64)
+    endpoint = models.ForeignKey("endpoints.Endpoint", models.SET_NULL, null=True, related_name="+")
+    endpoint_name = models.CharField(max_length=100)
+    cluster_name = models.CharField(max_length=100)
+    requester = models.CharField(max_length=150)
+    # The fields of `tools.context.Caller`.
+    caller = models.JSONField()
+    # Per item: `target`, and either `summary` and `stakes` or why it is `skipped`. No content.
+    items = models.JSONField()
+    # JSON with `arguments` and `preview`. It may hold message content, so deciding erases it.
+    payload = models.TextField(blank=True)
+
+    approver = models.CharField(max_length=150, blank=True)
+    decided_at = models.DateTimeField(null=True, blank=True)
+    reason = models.TextField(blank=True)
+    # Why an approved request was not applied.
+    error = models.TextField(blank=True)
+    result = models.JSONField(null=True, blank=True)
+
+    class Meta:
+        default_permissions = []
+        permissions = [("decide_approval", "Can approve or reject writes")]
+        ordering = ["-created_at"]
+
+    def __str__(self) -> str:
+        return f"{self.tool} by {self.requester}"

@@ -1,0 +1,115 @@
+"""The one check of who may use which endpoint, read afresh from the database for each request."""
+
+from functools import lru_cache
+from uuid import UUID
+
+from django.conf import settings
+from django.utils.crypto import salted_hmac
+
+from clusters.codecs.settings import Decoding
+from clusters.connection import Connection
+from clusters.masking import Masking
+from clusters.models import Cluster
+from endpoints.catalogue import all_tools, offered_tools, writes_own_cluster
+from endpoints.models import AccessToken, Endpoint
+from tools.context import Access, Caller
+from tools.errors import PolicyError
+
+
+def endpoint_at(path: str) -> Endpoint | None:
+    if not path.startswith(settings.BASE_PATH) or "\0" in path:
+        return None
+    endpoints = Endpoint.objects.select_related("cluster")
+    return endpoints.filter(path=path.removeprefix(settings.BASE_PATH)).first()
+
+
+def check_token(token: AccessToken | None, endpoint: Endpoint) -> None:
+    if token and token.state != "active":
+        raise PolicyError(f"The token is {token.state}.")
+    if endpoint.auth == Endpoint.Auth.NONE:
+        return
+    if token is None:
+        raise PolicyError("This endpoint needs a token: send Authorization: Bearer <token>.")
+    if endpoint.pk not in _endpoint_ids(token):
+        raise PolicyError(f"The token is not valid for the endpoint {endpoint.name}.")
+
+
+def authorize(caller: Caller, endpoint_id: int | None) -> Access:
+    """Check a caller who was identified earlier: over stdio, in a job or in an approval."""
+    endpoint = Endpoint.objects.select_related("cluster").filter(pk=endpoint_id or 0).first()
+    if endpoint is None:
+        raise PolicyError("The endpoint no longer exists.")
+    if not caller.local:
+        check_token(_token_of(caller), endpoint)
+    return access_to(endpoint)
+
+
+def check_tool(access: Access, name: str) -> None:
+    if name in access.tools:
+        return
+    if access.read_only and writes_own_cluster(all_tools()[name]):
+        raise PolicyError(f"The endpoint {access.endpoint} is read-only, so it has no {name}.")
+    raise PolicyError(f"{name} is switched off on the endpoint {access.endpoint}.")
+
+
+def usable_endpoints(caller: Caller) -> list[Access]:
+    token = _token_of(caller)
+    named = _endpoint_ids(token) if token and token.state == "active" else set()
+    endpoints = Endpoint.objects.select_related("cluster")
+    return [
+        access_to(endpoint)
+        for endpoint in endpoints.prefetch_related("switches", "masking_rules")
+        if caller.local or endpoint.auth == Endpoint.Auth.NONE or endpoint.pk in named
+    ]
+
+
+def strictest(endpoints: list[Access]) -> Access:
+    return max(
+        endpoints, key=lambda access: (access.approval, len(access.masking.rules), access.read_only)
+    )
+
+
+def access_to(endpoint: Endpoint) -> Access:
+    connection, decoding = _cluster_settings(endpoint.cluster, endpoint.cluster.revision)
+    switched_off = {switch.tool for switch in endpoint.switches.all() if not switch.enabled}
+    rules = tuple(rule.rule() for rule in endpoint.masking_rules.all())
+    return Access(
+        endpoint=endpoint.name,
+        endpoint_id=endpoint.pk,
+        path=endpoint.full_path,
+        description=endpoint.description,
+        config_file=endpoint.config_file,
+        read_only=endpoint.read_only,
+        approval=endpoint.approval,
+        exports=endpoint.exports,
+        tools=offered_tools(read_only=endpoint.read_only, switched_off=switched_off),
+        cluster_id=endpoint.cluster_id,
+        connection=connection,
+        decoding=decoding,
+        masking=Masking(rules, _hash_key()) if rules else Masking(),
+    )
+
+
+@lru_cache(maxsize=256)
+def _cluster_settings(cluster: Cluster, _revision: UUID) -> tuple[Connection, Decoding]:
+    return cluster.connection(), cluster.decoding()
+
+
+def _hash_key() -> bytes:
+    return salted_hmac("kafkamcp.masking", "", algorithm="sha256").digest()
+
+
+def _token_of(caller: Caller) -> AccessToken | None:
+    if caller.token_id is None:
+        return None
+    token = AccessToken.objects.select_related("user").filter(pk=caller.token_id).first()
+    if token is None:
+        raise PolicyError("The token has been deleted.")
+    return token
+
+
+def _endpoint_ids(token: AccessToken) -> set[int]:
+    endpoints = Endpoint.objects.filter(tokens=token)
+    if token.self_issued:
+        endpoints = endpoints.granted_to(token.user)
+    return set(endpoints.values_list("pk", flat=True))

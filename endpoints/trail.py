@@ -1,0 +1,115 @@
+"""Builds the audit record of one call."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from audit import recorder
+from audit.models import AuditRecord, Outcome
+from audit.targets import Target, summarize
+from clusters.errors import OutcomeUnknown
+from endpoints.catalogue import all_tools
+from tools.batch import Envelope
+from tools.context import Access, Caller
+from tools.errors import FAILURES, Failure, PolicyError, recorded_text
+from tools.shapes import Output, parse_json_text
+from tools.writes import WriteEnvelope, WriteResult
+
+MOST_TARGETS = 100
+
+
+def identity_fields(caller: Caller) -> dict[str, Any]:
+    return {
+        "user": caller.user,
+        "local_user": caller.local,
+        "token": caller.token_name,
+        "remote_address": caller.remote_address,
+        "request_id": caller.request_id,
+        "session": caller.session,
+        "client": caller.client,
+        "client_version": caller.client_version,
+    }
+
+
+class Trail:
+    def __init__(self, caller: Caller, tool: str, arguments: Any) -> None:
+        self._began = time.perf_counter()
+        self._targets: list[Target] = []
+        self.record = AuditRecord(
+            action=tool,
+            writes=tool in all_tools() and all_tools()[tool].writes,
+            **identity_fields(caller),
+        )
+        self._note_arguments(arguments)
+
+    def note_policy(self, access: Access) -> None:
+        self.record.endpoint, self.record.cluster = access.endpoint, access.cluster
+        self.record.read_only = access.read_only
+        self.record.principal = access.connection.principal
+
+    def note_reached(self, reached: Mapping[str, Access]) -> None:
+        if reached:
+            via = {cluster: access.endpoint for cluster, access in reached.items()}
+            self.record.details["via_endpoints"] = via
+
+    def store_intent(self) -> None:
+        recorder.record_intent(self.record, self._subjects())
+
+    def end_with_result(self, result: Output) -> None:
+        if not isinstance(result, Envelope):
+            self.end(Outcome.OK)
+            return
+        failures = [outcome for outcome in result.outcomes if isinstance(outcome, FAILURES)]
+        outcome = _batch_outcome(failures, len(result.outcomes))
+        if isinstance(result, WriteEnvelope):
+            self.record.details |= self._write_details(result)
+            if result.approval:
+                outcome = Outcome.PENDING_APPROVAL
+        self.end(outcome, recorded_text(failures[0]) if failures else "")
+
+    def end_with_failure(self, failure: Failure) -> None:
+        denied = isinstance(failure, PolicyError)
+        self.end(Outcome.DENIED if denied else Outcome.TOOL_ERROR, recorded_text(failure))
+
+    def end(self, outcome: Outcome, error: str = "") -> None:
+        self.record.outcome, self.record.error = outcome, error
+        self.record.duration_ms = round((time.perf_counter() - self._began) * 1000, 1)
+        recorder.record_outcome(self.record, self._subjects())
+
+    def _note_arguments(self, arguments: Any) -> None:
+        batch = isinstance(arguments, Mapping) and "items" in arguments
+        items = parse_json_text(arguments["items"]) if batch else [arguments]
+        if not isinstance(items, list) or not all(isinstance(item, Mapping) for item in items):
+            self.record.details["arguments_parsed"] = False
+            return
+        self._targets = [Target.of(item) for item in items[:MOST_TARGETS]]
+        self.record.targets = summarize(self._targets)
+        self.record.item_count = len(items) if batch else None
+        if self.record.writes:
+            self.record.confirm = parse_json_text(arguments.get("confirm")) is True
+
+    def _subjects(self) -> list[tuple[str, str]]:
+        via = self.record.details.get("via_endpoints", {}).values()
+        named = [subject for target in self._targets for subject in target.subjects()]
+        return named + [("endpoint", name) for name in via]
+
+    def _write_details(self, result: WriteEnvelope[WriteResult]) -> dict[str, Any]:
+        items = [
+            {"target": str(target), "error": recorded_text(outcome)}
+            if isinstance(outcome, FAILURES)
+            else {"target": str(target), **(outcome.audit_facts() if result.applied else {})}
+            for target, outcome in zip(self._targets, result.outcomes, strict=False)
+        ]
+        approval = {"approval": result.approval.id} if result.approval else {}
+        return {"applied": result.applied, "items": items, **approval}
+
+
+def _batch_outcome(failures: list[Failure], items: int) -> Outcome:
+    if not failures:
+        return Outcome.OK
+    if any(isinstance(failure, OutcomeUnknown) for failure in failures):
+        return Outcome.STARTED
+    if len(failures) < items:
+        return Outcome.PARTIAL
+    denied = all(isinstance(failure, PolicyError) for failure in failures)
+    return Outcome.DENIED if denied else Outcome.FAILED

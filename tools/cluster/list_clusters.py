@@ -1,0 +1,37 @@
+from clusters.errors import ClusterError
+from clusters.kafka.brokers import describe_cluster
+from tools.batch import for_each
+from tools.context import ToolContext
+from tools.declaration import NoArguments, read_tool
+from tools.shapes import Output
+
+
+class ClusterEntry(Output):
+    name: str
+    connected: bool
+    read_only: bool
+
+
+class ClusterList(Output):
+    clusters: list[ClusterEntry]
+    count: int
+
+
+@read_tool
+def list_clusters(context: ToolContext, _: NoArguments) -> ClusterList:
+    """List the clusters you may use, whether each answers now, and whether you may write to it.
+    These are the names for destination_cluster and compare_clusters.
+    """
+    endpoints = context.usable_endpoints()
+    writable = {access.cluster for access in endpoints if not access.read_only}
+    connections = sorted({access.connection for access in endpoints}, key=lambda one: one.name)
+    probes = for_each(describe_cluster, connections)
+    clusters = [
+        ClusterEntry(
+            name=connection.name,
+            connected=not isinstance(outcome, ClusterError),
+            read_only=connection.name not in writable,
+        )
+        for connection, outcome in zip(connections, probes, strict=True)
+    ]
+    return ClusterList(clusters=clusters, count=len(clusters))
