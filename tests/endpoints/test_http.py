@@ -1,0 +1,187 @@
+"""The HTTP mount: protocols, tokens, and the checks before a request reaches a tool."""
+
+import json
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from tests.support.agent import Agent, CallFailed, bearer, http_client, post_call
+from tests.support.rows import add_endpoint, add_token, add_user, calls_on, unique
+
+
+@pytest.mark.parametrize(("mode", "protocol"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
+def test_clients_of_both_protocol_eras_are_served_and_named_in_the_audit(connect, mode, protocol):
+    agent = connect(mode=mode)
+
+    config = agent.call("server_config")
+
+    assert agent.client.protocol_version == protocol
+    assert config["tools"] == list(agent.tools())
+    record = calls_on(agent.endpoint).get()
+    assert (record.action, record.outcome) == ("server_config", "ok")
+    assert (record.user, record.token) == (agent.token.user.username, str(agent.token))
+    assert (record.client, record.client_version) == ("test-agent", "1.0")
+    assert bool(record.session) == (mode == "legacy")
+
+
+def test_a_bare_post_needs_no_handshake_and_no_accept_header(agent):
+    headers = {"Accept": "", "X-Request-Id": "trace-1"}
+
+    response = post_call(agent.url, agent.secret, "server_config", headers=headers)
+
+    assert response.headers["content-type"] == "application/json"
+    result = response.json()["result"]
+    assert result["isError"] is False
+    assert json.loads(result["content"][0]["text"])["endpoint"] == agent.endpoint.name
+    assert calls_on(agent.endpoint).first().request_id == "trace-1"
+
+
+def test_get_is_refused_and_a_notification_is_accepted(agent):
+    with http_client(headers=bearer(agent.secret)) as http:
+        get = http.get(agent.url)
+        notified = http.post(
+            agent.url, json={"jsonrpc": "2.0", "method": "notifications/initialized"}
+        )
+
+    assert (get.status_code, get.headers["allow"]) == (405, "POST")
+    assert notified.status_code == 202
+
+
+def test_healthz_needs_no_token_and_no_listed_host(server):
+    with http_client() as http:
+        assert http.get(f"{server.url}/healthz", headers={"Host": "pod.test"}).text == "ok"
+
+
+@pytest.mark.parametrize("suffix", ["/", "/more", "x"])
+def test_a_path_matches_exactly(agent, suffix):
+    assert post_call(agent.url + suffix, agent.secret, "server_config").status_code == 404
+
+
+def revoked(endpoint):
+    token = add_token(endpoint)
+    token.revoke(by="test")
+    return token
+
+
+def ungranted(endpoint):
+    return add_token(endpoint, self_issued=True)
+
+
+@pytest.mark.parametrize(
+    ("make_token", "reason"),
+    [
+        (lambda _: None, "needs a token"),
+        (revoked, "revoked"),
+        (lambda one: add_token(one, expires_at=timezone.now() - timedelta(seconds=1)), "expired"),
+        (lambda one: add_token(one, user=add_user(is_active=False)), "suspended"),
+        (lambda one: add_token(add_endpoint(one.cluster)), "not valid for the endpoint"),
+        (ungranted, "not valid for the endpoint"),
+    ],
+)
+def test_an_unfit_token_is_refused_and_audited(server, cluster, make_token, reason):
+    endpoint = add_endpoint(cluster)
+    token = make_token(endpoint)
+
+    response = post_call(
+        server.url + endpoint.path,
+        token and token.secret,
+        "describe_topic",
+        {"items": [{"topic": "payments"}]},
+    )
+
+    assert (response.status_code, response.headers["www-authenticate"]) == (401, "Bearer")
+    assert reason in response.json()["error"]["message"]
+    record = calls_on(endpoint).get()
+    assert (record.action, record.outcome, record.targets) == (
+        "describe_topic",
+        "denied",
+        "payments",
+    )
+    assert record.user == (token.user.username if token else "")
+
+
+def test_a_guessed_token_is_refused_and_kept_out_of_the_log(server, agent):
+    guess = f"kmcp_{unique('guess')}"
+
+    assert post_call(agent.url, guess, "server_config").status_code == 401
+    assert guess not in server.log
+    assert agent.secret not in server.log
+
+
+def test_a_self_issued_token_lasts_as_long_as_its_grant(server, cluster):
+    endpoint = add_endpoint(cluster)
+    token = ungranted(endpoint)
+    endpoint.granted_users.add(token.user)
+
+    assert post_call(server.url + endpoint.path, token.secret, "server_config").status_code == 200
+
+
+def test_an_open_endpoint_serves_a_caller_without_a_token(server, cluster):
+    endpoint = add_endpoint(cluster, auth="none")
+
+    with Agent.over_http(server.url + endpoint.path) as agent:
+        assert "user" not in agent.call("server_config")
+
+
+def test_an_unlisted_host_is_refused_by_naming_the_setting(agent):
+    listed = post_call(agent.url, agent.secret, "server_config", headers={"Host": "testserver"})
+    other = post_call(
+        agent.url, agent.secret, "server_config", headers={"Host": "mcp.example.test"}
+    )
+
+    assert (listed.status_code, other.status_code) == (200, 421)
+    assert "KAFKA_MCP_ALLOWED_HOSTS" in other.text
+
+
+def test_a_foreign_origin_is_refused_and_our_own_is_not(server, agent):
+    def status(origin):
+        headers = {"Origin": origin}
+        return post_call(agent.url, agent.secret, "server_config", headers=headers).status_code
+
+    assert status(server.url) == 200
+    assert [status("https://evil.example.test"), status("null")] == [403, 403]
+    assert calls_on(agent.endpoint).first().outcome == "denied"
+
+
+def test_a_body_over_the_limit_is_refused(agent):
+    response = post_call(agent.url, agent.secret, "list_topics", {"script": "x" * 9 * 2**20})
+
+    assert response.status_code == 413
+    assert "KAFKA_MCP_MAX_BODY_BYTES" in response.text
+
+
+def test_a_body_nested_too_deeply_is_refused(agent):
+    headers = bearer(agent.secret) | {"Content-Type": "application/json"}
+    with http_client(headers=headers) as http:
+        assert http.post(agent.url, content="[" * 100_000).status_code == 400
+
+
+def test_a_malformed_call_is_audited_as_an_error(agent):
+    response = post_call(agent.url, agent.secret, "server_config", arguments=[1])
+
+    assert response.json()["error"]["code"] == -32602
+    record = calls_on(agent.endpoint).first()
+    assert (record.outcome, record.details) == ("error", {"arguments_parsed": False})
+
+
+def test_an_edit_applies_to_the_next_request(connect):
+    agent = connect()
+    assert "list_clusters" in agent.tools()
+
+    agent.endpoint.switches.create(tool="list_clusters", enabled=False)
+    agent.endpoint.read_only = True
+    agent.endpoint.save()
+
+    assert "list_clusters" not in agent.tools()
+    assert agent.call("server_config")["read_only"] is True
+    with pytest.raises(CallFailed, match="switched off"):
+        agent.call("list_clusters")
+    assert calls_on(agent.endpoint).first().outcome == "denied"
+
+
+def test_unknown_tools_and_arguments_are_refused_by_name(agent):
+    with pytest.raises(CallFailed, match=r"Unknown tool 'server_confg'.*server_config"):
+        agent.call("server_confg")
+    with pytest.raises(CallFailed, match="verbose: unknown argument"):
+        agent.call("server_config", verbose=True)
