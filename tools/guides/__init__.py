@@ -1,3 +1,3 @@
-"""Debugging guides."""
+"""Step-by-step guides for agents."""
 
-TOOLS: tuple[str, ...] = ()
+TOOLS = ("get_guide",)

@@ -1,0 +1,38 @@
+import re
+
+from pydantic import Field
+
+from tools.catalogue import tools_by_family
+from tools.context import ToolContext
+from tools.declaration import read_tool
+from tools.errors import ToolError
+from tools.guides.skill import OVERVIEW, guides
+from tools.shapes import Input, Output
+
+
+class Arguments(Input):
+    name: str = Field(OVERVIEW, description=" | ".join(guides()))
+
+
+class Result(Output):
+    name: str
+    text: str
+    tools_not_offered: list[str] = []
+    """Tools that the guide uses and this endpoint does not offer."""
+
+
+@read_tool
+def get_guide(context: ToolContext, arguments: Arguments) -> Result:
+    """Read a short step-by-step guide to a Kafka task. Do so before any write. The overview maps
+    symptoms to guides.
+    """
+    guide = guides().get(arguments.name or OVERVIEW)
+    if guide is None:
+        raise ToolError(
+            f"There is no guide {arguments.name[:80]!r}. Choose from: {', '.join(guides())}."
+        )
+    known = {tool.name for family in tools_by_family().values() for tool in family}
+    used = known & set(re.findall(r"`(\w+)", guide.source))
+    return Result(
+        name=guide.name, text=guide.text, tools_not_offered=sorted(used - context.here.tools)
+    )
