@@ -1,0 +1,23 @@
+"""Which parts of a document a reader looks at."""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+# None is the whole of a thing. A dictionary is, if the thing is an object, only those members;
+# anything else is still needed whole.
+Fields: TypeAlias = "dict[str, Fields] | None"
+
+# Member names. A closing None takes the whole of what they lead to.
+Path = tuple[str | None, ...]
+
+MAX_DEPTH = 16
+
+
+def merge(paths: Iterable[Path], depth: int = 0) -> Fields:
+    rests: dict[str, list[Path]] = {}
+    for path in filter(None, paths):
+        if path[0] is None or depth == MAX_DEPTH:
+            return None
+        rests.setdefault(path[0], []).append(path[1:])
+    # A member with no members named is seldom an object, so cutting it down would gain nothing.
+    return {name: merge(rest, depth + 1) or None for name, rest in rests.items()}

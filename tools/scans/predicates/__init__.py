@@ -1,0 +1,22 @@
+"""Runs callers' JavaScript over records. V8 can abort its process, so only scan processes may.
+
+V8, the parser and the decoders are slow to import, so they load on first use.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from tools.scans.predicates.scripts import Scripts, Verdict
+
+if TYPE_CHECKING:
+    from tools.scans.predicates.isolate import warm_up
+    from tools.scans.predicates.predicate import Predicate, keep_rows
+
+__all__ = ["Predicate", "Scripts", "Verdict", "keep_rows", "warm_up"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(name)
+    from tools.scans.predicates import predicate
+
+    return getattr(predicate, name)

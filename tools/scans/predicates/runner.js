@@ -1,0 +1,82 @@
+// Runs a script over batches. Evaluates to a function that sets one up, before the lockdown.
+(lockDown) => {
+  "use strict";
+
+  const compile = Function;
+  const seedRandom = lockDown();
+
+  const LONG_INTEGER = /[[,:\s-]\d{16,}[\],}\s]/;
+  const exactly = (_, parsed, { source }) =>
+    Math.abs(typeof parsed === "number" && parsed) > Number.MAX_SAFE_INTEGER && /^-?\d+$/.test(source)
+      ? BigInt(source)
+      : parsed;
+  // A reviver makes parsing several times slower, so it is kept for text that may need it.
+  const parse = (text) => (LONG_INTEGER.test(text) ? JSON.parse(text, exactly) : JSON.parse(text));
+
+  const asText = (thing) =>
+    (typeof thing !== "object" || thing instanceof Error
+      ? String(thing)
+      : thing instanceof Date
+        ? thing.toISOString()
+        : JSON.stringify(thing)
+    ).toWellFormed();
+  const quote = (thrown) => {
+    try {
+      return asText(thrown).slice(0, 300).toWellFormed();
+    } catch {
+      return "an exception that cannot be shown";
+    }
+  };
+
+  const scripts = { script: null, group_by: null };
+  let variables = [];
+  const nothingYet = () => ({ evaluated: 0, matches: [], labels: [], errors: [], first_error: "" });
+  let verdict = nothingYet();
+
+  // Also called after a timeout, for the part of the batch that was judged by then.
+  const report = () => {
+    const text = JSON.stringify(verdict);
+    verdict = nothingYet();
+    return text;
+  };
+
+  // The Function constructor parses a body alone, so none can close its wrapper.
+  const define = (name, parameters, body) => {
+    variables = parameters.split(",");
+    try {
+      scripts[name] = compile(parameters, `"use strict";${body}`);
+    } catch (error) {
+      return quote(error.message);
+    }
+  };
+
+  const judge = (text) => {
+    const { size, columns, binaries } = parse(text);
+    for (const [name, index, field, base64] of binaries) {
+      const value = Uint8Array.fromBase64(base64);
+      if (field === null) columns[name][index] = value;
+      else columns[name][index][field] = value;
+    }
+    if (columns.timestamp) columns.timestamp = columns.timestamp.map((ms) => new Date(ms));
+    const { partition, offset } = columns;
+    const { script: test, group_by: label } = scripts;
+    // Named columns are twice as fast as spreading an array, and no script has more variables.
+    const [a, b, c, d, e, f] = variables.map((name) => columns[name]);
+    verdict.interrupted = true;
+    for (let i = 0; i < size; verdict.evaluated = ++i) {
+      if (partition && offset) seedRandom(partition[i], offset[i]);
+      try {
+        if (test && !test(a?.[i], b?.[i], c?.[i], d?.[i], e?.[i], f?.[i])) continue;
+        if (label) verdict.labels.push(asText(label(a?.[i], b?.[i], c?.[i], d?.[i], e?.[i], f?.[i])));
+        verdict.matches.push(i);
+      } catch (thrown) {
+        verdict.first_error ||= quote(thrown) || "an empty exception";
+        verdict.errors.push(i);
+      }
+    }
+    verdict.interrupted = false;
+    return report();
+  };
+
+  return { define, judge, report };
+}
