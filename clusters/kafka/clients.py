@@ -1,24 +1,99 @@
-"""Kafka clients, made once per process and connection."""
+"""Kafka clients for a connection, reused between calls. Any of these may raise `Unreachable`."""
 
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from confluent_kafka import Consumer, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from clusters.connection import Connection
+from clusters.kafka import causes, librdkafka
+from clusters.kafka.pool import pool
+from clusters.kafka.probe import accepted_sasl, ensure_reachable
+
+if TYPE_CHECKING:
+    from kafka import KafkaAdminClient
+
+T = TypeVar("T")
 
 REQUEST_TIMEOUT = 10.0
+
+CONSUMER = {
+    # The library demands a group. It is never joined, and nothing is committed to it.
+    "group.id": "kafkamcp-reader",
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+}
+PRODUCER = {
+    "enable.idempotence": True,
+    # Java's partitioner, so that a key goes where the applications' own records went.
+    "partitioner": "murmur2_random",
+    "linger.ms": 0,
+    "message.timeout.ms": int(REQUEST_TIMEOUT * 1000),
+    # The topic's own limit decides.
+    "message.max.bytes": 1_000_000_000,
+}
 
 
 def client_config(connection: Connection) -> dict[str, Any]:
     """The librdkafka settings that every kind of client starts from."""
-    return {
-        "bootstrap.servers": ",".join(connection.brokers),
-        "client.id": "kafkamcp",
-        "allow.auto.create.topics": False,
-    }
+    return librdkafka.settings(connection, accepted_sasl(connection))
 
 
-@cache
 def admin_client(connection: Connection) -> AdminClient:
-    return AdminClient(client_config(connection))
+    """Shared by all threads. Ask again for each request rather than keeping it."""
+    kind = (AdminClient, accepted_sasl(connection))
+    return pool.shared(connection, kind, lambda: _make(AdminClient, connection, {}))
+
+
+def protocol_client(connection: Connection) -> "KafkaAdminClient":
+    """kafka-python's admin client, shared in the same way."""
+
+    def connect() -> "KafkaAdminClient":
+        from clusters.kafka import kafka_python
+
+        return kafka_python.connect(connection, sasl, REQUEST_TIMEOUT)
+
+    sasl = accepted_sasl(connection)
+    # Its constructor would wait out the timeout on a dead cluster, and not say why.
+    pool.shared(connection, "reached once", lambda: ensure_reachable(connection))
+    return pool.shared(connection, ("kafka-python", sasl), connect)
+
+
+@contextmanager
+def lease_consumer(connection: Connection, settings: Mapping[str, Any]) -> Iterator[Consumer]:
+    """A consumer for this block alone, to `assign` partitions to. They are unassigned after it."""
+    with _lease(Consumer, connection, {**CONSUMER, **settings}) as consumer:
+        yield consumer
+        consumer.unassign()
+
+
+@contextmanager
+def lease_producer(
+    connection: Connection, settings: Mapping[str, Any] | None = None
+) -> Iterator[Producer]:
+    """A producer for this block alone. What the block leaves undelivered is dropped."""
+    with _lease(Producer, connection, {**PRODUCER, **(settings or {})}) as producer:
+        yield producer
+        producer.purge()
+        producer.poll(0)
+
+
+@contextmanager
+def _lease(
+    kind: Callable[[dict[str, Any]], T], connection: Connection, settings: dict[str, Any]
+) -> Iterator[T]:
+    key = (kind, accepted_sasl(connection), frozenset(settings.items()))
+    with pool.lease(connection, key, lambda: _make(kind, connection, settings)) as client:
+        yield client
+
+
+def _make(
+    kind: Callable[[dict[str, Any]], T], connection: Connection, settings: dict[str, Any]
+) -> T:
+    try:
+        return kind(client_config(connection) | settings)
+    except KafkaException as error:
+        cause = causes.unusable_settings(error.args[0].str())
+        raise causes.CannotConnect(connection.name, cause) from None

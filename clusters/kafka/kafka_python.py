@@ -1,0 +1,56 @@
+"""A connection as a kafka-python client, for the requests that librdkafka does not have."""
+
+import logging
+from typing import Any
+
+from kafka import KafkaAdminClient
+from kafka.errors import KafkaError
+from kafka.net.sasl.oauth import AbstractTokenProvider
+
+from clusters.connection import Connection, Sasl
+from clusters.kafka import causes
+from clusters.kafka.librdkafka import CLIENT_ID
+from clusters.kafka.tokens import token_source
+
+# Its debug lines hold the password and whole SASL exchanges.
+logging.getLogger("kafka").setLevel(logging.WARNING)
+
+
+class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
+    def __init__(self, connection: Connection, sasl: Sasl) -> None:
+        self._source = token_source(connection, sasl)
+        self._extensions = dict(sasl.extensions)
+
+    def token(self) -> str:
+        return self._source.current().value
+
+    def extensions(self) -> dict[str, str]:
+        return self._extensions
+
+
+def connect(connection: Connection, sasl: Sasl | None, timeout: float) -> KafkaAdminClient:
+    settings: dict[str, Any] = {
+        "bootstrap_servers": list(connection.brokers),
+        "client_id": CLIENT_ID,
+        "security_protocol": connection.security_protocol,
+        "ssl_context": connection.tls.context() if connection.tls else None,
+        "request_timeout_ms": int(timeout * 1000),
+        "bootstrap_timeout_ms": int(timeout * 1000),
+        "reconnect_backoff_max_ms": 1000,
+    }
+    if sasl:
+        settings["sasl_mechanism"] = sasl.wire_name
+        if sasl.uses_token:
+            settings["sasl_oauth_token_provider"] = _Tokens(connection, sasl)
+        else:
+            settings |= {"sasl_plain_username": sasl.user, "sasl_plain_password": sasl.password}
+    # The constructor starts a thread and then connects. Only the object can stop that thread.
+    client = KafkaAdminClient.__new__(KafkaAdminClient)
+    try:
+        KafkaAdminClient.__init__(client, **settings)
+    except KafkaError:
+        client._closed = False
+        client.close()
+        silence = causes.no_answer(", ".join(connection.brokers), timeout)
+        raise causes.CannotConnect(connection.name, silence) from None
+    return client
