@@ -59,21 +59,6 @@ def log_level(text: str) -> str:
     return text.upper()
 
 
-def host_and_port(text: str) -> tuple[str, int]:
-    """`:8090` means every interface."""
-    with suppress(ValueError):
-        address = urlsplit(f"//{text}")
-        if address.port is not None and not address.path:
-            return address.hostname or "0.0.0.0", address.port
-    raise ValueError(f"must be HOST:PORT or :PORT, not {text!r}")
-
-
-def base_path(text: str) -> str:
-    if "?" in text or "#" in text:
-        raise ValueError("must not contain ? or #")
-    return f"/{text.strip('/')}".rstrip("/")
-
-
 def origin(text: str) -> str:
     url = urlsplit(text)
     if url.scheme not in ("http", "https") or not url.hostname or url.path.strip("/"):

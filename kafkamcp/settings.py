@@ -7,20 +7,30 @@ from urllib.parse import urlsplit
 
 from django.conf import global_settings
 from django.core.exceptions import ImproperlyConfigured
-from platformdirs import user_data_path
 
 from kafkamcp import __version__
 from kafkamcp import environment as read
+from kafkamcp.config.files import find_config_file
+from kafkamcp.config.reading import default_data_dir, read_config
+from kafkamcp.config.schema import host_and_port
 from kafkamcp.environment import env, setting
 
 VERSION = __version__
 PACKAGE_DIR = Path(__file__).parent
 
+CONFIG_FILE = find_config_file()
+CONFIG = read_config(CONFIG_FILE)
+
 # Storage
 
-DATA_DIR = setting("KAFKA_MCP_DATA_DIR", read.folder, user_data_path("kafka-mcp"))
+# With a named database, processes share rows and so must share the generated key too.
+DATA_DIR = setting(
+    "KAFKA_MCP_DATA_DIR",
+    read.folder,
+    default_data_dir(None if setting("DATABASE_URL", str, "") else CONFIG_FILE),
+)
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-OUTPUT_DIR = setting("KAFKA_MCP_OUTPUT_DIR", read.folder, DATA_DIR / "exports")
+OUTPUT_DIR = read.folder(CONFIG.output_dir) if CONFIG.output_dir else DATA_DIR / "exports"
 REDIS_URL = setting("REDIS_URL", str, "")
 
 _database: dict[str, Any] = setting(
@@ -69,8 +79,8 @@ SECRET_KEY_FALLBACKS = setting("KAFKA_MCP_SECRET_KEY_FALLBACKS", read.comma_sepa
 # HTTP
 
 DEBUG = setting("KAFKA_MCP_DEBUG", read.boolean, False)
-HTTP_HOST, HTTP_PORT = setting("KAFKA_MCP_HTTP_ADDRESS", read.host_and_port, ("127.0.0.1", 8090))
-BASE_PATH = setting("KAFKA_MCP_HTTP_BASE_PATH", read.base_path, "")
+HTTP_HOST, HTTP_PORT = host_and_port(CONFIG.http.address)
+BASE_PATH = CONFIG.http.base_path
 
 _bound_host = "127.0.0.1" if HTTP_HOST in ("0.0.0.0", "::") else HTTP_HOST
 _bound_host = f"[{_bound_host}]" if ":" in _bound_host else _bound_host
@@ -89,34 +99,7 @@ if BEHIND_HTTPS_PROXY:
     SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
-_CORS = "KAFKA_MCP_HTTP_CORS_"
-CORS: dict[str, Any] = {
-    "allow_origins": setting(f"{_CORS}ALLOW_ORIGINS", read.comma_separated, []),
-    "allow_methods": setting(
-        f"{_CORS}ALLOW_METHODS", read.comma_separated, ["GET", "POST", "DELETE", "OPTIONS"]
-    ),
-    "allow_headers": setting(
-        f"{_CORS}ALLOW_HEADERS",
-        read.comma_separated,
-        [
-            *("content-type", "accept", "authorization", "cache-control", "last-event-id"),
-            *("mcp-session-id", "mcp-protocol-version", "mcp-method", "mcp-name"),
-        ],
-    ),
-    "expose_headers": setting(f"{_CORS}EXPOSE_HEADERS", read.comma_separated, ["Mcp-Session-Id"]),
-    "allow_private_network": setting(f"{_CORS}ALLOW_PRIVATE_NETWORK", read.boolean, True),
-    "allow_credentials": setting(f"{_CORS}ALLOW_CREDENTIALS", read.boolean, False),
-    "max_age": setting(f"{_CORS}MAX_AGE", read.whole_number, 600),
-}
-if (
-    CORS["allow_credentials"]
-    and "*" in CORS["allow_origins"]
-    and not setting(f"{_CORS}UNSAFE_WILDCARD_ORIGIN_WITH_ALLOW_CREDENTIALS", read.boolean, False)
-):
-    raise ImproperlyConfigured(
-        "http.cors.allow_credentials with the origin * would let any site call with a user's "
-        "credentials. List the origins, or set unsafe_wildcard_origin_with_allow_credentials."
-    )
+CORS = CONFIG.http.cors.model_dump()
 
 # First path segments that belong to the application, so that no endpoint may begin with one.
 RESERVED_PATHS = frozenset(

@@ -13,9 +13,10 @@ import pytest
 DATA_DIR = Path(tempfile.mkdtemp(prefix="kafkamcp-tests-"))
 atexit.register(shutil.rmtree, DATA_DIR, ignore_errors=True)
 
-for variable in ("DATABASE_URL", "REDIS_URL", "CONFIG_FILE"):
+for variable in ("DATABASE_URL", "REDIS_URL"):
     os.environ.pop(variable, None)
 os.environ |= {
+    "CONFIG_FILE": os.devnull,
     "DJANGO_SETTINGS_MODULE": "kafkamcp.settings",
     "KAFKA_MCP_DATA_DIR": str(DATA_DIR),
     "KAFKA_MCP_ALLOWED_HOSTS": "testserver",

@@ -1,0 +1,46 @@
+"""Defaults, then the file, then the environment."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from platformdirs import user_data_path
+from pydantic import ValidationError
+
+from kafkamcp.config.errors import ConfigError
+from kafkamcp.config.files import parse_file
+from kafkamcp.config.overrides import variable_for, with_overrides
+from kafkamcp.config.schema import Config
+
+OWN_WORDS = {
+    "missing": "is required",
+    "bool_type": "must be true or false",
+    "bool_parsing": "must be true or false",
+    "string_type": "must be text",
+    "list_type": "must be a list",
+    "dict_type": "must be a block of keys",
+}
+
+
+def read_config(path: Path | None) -> Config:
+    try:
+        config = Config.model_validate(with_overrides(parse_file(path) if path else {}, os.environ))
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        key = error["loc"]
+        source = variable_for(key) if os.environ.get(variable_for(key)) else path
+        if error["type"] == "unknown_key":
+            key = (*key, str(error["ctx"]["key"]))
+        problem = OWN_WORDS.get(error["type"]) or error["msg"].removeprefix("Value error, ")
+        raise ConfigError(source, key, problem) from None
+    if path and not config.clusters:
+        raise ConfigError(path, ("clusters",), "at least one cluster is required")
+    return config
+
+
+def default_data_dir(path: Path | None) -> Path:
+    """Each file has one of its own, so that two files never see each other's clusters."""
+    shared = user_data_path("kafka-mcp", appauthor=False)
+    if path is None:
+        return shared
+    return shared / "configs" / f"{path.stem}-{hashlib.sha256(bytes(path)).hexdigest()[:12]}"

@@ -1,0 +1,255 @@
+"""The keys of a config file. What their values must satisfy is for the models to say."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import timedelta
+from difflib import get_close_matches
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+SECONDS_PER_UNIT = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_DURATION_PART = rf"(\d+(?:\.\d+)?)({'|'.join(SECONDS_PER_UNIT)})"
+
+
+def _duration(given: Any) -> timedelta:
+    if isinstance(given, timedelta):
+        return given
+    text = str(given).replace(" ", "")
+    if text == "0" or re.fullmatch(rf"-?({_DURATION_PART})+", text):
+        parts = re.findall(_DURATION_PART, text)
+        seconds = sum(float(amount) * SECONDS_PER_UNIT[unit] for amount, unit in parts)
+        with suppress(OverflowError):
+            return timedelta(seconds=-seconds if text.startswith("-") else seconds)
+    raise ValueError("must be a duration with its unit, such as 10s or 1m30s")
+
+
+def _listed(given: Any) -> Any:
+    if isinstance(given, str):
+        return [entry.strip() for entry in given.split(",") if entry.strip()]
+    return given
+
+
+def _reference(given: Any) -> Any:
+    """Without quotes, YAML reads {env:NAME} as a mapping with one key."""
+    if isinstance(given, dict) and list(given.values()) == [None]:
+        return f"{{{next(iter(given))}}}"
+    return given
+
+
+def _base_path(text: str) -> str:
+    if "?" in text or "#" in text:
+        raise ValueError("must not contain ? or #")
+    return f"/{text.strip().strip('/')}".rstrip("/")
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    """`:8090` means every interface."""
+    with suppress(ValueError):
+        parts = urlsplit(f"//{address.strip()}")
+        if parts.port is not None and not parts.path:
+            return parts.hostname or "0.0.0.0", parts.port
+    raise ValueError("must be HOST:PORT or :PORT")
+
+
+def _address(text: str) -> str:
+    host_and_port(text)
+    return text
+
+
+Duration = Annotated[
+    timedelta,
+    BeforeValidator(_duration),
+    PlainSerializer(lambda duration: f"{duration.total_seconds():g}s"),
+]
+Names = Annotated[list[str], BeforeValidator(_listed)]
+Secret = Annotated[str, BeforeValidator(_reference)]
+
+
+class Block(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            raise ValueError("is empty" if given is None else "must be a block of keys")
+        known = {field.alias or name: field for name, field in cls.model_fields.items()}
+        for key in given.keys() - known.keys():
+            (nearest,) = get_close_matches(str(key).lower(), known, n=1, cutoff=0)
+            problem = "unknown key; the nearest known one is {nearest}"
+            raise PydanticCustomError("unknown_key", problem, {"key": key, "nearest": nearest})
+        # An empty value is an absent key, but an empty `read_only` must not pass for false.
+        return {
+            key: value
+            for key, value in given.items()
+            if value is not None or known[key].annotation is bool
+        }
+
+
+class Cors(Block):
+    allow_origins: Names = []
+    allow_methods: Names = ["GET", "POST", "DELETE", "OPTIONS"]
+    allow_headers: Names = [
+        *("content-type", "accept", "authorization", "cache-control", "last-event-id"),
+        *("mcp-session-id", "mcp-protocol-version", "mcp-method", "mcp-name"),
+    ]
+    expose_headers: Names = ["Mcp-Session-Id"]
+    allow_private_network: bool = True
+    max_age: int = 600
+    allow_credentials: bool = False
+    unsafe_wildcard_origin_with_allow_credentials: bool = Field(False, exclude=True)
+
+    @model_validator(mode="after")
+    def _check_credentials(self) -> Self:
+        accepted = self.unsafe_wildcard_origin_with_allow_credentials
+        if self.allow_credentials and "*" in self.allow_origins and not accepted:
+            raise ValueError(
+                "allow_credentials with the origin * lets any site call with a visitor's "
+                "credentials; list the origins, or set "
+                "unsafe_wildcard_origin_with_allow_credentials"
+            )
+        return self
+
+
+class Http(Block):
+    address: Annotated[str, AfterValidator(_address)] = "127.0.0.1:8090"
+    base_path: Annotated[str, AfterValidator(_base_path)] = ""
+    cors: Cors = Field(default_factory=Cors)
+
+
+class Tls(Block):
+    enabled: bool = False
+    ca_file: str = ""
+    cert_file: str = ""
+    key_file: str = ""
+
+
+class Plain(Block):
+    enabled: bool = False
+    user: str = ""
+    password: Secret = Field("", alias="pass")
+    password_file: str = ""
+    zid: str = ""
+
+
+class Scram(Plain):
+    algorithm: str = ""
+    is_token: bool = False
+
+
+class OAuth(Block):
+    enabled: bool = False
+    zid: str = ""
+    extensions: dict[str, str] = {}
+    token: Secret = ""
+    token_url: str = ""
+    client_id: str = ""
+    client_secret: Secret = ""
+    scopes: Names = []
+    timeout: Duration = timedelta(seconds=10)
+
+
+class AwsMskIam(Block):
+    enabled: bool = False
+    region: str = ""
+
+
+class SaslEntry(Block):
+    plain: Plain | None = None
+    scram: Scram | None = None
+    oauth: OAuth | None = None
+    aws_msk_iam: AwsMskIam | None = None
+
+
+class Security(Block):
+    tls: Tls | None = None
+    sasl: list[SaslEntry] = []
+
+
+class LegacySasl(Block):
+    mechanism: str = ""
+    user: str = ""
+    password: Secret = ""
+    password_file: str = ""
+
+
+class Registry(Block):
+    urls: Names = []
+    user: str = ""
+    password: Secret = ""
+    password_file: str = ""
+    bearer_token: Secret = ""
+    tls: Tls | None = None
+
+
+class Format(Block):
+    format: str
+    schema_file: str = ""
+    message_type: str = ""
+    proto_files: Names = []
+    import_paths: Names = []
+    descriptor_set: str = ""
+
+
+class TopicFormats(Block):
+    key: Format | None = None
+    value: Format | None = None
+
+
+class Lag(Block):
+    enabled: bool = True
+    interval: Duration = timedelta(seconds=60)
+    include: Names = []
+    exclude: Names = []
+
+
+class Cluster(Block):
+    brokers: Names
+    security: Security | None = None
+    schema_registry: Registry | None = None
+    topic_formats: dict[str, TopicFormats] = {}
+    lag: Lag = Field(default_factory=Lag)
+    # Older forms. The last two bind every endpoint of the cluster.
+    tls: Tls | None = None
+    sasl: LegacySasl | None = None
+    read_only: bool = False
+    tools: dict[str, bool] = {}
+
+
+class Mask(Block):
+    topic: str
+    fields: Names = []
+    headers: Names = []
+    key: bool = False
+    action: str = "redact"
+
+
+class Endpoint(Block):
+    cluster: str
+    path: str = ""
+    description: str = ""
+    read_only: bool = False
+    auth: str = "token"
+    approval: bool = False
+    exports: bool = True
+    tools: dict[str, bool] = {}
+    masking: list[Mask] = []
+
+
+class Config(Block):
+    http: Http = Field(default_factory=Http)
+    output_dir: str = ""
+    clusters: dict[str, Cluster] = {}
+    endpoints: dict[str, Endpoint] = {}
