@@ -18,6 +18,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from audit.models import Outcome
+from endpoints import guides
 from endpoints.calls import call_tool
 from endpoints.catalogue import all_tools
 from endpoints.context import CallContext
@@ -53,9 +54,11 @@ class Handlers:
         server: Server[Any] = Server(
             "kafkamcp",
             version=settings.VERSION,
+            instructions=guides.INSTRUCTIONS,
             on_list_tools=self.list_tools,
             on_call_tool=self.call_tool,
             get_tool_input_schema=_input_schema,
+            **guides.HANDLERS,
         )
         server.middleware.append(self.record_malformed_calls)
         return server
