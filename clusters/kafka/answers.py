@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,10 +11,13 @@ from confluent_kafka import KafkaError, KafkaException
 from clusters.connection import Connection
 from clusters.errors import ClusterError, Denied, NotFound, OutcomeUnknown, Unreachable
 from clusters.kafka.clients import REQUEST_TIMEOUT
+from clusters.kafka.probe import ensure_reachable
 
 K = TypeVar("K")
 T = TypeVar("T")
 
+# After this much silence, find out whether the cluster is there at all.
+SUSPICIOUS_SECONDS = 1.0
 # Once one broker has answered, how much longer the others may take.
 STRAGGLER_SECONDS = REQUEST_TIMEOUT / 2
 
@@ -57,6 +60,10 @@ _MOVING = {
 
 class Moving(Unreachable):
     """A leader or coordinator is changing hands, which usually takes a moment."""
+
+
+class AlreadyExists(ClusterError):
+    """A topic of that name is there already."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +142,12 @@ def explain(
         )
     if code in _MISSING:
         return missing(connection, need)
+    if code == KafkaError.TOPIC_ALREADY_EXISTS:
+        return AlreadyExists(f"There is already a {need.resource} on {cluster}.")
+    if code == KafkaError.SECURITY_DISABLED:
+        return ClusterError(
+            f"Kafka {cluster} has no authorizer (SECURITY_DISABLED), so it enforces no ACLs."
+        )
     if code in _SILENCE:
         return _outcome_unknown(connection, need) if write else _no_answer(connection, need)
     reason = f"{error.str().rstrip('.')} ({error.name()})"
@@ -164,5 +177,7 @@ def _outcome_unknown(connection: Connection, need: Need) -> OutcomeUnknown:
 
 def _wait(connection: Connection, futures: set[Future[Any]]) -> None:
     deadline = time.monotonic() + REQUEST_TIMEOUT
-    wait(futures, REQUEST_TIMEOUT, "FIRST_COMPLETED")
+    if futures and not wait(futures, SUSPICIOUS_SECONDS, FIRST_COMPLETED).done:
+        ensure_reachable(connection)
+        wait(futures, deadline - time.monotonic(), FIRST_COMPLETED)
     wait(futures, min(STRAGGLER_SECONDS, deadline - time.monotonic()))

@@ -1,9 +1,10 @@
 """Topic configuration."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from confluent_kafka.admin import ConfigEntry, ConfigResource, ResourceType
+from confluent_kafka.admin import ConfigResource, ResourceType
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError
@@ -36,6 +37,9 @@ class Config:
 
 Configs = dict[str, Config]
 
+# Stands in for a key that the broker does not report.
+UNLISTED = Config(value="", source="DEFAULT_CONFIG", sensitive=False)
+
 
 def topic_config(connection: Connection, topic: str) -> Configs:
     return known(topic_configs(connection, [topic])[topic])
@@ -44,7 +48,35 @@ def topic_config(connection: Connection, topic: str) -> Configs:
 def topic_configs(
     connection: Connection, topics: Iterable[str]
 ) -> dict[str, Configs | ClusterError]:
-    """Each described topic's whole effective configuration, sorted by key."""
+    """Each topic's whole effective configuration, sorted by key."""
+    return _read(connection, topics, lambda entry: True)
+
+
+def topic_overrides(
+    connection: Connection, topics: Iterable[str]
+) -> dict[str, dict[str, str] | ClusterError]:
+    """Only what is set on each topic itself."""
+    found = _read(connection, topics, lambda entry: _SOURCES.get(entry.source) == OVERRIDE)
+    return {
+        name: configs if isinstance(configs, ClusterError) else overrides(configs)
+        for name, configs in found.items()
+    }
+
+
+def topic_settings(
+    connection: Connection, topics: Iterable[str], key: str
+) -> dict[str, str | ClusterError]:
+    """Each topic's effective value of one key; empty where the broker does not report it."""
+    found = _read(connection, topics, lambda entry: entry.name == key)
+    return {
+        name: configs if isinstance(configs, ClusterError) else configs.get(key, UNLISTED).value
+        for name, configs in found.items()
+    }
+
+
+def _read(
+    connection: Connection, topics: Iterable[str], wanted: Callable[[Any], bool]
+) -> dict[str, Configs | ClusterError]:
     resources = [ConfigResource(ResourceType.TOPIC, name) for name in sorted(set(topics))]
     if not resources:
         return {}
@@ -57,7 +89,7 @@ def topic_configs(
     return {
         name: entries
         if isinstance(entries, ClusterError)
-        else {key: _config(entries[key]) for key in sorted(entries)}
+        else {key: _config(entries[key]) for key in sorted(entries) if wanted(entries[key])}
         for name, entries in found.items()
     }
 
@@ -66,6 +98,6 @@ def overrides(configs: Mapping[str, Config]) -> dict[str, str]:
     return {key: config.value for key, config in configs.items() if config.overridden}
 
 
-def _config(entry: ConfigEntry) -> Config:
-    number = getattr(entry.source, "value", entry.source)
-    return Config(entry.value or "", _SOURCES.get(number, f"UNKNOWN({number})"), entry.is_sensitive)
+def _config(entry: Any) -> Config:
+    source = _SOURCES.get(entry.source) or f"UNKNOWN({entry.source})"
+    return Config(entry.value or "", source, entry.is_sensitive)

@@ -10,7 +10,7 @@ from confluent_kafka.admin import TopicDescription
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound
-from clusters.kafka.answers import Need, answers, explain, known
+from clusters.kafka.answers import Need, answer, answers, explain, known
 from clusters.kafka.brokers import describe_cluster
 from clusters.kafka.clients import REQUEST_TIMEOUT, admin_client
 
@@ -87,6 +87,16 @@ def list_topics(connection: Connection) -> dict[str, Topic | ClusterError]:
     }
     described = _describe(connection, listed, errors)
     return {name: topic for name, topic in described.items() if not isinstance(topic, NotFound)}
+
+
+def lacks_permission(connection: Connection, name: str, permission: str) -> bool:
+    """Whether the broker says that the principal may not do this to a described topic."""
+    futures = admin_client(connection).describe_topics(
+        TopicCollection([name]), include_authorized_operations=True, request_timeout=REQUEST_TIMEOUT
+    )
+    found = answer(connection, futures[name], Need("DESCRIBE", "topic", name))
+    granted = {operation.name for operation in found.authorized_operations or ()}
+    return bool(granted) and permission not in granted
 
 
 def _describe(
