@@ -1,0 +1,1 @@
+"""Timings of the product beside its peers. Run `python -m benchmarks --help`."""
