@@ -8,6 +8,8 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+from kafkamcp import demo
+
 SUBCOMMANDS = """\
 subcommands (each has its own --help):
   demo              a throwaway Kafka with sample data and incidents, and the server
@@ -25,6 +27,8 @@ def main() -> None:
     arguments = sys.argv[1:]
     if not arguments or arguments[0].startswith("-"):
         arguments = _command_for_flags(arguments)
+    elif arguments[0] == "demo":
+        demo.isolate()
     try:
         django.setup()
         execute_from_command_line(["kafka-mcp", *arguments])

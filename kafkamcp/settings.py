@@ -119,6 +119,8 @@ EXPORT_HOURS = setting("KAFKA_MCP_EXPORT_HOURS", read.whole_number, 24)
 APPROVAL_LIFETIME = timedelta(minutes=setting("KAFKA_MCP_APPROVAL_MINUTES", read.whole_number, 240))
 AUDIT_RETENTION_DAYS = setting("KAFKA_MCP_AUDIT_RETENTION_DAYS", read.whole_number, 0)
 
+# 0 means five of the collector's intervals.
+LAG_STUCK_SECONDS = setting("KAFKA_MCP_LAG_STUCK_SECONDS", read.whole_number, 0)
 PLAYGROUND_URL = setting(
     "KAFKA_MCP_PLAYGROUND_URL", str, "https://monedula.dev/kafka-simulator/playground"
 )

@@ -1,9 +1,11 @@
 from clusters.errors import ClusterError
-from clusters.kafka.brokers import describe_cluster
+from clusters.kafka.probe import probe
 from tools.batch import for_each
 from tools.context import ToolContext
 from tools.declaration import NoArguments, read_tool
 from tools.shapes import Output
+
+PROBE_SECONDS = 3.0
 
 
 class ClusterEntry(Output):
@@ -25,7 +27,7 @@ def list_clusters(context: ToolContext, _: NoArguments) -> ClusterList:
     endpoints = context.usable_endpoints()
     writable = {access.cluster for access in endpoints if not access.read_only}
     connections = sorted({access.connection for access in endpoints}, key=lambda one: one.name)
-    probes = for_each(describe_cluster, connections)
+    probes = for_each(lambda connection: probe(connection, PROBE_SECONDS), connections)
     clusters = [
         ClusterEntry(
             name=connection.name,

@@ -11,7 +11,6 @@ from tools.shapes import Output
 class SaslOption(Output):
     mechanism: str
     user: str = ""
-    zid: str = ""
     client_id: str = ""
 
 
@@ -59,7 +58,7 @@ def server_config(context: ToolContext, _: NoArguments) -> ServerConfig:
     """
     here, connection = context.here, context.here.connection
     sasl = [
-        SaslOption(mechanism=one.mechanism, user=one.user, zid=one.zid, client_id=one.client_id)
+        SaslOption(mechanism=one.mechanism, user=one.user, client_id=one.client_id)
         for one in connection.sasl
     ]
     return ServerConfig(

@@ -1,0 +1,24 @@
+import pytest
+
+from audit.targets import Target, summarize
+
+
+@pytest.mark.parametrize(
+    ("item", "text"),
+    [
+        ({"topic": "a", "group": "g", "partition": 0, "offset": 0}, "a group=g p0 offset=0"),
+        ({"source_topic": "a", "source_partition": 1, "destination_topic": "b"}, "a ->b p1"),
+        ({"source_topic": "a", "destination_topic": "b", "destination_cluster": "c"}, "a ->c/b"),
+        ({"topic": "a", "destination_cluster": "c", "key": "k", "value": "v"}, "a ->c/a"),
+        ({"cluster": "c"}, "->c"),
+        ({"topic": {"not": "a name"}, "script": "return 1"}, ""),
+    ],
+)
+def test_a_target_shows_addresses_and_never_content(item, text):
+    assert str(Target.of(item)) == text
+
+
+def test_a_long_batch_is_cut_after_ten_targets():
+    targets = [Target(topic=f"t{number}") for number in range(13)]
+
+    assert summarize(targets).endswith("t8, t9 and 3 more")
