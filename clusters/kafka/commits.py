@@ -1,0 +1,168 @@
+"""Committed offsets. A commit names the next offset to read, not the last one read."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from confluent_kafka import KafkaError
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError, NotFound
+from clusters.kafka.answers import Need, known
+from clusters.kafka.coordinators import Question, ask_coordinators, group_coordinator, group_rows
+from clusters.kafka.groups import list_groups
+from clusters.kafka.topics import TopicPartition
+from clusters.kafka.wire import Ask, by_topic, newest_version, protocol, refusal, tell
+
+Commits = dict[TopicPartition, int]
+
+_NO_COMMIT = -1
+_HAS_MEMBERS = {
+    KafkaError.UNKNOWN_MEMBER_ID,
+    KafkaError.ILLEGAL_GENERATION,
+    KafkaError.REBALANCE_IN_PROGRESS,
+}
+
+
+class ShareProgress(NamedTuple):
+    """A share group commits nothing: the broker counts what it has yet to deliver."""
+
+    start: int
+    lag: int | None
+
+
+@dataclass(frozen=True)
+class Committers:
+    # Sorted by group. Only groups with a commit on one of the topics, and only those commits.
+    commits: dict[str, Commits]
+    # Why some groups may be missing, without repeats.
+    errors: list[str]
+
+    def on(self, topic: str) -> dict[str, dict[int, int]]:
+        """Each group's commits on one topic, by partition."""
+        found = {
+            group: {at.partition: offset for at, offset in commits.items() if at.topic == topic}
+            for group, commits in self.commits.items()
+        }
+        return {group: offsets for group, offsets in found.items() if offsets}
+
+
+def group_commits(connection: Connection, group: str) -> Commits:
+    return known(committed_offsets(connection, [group])[group])
+
+
+def committed_offsets(
+    connection: Connection, groups: Iterable[str]
+) -> dict[str, Commits | ClusterError]:
+    """All commits of each group; an unknown group has none.
+
+    Kafka silently leaves out the topics that the principal may not describe.
+    """
+    request_class = protocol().OffsetFetchRequest
+    question = Question(
+        request=lambda batch: request_class(
+            group_id=batch[0],
+            topics=None,
+            groups=[request_class.OffsetFetchRequestGroup(group_id=g, topics=None) for g in batch],
+            # Version 10 names topics by id.
+            max_version=9,
+        ),
+        rows=group_rows,
+        batched=newest_version(connection, request_class) >= 8,
+    )
+    return {
+        group: row if isinstance(row, ClusterError) else _commits(connection, group, row.fields)
+        for group, row in ask_coordinators(connection, groups, question).items()
+    }
+
+
+def commits_on(connection: Connection, topics: Collection[str] | None = None) -> Committers:
+    """The groups that have commits on these topics, by default on any."""
+    listing = list_groups(connection)
+    names = [name for name, group in listing.groups.items() if group.type != "share"]
+    errors, found = list(listing.errors), {}
+    for group, commits in committed_offsets(connection, names).items():
+        if not isinstance(commits, ClusterError):
+            found[group] = {
+                at: offset for at, offset in commits.items() if topics is None or at.topic in topics
+            }
+        elif not isinstance(commits, NotFound):
+            errors.append(commits)
+    return Committers(
+        {group: commits for group, commits in found.items() if commits},
+        list(dict.fromkeys(map(str, errors))),
+    )
+
+
+def share_progress(
+    connection: Connection, groups: Iterable[str]
+) -> dict[str, dict[TopicPartition, ShareProgress] | ClusterError]:
+    """`Unsupported` before Kafka 4.2."""
+    request_class = protocol().DescribeShareGroupOffsetsRequest
+    question = Question(
+        lambda batch: request_class(
+            groups=[request_class.Group(group_id=group, topics=None) for group in batch],
+            min_version=1,
+        ),
+        group_rows,
+    )
+    return {
+        group: row
+        if isinstance(row, ClusterError)
+        else {
+            TopicPartition(topic.topic_name, partition.partition_index): ShareProgress(
+                partition.start_offset, partition.lag if partition.lag >= 0 else None
+            )
+            for topic in row.fields.topics
+            for partition in topic.partitions
+        }
+        for group, row in ask_coordinators(connection, groups, question).items()
+    }
+
+
+def commit_offsets(
+    connection: Connection, group: str, offsets: Mapping[TopicPartition, int | None]
+) -> None:
+    """Commit on the group's behalf. None takes a partition's commit away."""
+    request_class = protocol().OffsetCommitRequest
+    topic_class = request_class.OffsetCommitRequestTopic
+
+    def entry(topic: str, number: int) -> Any:
+        offset = offsets[TopicPartition(topic, number)]
+        return topic_class.OffsetCommitRequestPartition(
+            partition_index=number, committed_offset=_NO_COMMIT if offset is None else offset
+        )
+
+    topics = [
+        topic_class(name=topic, partitions=[entry(topic, number) for number in numbers])
+        for topic, numbers in by_topic(offsets).items()
+    ]
+    request = request_class(group_id=group, topics=topics, max_version=8)
+    need = Need("READ", "group", group)
+    response = tell(connection, Ask(group_coordinator(connection, group), request), need)
+    for topic in response.topics:
+        for row in topic.partitions:
+            if row.error_code in _HAS_MEMBERS:
+                raise ClusterError(
+                    f"Kafka refused the commit ({KafkaError(row.error_code).name()}): while group "
+                    f"{group!r} has members, only they may commit. Stop its consumers first."
+                )
+            for_topic = row.error_code in (
+                KafkaError.TOPIC_AUTHORIZATION_FAILED,
+                KafkaError.UNKNOWN_TOPIC_OR_PART,
+            )
+            about = Need("READ", "topic", topic.name, row.partition_index) if for_topic else need
+            if error := refusal(connection, row, about):
+                raise error
+
+
+def _commits(connection: Connection, group: str, row: Any) -> Commits | ClusterError:
+    commits, need = {}, Need("DESCRIBE", "group", group)
+    for topic in row.topics:
+        for partition in topic.partitions:
+            if error := refusal(connection, partition, need):
+                return error
+            if partition.committed_offset >= 0:
+                address = TopicPartition(topic.name, partition.partition_index)
+                commits[address] = partition.committed_offset
+    return commits

@@ -1,0 +1,250 @@
+"""Groups and their members, under the classic protocol, KIP-848's and that of share groups."""
+
+import struct
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError, NotFound, Unreachable
+from clusters.kafka.answers import Need, known, missing
+from clusters.kafka.coordinators import (
+    Question,
+    Row,
+    ask_coordinators,
+    group_coordinator,
+    group_rows,
+)
+from clusters.kafka.topics import Topic, TopicPartition, describe_topics
+from clusters.kafka.wire import (
+    Ask,
+    Unsupported,
+    ask_every_broker,
+    newest_version,
+    protocol,
+    refusal,
+    tell,
+)
+
+OFFSETS_TOPIC = "__consumer_offsets"
+
+
+@dataclass(frozen=True)
+class Member:
+    id: str
+    client_id: str
+    host: str
+    instance_id: str = ""
+    subscribed: tuple[str, ...] = ()
+    assigned: tuple[TopicPartition, ...] = ()
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    # Kafka's spelling, such as Stable or PreparingRebalance. Empty text if it is not known.
+    state: str
+    # "consumer", "connect", "sr", "share"; empty for a group that commits without joining.
+    protocol_type: str
+    # "classic", "consumer" (KIP-848), "share" or "streams".
+    type: str
+    coordinator: int
+    assignor: str = ""
+    # In the broker's order. None until described, and for a live streams group, which cannot be.
+    members: tuple[Member, ...] | None = None
+
+    @property
+    def consumes(self) -> bool:
+        """Connect workers and registries use a group only to divide their work."""
+        return self.protocol_type in ("", "consumer", "share", "streams")
+
+    @property
+    def active(self) -> bool:
+        return self.members != ()
+
+    @property
+    def owners(self) -> dict[TopicPartition, Member]:
+        return {address: member for member in self.members or () for address in member.assigned}
+
+    @property
+    def topics(self) -> set[str]:
+        """Those that its members subscribe to or are assigned."""
+        subscribed = {topic for member in self.members or () for topic in member.subscribed}
+        return subscribed | {address.topic for address in self.owners}
+
+
+@dataclass(frozen=True)
+class Listing:
+    # Sorted by name, without members.
+    groups: dict[str, Group]
+    # Why some groups may be missing.
+    errors: list[ClusterError]
+
+
+def list_groups(connection: Connection) -> Listing:
+    """Every group that the principal may describe."""
+    replies = ask_every_broker(connection, protocol().ListGroupsRequest)
+    errors = [reply for reply in replies.values() if isinstance(reply, ClusterError)]
+    if errors and len(errors) == len(replies):
+        raise errors[0]
+    return Listing(_listed(replies), errors + _missing_coordinators(connection))
+
+
+def describe_group(connection: Connection, name: str) -> Group:
+    return known(describe_groups(connection, [name])[name])
+
+
+def describe_groups(
+    connection: Connection, names: Iterable[str]
+) -> dict[str, Group | ClusterError]:
+    """The named groups, sorted. One that Kafka calls Dead is `NotFound`."""
+    wire = protocol()
+    classic = Question(lambda batch: wire.DescribeGroupsRequest(groups=batch), group_rows)
+    found = _describe(connection, names, classic, _classic_group)
+
+    def absent() -> list[str]:
+        return [name for name, group in found.items() if isinstance(group, NotFound)]
+
+    # Each kind of group has a request of its own, to which the other kinds do not exist.
+    for kind, request_class in (
+        ("consumer", wire.ConsumerGroupDescribeRequest),
+        ("share", wire.ShareGroupDescribeRequest),
+    ):
+        if absent() and newest_version(connection, request_class) >= request_class.max_version:
+            found |= _describe_modern(connection, absent(), kind, request_class)
+    if absent() and newest_version(connection, wire.ListGroupsRequest) >= 5:
+        request = partial(wire.ListGroupsRequest, types_filter=["streams"])
+        streams = _listed(ask_every_broker(connection, request))
+        found |= {name: streams[name] for name in absent() if name in streams}
+    return found
+
+
+def delete_group(connection: Connection, name: str) -> None:
+    """The broker refuses a group that has members."""
+    need = Need("DELETE", "group", name)
+    request = protocol().DeleteGroupsRequest(groups_names=[name])
+    [row] = tell(connection, Ask(group_coordinator(connection, name), request), need).results
+    if error := refusal(connection, row, need):
+        raise error
+
+
+def _listed(replies: Mapping[int, Any | ClusterError]) -> dict[str, Group]:
+    groups = (
+        Group(
+            name=row.group_id,
+            state=row.group_state,
+            protocol_type=row.protocol_type,
+            type=(row.group_type or "classic").lower(),
+            coordinator=broker,
+            members=() if row.group_state == "Empty" else None,
+        )
+        for broker, reply in replies.items()
+        if not isinstance(reply, ClusterError)
+        for row in reply.groups
+    )
+    return {group.name: group for group in sorted(groups, key=lambda group: group.name)}
+
+
+def _missing_coordinators(connection: Connection) -> list[ClusterError]:
+    """No broker lists the groups that are stored on a partition without a leader."""
+    topic = describe_topics(connection, [OFFSETS_TOPIC])[OFFSETS_TOPIC]
+    if not isinstance(topic, Topic):
+        return []
+    offline = sum(partition.leader is None for partition in topic.partitions)
+    reason = (
+        f"{offline} of the {len(topic.partitions)} partitions of {OFFSETS_TOPIC} have no leader, "
+        "so their groups have no coordinator."
+    )
+    return [Unreachable(reason)] if offline else []
+
+
+def _describe(
+    connection: Connection,
+    names: Iterable[str],
+    question: Question,
+    convert: Callable[[Row], Group],
+) -> dict[str, Group | ClusterError]:
+    def outcome(name: str, row: Row | ClusterError) -> Group | ClusterError:
+        if isinstance(row, ClusterError):
+            return row
+        if row.fields.group_state == "Dead":
+            return missing(connection, Need("DESCRIBE", "group", name))
+        return convert(row)
+
+    rows = ask_coordinators(connection, names, question)
+    return {name: outcome(name, row) for name, row in rows.items()}
+
+
+def _classic_group(row: Row) -> Group:
+    coordinator, group = row
+    consumers = group.protocol_type == "consumer"
+    return Group(
+        name=group.group_id,
+        state=group.group_state,
+        protocol_type=group.protocol_type,
+        type="classic",
+        coordinator=coordinator,
+        assignor=group.protocol_data,
+        members=tuple(_classic_member(member, consumers) for member in group.members),
+    )
+
+
+def _classic_member(member: Any, consumer: bool) -> Member:
+    """Its subscription and assignment are bytes whose meaning depends on the protocol type."""
+    wire = protocol()
+    subscription = assignment = None
+    if consumer:
+        subscription = _decoded(wire.ConsumerProtocolSubscription, member.member_metadata)
+        assignment = _decoded(wire.ConsumerProtocolAssignment, member.member_assignment)
+    return Member(
+        id=member.member_id,
+        client_id=member.client_id,
+        host=member.client_host,
+        instance_id=member.group_instance_id or "",
+        subscribed=tuple(subscription.topics or ()) if subscription else (),
+        assigned=tuple(sorted(map(TopicPartition._make, assignment.partitions())))
+        if assignment
+        else (),
+    )
+
+
+def _decoded(layout: Any, data: bytes) -> Any:
+    """None while the group rebalances, or if a client sent something else."""
+    try:
+        # Later versions only append fields, which some clients announce and then leave out.
+        return layout.decode(bytes(data[2:]), version=0, header=False)
+    except (struct.error, ValueError, IndexError):
+        return None
+
+
+def _describe_modern(
+    connection: Connection, names: list[str], kind: str, request_class: Any
+) -> dict[str, Group | ClusterError]:
+    def convert(row: Row) -> Group:
+        coordinator, group = row
+        members = tuple(_modern_member(member) for member in group.members)
+        return Group(
+            group.group_id, group.group_state, kind, kind, coordinator, group.assignor_name, members
+        )
+
+    question = Question(lambda batch: request_class(group_ids=batch), group_rows)
+    found = _describe(connection, names, question, convert)
+    # A broker with this kind of group switched off refuses the request: the group is still absent.
+    return {name: group for name, group in found.items() if not isinstance(group, Unsupported)}
+
+
+def _modern_member(member: Any) -> Member:
+    assigned = (
+        TopicPartition(topic.topic_name, number)
+        for topic in member.assignment.topic_partitions
+        for number in topic.partitions
+    )
+    return Member(
+        id=member.member_id,
+        client_id=member.client_id,
+        host=member.client_host,
+        instance_id=getattr(member, "instance_id", None) or "",
+        subscribed=tuple(member.subscribed_topic_names),
+        assigned=tuple(sorted(assigned)),
+    )
