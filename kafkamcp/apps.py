@@ -1,4 +1,4 @@
-from django.apps import AppConfig
+from django.apps import AppConfig, apps
 from django.db.models.signals import post_migrate
 
 
@@ -9,4 +9,4 @@ class KafkaMcpConfig(AppConfig):
         from kafkamcp.roles import create_roles
 
         # Sessions is the last app with models, so every permission exists by its turn.
-        post_migrate.connect(create_roles, sender=self.apps.get_app_config("sessions"))
+        post_migrate.connect(create_roles, sender=apps.get_app_config("sessions"))

@@ -39,8 +39,8 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
-def comma_separated(text: str) -> list[str]:
-    return [entry.strip() for entry in text.split(",") if entry.strip()]
+def listed(variable: str) -> list[str]:
+    return [entry.strip() for entry in env.list(variable, default=[]) if entry.strip()]
 
 
 def json_object(text: str) -> dict[str, Any]:

@@ -74,7 +74,7 @@ if not SECRET_KEY and REDIS_URL:
         "KAFKA_MCP_SECRET_KEY must be set along with REDIS_URL: every process needs the same key."
     )
 SECRET_KEY = SECRET_KEY or read.stored_secret(DATA_DIR / "secret-key")
-SECRET_KEY_FALLBACKS = setting("KAFKA_MCP_SECRET_KEY_FALLBACKS", read.comma_separated, [])
+SECRET_KEY_FALLBACKS = read.listed("KAFKA_MCP_SECRET_KEY_FALLBACKS")
 
 # HTTP
 
@@ -87,7 +87,7 @@ _bound_host = f"[{_bound_host}]" if ":" in _bound_host else _bound_host
 PUBLIC_URL = setting("KAFKA_MCP_PUBLIC_URL", read.origin, f"http://{_bound_host}:{HTTP_PORT}")
 ALLOWED_HOSTS = [
     *("localhost", "127.0.0.1", "[::1]", _bound_host, urlsplit(PUBLIC_URL).hostname or ""),
-    *setting("KAFKA_MCP_ALLOWED_HOSTS", read.comma_separated, []),
+    *read.listed("KAFKA_MCP_ALLOWED_HOSTS"),
 ]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 
@@ -98,8 +98,6 @@ if BEHIND_HTTPS_PROXY:
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
-
-CORS = CONFIG.http.cors.model_dump()
 
 # First path segments that belong to the application, so that no endpoint may begin with one.
 RESERVED_PATHS = frozenset(

@@ -95,7 +95,7 @@ def amount(default: int, *, ceiling: int) -> Any:
 
     max_matches: Integer = amount(10, ceiling=1000)
     """
-    field = Field(default=default, le=ceiling)
+    field: Any = Field(default=default, le=ceiling)
     field.metadata.append(AfterValidator(lambda given: given if given > 0 else default))
     return field
 

@@ -24,7 +24,7 @@ from tools.context import Caller
 from tools.errors import PolicyError
 
 # A listed origin may be a glob, such as https://*.example.com.
-ALLOWED_ORIGINS = "|".join(map(translate, settings.CORS["allow_origins"])) or None
+ALLOWED_ORIGINS = "|".join(map(translate, settings.CONFIG.http.cors.allow_origins)) or None
 
 _refusals = FloodGate()
 

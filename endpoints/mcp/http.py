@@ -136,5 +136,7 @@ async def _hand_to_sdk(
 
 
 mcp_application = CORSMiddleware(
-    _serve, **(settings.CORS | {"allow_origins": (), "allow_origin_regex": ALLOWED_ORIGINS})
+    _serve,
+    allow_origin_regex=ALLOWED_ORIGINS,
+    **settings.CONFIG.http.cors.model_dump(exclude={"allow_origins"}),
 )

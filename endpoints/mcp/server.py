@@ -84,14 +84,14 @@ class Handlers:
             admitted.cancelled,
         )
 
-    async def record_malformed_calls(self, request: Request, call_next: CallNext) -> HandlerResult:
+    async def record_malformed_calls(self, ctx: Request, call_next: CallNext) -> HandlerResult:
         """The SDK refuses these before `call_tool` sees them."""
         try:
-            return await call_next(request)
+            return await call_next(ctx)
         except ValidationError:
-            if request.method == "tools/call":
-                name = str((request.params or {}).get("name", ""))
-                admitted = await self._admitted(request)
+            if ctx.method == "tools/call":
+                name = str((ctx.params or {}).get("name", ""))
+                admitted = await self._admitted(ctx)
                 await briefly(_record, admitted, name, None, Outcome.ERROR, "Malformed tools/call.")
             raise
 
