@@ -67,6 +67,8 @@ class Connection:
     brokers: tuple[str, ...]
     tls: Tls | None = None
     sasl: tuple[Sasl, ...] = ()
+    # Why the settings could not be loaded, such as an unset variable. No client is made then.
+    fault: str = ""
 
     @property
     def principal(self) -> str:

@@ -52,6 +52,10 @@ def no_token(sasl: Sasl, reason: str) -> Cause:
     )
 
 
+def unloadable_settings(fault: str) -> Cause:
+    return Cause("Unusable settings", "a secret or certificate could not be loaded", fault)
+
+
 def unusable_settings(reason: str) -> Cause:
     return Cause(
         "Unusable settings",

@@ -7,6 +7,7 @@ from typing import Any
 import certifi
 
 from clusters.connection import Connection, Sasl, Tls
+from clusters.kafka import causes
 from clusters.kafka.tokens import token_source
 
 CLIENT_ID = "kafkamcp"
@@ -15,6 +16,8 @@ logger = logging.getLogger("librdkafka")
 
 
 def settings(connection: Connection, sasl: Sasl | None) -> dict[str, Any]:
+    if connection.fault:
+        raise causes.CannotConnect(connection.name, causes.unloadable_settings(connection.fault))
     return {
         "bootstrap.servers": ",".join(connection.brokers),
         "client.id": CLIENT_ID,

@@ -5,7 +5,7 @@ import secrets
 from django.contrib.auth.models import Group, User
 
 from audit.models import AuditRecord
-from clusters.models import Cluster
+from clusters.models import Cluster, SchemaRegistry
 from endpoints.models import AccessToken, Endpoint
 
 
@@ -15,7 +15,10 @@ def unique(prefix):
 
 def add_cluster(brokers, registry=None, **fields):
     fields = {"name": unique("cluster"), "lag_enabled": False, **fields}
-    return Cluster.objects.create(brokers=brokers, registry_urls=registry or "", **fields)
+    cluster = Cluster.objects.create(brokers=brokers, **fields)
+    if registry:
+        SchemaRegistry.objects.create(cluster=cluster, urls=registry)
+    return cluster
 
 
 def add_endpoint(cluster, off=(), masking=(), **fields):
