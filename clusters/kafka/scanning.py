@@ -22,7 +22,7 @@ SETTINGS = {
     "enable.partition.eof": True,
     "auto.offset.reset": "error",
     # A fetch that waits at the end of a partition holds up the next range's first fetch.
-    "fetch.wait.max.ms": 5,
+    "fetch.wait.max.ms": 2,
     "fetch.queue.backoff.ms": 2,
     "fetch.error.backoff.ms": 50,
     # What is fetched ahead bounds both the memory and the waste past a range's end.
