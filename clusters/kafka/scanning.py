@@ -3,22 +3,18 @@
 from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import groupby
 from typing import Any, Self
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, Unreachable
 from clusters.kafka.answers import Need, explain
-from clusters.kafka.clients import REQUEST_TIMEOUT, client_config
+from clusters.kafka.clients import REQUEST_TIMEOUT, lease_consumer
 
 SETTINGS = {
-    # The client demands a group id even though it is never sent.
-    "group.id": "kafkamcp-reader",
-    "enable.auto.commit": False,
-    "enable.auto.offset.store": False,
     "enable.partition.eof": True,
     "auto.offset.reset": "error",
     # A fetch that waits at the end of a partition holds up the next range's first fetch.
@@ -32,8 +28,6 @@ SETTINGS = {
     "receive.message.max.bytes": 2**30,
 }
 METADATA_WAIT = 1.0
-
-_idle: dict[tuple[Connection, bool], list[Consumer]] = defaultdict(list)
 
 
 class RangeReader:
@@ -60,22 +54,19 @@ class RangeReader:
         self.removed: dict[int, list[range]] = defaultdict(list)
 
     def __enter__(self) -> Self:
-        try:
-            self._consumer = _idle[self._connection, self._committed].pop()
-        except IndexError:
-            isolation = "read_committed" if self._committed else "read_uncommitted"
-            self._consumer = Consumer(
-                {**client_config(self._connection), **SETTINGS, "isolation.level": isolation}
-            )
-        # Left alone, the client learns of a new topic or partition only on a slow timer.
-        with suppress(KafkaException):
-            self._consumer.list_topics(self._topic, timeout=METADATA_WAIT)
-        self._consumer.incremental_assign([self._at_position(number) for number in self._stops])
+        isolation = "read_committed" if self._committed else "read_uncommitted"
+        settings = {**SETTINGS, "isolation.level": isolation}
+        with ExitStack() as lease:
+            self._consumer = lease.enter_context(lease_consumer(self._connection, settings))
+            # Left alone, the client learns of a new topic or partition only on a slow timer.
+            with suppress(KafkaException):
+                self._consumer.list_topics(self._topic, timeout=METADATA_WAIT)
+            self._consumer.incremental_assign([self._at_position(number) for number in self._stops])
+            self._lease = lease.pop_all()
         return self
 
-    def __exit__(self, *failure: object) -> None:
-        self._consumer.incremental_unassign([self._address(number) for number in self._stops])
-        _idle[self._connection, self._committed].append(self._consumer)
+    def __exit__(self, *failure: Any) -> None:
+        self._lease.__exit__(*failure)
 
     @property
     def done(self) -> bool:
@@ -122,6 +113,7 @@ class RangeReader:
     def _note(self, event: Message) -> None:
         """Queue what concerns one partition in its place, and deal with the rest at once."""
         partition = event.partition()
+        # Such as a refusal of the group id, which the client looks up and a reader never needs.
         if event.topic() != self._topic:
             return
         if partition is not None and partition in self.positions:

@@ -1,3 +1,3 @@
 """Searches, jobs and exports."""
 
-TOOLS: tuple[str, ...] = ()
+TOOLS = ("search_messages", "get_job", "cancel_job")

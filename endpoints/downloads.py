@@ -1,0 +1,101 @@
+"""Streams an export to its owner or to an operator, and audits every attempt."""
+
+from collections.abc import AsyncIterator
+from typing import IO
+from uuid import UUID
+
+from asgiref.sync import sync_to_async
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.urls import path
+from django.utils import timezone
+from django.utils.http import content_disposition_header
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET
+
+from audit.models import Kind, Outcome
+from audit.recorder import record_event
+from endpoints import policy
+from endpoints.models import AccessToken, Endpoint
+from tools.errors import PolicyError
+from tools.scans import exports
+from tools.scans.models import ANONYMOUS, Export
+
+
+@require_GET
+@never_cache
+def download(request: HttpRequest, export_id: UUID, name: str) -> HttpResponseBase:
+    current = Export.objects.filter(size__isnull=False, expires_at__gt=timezone.now())
+    export = current.filter(pk=export_id, name=name).first()
+    if export is None or not exports.storage().exists(export.name):
+        return _plain("There is no such export. It may have expired.", status=404)
+    token = AccessToken.in_header(request.headers.get("Authorization", ""))
+    try:
+        _check(request, token, export)
+    except PolicyError as refusal:
+        _record(request, token, export, outcome=Outcome.DENIED, error=str(refusal))
+        if token or request.user.is_authenticated:
+            return _plain(str(refusal), status=403)
+        return _plain(str(refusal), status=401, headers={"WWW-Authenticate": "Bearer"})
+    _record(request, token, export)
+    return StreamingHttpResponse(
+        _stream(exports.storage().open(export.name)),
+        content_type="application/octet-stream",
+        headers={
+            "Content-Length": str(export.size),
+            "Content-Disposition": content_disposition_header(True, export.name) or "",
+        },
+    )
+
+
+def _check(request: HttpRequest, token: AccessToken | None, export: Export) -> None:
+    # An operator's token is in an agent's hands, so only their login opens everyone's exports.
+    if not token and request.user.has_perm("scans.view_export"):
+        return
+    user = token.user if token else request.user
+    if export.owner not in (ANONYMOUS, f"user:{user.pk}"):
+        raise PolicyError(
+            "An export is only for its owner's token or login, or an operator's login. "
+            "Send Authorization: Bearer <token>, or log in first."
+        )
+    endpoint = Endpoint.objects.filter(pk=export.endpoint_id).first()
+    if endpoint is None:
+        raise PolicyError("The endpoint no longer exists.")
+    if export.owner == ANONYMOUS and endpoint.auth != Endpoint.Auth.NONE:
+        raise PolicyError("This export was made without a token, which its endpoint now needs.")
+    if token:
+        policy.check_token(token, endpoint)
+    access = policy.access_to(endpoint)
+    if not access.exports:
+        raise PolicyError(f"Exports are switched off on the endpoint {access.endpoint}.")
+    if not export.masked_as_in(access):
+        raise PolicyError("The topic's masks have changed since this export. Make it again.")
+
+
+def _record(request: HttpRequest, token: AccessToken | None, export: Export, **fields: str) -> None:
+    record_event(
+        Kind.DOWNLOAD,
+        "export download",
+        subjects=[("topic", export.topic)],
+        user=(token.user if token else request.user).get_username(),
+        token=token.name if token else "",
+        remote_address=request.META.get("REMOTE_ADDR", ""),
+        endpoint=export.endpoint,
+        cluster=export.cluster,
+        targets=export.topic,
+        details={"file": export.name, "owner": export.user, "messages": export.messages},
+        **fields,
+    )
+
+
+async def _stream(file: IO[bytes]) -> AsyncIterator[bytes]:
+    """Under ASGI, Django would read a file or any other plain iterator into memory whole."""
+    with file:
+        while chunk := await sync_to_async(file.read, thread_sensitive=False)(exports.CHUNK_BYTES):
+            yield chunk
+
+
+def _plain(text: str, *, status: int, headers: dict[str, str] | None = None) -> HttpResponse:
+    return HttpResponse(f"{text}\n", "text/plain; charset=utf-8", status, headers=headers)
+
+
+urlpatterns = [path("<uuid:export_id>/<str:name>", download, name="download_export")]

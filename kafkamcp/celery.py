@@ -1,0 +1,59 @@
+"""The Celery application: on Redis if REDIS_URL is set, and otherwise on a folder."""
+
+import os
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any
+
+from celery import Celery
+from django.conf import settings
+
+from endpoints import tasks
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kafkamcp.settings")
+
+TASK_MODULES = [f"{tasks.__name__}.{module.name}" for module in iter_modules(tasks.__path__)]
+
+app = Celery("kafkamcp", include=TASK_MODULES)
+app.conf.update(
+    task_ignore_result=True,
+    # A job's truth is in the database, so a message that cannot be sent is simply sent later.
+    task_publish_retry=False,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    # A job has one message at a time, so none is hoarded. With a limit, a thread pool would take
+    # its next message only after a pause.
+    worker_prefetch_multiplier=0,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    worker_redirect_stdouts=False,
+    beat_scheduler="celery.beat:Scheduler",
+)
+if settings.REDIS_URL:
+    app.conf.broker_url = settings.REDIS_URL
+    app.conf.broker_transport_options = {
+        "global_keyprefix": "kafkamcp:",
+        "socket_connect_timeout": 2,
+        "socket_timeout": 5,
+        "max_retries": 0,
+    }
+else:
+    _folder = settings.DATA_DIR / "queue"
+    _folder.mkdir(exist_ok=True)
+    app.conf.broker_url = "filesystem://"
+    app.conf.broker_transport = "kafkamcp.folder_queue:Transport"
+    app.conf.broker_transport_options = {
+        "data_folder_in": str(_folder),
+        "data_folder_out": str(_folder),
+        "control_folder": str(_folder / "control"),
+        "polling_interval": 0.1,
+    }
+
+
+def schedule(modules: list[str]) -> dict[str, dict[str, Any]]:
+    """Beat's schedule, from each module's `SCHEDULE` of task names and seconds."""
+    return {
+        name: {"task": name, "schedule": seconds, "options": {"expires": seconds}}
+        for module in modules
+        for name, seconds in getattr(import_module(module), "SCHEDULE", {}).items()
+    }

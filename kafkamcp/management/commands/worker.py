@@ -1,0 +1,71 @@
+import os
+import signal
+import threading
+from argparse import SUPPRESS
+from typing import Any
+
+from celery import signals
+from celery.beat import Service
+from django.core.management import BaseCommand, CommandParser
+
+from kafkamcp.celery import TASK_MODULES, app, schedule
+from kafkamcp.startup import prepare
+from kafkamcp.worker import STOP_SECONDS
+from tools.scans.engine.children import follow_parent
+from tools.scans.engine.pool import pool
+from tools.scans.jobs.heartbeat import stopping
+
+THREADS = 8
+# Below the scan processes of a server on the same machine, whose callers are waiting.
+JOB_NICENESS = 10
+
+
+class Command(BaseCommand):
+    help = "Run background jobs and periodic tasks. One worker can use all of a machine's cores."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "--beat",
+            nargs="?",
+            const="all",
+            choices=["all", "jobs"],
+            help="also schedule the periodic tasks, as kafka-mcp beat does",
+        )
+        parser.add_argument("--embedded", action="store_true", help=SUPPRESS)
+
+    def handle(self, *, beat: str | None, embedded: bool, **_: Any) -> None:
+        if embedded:
+            follow_parent(_leave)
+        else:
+            prepare()
+        pool.niceness = JOB_NICENESS
+        signals.setup_logging.connect(_keep_our_logging)
+        signals.worker_shutting_down.connect(_hand_back_ranges)
+        if beat:
+            modules = TASK_MODULES if beat == "all" else ["endpoints.tasks.scans"]
+            app.conf.beat_schedule = schedule(modules)
+            # A thread, because Celery's own --beat forks a process that can outlive the worker.
+            threading.Thread(target=Service(app).start, name="beat", daemon=True).start()
+        app.Worker(
+            pool_cls="threads",
+            concurrency=THREADS,
+            quiet=True,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        ).start()
+
+
+def _keep_our_logging(**_: object) -> None:
+    """Celery leaves logging alone if anything listens for this signal."""
+
+
+def _hand_back_ranges(**_: object) -> None:
+    stopping.set()
+
+
+def _leave() -> None:
+    os.kill(os.getpid(), signal.SIGTERM)
+    threading.Event().wait(STOP_SECONDS)
+    os._exit(1)

@@ -1,0 +1,19 @@
+from tools.context import ToolContext
+from tools.declaration import read_tool
+from tools.scans.jobs import lifecycle
+from tools.scans.jobs.status import JobSummary, own_job, summary_of
+from tools.scans.models import Job
+from tools.shapes import Input
+
+
+class Cancellation(Input):
+    id: str
+
+
+@read_tool
+def cancel_job(context: ToolContext, cancellation: Cancellation) -> JobSummary:
+    """Stop one of your background searches and discard its findings. One that has ended stays as
+    it is. Changes nothing in Kafka.
+    """
+    lifecycle.end(own_job(context, cancellation.id).pk, Job.State.CANCELLED)
+    return summary_of(own_job(context, cancellation.id))

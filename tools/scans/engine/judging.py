@@ -1,0 +1,125 @@
+"""Turns a batch of raw records into findings. This runs in a scan process."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from clusters.codecs.decoder import decoder_for
+from clusters.kafka.reading import transaction_states
+from clusters.kafka.records import record_of
+from tools.messages.rendering import cut, rendered_fields
+from tools.scans.engine import export_lines
+from tools.scans.engine.findings import Findings, Match, Stamp
+from tools.scans.engine.offsets import Offsets, Span
+from tools.scans.engine.query import Block, Query
+from tools.scans.predicates import Predicate, Verdict
+
+MAX_LABEL_BYTES = 200
+
+# The Kafka client's own record type. Wrapping each one would cost more than judging it.
+Message = Any
+
+
+class Judge:
+    """Work is per batch and per match. Only a time window adds a step for every record."""
+
+    def __init__(self, query: Query) -> None:
+        self.query = query
+        self._decoder = decoder_for(query.decoding, query.masking, query.topic)
+        self._predicate = Predicate(query.scripts, self._decoder)
+
+    def close(self) -> None:
+        self._predicate.close()
+
+    def judge(
+        self, batch: list[Message], deadline: float, send: Callable[[Block], None]
+    ) -> tuple[Findings, int | None]:
+        """The findings, and the offset at which the deadline stopped the script, if it did."""
+        times = self.query.times
+        timely = batch if times is None else [m for m in batch if m.timestamp()[1] in times]
+        verdict = self._predicate.evaluate(timely, deadline) if timely else Verdict()
+        stopped_at = None
+        if verdict.evaluated < len(timely):
+            stopped_at = timely[verdict.evaluated].offset()
+            batch = batch[: batch.index(timely[verdict.evaluated])]
+        return self._sum_up(batch, timely, verdict, send) if batch else Findings(), stopped_at
+
+    def _sum_up(
+        self,
+        batch: list[Message],
+        timely: list[Message],
+        verdict: Verdict,
+        send: Callable[[Block], None],
+    ) -> Findings:
+        goal, partition = self.query.goal, batch[0].partition()
+        found = Findings(
+            scanned={partition: len(batch)},
+            reached={partition: _stamp(batch[0 if goal.newest_first else -1])},
+            judged=verdict.evaluated,
+            undecodable=len(verdict.undecodable) + len(verdict.unavailable),
+            script_errors=len(verdict.errors),
+        )
+        if verdict.errors:
+            found.first_error = (partition, timely[verdict.errors[0]].offset(), verdict.first_error)
+
+        matches = [timely[index] for index in verdict.matches] if goal.keep else []
+        block = self._export(matches) if matches and self.query.export else None
+        if verdict.unavailable or (matches and self.query.export and not block):
+            found.unsure = _around(batch)
+            # A cursor reads this batch again, and cannot leave out what was counted or exported.
+            if not goal.stop_when_full:
+                return found
+        if block:
+            send(block)
+        if verdict.matches:
+            found.matched = {partition: len(verdict.matches)}
+            for label, count in Counter(verdict.labels).items():
+                short = cut(label, MAX_LABEL_BYTES)
+                found.labels[short] = found.labels.get(short, 0) + count
+        if matches:
+            self._keep_best(matches, found)
+        return found
+
+    def _keep_best(self, matches: list[Message], found: Findings) -> None:
+        goal = self.query.goal
+        sign = -1 if goal.newest_first else 1
+        # Within a partition this is `goal.rank`: ties keep the order in which they are given.
+        ranked = matches[::sign]
+        best = heapq.nsmallest(goal.keep, ranked, key=lambda m: sign * m.timestamp()[1])
+        found.kept = [Match(_stamp(message), self._render(message)) for message in best]
+        if len(matches) > len(best):
+            chosen = set(map(id, best))
+            found.passed_over = _around([m for m in matches if id(m) not in chosen])
+
+    def _render(self, message: Message) -> dict[str, Any]:
+        decoded = self._decoder.decode(record_of(message))
+        return rendered_fields(decoded, self.query.max_value_bytes)
+
+    def _export(self, matches: list[Message]) -> Block | None:
+        """None if a match, which the script had no need to decode, lacks the registry."""
+        query = self.query
+        assert query.export
+        records = list(map(record_of, matches[:: -1 if query.goal.newest_first else 1]))
+        states = (
+            {} if query.committed else transaction_states(query.connection, query.topic, records)
+        )
+        lines = []
+        for record in records:
+            decoded = self._decoder.decode(record)
+            if decoded.key.registry_unreachable or decoded.value.registry_unreachable:
+                return None
+            lines.append(line := rendered_fields(decoded, None, states.get(record[:2])))
+            if not self._decoder.masked:
+                export_lines.add_stored_bytes(line, record)
+        data = export_lines.encode(query.export, lines)
+        return Block(matches[0].partition(), matches[0].offset(), data)
+
+
+def _stamp(message: Message) -> Stamp:
+    return Stamp(message.timestamp()[1], message.partition(), message.offset())
+
+
+def _around(messages: list[Message]) -> Offsets:
+    first, last = messages[0], messages[-1]
+    return Offsets((Span(first.partition(), first.offset(), last.offset() + 1),))

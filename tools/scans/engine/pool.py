@@ -1,0 +1,163 @@
+"""The scan processes of this server process, lent out for one short task at a time."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import Pipe
+
+import psutil
+
+from tools.errors import ToolError
+from tools.scans.engine.children import spawn
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+MEMORY_CAP_MB = 1024
+# If no process has come free for this long, they are held by slow scripts or silent brokers
+# rather than short of CPU, and one more will help.
+HELD_SECONDS = 0.3
+REFUSE_AFTER_SECONDS = 2.0
+SURPLUS_IDLE_SECONDS = 60.0
+BLOATED_BYTES = 512 * 2**20
+
+
+class Busy(ToolError):
+    """Too many scans are running. Asking again may help."""
+
+
+class ScanProcess:
+    def __init__(self, niceness: int) -> None:
+        self.pipe, theirs = Pipe()
+        with theirs:
+            descriptor = theirs.fileno()
+            self._child = spawn(
+                "tools.scans.engine.process", str(descriptor), str(niceness), pass_fds=[descriptor]
+            )
+        self.idle_since = time.monotonic()
+
+    @property
+    def alive(self) -> bool:
+        return self._child.poll() is None
+
+    @property
+    def bloated(self) -> bool:
+        with suppress(psutil.Error):
+            return psutil.Process(self._child.pid).memory_info().rss > BLOATED_BYTES
+        return True
+
+    def kill(self) -> int:
+        """Returns the exit status, which is the process's own if it had died already."""
+        with self._child, self.pipe:
+            self._child.kill()
+        return self._child.returncode
+
+
+class Pool:
+    def __init__(self) -> None:
+        self.niceness = 5
+        self.max_scans = 100
+        self.max_processes = max(16, 2 * CORES)
+        self._start_empty()
+        os.register_at_fork(after_in_child=self._start_empty)
+
+    def _start_empty(self) -> None:
+        self._changed = threading.Condition()
+        # The most recently used is last, and goes first: its caches are warm.
+        self._idle: deque[ScanProcess] = deque()
+        self._line: deque[object] = deque()
+        self._lent = self._scans = 0
+        self._last_change = time.monotonic()
+
+    def warm_up(self) -> None:
+        """Start processes now, without waiting for them, so that the first search need not."""
+        with self._changed:
+            while self._count < min(CORES, 2):
+                self._idle.append(ScanProcess(self.niceness))
+
+    @contextmanager
+    def admit(self) -> Iterator[None]:
+        with self._changed:
+            if self._scans >= self.max_scans:
+                raise Busy(
+                    f"The server is running {self.max_scans} scans, which is its limit "
+                    "(KAFKA_MCP_MAX_SCANS). Try again shortly."
+                )
+            self._scans += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._scans -= 1
+
+    def borrow(self, deadline: float) -> ScanProcess | None:
+        """A process for a scan that has none: first come, first served."""
+        with self._changed:
+            self._line.append(place := object())
+            arrived = time.monotonic()
+            try:
+                while (now := time.monotonic()) < deadline:
+                    held = now - self._last_change
+                    if self._line[0] is place and (process := self._lend(held > HELD_SECONDS)):
+                        return process
+                    if min(held, now - arrived) > REFUSE_AFTER_SECONDS:
+                        raise Busy(
+                            f"All {self.max_processes} scan processes are held by other searches. "
+                            "Try again shortly."
+                        )
+                    self._changed.wait(HELD_SECONDS / 3)
+                return None
+            finally:
+                self._line.remove(place)
+                self._changed.notify_all()
+
+    def borrow_spare(self) -> ScanProcess | None:
+        """One more process for a scan, if a core is free and nobody is waiting."""
+        with self._changed:
+            return None if self._line or self._lent >= CORES else self._lend(grow=False)
+
+    def give_back(self, process: ScanProcess) -> None:
+        if process.bloated:
+            self.discard(process)
+            return
+        with self._changed:
+            process.idle_since = time.monotonic()
+            self._idle.append(process)
+            self._came_free()
+            surplus = len(self._idle) > CORES + 1
+            if surplus and process.idle_since - self._idle[0].idle_since > SURPLUS_IDLE_SECONDS:
+                self._idle.popleft().kill()
+
+    def discard(self, process: ScanProcess) -> int:
+        status = process.kill()
+        with self._changed:
+            self._came_free()
+        return status
+
+    @property
+    def _count(self) -> int:
+        return self._lent + len(self._idle)
+
+    def _came_free(self) -> None:
+        self._lent -= 1
+        self._last_change = time.monotonic()
+        self._changed.notify_all()
+
+    def _lend(self, grow: bool) -> ScanProcess | None:
+        while self._idle and not self._idle[-1].alive:
+            self._idle.pop().kill()
+        if not self._idle and self._count < (self.max_processes if grow else CORES + 1):
+            self._idle.append(ScanProcess(self.niceness))
+        if not self._idle:
+            return None
+        process = self._idle.pop()
+        self._lent += 1
+        self._last_change = time.monotonic()
+        # Keep one in reserve, so that a small search never waits behind a long one.
+        if not self._idle and self._count <= CORES:
+            self._idle.append(ScanProcess(self.niceness))
+        return process
+
+
+pool = Pool()

@@ -1,0 +1,53 @@
+"""A scan process: the only place where scripts run, under a memory cap that the kernel enforces.
+
+It serves one task at a time. A task is a function, which gets a way to send parts of its answer
+ahead, then its arguments. The last reply is its result, or the failure that it raised.
+"""
+
+import os
+import resource
+import sys
+import traceback
+from importlib import import_module
+from multiprocessing.connection import Connection
+from typing import Any
+
+from tools.errors import FAILURES
+from tools.scans import predicates
+from tools.scans.engine.children import follow_parent
+from tools.scans.engine.pool import MEMORY_CAP_MB
+
+
+def serve(pipe: "Connection[Any, Any]") -> None:
+    predicates.warm_up()
+    import_module("tools.scans.engine.portion")
+    while True:
+        task, arguments = pipe.recv()
+        try:
+            result = task(lambda part: pipe.send((False, part)), *arguments)
+        except FAILURES as failure:
+            result = failure
+        pipe.send((True, result))
+
+
+def main(descriptor: int, niceness: int) -> None:
+    # On Linux a priority belongs to a thread, and passes to those that it starts later.
+    os.nice(niceness)
+    # V8 reserves far more address space than it uses, so RLIMIT_AS would not do.
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_MB << 20, MEMORY_CAP_MB << 20))
+    # A core file would hold credentials and messages.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    follow_parent(lambda: os._exit(0))
+    try:
+        serve(Connection(descriptor))
+    except (EOFError, ConnectionError):
+        os._exit(0)
+    except MemoryError:
+        os.abort()
+    except Exception:
+        traceback.print_exc()
+        os._exit(1)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

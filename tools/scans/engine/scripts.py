@@ -1,0 +1,36 @@
+"""Runs a script in a scan process, for callers that read no records."""
+
+import threading
+import time
+from typing import Any
+
+from tools.errors import ToolError
+from tools.scans.engine import tasks
+from tools.scans.engine.crew import Task, hire
+from tools.scans.predicates import Scripts, Verdict
+
+CHECK_SECONDS = 30
+
+
+def filter_rows(
+    script: str, rows: list[dict[str, Any]], timeout_seconds: float, cancelled: threading.Event
+) -> tuple[list[int], int]:
+    """The indexes of the rows to keep, and how many the script threw on or never reached.
+
+    The keys of the rows are the script's variables.
+    """
+    deadline = time.monotonic() + timeout_seconds
+    with hire(lambda: stop_if(cancelled)) as crew:
+        verdict = crew.run(Task(tasks.filter_rows, (script, rows, deadline), deadline)) or Verdict()
+    return verdict.matches, len(verdict.errors) + len(rows) - verdict.evaluated
+
+
+def check_scripts(scripts: Scripts, cancelled: threading.Event) -> None:
+    """Raises if a script does not compile."""
+    with hire(lambda: stop_if(cancelled)) as crew:
+        crew.run(Task(tasks.check, (scripts,), time.monotonic() + CHECK_SECONDS))
+
+
+def stop_if(cancelled: threading.Event) -> None:
+    if cancelled.is_set():
+        raise ToolError("The call was cancelled.")

@@ -1,0 +1,195 @@
+"""A search's outcome as its caller sees it."""
+
+import heapq
+from collections.abc import Iterator
+from datetime import datetime
+
+from clusters.errors import ClusterError
+from clusters.kafka.reading import transaction_states
+from tools.errors import QuotingError
+from tools.messages.rendering import RenderedMessage, cut
+from tools.scans.engine.findings import Findings
+from tools.scans.engine.offsets import Offsets
+from tools.scans.engine.planner import Outcome, Stop
+from tools.scans.engine.query import Query
+from tools.scans.search import Search
+from tools.shapes import Output
+
+MAX_GROUPS = 100
+MAX_ERROR_BYTES = 500
+NAMED_PARTITIONS = 10
+
+GO_ON = "Send the same call with cursor to go on"
+
+
+class OffsetSpan(Output):
+    partition: int
+    start: int
+    end: int
+
+
+class PartitionMatches(Output):
+    partition: int
+    matches: int
+
+
+class Group(Output):
+    label: str
+    count: int
+
+
+class JobRef(Output):
+    id: str
+    state: str
+
+
+class SearchResult(Output):
+    topic: str
+    # A call that starts a job has only this to add. Any other has the fields that default to None.
+    job: JobRef | None = None
+    matches: list[RenderedMessage] | None = None
+    match_count: int | None = None
+    matches_by_partition: list[PartitionMatches] = []
+    groups: list[Group] | None = None
+    other_groups: int = 0
+    other_groups_count: int = 0
+    scanned_messages: int | None = None
+    scanned_ranges: list[OffsetSpan] | None = None
+    removed_ranges: list[OffsetSpan] = []
+    stopped_reason: Stop | None = None
+    complete: bool
+    window_complete: bool = False
+    cursor: str = ""
+    script_errors: int = 0
+    first_script_error: str = ""
+    undecodable_messages: int = 0
+    output_file: str = ""
+    written_messages: int | None = None
+    download_url: str = ""
+    expires_at: datetime | None = None
+    warnings: list[str] = []
+    note: str = ""
+
+
+def describe(search: Search, query: Query, outcome: Outcome) -> SearchResult:
+    found, left = outcome.findings, outcome.left
+    _refuse_if_script_always_threw(search, outcome)
+    warnings = [*search.plan.warnings, *_warnings(outcome)]
+    result = SearchResult(
+        topic=query.topic,
+        matches=_matches(query, found, warnings),
+        match_count=len(found.kept) if query.goal.stop_when_full else found.match_count,
+        matches_by_partition=[
+            PartitionMatches(partition=partition, matches=count)
+            for partition, count in sorted(found.matched.items())
+        ],
+        scanned_messages=found.scanned_count,
+        scanned_ranges=_spans(found.read),
+        removed_ranges=_spans(found.removed),
+        stopped_reason=outcome.stop,
+        complete=outcome.stop == Stop.RANGE_EXHAUSTED,
+        window_complete=bool(left.late and not left.main and not found.removed),
+        cursor=search.cursor(left) if left else "",
+        script_errors=found.script_errors,
+        first_script_error=_first_error(found),
+        undecodable_messages=found.undecodable,
+        warnings=warnings,
+        note=_note(search, outcome),
+    )
+    if search.arguments.group_by.strip():
+        _add_groups(result, found.labels)
+    return result
+
+
+def _refuse_if_script_always_threw(search: Search, outcome: Outcome) -> None:
+    found = outcome.findings
+    # An error would lose a cursor's place, and the registry's absence explains the throwing.
+    excused = search.arguments.cursor or found.unsure
+    if found.first_error and found.script_errors >= found.judged and not excused:
+        cause = f"The script threw on every record ({found.judged} tried). The first"
+        raise QuotingError(cause, _first_error(found))
+
+
+def _first_error(found: Findings) -> str:
+    if found.first_error is None:
+        return ""
+    partition, offset, text = found.first_error
+    return f"partition {partition}, offset {offset}: {cut(text, MAX_ERROR_BYTES)}"
+
+
+def _matches(query: Query, found: Findings, warnings: list[str]) -> list[RenderedMessage]:
+    states = {}
+    if not query.committed:
+        try:
+            states = transaction_states(
+                query.connection, query.topic, (m.stamp for m in found.kept)
+            )
+        except ClusterError as error:
+            warnings.append(f"Matches of aborted or open transactions are not marked. {error}")
+    return [
+        RenderedMessage(**message, transaction=states.get((stamp.partition, stamp.offset)))
+        for stamp, message in found.kept
+    ]
+
+
+def _add_groups(result: SearchResult, labels: dict[str, int]) -> None:
+    largest = heapq.nsmallest(MAX_GROUPS, labels.items(), key=lambda group: (-group[1], group[0]))
+    result.groups = [Group(label=label, count=count) for label, count in largest]
+    result.other_groups = len(labels) - len(largest)
+    result.other_groups_count = sum(labels.values()) - sum(count for _, count in largest)
+    if result.other_groups:
+        result.warnings.append(
+            f"Only the {MAX_GROUPS} largest of {len(labels)} groups are shown. "
+            "Narrow the search with script to see others."
+        )
+
+
+def _warnings(outcome: Outcome) -> Iterator[str]:
+    found = outcome.findings
+    if found.script_errors:
+        yield (
+            f"The script threw on, or ran out of time on, {found.script_errors} records. "
+            "They are not among the matches."
+        )
+    if found.unsure:
+        yield "The Schema Registry could not be reached, so some records were not searched."
+    elif found.undecodable:
+        yield f"{found.undecodable} records could not be decoded. get_message gives the reason."
+    if found.removed:
+        yield (
+            f"Retention or a deletion removed {found.removed.size} offsets before they were read: "
+            "see removed_ranges."
+        )
+    if outcome.contested:
+        yield (
+            "The search stopped before every partition was read as far as these matches, so "
+            "some that belong before them may be missing."
+        )
+    if outcome.stop == Stop.TIMEOUT and outcome.overdue:
+        partitions = list(outcome.overdue.by_partition())
+        named = ", ".join(map(str, partitions[:NAMED_PARTITIONS]))
+        more = ", …" if len(partitions) > NAMED_PARTITIONS else ""
+        yield f"Time ran out while these partitions were being read: {named}{more}."
+
+
+def _note(search: Search, outcome: Outcome) -> str:
+    found, left = outcome.findings, outcome.left
+    if outcome.stop == Stop.REGISTRY_UNAVAILABLE:
+        return f"{GO_ON} once the registry is back."
+    if left and not left.main:
+        return f"Only records stamped out of order could still be missing. {GO_ON}."
+    if outcome.stop == Stop.MAX_MATCHES:
+        return f"There may be more matches. {GO_ON}, or use count_only to count them."
+    if left:
+        job = "" if search.arguments.background else ", or with background=true to run it as a job"
+        return f"{left.everything.size} offsets are unread, and may hold matches. {GO_ON}{job}."
+    if found.kept and len(found.kept) < found.match_count and not search.arguments.output_file:
+        return (
+            f"matches holds the first {len(found.kept)} of {found.match_count}. "
+            "Set max_matches or output_file for more."
+        )
+    return ""
+
+
+def _spans(offsets: Offsets) -> list[OffsetSpan]:
+    return [OffsetSpan(**span._asdict()) for span in offsets]

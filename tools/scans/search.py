@@ -1,0 +1,144 @@
+"""One search, as a call and a job share it: its window, fixed at the start, and its query."""
+
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from clusters.connection import Connection
+from clusters.errors import Denied
+from clusters.kafka.answers import all_known
+from clusters.kafka.configs import topic_config
+from clusters.kafka.offsets import last_stable_offsets, topic_offsets_at, topic_ranges
+from clusters.kafka.topics import TopicPartition, describe_topic
+from tools.context import Access
+from tools.errors import PolicyError, ToolError
+from tools.scans.arguments import SearchArguments
+from tools.scans.engine.cursor import read_cursor, write_cursor
+from tools.scans.engine.findings import Goal
+from tools.scans.engine.offsets import Offsets, Span
+from tools.scans.engine.query import ExportFormat, Query
+from tools.scans.engine.window import Window, choose_window
+from tools.scans.predicates import Scripts
+
+# How many matches a job shows when its caller set no max_matches.
+JOB_MATCHES = 50
+
+
+@dataclass(frozen=True)
+class Plan:
+    topic_id: str
+    window: Window
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Search:
+    arguments: SearchArguments
+    plan: Plan
+
+    @classmethod
+    def begin(cls, access: Access, arguments: SearchArguments) -> Self:
+        arguments.check()
+        check_export_allowed(access, arguments)
+        return cls(arguments, _plan(access.connection, arguments))
+
+    @property
+    def goal(self) -> Goal:
+        arguments = self.arguments
+        newest_first = arguments.direction == "newest_first"
+        if arguments.counts_only:
+            return Goal(newest_first)
+        if arguments.output_file:
+            return Goal(newest_first, keep=arguments.max_matches)
+        limit = arguments.limit("max_matches")
+        return Goal(newest_first, keep=limit or JOB_MATCHES, stop_when_full=bool(limit))
+
+    @property
+    def max_scanned(self) -> int:
+        return self.arguments.limit("max_messages_scanned") or sys.maxsize
+
+    @property
+    def scripts(self) -> Scripts:
+        return Scripts(self.arguments.script, self.arguments.group_by)
+
+    def query(self, access: Access) -> Query:
+        arguments = self.arguments
+        return Query(
+            connection=access.connection,
+            decoding=access.decoding,
+            masking=access.masking,
+            topic=arguments.topic,
+            scripts=self.scripts,
+            goal=self.goal,
+            committed=arguments.isolation == "read_committed",
+            times=arguments.milliseconds,
+            max_value_bytes=arguments.max_value_bytes,
+            export=ExportFormat.of(arguments.output_file) if arguments.output_file else None,
+        )
+
+    def cursor(self, left: Window) -> str:
+        return write_cursor(left, _identity(self.arguments, self.plan.topic_id))
+
+
+def check_export_allowed(access: Access, arguments: SearchArguments) -> None:
+    if arguments.output_file and not access.exports:
+        raise PolicyError(f"Exports are switched off on the endpoint {access.endpoint}.")
+
+
+def _identity(arguments: SearchArguments, topic_id: str) -> object:
+    return [
+        *(topic_id, arguments.topic, arguments.script.strip(), sorted(set(arguments.partitions))),
+        *(arguments.from_offset, arguments.to_offset, *arguments.times),
+        *(arguments.direction, arguments.isolation),
+    ]
+
+
+def _plan(connection: Connection, arguments: SearchArguments) -> Plan:
+    since, until = arguments.times
+    topic = describe_topic(connection, arguments.topic)
+    chosen = [topic.partition(number) for number in sorted(set(arguments.partitions))]
+    numbers = [partition.number for partition in chosen or topic.partitions]
+    ranges = topic_ranges(connection, topic.name, numbers)
+    if arguments.cursor:
+        window = read_cursor(arguments.cursor, _identity(arguments, topic.id))
+        if window.everything - Offsets.of(Span(n, 0, log.end) for n, log in ranges.items()):
+            raise ToolError("cursor reaches past the end of the topic: its log was truncated.")
+        return Plan(topic.id, window, [])
+
+    window = choose_window(
+        Offsets.of(Span(number, log.start, log.end) for number, log in ranges.items()),
+        from_offset=arguments.from_offset,
+        to_offset=arguments.to_offset,
+        firsts=topic_offsets_at(connection, topic.name, numbers, since) if since else None,
+        cuts=topic_offsets_at(connection, topic.name, numbers, until) if until else None,
+        in_time_order=bool(until) and _stamped_by_broker(connection, topic.name),
+    )
+    warnings = []
+    first, last = arguments.from_offset, arguments.to_offset
+    if (since and until and since >= until) or (last is not None and (first or 0) >= last):
+        window = Window()
+        warnings.append("The window is empty, because its end bound is not after its start.")
+    if first is not None and any(log.start > first for log in ranges.values()):
+        warnings.append("Some offsets from from_offset on had already been removed from the log.")
+    if arguments.isolation == "read_committed":
+        stable = window.within(_stable_offsets(connection, topic.name, numbers))
+        if hidden := window.everything.size - stable.everything.size:
+            warnings.append(
+                f"{hidden} offsets are in or behind an open transaction, where read_committed "
+                "cannot see them. See open_transactions."
+            )
+        window = stable
+    return Plan(topic.id, window, warnings)
+
+
+def _stable_offsets(connection: Connection, topic: str, numbers: list[int]) -> Offsets:
+    found = last_stable_offsets(connection, [TopicPartition(topic, number) for number in numbers])
+    return Offsets.of(Span(address.partition, 0, end) for address, end in all_known(found).items())
+
+
+def _stamped_by_broker(connection: Connection, topic: str) -> bool:
+    # A search needs no DESCRIBE_CONFIGS: without it, assume that producers set the times.
+    with suppress(Denied, KeyError):
+        return topic_config(connection, topic)["message.timestamp.type"].value == "LogAppendTime"
+    return False
