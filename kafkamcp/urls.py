@@ -1,12 +1,16 @@
 from django.conf import settings
 from django.contrib import admin
 from django.urls import URLPattern, URLResolver, include, path
-from django.views.generic import RedirectView
+
+from kafkamcp.site import login, navigation
 
 admin.autodiscover()
 
 pages: list[URLPattern | URLResolver] = [
-    path("", RedirectView.as_view(pattern_name="admin:index")),
+    path("", navigation.start, name="start"),
+    path("login/", login.LoginView.as_view(), name="login"),
+    path("login/password/", login.PasswordView.as_view(), name="password"),
+    path("logout/", login.LogoutView.as_view(), name="logout"),
     path("admin/", admin.site.urls),
 ]
 

@@ -1,0 +1,140 @@
+"""Records what is added, changed and deleted in the admin."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from django.contrib.admin import ModelAdmin
+from django.contrib.admin.utils import NestedObjects
+from django.db import DEFAULT_DB_ALIAS
+from django.db.models import Field, Model
+from django.http import HttpRequest
+
+from audit.models import Kind
+from audit.recorder import record_event
+from audit.visitors import visitor_fields
+
+Admin = ModelAdmin[Any] if TYPE_CHECKING else object
+
+# Fields of our own say so with `secret = True`.
+SECRET_NAMES = {"password", "digest"}
+Snapshot = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Secret:
+    """Can be compared, but is never written down."""
+
+    value: Any
+
+
+class RecordsChanges(Admin):
+    """Compares a row as it was read with the row, its links and its inlines once saved.
+
+    An admin can name more child rows to compare in `recorded_children`.
+    """
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        row = super().get_object(request, object_id, from_field)
+        if row and request.method == "POST":
+            self._before(request, row)
+        return row
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        if change:
+            self._before(request, obj)
+        super().save_model(request, obj, form, change)
+
+    def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        _record(request, obj, "added", differences({}, self._snapshot(obj)))
+        return super().log_addition(request, obj, message)
+
+    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        if changes := differences(self._before(request, obj), self._snapshot(obj)):
+            _record(request, obj, "changed", changes)
+        return super().log_change(request, obj, message)
+
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        doomed = NestedObjects(DEFAULT_DB_ALIAS)
+        doomed.collect(queryset)
+        for model, rows in doomed.model_objs.items():
+            if self.admin_site.is_registered(model):
+                its_admin: Any = self.admin_site.get_model_admin(model)
+                for row in rows:
+                    _record(request, row, "deleted", differences(its_admin._snapshot(row), {}))
+        return super().log_deletions(request, queryset)
+
+    def _before(self, request: HttpRequest, row: Model) -> Snapshot:
+        """The row as this request first saw it."""
+        seen: dict[Model, Snapshot] = vars(request).setdefault("rows_before", {})
+        if row not in seen:
+            seen[row] = self._snapshot(row)
+        return seen[row]
+
+    def _snapshot(self, row: Model) -> Snapshot:
+        stored = type(row)._default_manager.get(pk=row.pk)
+        snapshot = _fields(stored)
+        children = {
+            *(inline.model for inline in self.inlines),
+            *getattr(self, "recorded_children", ()),
+        }
+        for relation in stored._meta.related_objects:
+            if relation.related_model in children:
+                child_model: Any = relation.related_model
+                for child in child_model._default_manager.filter(**{relation.field.name: stored}):
+                    label = f"{child._meta.verbose_name} {child.pk}"
+                    fields = _fields(child, but=relation.field)
+                    snapshot |= {f"{label}: {name}": value for name, value in fields.items()}
+        return snapshot
+
+
+def differences(before: Snapshot, after: Snapshot) -> list[dict[str, Any]]:
+    changes: list[dict[str, Any]] = []
+    for name in before | after:
+        old, new = before.get(name), after.get(name)
+        if isinstance(old or new, Secret) and old != new:
+            changes.append({"field": name, "secret": True})
+        elif old != new:
+            changes.append({"field": name, "before": old, "after": new})
+    return changes
+
+
+def _fields(row: Model, but: Any = None) -> Snapshot:
+    fields: Iterable[Field[Any, Any]] = [*row._meta.concrete_fields, *row._meta.many_to_many]
+    return {
+        field.name: value
+        for field in fields
+        if field.editable and not field.primary_key and field is not but
+        if (value := _value(row, field)) not in (None, "", [])
+    }
+
+
+def _value(row: Model, field: "Field[Any, Any]") -> Any:
+    value = getattr(row, field.name)
+    if field.name in SECRET_NAMES or getattr(field, "secret", False):
+        return Secret(value) if value else None
+    if field.many_to_many:
+        return sorted(map(str, value.all()))
+    return value if isinstance(value, bool | int | list | dict | None) else str(value)
+
+
+def _record(request: HttpRequest, row: Model, verb: str, changes: list[dict[str, Any]]) -> None:
+    names = dict(_names(row))
+    changed = ", ".join(change["field"] for change in changes)
+    record_event(
+        Kind.CONFIG,
+        f"{row._meta.verbose_name} {verb}",
+        [("user", names["user"])] if "user" in names else [],
+        endpoint=names.get("endpoint", ""),
+        cluster=names.get("cluster", ""),
+        targets=f"{row}: {changed}" if verb == "changed" else str(row),
+        details={"changes": changes},
+        **visitor_fields(request),
+    )
+
+
+def _names(row: Model) -> Iterator[tuple[str, str]]:
+    """The endpoint, cluster and user that a row is or belongs to, for the filters."""
+    for kind in ("endpoint", "cluster", "user"):
+        if named := row if row._meta.model_name == kind else getattr(row, kind, None):
+            yield kind, str(named)

@@ -1,0 +1,1 @@
+"""What the pages share: the admin site, logging in, navigation and the home page."""

@@ -1,0 +1,42 @@
+"""The admin site: who may enter, and that every change made in it is recorded."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+
+from audit.changes import RecordsChanges
+
+
+class AdminSite(admin.AdminSite):
+    site_title = site_header = "kafkamcp"
+    index_title = "Overview"
+    enable_nav_sidebar = False
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        """Being in Operators is enough: nobody has to remember the staff flag as well."""
+        return request.user.has_perm("endpoints.view_endpoint") or super().has_permission(request)
+
+    def register(
+        self,
+        model_or_iterable: type[Model] | Iterable[type[Model]],
+        admin_class: type[Any] | None = None,
+        **options: Any,
+    ) -> None:
+        declared = admin_class or admin.ModelAdmin
+        recording = type(declared.__name__, (RecordsChanges, declared), {})
+        super().register(model_or_iterable, recording, **options)
+
+    def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        """There is one login form, so that none escapes the throttle."""
+        if request.user.is_anonymous:
+            return redirect_to_login(request.GET.get("next", reverse("admin:index")))
+        if not self.has_permission(request):
+            raise PermissionDenied
+        return redirect("admin:index")

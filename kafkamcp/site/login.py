@@ -1,0 +1,99 @@
+"""Logging in and out, for every role."""
+
+import math
+from http import HTTPStatus
+from typing import Any
+
+from django.contrib import messages
+from django.contrib.auth import forms, views
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse_lazy
+
+from audit.models import AuditRecord, Kind, Outcome
+from audit.recorder import log, record_event
+from audit.visitors import visitor_fields
+from endpoints.mcp.flood import FloodGate
+from kafkamcp.site.throttle import Attempt, Throttled
+
+_failures = FloodGate()
+
+
+class LoginForm(forms.AuthenticationForm):
+    request: HttpRequest
+    retry_after = 0
+
+    def clean(self) -> dict[str, Any]:
+        if self.errors:
+            return self.cleaned_data
+        name = self.cleaned_data["username"]
+        attempt = Attempt(name, self.request.META.get("REMOTE_ADDR", ""))
+        try:
+            attempt.begin()
+            super().clean()
+        except Throttled as throttled:
+            self.retry_after = throttled.seconds
+            minutes = math.ceil(throttled.seconds / 60)
+            raise ValidationError(f"Too many failed logins. Try again in {minutes} min.") from None
+        except ValidationError:
+            _record_failure(self.request, name)
+            raise
+        attempt.succeed()
+        return self.cleaned_data
+
+
+def _record_failure(request: HttpRequest, name: str) -> None:
+    # An unknown name is left out: it is often a password typed into the wrong box.
+    known = name if User.objects.filter(username=name).exists() else ""
+    fields: dict[str, Any] = visitor_fields(request) | {
+        "user": known,
+        "outcome": Outcome.DENIED,
+        "error": "Wrong password, or the account is inactive." if known else "No such user.",
+    }
+    held_back = _failures.let_through(known)
+    if held_back is None:
+        log(AuditRecord(kind=Kind.LOGIN, action="login failed", **fields))
+    else:
+        details = {"earlier_refusals_only_in_log": held_back} if held_back else {}
+        record_event(Kind.LOGIN, "login failed", details=details, **fields)
+
+
+class LoginView(views.LoginView):
+    form_class = LoginForm
+    next_page = "start"
+    template_name = "site/login.html"
+    extra_context = {"title": "Log in"}
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        response = super().form_valid(form)
+        record_event(Kind.LOGIN, "logged in", **visitor_fields(self.request))
+        return response
+
+    def form_invalid(self, form: Any) -> HttpResponse:
+        response = super().form_invalid(form)
+        if form.retry_after:
+            response.status_code = HTTPStatus.TOO_MANY_REQUESTS
+            response["Retry-After"] = form.retry_after
+        return response
+
+
+class LogoutView(views.LogoutView):
+    next_page = "login"
+
+    def post(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        if request.user.is_authenticated:
+            record_event(Kind.LOGIN, "logged out", **visitor_fields(request))
+        return super().post(request, *args, **kwargs)
+
+
+class PasswordView(views.PasswordChangeView):
+    template_name = "site/password.html"
+    success_url = reverse_lazy("start")
+    title = "Change your password"
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        response = super().form_valid(form)
+        record_event(Kind.LOGIN, "password changed", **visitor_fields(self.request))
+        messages.success(self.request, "Your password has been changed.")
+        return response
