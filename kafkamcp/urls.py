@@ -12,6 +12,7 @@ pages: list[URLPattern | URLResolver] = [
     path("login/password/", login.PasswordView.as_view(), name="password"),
     path("logout/", login.LogoutView.as_view(), name="logout"),
     path("admin/", admin.site.urls),
+    path("exports/", include("endpoints.downloads")),
 ]
 
 urlpatterns = [path(f"{settings.BASE_PATH}/".lstrip("/"), include(pages))]
