@@ -1,0 +1,3 @@
+from clusters.admin.cluster import ClusterAdmin
+
+__all__ = ["ClusterAdmin"]
