@@ -9,6 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
 from kafkamcp import demo
+from kafkamcp.config.files import find_config_file
 
 SUBCOMMANDS = """\
 subcommands (each has its own --help):
@@ -17,6 +18,8 @@ subcommands (each has its own --help):
   token create      print a new access token
   config            check, import or export a config file
   worker            run background jobs and the lag collector
+  beat              schedule periodic work, once per scaled-out installation
+  secrets rotate    encrypt stored secrets again with the current key
   createsuperuser   add a login for the admin
   help              list every management command
 """
@@ -29,11 +32,26 @@ def main() -> None:
         arguments = _command_for_flags(arguments)
     elif arguments[0] == "demo":
         demo.isolate()
+    elif arguments[0] == "config":
+        arguments = _choose_config_file(arguments)
     try:
         django.setup()
         execute_from_command_line(["kafka-mcp", *arguments])
     except ImproperlyConfigured as error:
         sys.exit(f"kafka-mcp: {error}")
+
+
+def _choose_config_file(arguments: list[str]) -> list[str]:
+    """The file decides the data directory, so this cannot wait until the settings have loaded."""
+    match arguments[1:]:
+        case ["check", file] if not file.startswith("-"):
+            os.environ["CONFIG_FILE"] = file
+        case ["import", *rest]:
+            # Imported rows are for a server that runs without the file.
+            found = None if rest else find_config_file()
+            os.environ["CONFIG_FILE"] = os.devnull
+            return [*arguments, str(found)] if found else arguments
+    return arguments
 
 
 def _command_for_flags(flags: list[str]) -> list[str]:

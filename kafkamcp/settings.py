@@ -109,7 +109,7 @@ RESERVED_PATHS = frozenset(
 
 MAX_BODY_BYTES = setting("KAFKA_MCP_MAX_BODY_BYTES", read.whole_number, 8 * 2**20)
 MAX_CALLS_PER_CALLER = setting("KAFKA_MCP_MAX_CALLS_PER_CALLER", read.whole_number, 128)
-MAX_SCANS = setting("KAFKA_MCP_MAX_SCANS", read.whole_number, 64)
+MAX_SCANS = setting("KAFKA_MCP_MAX_SCANS", read.whole_number, 128)
 JOBS_PER_USER = setting("KAFKA_MCP_JOBS_PER_USER", read.whole_number, 5)
 JOB_LEASE_SECONDS = setting("KAFKA_MCP_JOB_LEASE_SECONDS", read.whole_number, 30)
 EXPORT_MAX_MB = setting("KAFKA_MCP_EXPORT_MAX_MB", read.whole_number, 10240)
@@ -132,8 +132,9 @@ INSTALLED_APPS = [
     "endpoints",
     "tools.scans",
     "tools.lag",
+    "kafkamcp.config",
     # The URL configuration loads the admin modules, which stdio can then do without.
-    "django.contrib.admin.apps.SimpleAdminConfig",
+    "kafkamcp.site.apps.AdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -172,6 +173,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{validator}"}
     for validator in ("MinimumLengthValidator", "CommonPasswordValidator")
 ]
+LOGIN_URL = "login"
 STATIC_URL = f"{BASE_PATH}/static/"
 SERVESTATIC_USE_FINDERS = True
 TIME_ZONE = "UTC"

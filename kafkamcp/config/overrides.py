@@ -15,6 +15,12 @@ def variable_for(key: Key) -> str:
     return re.sub(r"[^A-Z0-9]", "_", "_".join(map(str, (PREFIX, *key))).upper())
 
 
+def row_overrides(environment: Mapping[str, str]) -> list[tuple[str, str]]:
+    """The variables that change what is loaded into the database."""
+    sections = (variable_for(("clusters", "")), variable_for(("endpoints", "")))
+    return sorted(item for item in environment.items() if item[0].startswith(sections))
+
+
 def with_overrides(document: dict[str, Any], environment: Mapping[str, str]) -> Any:
     """Clusters, endpoints and list entries can be changed this way, but not added."""
     variables = {name: text for name, text in environment.items() if text}

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
+    Base64Bytes,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -134,6 +135,10 @@ class Tls(Block):
     ca_file: str = ""
     cert_file: str = ""
     key_file: str = ""
+    # PEM text in place of the files, as `config export` writes it.
+    ca: Secret = ""
+    cert: Secret = ""
+    key: Secret = ""
 
 
 class Plain(Block):
@@ -201,6 +206,9 @@ class Format(Block):
     proto_files: Names = []
     import_paths: Names = []
     descriptor_set: str = ""
+    # Content in place of the files, as `config export` writes it.
+    sources: dict[str, str] = {}
+    descriptor_set_base64: Base64Bytes = b""
 
 
 class TopicFormats(Block):

@@ -12,7 +12,7 @@ class Command(BaseCommand):
     help = "Serve the admin, the audit page and every endpoint. The same as --server."
 
     def handle(self, **_: Any) -> None:
-        prepare()
+        prepare(serving=True)
         greeting = f"Admin: {settings.PUBLIC_URL}{settings.BASE_PATH}/admin/"
         if not User.objects.filter(is_superuser=True).exists():
             greeting += (

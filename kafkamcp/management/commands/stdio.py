@@ -5,6 +5,7 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from endpoints.mcp.stdio import serve_stdio
 from endpoints.models import Endpoint
 from kafkamcp.startup import prepare
+from kafkamcp.worker import embedded_worker
 
 
 class Command(BaseCommand):
@@ -15,7 +16,7 @@ class Command(BaseCommand):
         parser.add_argument("--endpoint", default="", help="optional if there is only one")
 
     def handle(self, *, endpoint: str, **_: Any) -> None:
-        prepare()
+        prepare(serving=True)
         ids = dict(Endpoint.objects.values_list("name", "id"))
         if not ids:
             raise CommandError(
@@ -27,4 +28,5 @@ class Command(BaseCommand):
         if endpoint not in ids:
             problem = f"There is no endpoint {endpoint!r}" if endpoint else "There are several"
             raise CommandError(f"{problem}. Choose an --endpoint from: {', '.join(ids)}.")
-        serve_stdio(ids[endpoint])
+        with embedded_worker(on_demand=True):
+            serve_stdio(ids[endpoint])

@@ -1,0 +1,138 @@
+"""Puts a config file's clusters and endpoints in the database: all of them, or none."""
+
+import getpass
+from pathlib import Path
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils.crypto import salted_hmac
+
+from audit.models import Kind
+from audit.recorder import record_event
+from clusters.models import Cluster, SaslEntry, SchemaRegistry, TopicFormat
+from clusters.references import is_reference, resolve
+from endpoints.models import Endpoint, MaskingRule, ToolSwitch
+from kafkamcp.config.errors import dotted
+from kafkamcp.config.models import LoadedConfig
+from kafkamcp.config.rows import Row, cluster_rows, endpoint_rows
+from kafkamcp.config.schema import Config
+from kafkamcp.config.source import Source
+
+PARTS: dict[Any, tuple[Any, ...]] = {
+    Cluster: (SaslEntry, SchemaRegistry, TopicFormat),
+    Endpoint: (ToolSwitch, MaskingRule),
+}
+SECTIONS: dict[Any, str] = {Cluster: "clusters", Endpoint: "endpoints"}
+
+
+@transaction.atomic
+def load(path: Path, config: Config) -> None:
+    """Rows keep their identity from load to load, and with it their tokens and lag history."""
+    source = Source(path)
+    rows = [*cluster_rows(source, config), *endpoint_rows(source, config)]
+    digests = {dotted(row.key): _digest(source, row) for row in rows}
+    loaded, _ = LoadedConfig.objects.get_or_create(path=str(path))
+    managed = {
+        f"{section}.{instance.name}": instance
+        for model, section in SECTIONS.items()
+        for instance in model.objects.filter(config_file=path)
+    }
+    changed = {
+        key: row
+        for row in rows
+        if (key := dotted(row.key)) not in managed or loaded.digests.get(key) != digests[key]
+    }
+    removed = {key: instance for key, instance in managed.items() if key not in digests}
+    if not changed and not removed:
+        return
+    # Two endpoints may swap paths, so free every old one first.
+    for key in (*changed, *removed):
+        if isinstance(endpoint := managed.get(key), Endpoint):
+            Endpoint.objects.filter(pk=endpoint.pk).update(path=f"moving {endpoint.pk}")
+    for key, row in changed.items():
+        _store(source, row, managed.get(key) or _claim(source, row))
+    for instance in removed.values():
+        _remove(source, instance)
+    loaded.digests = digests
+    loaded.save()
+    _record("config file loaded", path, changed=list(changed), removed=list(removed))
+
+
+@transaction.atomic
+def import_rows(path: Path, config: Config) -> None:
+    """Load the file, then leave its rows to the admin."""
+    load(path, config)
+    for model in SECTIONS:
+        model.objects.filter(config_file=path).update(config_file="")
+    LoadedConfig.objects.filter(path=path).delete()
+    _record("config file imported", path)
+
+
+def _digest(source: Source, row: Row) -> str:
+    """It covers what references hold, so one that is now missing or different is noticed."""
+    content: list[Any] = [row.fields, [_digest(source, part) for part in row.parts]]
+    for name, value in row.fields.items():
+        if isinstance(value, str) and name != "description" and is_reference(value):
+            try:
+                content.append(resolve(value))
+            except ValueError as error:
+                raise source.error(row.key_of(name), str(error)) from None
+    return salted_hmac("kafkamcp.config", repr(content), algorithm="sha256").hexdigest()
+
+
+def _claim(source: Source, row: Row) -> Any:
+    """A new row, or that of a file which has been moved or renamed."""
+    existing: Any = row.model._default_manager.filter(name=row.fields["name"]).first()
+    if existing is None:
+        return row.model()
+    if existing.config_file and not Path(existing.config_file).exists():
+        return existing
+    owner = f"by {existing.config_file}" if existing.config_file else "in the admin"
+    raise source.error(row.key, f"this database already has one of that name, managed {owner}")
+
+
+def _store(source: Source, row: Row, instance: Any) -> None:
+    fields = row.fields | {"config_file": str(source.path)}
+    if row.model is Endpoint:
+        fields["cluster"] = Cluster.objects.get(name=fields["cluster"])
+    for name, value in fields.items():
+        setattr(instance, name, value)
+    _save(source, row, instance)
+    owner = {instance._meta.model_name: instance}
+    for model in PARTS[row.model]:
+        model.objects.filter(**owner).delete()
+    for part in row.parts:
+        _save(source, part, part.model(**owner, **part.fields))
+
+
+def _save(source: Source, row: Row, instance: Any) -> None:
+    try:
+        instance.full_clean()
+    except ValidationError as error:
+        name, messages = next(iter(error.message_dict.items()))
+        raise source.error(row.key_of(name), messages[0]) from None
+    instance.save()
+
+
+def _remove(source: Source, instance: Cluster | Endpoint) -> None:
+    if isinstance(instance, Cluster):
+        for endpoint in instance.endpoints.exclude(config_file=source.path):
+            raise source.error(
+                ("clusters", instance.name),
+                f"cannot be removed while the admin's endpoint {endpoint.name} uses it",
+            )
+    instance.delete()
+
+
+def _record(event: str, path: Path, **details: list[str]) -> None:
+    keys = (key.partition(".") for keys in details.values() for key in keys)
+    record_event(
+        Kind.CONFIG,
+        event,
+        [(section.removesuffix("s"), name) for section, _, name in keys],
+        user=getpass.getuser(),
+        local_user=True,
+        targets=str(path),
+        details=details,
+    )
