@@ -12,6 +12,8 @@ from django.core.management import CommandError
 
 from endpoints.mcp.running import running_calls
 from kafkamcp.asgi import application
+from kafkamcp.worker import embedded_worker
+from tools.scans.engine.pool import pool
 
 
 class BoundedRequest(http_protocol.WebRequest):  # type: ignore[misc]
@@ -45,7 +47,9 @@ def serve(on_ready: Callable[[], None]) -> None:
         signal.signal(
             stop_signal, lambda *_: asyncio.run_coroutine_threadsafe(stop(), twisted_loop)
         )
-    server.run()
+    pool.warm_up()
+    with embedded_worker():
+        server.run()
     if not server.listening_addresses:
         raise CommandError(
             f"Cannot listen on {settings.HTTP_HOST}:{settings.HTTP_PORT}. "

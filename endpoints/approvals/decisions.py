@@ -1,6 +1,5 @@
 """Approving, rejecting and expiring. Each request leaves `pending` exactly once."""
 
-import json
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -8,6 +7,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from audit.models import Outcome
+from clusters.secrets import UnreadableSecret
 from endpoints import calls
 from endpoints.approvals.requests import record_step
 from endpoints.context import CallContext
@@ -40,9 +40,12 @@ def reject(approval: Approval, approver: User, reason: str) -> None:
 
 def approve(approval: Approval, approver: User, reason: str = "") -> None:
     """Apply the stored request. `approval.state` then says how that went."""
-    payload = approval.payload
+    try:
+        request = approval.request() or {}
+    except UnreadableSecret as error:
+        raise CannotDecide(str(error)) from None
     _decide(approval, approver, reason, State.APPLYING, "approval granted")
-    arguments = json.loads(payload)["arguments"]
+    arguments = request["arguments"]
     trail = Trail(Caller(**approval.caller), approval.tool, arguments)
     try:
         envelope = _apply(approval, arguments, trail)

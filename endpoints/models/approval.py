@@ -1,6 +1,10 @@
+import json
 import uuid
+from typing import Any
 
 from django.db import models
+
+from clusters.secrets import SecretField
 
 
 class Approval(models.Model):
@@ -30,7 +34,7 @@ class Approval(models.Model):
     # Per item: `target`, and either `summary` and `stakes` or why it is `skipped`. No content.
     items = models.JSONField()
     # JSON with `arguments` and `preview`. It may hold message content, so deciding erases it.
-    payload = models.TextField(blank=True)
+    payload = SecretField(blank=True)
 
     approver = models.CharField(max_length=150, blank=True)
     decided_at = models.DateTimeField(null=True, blank=True)
@@ -46,3 +50,7 @@ class Approval(models.Model):
 
     def __str__(self) -> str:
         return f"{self.tool} by {self.requester}"
+
+    def request(self) -> dict[str, Any] | None:
+        """None once it has been decided."""
+        return json.loads(self.payload.reveal()) if self.payload else None

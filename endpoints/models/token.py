@@ -91,7 +91,7 @@ class AccessToken(models.Model):
         record_event(
             Kind.TOKEN,
             event,
-            [("endpoint", name) for name in endpoints],
+            [("user", self.user.username), *(("endpoint", name) for name in endpoints)],
             user=by,
             token=str(self),
             targets=f"{self.user.username}: {', '.join(endpoints)}",
