@@ -10,6 +10,9 @@ from clusters.codecs.documents import json_bytes
 from clusters.errors import ClusterError
 
 UNSTRUCTURED = frozenset({"null", "text", "binary"})
+MAX_DEPTH = 300
+# Beside "@type", holds in base64 an embedded payload whose type, and so whose fields, are unknown.
+OPAQUE = "@value"
 
 
 class Undecodable(Exception):

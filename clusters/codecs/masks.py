@@ -8,13 +8,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from clusters.codecs.decoded import Decoded, Header
+from clusters.codecs.decoded import OPAQUE, Decoded, Header
 from clusters.codecs.documents import json_bytes, parse_json, parse_json_exactly
 from clusters.masking import TopicMask
 
 REDACTED = "[redacted]"
-# Holds the bytes of an embedded message whose type is unknown, and so whose fields are too.
-OPAQUE = "@value"
 
 Hide = Callable[[Any], str]
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgpack
 import msgspec
 
-from clusters.codecs.decoded import Codec, Encoded, Undecodable, Unfit
+from clusters.codecs.decoded import MAX_DEPTH, OPAQUE, Codec, Encoded, Undecodable, Unfit
 from clusters.codecs.documents import json_bytes
 from clusters.codecs.plain import given_document
 from clusters.codecs.scalars import base64_text, double_value, moment_text
@@ -21,10 +21,12 @@ class MsgpackCodec(Codec):
         try:
             # Unpacking reserves memory for whatever lengths are claimed, so check them first.
             _check_whole(body)
-            unpacked = msgpack.unpackb(body, raw=True, strict_map_key=False, object_pairs_hook=_map)
+            unpacked = msgpack.unpackb(
+                body, raw=True, strict_map_key=False, object_pairs_hook=tuple
+            )
         except (ValueError, msgpack.UnpackException):
             raise Undecodable("it is malformed, or bytes are left over after it") from None
-        return _shown(unpacked)
+        return _shown(unpacked, MAX_DEPTH)
 
     def write(self, text: str) -> Encoded:
         try:
@@ -39,19 +41,9 @@ def _fraction(number: Any) -> float:
     return float(number)
 
 
-def _map(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
-    members = {_name(key): _shown(value) for key, value in pairs}
-    if len(members) < len(pairs):
-        raise Undecodable("two keys of one map have the same text")
-    return dict(sorted(members.items()))
-
-
-def _name(key: Any) -> str:
-    shown = _shown(key)
-    return shown if isinstance(shown, str) else json_bytes(shown).decode()
-
-
-def _shown(value: Any) -> Any:
+def _shown(value: Any, depth: int) -> Any:
+    if depth < 0:
+        raise RecursionError
     match value:
         case bytes():
             try:
@@ -60,10 +52,21 @@ def _shown(value: Any) -> Any:
                 return base64_text(value)
         case float():
             return double_value(value)
-        case list():
-            return [_shown(item) for item in value]
         case msgpack.Timestamp():
             return moment_text(value.to_unix_nano(), 9)
         case msgpack.ExtType():
-            return {"@type": value.code, "@value": base64_text(value.data)}
+            return {"@type": value.code, OPAQUE: base64_text(value.data)}
+        case list():
+            return [_shown(item, depth - 1) for item in value]
+        case tuple():
+            members = {_name(key): _shown(item, depth - 1) for key, item in value}
+            if len(members) < len(value):
+                raise Undecodable("two keys of one map have the same text")
+            return dict(sorted(members.items()))
     return value
+
+
+def _name(key: Any) -> str:
+    # Each map nested within a key would double the escapes in its text.
+    shown = _shown(key, 3)
+    return shown if isinstance(shown, str) else json_bytes(shown).decode()

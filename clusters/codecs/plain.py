@@ -6,9 +6,9 @@ from typing import Any
 
 from clusters.codecs.decoded import Codec, Decoded, Encoded, Undecodable, Unfit
 from clusters.codecs.documents import parse_given_json, parse_json
+from clusters.codecs.scalars import UUID_TEXT
 
 OPENS_JSON = re.compile(rb"[ \t\r\n]*[{\[]")
-_UUID = re.compile(rb"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 def guess(data: bytes) -> Decoded:
@@ -100,11 +100,12 @@ class UuidCodec(Codec):
     format = "uuid"
 
     def read(self, data: bytes, start: int) -> str:
-        if not _UUID.fullmatch(data, start):
+        text = data[start:].decode(errors="replace")
+        if not UUID_TEXT.fullmatch(text):
             raise Undecodable("it is not a UUID of 36 characters")
-        return data[start:].decode()
+        return text
 
     def write(self, text: str) -> Encoded:
-        if not _UUID.fullmatch(text.encode()):
+        if not UUID_TEXT.fullmatch(text):
             raise Unfit("it is not a UUID of 36 characters")
         return Encoded(text.lower().encode())

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
 from time import monotonic
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from cachetools import TTLCache
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from confluent_kafka.schema_registry import SchemaRegistryClient
 
 T = TypeVar("T")
+Form = Literal["serialized"] | None
 
 REQUEST_TIMEOUT = 10
 # How long a failed lookup is remembered, so that a scan does not repeat it for each record.
@@ -61,7 +62,8 @@ class StoredSchema:
 class Registry:
     def __init__(self, settings: RegistrySettings) -> None:
         self._settings = settings
-        self._client: SchemaRegistryClient | None = None
+        # One for each form, since a client caches a schema without noting its form.
+        self._clients: dict[Form, SchemaRegistryClient] = {}
         self._lookup_lock = Lock()
         self._failures: TTLCache[tuple[int | str, str], ClusterError, float] = TTLCache(
             maxsize=10_000, ttl=FAILURE_LIFETIME
@@ -77,50 +79,52 @@ class Registry:
             if failure := self._failures.get((id_or_guid, subject)):
                 raise type(failure)(*failure.args)
             try:
-                return self.compile(self.by_id(id_or_guid, subject))
+                return self._compile(id_or_guid, subject)
             except ClusterError as error:
                 self._failures[id_or_guid, subject] = type(error)(*error.args)
                 if isinstance(error, _Silent):
                     self._silence = (monotonic() + FAILURE_LIFETIME, str(error))
                 raise
 
-    def compile(self, schema: StoredSchema) -> Schema:
-        referenced = self.referenced_by(schema).items()
+    def _compile(self, id_or_guid: int | str, subject: str) -> Schema:
+        schema, form = self.by_id(id_or_guid, subject), None
+        if schema.format == "protobuf":
+            # Descriptors spare us from running protoc, which is also stricter than a registry.
+            form = "serialized"
+            schema = self.by_id(id_or_guid, subject, form)
+        referenced = self.referenced_by(schema, form).items()
         sources = tuple(Source(reference.name, found.text) for reference, found in referenced)
         return compile_schema(schema.format, schema.text, sources)
 
-    def by_id(self, id_or_guid: int | str, subject: str = "") -> StoredSchema:
+    def by_id(self, id_or_guid: int | str, subject: str = "", form: Form = None) -> StoredSchema:
         what = f"schema {id_or_guid}"
         if isinstance(id_or_guid, str):
-            return _stored(self._ask(what, lambda client: client.get_schema_by_guid(id_or_guid)))
+            return _stored(self._ask(what, lambda c: c.get_schema_by_guid(id_or_guid, form), form))
         try:
             found = self._ask(
-                what,
-                lambda client: client.get_schema(id_or_guid, subject or None, None, "qualified"),
+                what, lambda c: c.get_schema(id_or_guid, subject or None, form, "qualified"), form
             )
         except NotFound:
             # Some registries read the subject as a filter, and producers may use another one.
             if not subject:
                 raise
-            return self.by_id(id_or_guid)
+            return self.by_id(id_or_guid, "", form)
         return _stored(found, id=id_or_guid)
 
     def by_subject(
-        self, subject: str, version: int | None = None, *, deleted: bool = False
+        self, subject: str, version: int | None = None, form: Form = None, *, deleted: bool = False
     ) -> StoredSchema:
-        what = f"version {version} of subject {subject}" if version else f"subject {subject}"
+        what = f"version {version} of subject {subject!r}" if version else f"subject {subject!r}"
         found = self._ask(
-            what, lambda client: client.get_version(subject, version or "latest", deleted)
+            what, lambda c: c.get_version(subject, version or "latest", deleted, form), form
         )
-        return _stored(
-            found.schema,
-            id=found.schema_id,
-            subject=found.subject or subject,
-            version=found.version,
-        )
+        subject = found.subject or subject
+        return _stored(found.schema, id=found.schema_id, subject=subject, version=found.version)
 
     def versions(self, subject: str) -> list[int]:
-        return sorted(self._ask(f"subject {subject}", lambda client: client.get_versions(subject)))
+        return sorted(
+            self._ask(f"subject {subject!r}", lambda client: client.get_versions(subject))
+        )
 
     def users(self, schema_id: int) -> list[tuple[str, int]]:
         """The subjects and versions under which a schema is registered."""
@@ -129,7 +133,9 @@ class Registry:
         )
         return sorted((user.subject or "", user.version or 0) for user in found)
 
-    def referenced_by(self, schema: StoredSchema) -> dict[Reference, StoredSchema]:
+    def referenced_by(
+        self, schema: StoredSchema, form: Form = None
+    ) -> dict[Reference, StoredSchema]:
         """All that a schema needs, each after those that it needs itself."""
         found: dict[Reference, StoredSchema] = {}
         seen: set[Reference] = set()
@@ -142,7 +148,7 @@ class Registry:
                 if len(seen) > MAX_REFERENCES:
                     raise BadSchema(f"The schema has more than {MAX_REFERENCES} references.")
                 subject = _in_context_of(parent.subject, reference.subject)
-                child = self.by_subject(subject, reference.version, deleted=True)
+                child = self.by_subject(subject, reference.version, form, deleted=True)
                 visit(child)
                 found[reference] = child
 
@@ -155,19 +161,19 @@ class Registry:
 
         references = [schema_registry.SchemaReference(*each) for each in schema.references]
         request = schema_registry.Schema(schema.text, _TYPES[schema.format], references)
-        what = f"subject {subject}"
+        what = f"subject {subject!r}"
         self._ask(what, lambda client: client.register_schema(subject, request))
         found = self._ask(what, lambda client: client.lookup_schema(subject, request))
         return _stored(request, id=found.schema_id, subject=subject, version=found.version)
 
-    def _ask(self, what: str, request: Callable[[SchemaRegistryClient], T]) -> T:
+    def _ask(self, what: str, request: Callable[[SchemaRegistryClient], T], form: Form = None) -> T:
         from confluent_kafka.schema_registry import SchemaRegistryError
 
         try:
-            self._client = self._client or _connect(self._settings)
+            client = self._clients[form] = self._clients.get(form) or _connect(self._settings)
             # Its caches never expire, and subjects can be deleted and made again.
-            self._client.clear_caches()
-            return request(self._client)
+            client.clear_caches()
+            return request(client)
         except SchemaRegistryError as error:
             raise _refusal(what, error.http_status_code, error.error_message) from None
         except Exception as error:

@@ -7,14 +7,18 @@ from functools import lru_cache
 from math import isfinite
 from struct import Struct
 
-NON_FINITE = {"NaN": float("nan"), "Infinity": float("inf"), "-Infinity": float("-inf")}
+NON_FINITE = ("NaN", "Infinity", "-Infinity")
+UUID_TEXT = re.compile(r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 SECONDS_PER_DAY = 86_400
 
 _FLOAT = Struct("<f")
+_FLOAT_OVERFLOW = 2.0**128 - 2.0**103
 _EPOCH = date(1970, 1, 1).toordinal()
 # The calendar repeats every 400 years, which carries `date` beyond its years 1 to 9999.
 _DAYS_PER_ERA = 146_097
 _MINUTES = [f"{hour:02}:{minute:02}:" for hour in range(24) for minute in range(60)]
+_SECONDS = [f"{second:02}" for second in range(60)]
+_TICKS = [10**digits for digits in range(10)]
 
 _DATE = re.compile(r"([+-]\d{4,12}|\d{4})-(\d\d)-(\d\d)", re.ASCII)
 _TIME = re.compile(r"([01]\d|2[0-3]):([0-5]\d):([0-5]\d)(?:\.(\d{1,18}))?", re.ASCII)
@@ -37,7 +41,7 @@ def float_value(number: float) -> float | str:
         return double_value(number)
     for digits in (".6g", ".7g", ".8g"):
         short = float(format(number, digits))
-        if _FLOAT.unpack(_FLOAT.pack(short))[0] == number:
+        if abs(short) < _FLOAT_OVERFLOW and _FLOAT.unpack(_FLOAT.pack(short))[0] == number:
             return short
     return float(format(number, ".9g"))
 
@@ -59,13 +63,13 @@ def date_text(days: int) -> str:
 
 def time_text(ticks: int, digits: int) -> str:
     """A time of day, from ticks of which 10**digits make a second."""
-    text = str(ticks + 10**14)
-    minutes, seconds = divmod(ticks // 10**digits, 60)
-    return f"{_MINUTES[minutes]}{seconds:02}.{text[-digits:]}"
+    seconds = ticks // _TICKS[digits]
+    whole = _MINUTES[seconds // 60] + _SECONDS[seconds % 60]
+    return f"{whole}.{str(ticks + 10**9)[-digits:]}" if digits else whole
 
 
 def moment_text(ticks: int, digits: int = 3, zone: str = "Z") -> str:
-    days, rest = divmod(ticks, SECONDS_PER_DAY * 10**digits)
+    days, rest = divmod(ticks, SECONDS_PER_DAY * _TICKS[digits])
     return f"{date_text(days)}T{time_text(rest, digits)}{zone}"
 
 
@@ -89,8 +93,7 @@ def parse_moment(text: str, digits: int, zone: str) -> int:
     if bool(given_zone) != bool(zone):
         raise ValueError(f"expected {expected}")
     ahead = (int(sign + hours) * 60 + int(sign + minutes)) * 60 if sign else 0
-    per_second: int = 10**digits
-    return (parse_date(day) * SECONDS_PER_DAY - ahead) * per_second + parse_time(time, digits)
+    return (parse_date(day) * SECONDS_PER_DAY - ahead) * _TICKS[digits] + parse_time(time, digits)
 
 
 def _match(pattern: re.Pattern[str], text: str, expected: str) -> re.Match[str]:

@@ -1,0 +1,142 @@
+"""Avro's logical types: how each raw value is shown, and how what is shown is read back."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+from struct import Struct
+from typing import Any
+from uuid import UUID
+
+from clusters.codecs import scalars
+from clusters.codecs.decoded import Undecodable
+from clusters.codecs.framing import long_bytes, read_long
+
+MAX_DECIMAL_DIGITS = 4000
+
+_MAX_DECIMAL_BYTES = MAX_DECIMAL_DIGITS * 5 // 12
+_DIGITS = {"millis": 3, "micros": 6, "nanos": 9}
+_DURATION = Struct("<III")
+_DURATION_TEXT = re.compile(r"P(\d+)M(\d+)DT(\d+)\.(\d{3})S", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Logical:
+    show: Callable[[Any], Any]
+    # Raises ValueError with what it expected.
+    parse: Callable[[Any], Any]
+
+
+def logical_type(kind: str, schema: Mapping[str, Any]) -> Logical | None:
+    """None for one that is unknown or invalid, which Avro says to read as the plain type."""
+    name, size = str(schema.get("logicalType")), schema.get("size")
+    family, _, unit = name.rpartition("-")
+    digits = _DIGITS.get(unit, 0)
+    match kind, name:
+        case "bytes" | "fixed", "decimal":
+            return _decimal(schema.get("precision"), schema.get("scale", 0), size)
+        case "bytes", "big-decimal":
+            return Logical(_big_decimal_text, _big_decimal_bytes)
+        case "string", "uuid":
+            return Logical(str, _checked_uuid)
+        case "fixed", "uuid" if size == 16:
+            return Logical(lambda raw: str(UUID(bytes=raw)), lambda x: UUID(_checked_uuid(x)).bytes)
+        case "fixed", "duration" if size == 12:
+            return Logical(_duration_text, _duration_bytes)
+        case "int", "date":
+            return _temporal(scalars.date_text, scalars.parse_date)
+        case ("int", "time-millis") | ("long", "time-micros"):
+            return _temporal(partial(_time_of_day, digits), lambda x: scalars.parse_time(x, digits))
+        case "long", _ if digits and family in ("timestamp", "local-timestamp"):
+            zone = "Z" if family == "timestamp" else ""
+            return _temporal(
+                lambda ticks: scalars.moment_text(ticks, digits, zone),
+                lambda text: scalars.parse_moment(text, digits, zone),
+            )
+    return None
+
+
+def _temporal(show: Callable[[int], Any], parse: Callable[[str], int]) -> Logical:
+    """A caller may also give the number that is stored."""
+    return Logical(show, lambda given: parse(given) if isinstance(given, str) else given)
+
+
+def _time_of_day(digits: int, ticks: int) -> str | int:
+    within_day = 0 <= ticks < scalars.SECONDS_PER_DAY * 10**digits
+    return scalars.time_text(ticks, digits) if within_day else ticks
+
+
+def _decimal(precision: Any, scale: Any, size: int | None) -> Logical | None:
+    if not (type(precision) is type(scale) is int and precision > 0):
+        return None
+    if not 0 <= scale <= min(precision, MAX_DECIMAL_DIGITS):
+        return None
+
+    def parse(given: Any) -> bytes:
+        digits, exponent = _digits_and_exponent(given)
+        if abs(exponent) <= MAX_DECIMAL_DIGITS:
+            unscaled, lost = divmod(
+                digits * 10 ** (scale + max(exponent, 0)), 10 ** -min(exponent, 0)
+            )
+            if not lost and len(str(abs(unscaled))) <= precision:
+                return _twos_complement(unscaled, size)
+        raise ValueError(f"expected at most {precision} digits, {scale} of them after the point")
+
+    return Logical(lambda raw: scalars.decimal_text(_unscaled(raw), scale), parse)
+
+
+def _unscaled(raw: bytes) -> int:
+    if len(raw) > _MAX_DECIMAL_BYTES:
+        raise Undecodable(f"a decimal has more than {MAX_DECIMAL_DIGITS} digits")
+    return int.from_bytes(raw, signed=True)
+
+
+def _digits_and_exponent(given: Any) -> tuple[int, int]:
+    try:
+        sign, digits, exponent = Decimal(str(given)).as_tuple()
+        return int("-" * sign + "".join(map(str, digits))), int(exponent)
+    except (ArithmeticError, ValueError):
+        raise ValueError('expected a decimal such as "40.58"') from None
+
+
+def _twos_complement(number: int, size: int | None = None) -> bytes:
+    return number.to_bytes(size or max(number, ~number).bit_length() // 8 + 1, signed=True)
+
+
+def _big_decimal_text(raw: bytes) -> str:
+    """Its bytes hold the unscaled number as Avro bytes, then the scale as an Avro int."""
+    length, at = read_long(raw, 0)
+    scale, end = read_long(raw, at + max(length, 0))
+    if length < 0 or end != len(raw):
+        raise Undecodable("a big-decimal is malformed")
+    unscaled = _unscaled(raw[at : at + length])
+    plain = 0 <= scale <= 100
+    return scalars.decimal_text(unscaled, scale) if plain else f"{unscaled}E{-scale:+}"
+
+
+def _big_decimal_bytes(given: Any) -> bytes:
+    digits, exponent = _digits_and_exponent(given)
+    if abs(exponent) >= 2**31:
+        raise ValueError("expected an exponent that fits in 32 bits")
+    unscaled = _twos_complement(digits)
+    return long_bytes(len(unscaled)) + unscaled + long_bytes(-exponent)
+
+
+def _checked_uuid(given: Any) -> str:
+    if not (isinstance(given, str) and scalars.UUID_TEXT.fullmatch(given)):
+        raise ValueError("expected a UUID of 36 characters")
+    return given
+
+
+def _duration_text(raw: bytes) -> str:
+    months, days, milliseconds = _DURATION.unpack(raw)
+    return f"P{months}M{days}DT{scalars.decimal_text(milliseconds, 3)}S"
+
+
+def _duration_bytes(given: Any) -> bytes:
+    found = _DURATION_TEXT.fullmatch(str(given))
+    parts = (int(found[1]), int(found[2]), int(found[3] + found[4])) if found else ()
+    if not parts or max(parts) >= 2**32:
+        raise ValueError("expected a duration such as P1M2DT3.000S")
+    return _DURATION.pack(*parts)

@@ -1,0 +1,166 @@
+"""Protobuf's JSON mapping, as Python source that is generated once for each message type.
+
+`json_format.MessageToDict` is several times slower, and fails a whole message for one `Any` of an
+unknown type or one time out of range.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from keyword import iskeyword
+from typing import Any
+
+from google.protobuf.descriptor import FieldDescriptor as Field
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+from google.protobuf.message import DecodeError
+from google.protobuf.message_factory import GetMessageClass
+
+from clusters.codecs.decoded import OPAQUE
+from clusters.codecs.protobuf import well_known
+from clusters.codecs.scalars import base64_text, double_value, float_value
+
+Converter = Callable[[Any], Any]
+
+_SCALARS = {
+    Field.CPPTYPE_INT64: "str({})",
+    Field.CPPTYPE_UINT64: "str({})",
+    Field.CPPTYPE_DOUBLE: "double_value({})",
+    Field.CPPTYPE_FLOAT: "float_value({})",
+}
+
+
+@lru_cache(maxsize=1024)
+def converter(descriptor: Any, only: frozenset[str] | None = None) -> Converter:
+    """From a message to its document, or to `only` some of its fields."""
+    source = _Source()
+    return source.compile(source.function(descriptor, only))
+
+
+class _Source:
+    def __init__(self) -> None:
+        self._functions: dict[tuple[Any, frozenset[str] | None], str] = {}
+        self._pending: list[tuple[Any, frozenset[str] | None]] = []
+        self._scope: dict[str, Any] = {
+            "double_value": double_value,
+            "float_value": float_value,
+            "base64_text": base64_text,
+            "unchecked_text": _unchecked_text,
+            "extensions": _extensions,
+        }
+
+    def compile(self, expression: str) -> Converter:
+        while self._pending:
+            key = self._pending.pop()
+            exec(f"def {self._functions[key]}(m):\n{self._body(*key)}", self._scope)
+        compiled: Converter = eval(expression, self._scope)
+        return compiled
+
+    def function(self, descriptor: Any, only: frozenset[str] | None = None) -> str:
+        if descriptor.full_name == "google.protobuf.Any":
+            return self._constant(partial(_any, well_known.LoadedTypes(descriptor.file.pool)))
+        if special := well_known.CONVERTERS.get(descriptor.full_name):
+            return self._constant(special)
+        if (descriptor, only) not in self._functions:
+            self._functions[descriptor, only] = f"convert{len(self._functions)}"
+            self._pending.append((descriptor, only))
+        return self._functions[descriptor, only]
+
+    def field(self, field: Any, value: str) -> str:
+        """An expression for the whole of a field, given one for its value."""
+        if field.message_type and field.message_type.GetOptions().map_entry:
+            key, item = field.message_type.fields
+            name = "str(k).lower()" if key.type == Field.TYPE_BOOL else "str(k)"
+            pairs = f"[({name}, {self._single(item, 'x')}) for k, x in {value}.items()]"
+            return f"dict(sorted({pairs}))"
+        if field.is_repeated:
+            item = self._single(field, "x")
+            # A slice is a list made in C; iterating the container ends in an exception.
+            return f"{value}[:]" if item == "x" else f"[{item} for x in {value}[:]]"
+        return self._single(field, value)
+
+    def _body(self, descriptor: Any, only: frozenset[str] | None) -> str:
+        if descriptor.full_name in well_known.WRAPPERS:
+            return f"    return {self._single(descriptor.fields[0], 'm.value')}\n"
+        members, removals = [], ""
+        for field in sorted(descriptor.fields, key=lambda field: field.name):
+            name = field.name
+            if only is not None and name not in only:
+                continue
+            plain = name.isidentifier() and not iskeyword(name)
+            value = self.field(field, f"m.{name}" if plain else f"getattr(m, {name!r})")
+            if not field.has_presence:
+                members.append(f"{name!r}: {value}")
+            elif _left_out_when_unset(field):
+                members.append(f"{name!r}: {value} if m.HasField({name!r}) else ...")
+                removals += f"    if d[{name!r}] is ...: del d[{name!r}]\n"
+            else:
+                members.append(f"{name!r}: {value} if m.HasField({name!r}) else None")
+        result = "extensions(m, d)" if descriptor.extension_ranges else "d"
+        return f"    d = {{{', '.join(members)}}}\n{removals}    return {result}\n"
+
+    def _single(self, field: Any, value: str) -> str:
+        if field.message_type:
+            return f"{self.function(field.message_type)}({value})"
+        if field.enum_type:
+            if field.enum_type.full_name == "google.protobuf.NullValue":
+                return "None"
+            names = _EnumNames(
+                (each.number, each.name) for each in reversed(field.enum_type.values)
+            )
+            return f"{self._constant(names)}[{value}]"
+        if field.type == Field.TYPE_BYTES:
+            return f"base64_text({value})"
+        if field.type == Field.TYPE_STRING and not _checks_utf8(field.file):
+            return f"unchecked_text({value})"
+        return _SCALARS.get(field.cpp_type, "{}").format(value)
+
+    def _constant(self, value: Any) -> str:
+        name = f"constant{len(self._scope)}"
+        self._scope[name] = value
+        return name
+
+
+class _EnumNames(dict[int, str]):
+    def __missing__(self, number: int) -> int:
+        return number
+
+
+def _left_out_when_unset(field: Any) -> bool:
+    """Null would say that a oneof's member is set, or that a `Value` holds null."""
+    holds = field.message_type.full_name if field.message_type else ""
+    return bool(field.containing_oneof) or holds == "google.protobuf.Value"
+
+
+@lru_cache(maxsize=256)
+def _checks_utf8(file: Any) -> bool:
+    return FileDescriptorProto.FromString(file.serialized_pb).syntax == "proto3"
+
+
+def _unchecked_text(value: str | bytes) -> str:
+    return value if isinstance(value, str) else base64_text(value)
+
+
+def _extensions(message: Any, document: dict[str, Any]) -> dict[str, Any]:
+    for field, value in message.ListFields():
+        if field.is_extension:
+            document[f"[{field.full_name}]"] = _field_converter(field)(value)
+    return dict(sorted(document.items()))
+
+
+@lru_cache(maxsize=1024)
+def _field_converter(field: Any) -> Converter:
+    source = _Source()
+    return source.compile(f"lambda value: {source.field(field, 'value')}")
+
+
+def _any(types: well_known.LoadedTypes, packed: Any) -> dict[str, Any]:
+    if not packed.type_url and not packed.value:
+        return {}
+    try:
+        descriptor = types.FindMessageTypeByName(packed.type_url.rpartition("/")[2])
+        message = GetMessageClass(descriptor).FromString(packed.value)
+    except (KeyError, DecodeError):
+        return {"@type": packed.type_url, OPAQUE: base64_text(packed.value)}
+    document = converter(descriptor)(message)
+    if descriptor.full_name in well_known.SPECIAL:
+        document = {"value": document}
+    return {"@type": packed.type_url, **document}
