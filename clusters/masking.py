@@ -31,14 +31,16 @@ class TopicMask:
     headers: dict[str, str]
     key: str | None
 
-    def covers(self, other: "TopicMask") -> bool:
-        """Whether this hides all that the other hides, and at least as well."""
+    def is_kept_by(self, other: "TopicMask | None") -> bool:
+        """Whether the other hides all that this hides, and at least as well."""
+        if other is None:
+            return False
         pairs = [
-            *((self.fields.get(path), action) for path, action in other.fields.items()),
-            *((self.headers.get(name), action) for name, action in other.headers.items()),
+            *((action, other.fields.get(path)) for path, action in self.fields.items()),
+            *((action, other.headers.get(name)) for name, action in self.headers.items()),
             (self.key, other.key),
         ]
-        return all(theirs is None or ours in (theirs, "redact") for ours, theirs in pairs)
+        return all(ours is None or theirs in (ours, "redact") for ours, theirs in pairs)
 
 
 @dataclass(frozen=True)

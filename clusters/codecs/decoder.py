@@ -8,9 +8,10 @@ from cachetools import TTLCache, cached
 from clusters.codecs.decoded import Codec, Decoded, DecodedRecord, Header, Undecodable
 from clusters.codecs.formats import Schema, codec_of_rule
 from clusters.codecs.framing import Tag, find_tag, schema_header
-from clusters.codecs.headers import decode_header
+from clusters.codecs.headers import NUMERIC_HEADERS, decode_header
 from clusters.codecs.masks import Masker
 from clusters.codecs.plain import guess
+from clusters.codecs.projection.fields import Fields
 from clusters.codecs.registry import RegistryUnavailable, registry_for
 from clusters.codecs.settings import Decoding
 from clusters.errors import ClusterError
@@ -44,6 +45,9 @@ class PartDecoder:
         self._schemas: dict[bytes, Schema] = {}
         self._frames: dict[bytes, Frame] = {}
 
+    def tag(self, data: bytes | None, headers: Headers) -> Tag | None:
+        return None if self.rule or data is None else find_tag(data, headers, self.header_name)
+
     def frame(self, data: bytes, headers: Headers = ()) -> Frame | None:
         """None if nothing names a format. Raises `Undecodable` or a `ClusterError`."""
         if self._ruled:
@@ -59,7 +63,7 @@ class PartDecoder:
             if self._registry is None:
                 raise Undecodable("this cluster has no Schema Registry configured")
             registry = registry_for(self._registry)
-            schema = registry.compiled(tag.schema_guid or tag.schema_id or 0, self._subject)
+            schema = registry.compiled(tag.schema, self._subject)
             self._schemas[tag.name] = schema
         codec, end = schema.codec_at(tag.carrier, len(tag.name))
         frame = Frame(codec, 0 if tag.in_header else end, tag.schema_id, tag.schema_guid)
@@ -85,10 +89,10 @@ class PartDecoder:
     def _failed(
         self, data: bytes, headers: Headers, frame: Frame | None, error: Exception
     ) -> Decoded:
-        tag = None if self._ruled else find_tag(data, headers, self.header_name)
+        tag = self.tag(data, headers)
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
         as_format = f" as {frame.codec.format}" if frame else ""
-        with_schema = f" with schema {tag.schema_guid or tag.schema_id}" if tag else ""
+        with_schema = f" with schema {tag.schema}" if tag else ""
         return Decoded(
             "binary",
             data,
@@ -108,6 +112,7 @@ class TopicDecoder:
         self.unmasked_values = PartDecoder(decoding, topic, "value")
         mask = masking.for_topic(topic)
         self.masked = mask is not None
+        self.masks_key = bool(mask and mask.key)
         self._masker = Masker(mask, masking.hash_key) if mask else None
 
     def key(self, data: bytes | None, headers: Headers = ()) -> Decoded:
@@ -121,6 +126,18 @@ class TopicDecoder:
     def headers(self, headers: Headers) -> list[Header]:
         decoded = [decode_header(name, value) for name, value in headers]
         return [self._masker.header(header) for header in decoded] if self._masker else decoded
+
+    def header_is_text(self, name: str) -> bool:
+        """Whether a UTF-8 value of this header is shown as it is."""
+        return name not in NUMERIC_HEADERS and not (
+            self._masker and self._masker.hides_header(name)
+        )
+
+    def hides(self, part: str, fields: Fields) -> bool:
+        """Whether a mask can change any of these members of a structured key or value."""
+        if part == "key" and self.masks_key:
+            return True
+        return bool(self._masker and self._masker.hides_any(fields))
 
     def decode(self, record: Record) -> DecodedRecord:
         """Never raises: what cannot be decoded comes back as binary, with the reason."""

@@ -1,7 +1,6 @@
 """JSON text to documents and back, without changing a digit."""
 
 import json
-from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NoReturn
 
@@ -17,7 +16,7 @@ def parse_json(data: bytes) -> Any:
     try:
         return _decode(data)
     except ValueError:
-        return _parse_unusual(data, float)
+        return _parse_unusual(data)
 
 
 def parse_json_exactly(data: bytes) -> Any:
@@ -25,12 +24,19 @@ def parse_json_exactly(data: bytes) -> Any:
     try:
         return _decode_exactly(data)
     except ValueError:
-        return _parse_unusual(data, msgspec.Raw)
+        return _parse_unusual(data)
 
 
-def _parse_unusual(data: bytes, fraction: Callable[[str], Any]) -> Any:
-    """JSON allows two things that msgspec refuses: 1e999, and half a surrogate pair."""
-    return json.loads(data.decode(), parse_float=fraction, parse_constant=_refuse_constant)
+def _parse_unusual(data: bytes) -> Any:
+    """JSON allows what msgspec refuses: 1e999, endless digits, and half a surrogate pair."""
+    return json.loads(
+        data.decode(), parse_float=msgspec.Raw, parse_int=_integer, parse_constant=_refuse_constant
+    )
+
+
+def _integer(digits: str) -> int | msgspec.Raw:
+    """Python converts only a few thousand digits, because more take quadratic time."""
+    return int(digits) if len(digits) < 4000 else msgspec.Raw(digits)
 
 
 def parse_given_json(text: str) -> Any:

@@ -29,6 +29,10 @@ class Tag(NamedTuple):
     def schema_guid(self) -> str:
         return str(UUID(bytes=self.name[1:])) if self.name[0] else ""
 
+    @property
+    def schema(self) -> int | str:
+        return self.schema_guid or int.from_bytes(self.name[1:])
+
 
 def schema_header(part: str) -> str:
     return f"__{part}_schema_id"

@@ -3,7 +3,7 @@
 from clusters.codecs.decoded import Header
 
 # Dead-letter and retry headers that hold a big-endian number, and its possible sizes.
-_NUMBERS = {
+NUMERIC_HEADERS = {
     **{
         f"{prefix}-original-{name}": (size,)
         for prefix in ("kafka_dlt", "x")
@@ -23,7 +23,7 @@ def decode_header(name: str, value: bytes | None) -> Header:
     if value is None:
         return Header(name, None, "null")
     # Other frameworks use the same names for digits.
-    if name in _NUMBERS and len(value) in _NUMBERS[name] and not value.isdigit():
+    if name in NUMERIC_HEADERS and len(value) in NUMERIC_HEADERS[name] and not value.isdigit():
         return Header(name, str(int.from_bytes(value, signed=True)), f"int{len(value) * 8}")
     try:
         return Header(name, value.decode(), "utf8")

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from clusters.codecs.decoded import OPAQUE, Decoded, Header
 from clusters.codecs.documents import json_bytes, parse_json, parse_json_exactly
+from clusters.codecs.projection.fields import Fields
 from clusters.masking import TopicMask
 
 REDACTED = "[redacted]"
@@ -55,6 +56,19 @@ def _hidden(node: Any, step: _Step, hide: Hide) -> Any:
     return node
 
 
+def _reaches(step: _Step, fields: Fields) -> bool:
+    if fields is None or OPAQUE in fields or not (step.members or step.items):
+        return True
+    if step.items:
+        return _reaches(step.items, fields)
+    return any(
+        _reaches(rest, fields[member])
+        for name, rest in step.members
+        for member in fields
+        if name in ("*", member)
+    )
+
+
 class Masker:
     def __init__(self, mask: TopicMask, hash_key: bytes) -> None:
         self._hash_key = hash_key
@@ -87,6 +101,12 @@ class Masker:
     def header(self, header: Header) -> Header:
         hide = self._headers.get(header.name.lower())
         return Header(header.name, hide(header.value), "utf8") if hide else header
+
+    def hides_header(self, name: str) -> bool:
+        return name.lower() in self._headers
+
+    def hides_any(self, fields: Fields) -> bool:
+        return any(_reaches(step, fields) for step, _ in self._fields)
 
     def _without_fields(self, part: Decoded) -> Decoded:
         try:

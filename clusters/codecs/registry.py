@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import ssl
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Lock
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
@@ -17,7 +14,6 @@ from cachetools import TTLCache
 from clusters.codecs.decoded import BadSchema
 from clusters.codecs.formats import Schema, Source, compile_schema
 from clusters.codecs.settings import RegistrySettings
-from clusters.connection import Tls
 from clusters.errors import ClusterError, NotFound, Unreachable
 
 if TYPE_CHECKING:
@@ -28,7 +24,8 @@ Form = Literal["serialized"] | None
 
 REQUEST_TIMEOUT = 10
 # How long a failed lookup is remembered, so that a scan does not repeat it for each record.
-FAILURE_LIFETIME = 5.0
+FAILURE_LIFETIME = 3.0
+SILENCE_LIFETIME = 15.0
 MAX_REFERENCES = 500
 
 _FORMATS = {"AVRO": "avro", "PROTOBUF": "protobuf", "JSON": "json_schema"}
@@ -37,10 +34,6 @@ _TYPES = {format_name: kind for kind, format_name in _FORMATS.items()}
 
 class RegistryUnavailable(Unreachable):
     """The registry is down or refuses this server, so nothing is known about the schema."""
-
-
-class _Silent(RegistryUnavailable):
-    """No answer at all, which any other request would also wait for."""
 
 
 class Reference(NamedTuple):
@@ -54,7 +47,9 @@ class StoredSchema:
     format: str
     text: str
     references: tuple[Reference, ...]
-    id: int | None = None
+    # 0 if it was found by its GUID.
+    id: int = 0
+    guid: str = ""
     subject: str = ""
     version: int | None = None
 
@@ -73,17 +68,12 @@ class Registry:
     def compiled(self, id_or_guid: int | str, subject: str) -> Schema:
         """The schema of a payload. The subject tells the registry which context to look in."""
         with self._lookup_lock:
-            until, reason = self._silence
-            if monotonic() < until:
-                raise RegistryUnavailable(reason)
             if failure := self._failures.get((id_or_guid, subject)):
                 raise type(failure)(*failure.args)
             try:
                 return self._compile(id_or_guid, subject)
             except ClusterError as error:
                 self._failures[id_or_guid, subject] = type(error)(*error.args)
-                if isinstance(error, _Silent):
-                    self._silence = (monotonic() + FAILURE_LIFETIME, str(error))
                 raise
 
     def _compile(self, id_or_guid: int | str, subject: str) -> Schema:
@@ -120,6 +110,9 @@ class Registry:
         )
         subject = found.subject or subject
         return _stored(found.schema, id=found.schema_id, subject=subject, version=found.version)
+
+    def check(self) -> None:
+        self._ask("list of subjects", lambda client: client.get_subjects(limit=1))
 
     def versions(self, subject: str) -> list[int]:
         return sorted(
@@ -164,11 +157,20 @@ class Registry:
         what = f"subject {subject!r}"
         self._ask(what, lambda client: client.register_schema(subject, request))
         found = self._ask(what, lambda client: client.lookup_schema(subject, request))
-        return _stored(request, id=found.schema_id, subject=subject, version=found.version)
+        return replace(
+            schema,
+            id=found.schema_id or 0,
+            guid=found.guid or "",
+            subject=subject,
+            version=found.version,
+        )
 
     def _ask(self, what: str, request: Callable[[SchemaRegistryClient], T], form: Form = None) -> T:
         from confluent_kafka.schema_registry import SchemaRegistryError
 
+        until, reason = self._silence
+        if (started := monotonic()) < until:
+            raise RegistryUnavailable(reason)
         try:
             client = self._clients[form] = self._clients.get(form) or _connect(self._settings)
             # Its caches never expire, and subjects can be deleted and made again.
@@ -179,7 +181,11 @@ class Registry:
         except Exception as error:
             # The client lets through whatever its HTTP library or a stray web page causes.
             cause = f"{type(error).__name__}: {error}"[:200]
-            raise _Silent(f"The Schema Registry gave no usable answer ({cause}).") from None
+            reason = f"The Schema Registry is unavailable ({cause})."
+            if monotonic() - started > REQUEST_TIMEOUT / 2:
+                # Any other request would wait just as long.
+                self._silence = (monotonic() + SILENCE_LIFETIME, reason)
+            raise RegistryUnavailable(reason) from None
 
 
 @lru_cache(maxsize=64)
@@ -228,22 +234,10 @@ def _connect(settings: RegistrySettings) -> SchemaRegistryClient:
         config["bearer.auth.credentials.source"] = "STATIC_TOKEN"
         config["bearer.auth.token"] = settings.bearer_token
         config["bearer.auth.logical.cluster"] = ""
-    # The client takes certificates only as files, which it reads at once.
-    with TemporaryDirectory() as folder:
-        for option, pem in _pem_options(settings.tls).items():
-            path = Path(folder, option)
-            path.write_text(pem)
-            config[option] = str(path)
-        return SchemaRegistryClient(config)
-
-
-def _pem_options(tls: Tls | None) -> dict[str, str]:
-    if tls is None:
-        return {}
-    roots = ssl.create_default_context().get_ca_certs(binary_form=True) if tls.ca else []
-    options = {
-        "ssl.ca.location": "".join(map(ssl.DER_cert_to_PEM_cert, roots)) + tls.ca,
-        "ssl.certificate.location": tls.certificate,
-        "ssl.key.location": tls.key,
-    }
-    return {option: pem for option, pem in options.items() if pem}
+    client = SchemaRegistryClient(config)
+    if settings.tls:
+        # Its own options take only files, and a CA given there replaces the system's roots.
+        rest = client._rest_client
+        session = type(rest.session)
+        rest.session = session(verify=settings.tls.context(), auth=rest.auth, timeout=rest.timeout)
+    return client

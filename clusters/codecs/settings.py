@@ -1,7 +1,7 @@
 """What a cluster knows about its payloads, as plain values that cross to scan processes."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from clusters.connection import Tls
@@ -28,6 +28,11 @@ class RegistrySettings:
     bearer_token: str = field(default="", repr=False)
     tls: Tls | None = None
 
+    @property
+    def addresses(self) -> frozenset[str]:
+        """Equal for two clusters that share a registry."""
+        return frozenset(url.rstrip("/") for url in self.urls)
+
 
 @dataclass(frozen=True)
 class FormatRule:
@@ -53,3 +58,8 @@ class Decoding:
             key=lambda rule: (rule.topic != topic, -len(rule.topic), rule.topic),
             default=None,
         )
+
+    def formats_of(self, topic: str) -> list[FormatRule | None]:
+        """Equal for two topics whose records are decoded alike."""
+        rules = (self.rule_for(topic, part) for part in ("key", "value"))
+        return [rule and replace(rule, topic="") for rule in rules]

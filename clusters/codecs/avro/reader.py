@@ -8,6 +8,7 @@ A schema's own text enters the source only through `repr`.
 import struct
 from collections.abc import Callable
 from itertools import count
+from operator import methodcaller
 from textwrap import indent
 from typing import Any
 
@@ -20,6 +21,14 @@ from clusters.codecs.scalars import double_value, float_value
 MAX_FREE_VALUES = 100_000
 
 Reader = Callable[[bytes, int], Any]
+
+_BYTES_AS_TEXT = methodcaller("decode", "latin-1")
+_CONVERSIONS: dict[str, Callable[[Any], Any]] = {
+    "float": float_value,
+    "double": double_value,
+    "bytes": _BYTES_AS_TEXT,
+    "fixed": _BYTES_AS_TEXT,
+}
 
 _LONG = """\
 n = data[at]
@@ -48,6 +57,11 @@ while True:
         return {result}, at
     for _ in range(count):
 {item}"""
+
+
+def conversion(of: AvroType) -> Callable[[Any], Any] | None:
+    """From a primitive's or a fixed's stored value to what is shown, if they differ."""
+    return of.logical.show if of.logical else _CONVERSIONS.get(of.kind)
 
 
 def read_size(data: bytes, at: int) -> tuple[int, int]:
@@ -84,8 +98,6 @@ class ReaderSource:
             "read_block": read_block,
             "unpack_float": struct.Struct("<f").unpack_from,
             "unpack_double": struct.Struct("<d").unpack_from,
-            "float_value": float_value,
-            "double_value": double_value,
         }
 
     def compile(self, root: AvroType) -> Reader:
@@ -113,10 +125,8 @@ class ReaderSource:
             return self.union(of, target)
         if of.kind in ("record", "array", "map"):
             return f"{target}, at = {self.function(of)}(data, at, depth - 1, spare)\n"
-        if of.logical:
-            return self.raw(of, target) + f"{target} = {self.constant(of.logical.show)}({target})\n"
-        if of.kind in ("bytes", "fixed"):
-            return self.raw(of, target) + f"{target} = {target}.decode('latin-1')\n"
+        if convert := conversion(of):
+            return self.raw(of, target) + f"{target} = {self.constant(convert)}({target})\n"
         return self.raw(of, target)
 
     def raw(self, of: AvroType, target: str) -> str:
@@ -128,9 +138,9 @@ class ReaderSource:
             case "int" | "long":
                 return _LONG.format(target)
             case "float":
-                return f"{target} = float_value(unpack_float(data, at)[0])\nat += 4\n"
+                return f"{target} = unpack_float(data, at)[0]\nat += 4\n"
             case "double":
-                return f"{target} = double_value(unpack_double(data, at)[0])\nat += 8\n"
+                return f"{target} = unpack_double(data, at)[0]\nat += 8\n"
             case "enum":
                 return _SIZE + f"{target} = {self.constant(of.symbols)}[n]\n"
             case "fixed":

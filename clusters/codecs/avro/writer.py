@@ -47,7 +47,7 @@ class Writer:
     def _entries(self, of: AvroType, value: dict[str, Any], path: str) -> Iterable[Encoded]:
         for key, item in value.items():
             yield Encoded(_sized(key.encode()))
-            yield self.write(of.members[0], item, _member(path, key))
+            yield self.write(of.members[0], item, _member(path, "*"))
 
     def _record(self, of: AvroType, value: dict[str, Any], path: str) -> Encoded:
         names = [each.name for each in of.fields]

@@ -1,0 +1,238 @@
+from dataclasses import dataclass
+from typing import Any
+
+from clusters.codecs.decoder import decoder_for
+from clusters.codecs.framing import Tag
+from clusters.codecs.translation import Translation
+from clusters.errors import ClusterError, NotFound
+from clusters.kafka.records import Record
+from tools.context import Access, ToolContext
+from tools.errors import PolicyError, ToolError
+from tools.messages.fetching import decode_all, records_around, render_all
+from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage
+from tools.messages.sending import (
+    Outgoing,
+    SchemaReport,
+    destination_topic,
+    prepare,
+    provenance,
+    registry_of,
+    written_facts,
+)
+from tools.shapes import Input, Integer, amount, require
+from tools.writes import Preview, WriteResult, write_tool
+
+
+class Copy(Input):
+    source_topic: str
+    source_partition: Integer
+    source_offset: Integer
+    destination_topic: str
+    destination_cluster: str = ""
+    translate_schema: bool = False
+    """Register the schema in the destination's registry and rewrite its id."""
+    max_value_bytes: Integer = amount(4096, ceiling=MAX_VALUE_BYTES)
+
+
+class Copied(WriteResult):
+    source_cluster: str
+    destination_cluster: str
+    source_topic: str
+    source_partition: int
+    source_offset: int
+    destination_topic: str
+    message: RenderedMessage
+    key_schema: SchemaReport | None = None
+    value_schema: SchemaReport | None = None
+    applied: bool
+    written_partition: int | None = None
+    written_offset: int | None = None
+    provenance_headers: list[str] = []
+
+    def audit_facts(self) -> dict[str, Any]:
+        return written_facts(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(Preview[Copied]):
+    outgoing: Outgoing
+    translations: list[Translation]
+
+
+def preview(context: ToolContext, item: Copy) -> Plan:
+    source, destination = context.here, context.reach(item.destination_cluster, write=True)
+    require("source_topic", item.source_topic)
+    require("destination_topic", item.destination_topic)
+    if (source.cluster, item.source_topic) == (destination.cluster, item.destination_topic):
+        raise ToolError("The source and the destination are the same topic on the same cluster.")
+    topic = destination_topic(destination, item.destination_topic)
+    [record] = records_around(source, item.source_topic, item.source_partition, item.source_offset)
+    foreign = _foreign_schemas(source, destination, item, record)
+    _check_stays_masked(context, destination, item, bool(foreign) and not item.translate_schema)
+    decoded = decode_all(source, item.source_topic, [record])
+    [message] = render_all(source, item.source_topic, decoded, item.max_value_bytes)
+    outgoing = prepare(
+        destination,
+        topic,
+        key=record.key,
+        value=record.value,
+        headers=record.headers,
+        stamps=_origin(source, item) | provenance(context, destination, "copied", "copy_message"),
+    )
+    translations = _translations(source, destination, item, foreign)
+    reports = {each.part: _report(item, each, message) for each in translations}
+    result = Copied(
+        source_cluster=source.cluster,
+        destination_cluster=destination.cluster,
+        source_topic=item.source_topic,
+        source_partition=item.source_partition,
+        source_offset=item.source_offset,
+        destination_topic=item.destination_topic,
+        message=message,
+        key_schema=reports.get("key"),
+        value_schema=reports.get("value"),
+        applied=False,
+        provenance_headers=outgoing.provenance_headers,
+        warnings=[*outgoing.warnings, *_warnings(message, foreign.keys() - reports.keys())],
+        note="A written record cannot be withdrawn, and consumers will process it.",
+    )
+    summary = (
+        f"Copy the record at offset {item.source_offset} of partition {item.source_partition} of "
+        f"topic {item.source_topic} on cluster {source.cluster} to topic {topic.name} on cluster "
+        f"{destination.cluster}{', and register its schemas there' if translations else ''}."
+    )
+    return Plan(result=result, summary=summary, outgoing=outgoing, translations=translations)
+
+
+@write_tool(
+    max_items=20,
+    preview=preview,
+    identity=lambda context, item: (
+        item.source_topic,
+        item.source_partition,
+        item.source_offset,
+        item.destination_cluster or context.here.cluster,
+        item.destination_topic,
+    ),
+    destination=lambda item: item.destination_cluster,
+    destructive=False,
+    idempotent=False,
+)
+def copy_message(context: ToolContext, item: Copy, plan: Plan) -> Copied:
+    """Copy one record byte for byte to another existing topic, here or on a writable
+    destination_cluster: to park a poison message or replay a dead letter. It cannot be withdrawn
+    and consumers will process it: preview first. Adds kafka-mcp-copied-* headers.
+    """
+    record, outcome = plan.outgoing.record, {}
+    for translation in plan.translations:
+        field = f"{translation.part}_schema"
+        report = getattr(plan.result, field)
+        try:
+            schema = translation.register(registry_of(plan.outgoing.destination), report.subject)
+        except ClusterError as error:
+            raise ToolError(
+                f"{error} The record was not copied; some of its schemas may have been registered."
+            ) from None
+        record = translation.relabel(record, schema)
+        outcome[field] = report.model_copy(
+            update={"schema_id": schema.id, "version": schema.version}
+        )
+    written = plan.outgoing.send(record)
+    outcome |= {"written_partition": written.partition, "written_offset": written.offset}
+    return plan.result.model_copy(update={**outcome, "applied": True, "note": ""})
+
+
+def _origin(source: Access, item: Copy) -> dict[str, str]:
+    return {
+        "kafka-mcp-copied-from-cluster": source.cluster,
+        "kafka-mcp-copied-from-topic": item.source_topic,
+        "kafka-mcp-copied-from-partition": str(item.source_partition),
+        "kafka-mcp-copied-from-offset": str(item.source_offset),
+    }
+
+
+def _check_stays_masked(
+    context: ToolContext, destination: Access, item: Copy, other_schema: bool
+) -> None:
+    """The copy must be hidden as well, and be decoded into the same fields, by every route."""
+    source = context.here
+    mask = source.masking.for_topic(item.source_topic)
+    if mask is None:
+        return
+    refusal = f"Topic {item.source_topic!r} is masked, and the copy would not be"
+    for access in context.usable_endpoints():
+        if access.cluster_id != destination.cluster_id or (
+            access.cluster_id == source.cluster_id
+            and not mask.is_kept_by(access.masking.for_topic(item.source_topic))
+        ):
+            continue
+        if not mask.is_kept_by(access.masking.for_topic(item.destination_topic)):
+            raise PolicyError(
+                f"{refusal}: the endpoint {access.endpoint} needs masking rules for "
+                f"{item.destination_topic!r} that hide at least as much."
+            )
+    here = source.decoding.formats_of(item.source_topic)
+    if other_schema or here != destination.decoding.formats_of(item.destination_topic):
+        raise PolicyError(
+            f"{refusal}: the destination would decode it with another format or schema. Give both "
+            "topics the same format, and set translate_schema between registries."
+        )
+
+
+def _foreign_schemas(
+    source: Access, destination: Access, item: Copy, record: Record
+) -> dict[str, Tag]:
+    """The parts that name a schema which the destination's registry knows nothing of."""
+    ours, theirs = source.decoding.registry, destination.decoding.registry
+    if ours and theirs and ours.addresses == theirs.addresses:
+        return {}
+    if source.cluster_id == destination.cluster_id and not item.translate_schema:
+        return {}
+    decoder = decoder_for(source.decoding, source.masking, item.source_topic)
+    tags = {
+        "key": decoder.unmasked_keys.tag(record.key, record.headers),
+        "value": decoder.unmasked_values.tag(record.value, record.headers),
+    }
+    return {part: tag for part, tag in tags.items() if tag}
+
+
+def _translations(
+    source: Access, destination: Access, item: Copy, foreign: dict[str, Tag]
+) -> list[Translation]:
+    if not (item.translate_schema and foreign):
+        return []
+    registry = registry_of(source)
+    registry_of(destination).check()
+    translations = []
+    for part, tag in foreign.items():
+        try:
+            schema = registry.by_id(tag.schema, f"{item.source_topic}-{part}")
+        except NotFound:
+            # A key that is a small binary number also begins with a zero byte.
+            if part == "key":
+                continue
+            raise ToolError("The source's registry does not have the value's schema.") from None
+        translations.append(Translation(part, tag, schema, registry.referenced_by(schema)))
+    return translations
+
+
+def _report(item: Copy, translation: Translation, message: RenderedMessage) -> SchemaReport:
+    return SchemaReport(
+        format=translation.schema.format,
+        subject=f"{item.destination_topic}-{translation.part}",
+        message_type=message.message_type if translation.part == "value" else "",
+    )
+
+
+def _warnings(message: RenderedMessage, untranslated: set[str]) -> list[str]:
+    warnings = [
+        f"The {part} names a schema id that is copied unchanged, though the destination has "
+        "another Schema Registry or none, so consumers there may misread it. See translate_schema."
+        for part in sorted(untranslated)
+    ]
+    if message.transaction:
+        warnings.append(
+            f"An {message.transaction} transaction hides the source record from read_committed "
+            "consumers, but they will see the copy."
+        )
+    return warnings
