@@ -8,6 +8,7 @@ from clusters.kafka.records import Headers
 
 MAX_MESSAGE_INDEXES = 100
 
+_LOW_64_BITS = 2**64 - 1
 # By magic byte: 0 is followed by a 4-byte id, 1 by a 16-byte GUID.
 _LENGTHS = {b"\0": 5, b"\1": 17}
 
@@ -54,16 +55,15 @@ def id_prefix(schema_id: int) -> bytes:
 
 def read_long(data: bytes, at: int) -> tuple[int, int]:
     """A zigzag varint and the position after it. Raises `IndexError` at the end of the data."""
-    number = 0
-    for shift in range(0, 70, 7):
-        byte = data[at]
+    number = shift = 0
+    while (byte := data[at]) > 127:
+        if shift == 63:
+            raise Undecodable("a number is longer than 64 bits")
+        number += (byte - 128) << shift
+        shift += 7
         at += 1
-        number |= (byte & 127) << shift
-        if byte < 128:
-            if number >> 64:
-                break
-            return (number >> 1) ^ -(number & 1), at
-    raise Undecodable("a number is longer than 64 bits")
+    number = (number + (byte << shift)) & _LOW_64_BITS
+    return ~(number >> 1) if number & 1 else number >> 1, at + 1
 
 
 def long_bytes(number: int) -> bytes:

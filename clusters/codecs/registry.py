@@ -77,7 +77,8 @@ class Registry:
                 raise
 
     def _compile(self, id_or_guid: int | str, subject: str) -> Schema:
-        schema, form = self.by_id(id_or_guid, subject), None
+        form: Form = None
+        schema = self.by_id(id_or_guid, subject)
         if schema.format == "protobuf":
             # Descriptors spare us from running protoc, which is also stricter than a registry.
             form = "serialized"
@@ -174,7 +175,7 @@ class Registry:
         try:
             client = self._clients[form] = self._clients.get(form) or _connect(self._settings)
             # Its caches never expire, and subjects can be deleted and made again.
-            client.clear_caches()
+            client.clear_caches()  # type: ignore[no-untyped-call]
             return request(client)
         except SchemaRegistryError as error:
             raise _refusal(what, error.http_status_code, error.error_message) from None

@@ -18,7 +18,7 @@ _EPOCH = date(1970, 1, 1).toordinal()
 _DAYS_PER_ERA = 146_097
 _MINUTES = [f"{hour:02}:{minute:02}:" for hour in range(24) for minute in range(60)]
 _SECONDS = [f"{second:02}" for second in range(60)]
-_TICKS = [10**digits for digits in range(10)]
+_TICKS: list[int] = [10**digits for digits in range(10)]
 
 _DATE = re.compile(r"([+-]\d{4,12}|\d{4})-(\d\d)-(\d\d)", re.ASCII)
 _TIME = re.compile(r"([01]\d|2[0-3]):([0-5]\d):([0-5]\d)(?:\.(\d{1,18}))?", re.ASCII)

@@ -193,6 +193,10 @@ def _foreign_schemas(
         "key": decoder.unmasked_keys.tag(record.key, record.headers),
         "value": decoder.unmasked_values.tag(record.value, record.headers),
     }
+    # A key that is a binary number also begins with a zero byte, and must keep the next four.
+    key = decoder.unmasked_keys.decode(record.key, record.headers)
+    if ours and key.error and not key.registry_unreachable:
+        del tags["key"]
     return {part: tag for part, tag in tags.items() if tag}
 
 
@@ -208,10 +212,8 @@ def _translations(
         try:
             schema = registry.by_id(tag.schema, f"{item.source_topic}-{part}")
         except NotFound:
-            # A key that is a small binary number also begins with a zero byte.
-            if part == "key":
-                continue
-            raise ToolError("The source's registry does not have the value's schema.") from None
+            # Without the id, which may be four bytes of a masked value.
+            raise ToolError(f"The source's registry does not have the {part}'s schema.") from None
         translations.append(Translation(part, tag, schema, registry.referenced_by(schema)))
     return translations
 

@@ -74,7 +74,7 @@ def _describe(registry: Registry, item: SchemaAddress) -> RegisteredSchema:
         version=schema.version,
         versions=registry.versions(item.subject) if item.subject else [],
         type=schema.format,
-        schema=schema.text,
+        text=schema.text,
         references=[SchemaReference(**each._asdict()) for each in schema.references],
         message_types=message_types,
         used_by=None if users is None else [SubjectVersion(subject=s, version=v) for s, v in users],

@@ -192,7 +192,7 @@ def _schema_reminder(destination: Access, subject: str, part: str) -> tuple[str,
             registry_of(destination).versions(subject)
             return (
                 f"The registry has the subject {subject}, but this {part} is plain text, which "
-                f"consumers that expect the schema cannot read. Pass {part}_schema: {{}} to use it.",
+                f"consumers that expect the schema cannot read. To use it, pass {part}_schema.",
             )
     return ()
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
@@ -23,9 +24,15 @@ _DURATION_TEXT = re.compile(r"P(\d+)M(\d+)DT(\d+)\.(\d{3})S", re.ASCII)
 
 @dataclass(frozen=True)
 class Logical:
+    # Never raises: a value that the logical type cannot have is shown as the plain type.
     show: Callable[[Any], Any]
     # Raises ValueError with what it expected.
     parse: Callable[[Any], Any]
+
+
+def bytes_text(raw: bytes) -> str:
+    """One character for each byte, as in Avro's own JSON encoding."""
+    return raw.decode("latin-1")
 
 
 def logical_type(kind: str, schema: Mapping[str, Any]) -> Logical | None:
@@ -83,13 +90,12 @@ def _decimal(precision: Any, scale: Any, size: int | None) -> Logical | None:
                 return _twos_complement(unscaled, size)
         raise ValueError(f"expected at most {precision} digits, {scale} of them after the point")
 
-    return Logical(lambda raw: scalars.decimal_text(_unscaled(raw), scale), parse)
+    def show(raw: bytes) -> str:
+        if len(raw) > _MAX_DECIMAL_BYTES:
+            return bytes_text(raw)
+        return scalars.decimal_text(int.from_bytes(raw, signed=True), scale)
 
-
-def _unscaled(raw: bytes) -> int:
-    if len(raw) > _MAX_DECIMAL_BYTES:
-        raise Undecodable(f"a decimal has more than {MAX_DECIMAL_DIGITS} digits")
-    return int.from_bytes(raw, signed=True)
+    return Logical(show, parse)
 
 
 def _digits_and_exponent(given: Any) -> tuple[int, int]:
@@ -106,13 +112,14 @@ def _twos_complement(number: int, size: int | None = None) -> bytes:
 
 def _big_decimal_text(raw: bytes) -> str:
     """Its bytes hold the unscaled number as Avro bytes, then the scale as an Avro int."""
-    length, at = read_long(raw, 0)
-    scale, end = read_long(raw, at + max(length, 0))
-    if length < 0 or end != len(raw):
-        raise Undecodable("a big-decimal is malformed")
-    unscaled = _unscaled(raw[at : at + length])
-    plain = 0 <= scale <= 100
-    return scalars.decimal_text(unscaled, scale) if plain else f"{unscaled}E{-scale:+}"
+    with suppress(IndexError, Undecodable):
+        length, at = read_long(raw, 0)
+        scale, end = read_long(raw, at + max(length, 0))
+        if 0 <= length <= _MAX_DECIMAL_BYTES and end == len(raw):
+            unscaled = int.from_bytes(raw[at : at + length], signed=True)
+            plain = 0 <= scale <= 100
+            return scalars.decimal_text(unscaled, scale) if plain else f"{unscaled}E{-scale:+}"
+    return bytes_text(raw)
 
 
 def _big_decimal_bytes(given: Any) -> bytes:

@@ -8,10 +8,10 @@ A schema's own text enters the source only through `repr`.
 import struct
 from collections.abc import Callable
 from itertools import count
-from operator import methodcaller
 from textwrap import indent
 from typing import Any
 
+from clusters.codecs.avro.logical import bytes_text
 from clusters.codecs.avro.types import BRANCH, AvroType
 from clusters.codecs.decoded import MAX_DEPTH, BadSchema, Undecodable
 from clusters.codecs.framing import read_long
@@ -22,12 +22,11 @@ MAX_FREE_VALUES = 100_000
 
 Reader = Callable[[bytes, int], Any]
 
-_BYTES_AS_TEXT = methodcaller("decode", "latin-1")
 _CONVERSIONS: dict[str, Callable[[Any], Any]] = {
     "float": float_value,
     "double": double_value,
-    "bytes": _BYTES_AS_TEXT,
-    "fixed": _BYTES_AS_TEXT,
+    "bytes": bytes_text,
+    "fixed": bytes_text,
 }
 
 _LONG = """\
@@ -75,7 +74,7 @@ def read_block(data: bytes, at: int, free_values: int, spare: list[int]) -> tupl
     """The number of items in a block. A negative count is followed by the block's size."""
     items, at = read_long(data, at)
     if items < 0:
-        items, at = -items, read_size(data, at)[1]
+        items, at = -items, read_long(data, at)[1]
     spare[0] -= items * free_values
     if spare[0] < 0:
         raise Undecodable(f"its arrays hold more than {MAX_FREE_VALUES:,} empty values")

@@ -15,6 +15,7 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from clusters.codecs.decoded import OPAQUE
+from clusters.codecs.projection.fields import Fields
 from clusters.codecs.protobuf import well_known
 from clusters.codecs.scalars import base64_text, double_value, float_value
 
@@ -29,16 +30,21 @@ _SCALARS = {
 
 
 @lru_cache(maxsize=1024)
-def converter(descriptor: Any, only: frozenset[str] | None = None) -> Converter:
-    """From a message to its document, or to `only` some of its fields."""
+def converter(descriptor: Any) -> Converter:
+    """From a message to its document."""
+    return projection(descriptor, None)
+
+
+def projection(descriptor: Any, only: Fields) -> Converter:
+    """From a message to `only` some members of its document, and of the messages in it."""
     source = _Source()
     return source.compile(source.function(descriptor, only))
 
 
 class _Source:
     def __init__(self) -> None:
-        self._functions: dict[tuple[Any, frozenset[str] | None], str] = {}
-        self._pending: list[tuple[Any, frozenset[str] | None]] = []
+        self._functions: dict[tuple[Any, int], str] = {}
+        self._pending: list[tuple[str, Any, Fields]] = []
         self._scope: dict[str, Any] = {
             "double_value": double_value,
             "float_value": float_value,
@@ -49,22 +55,23 @@ class _Source:
 
     def compile(self, expression: str) -> Converter:
         while self._pending:
-            key = self._pending.pop()
-            exec(f"def {self._functions[key]}(m):\n{self._body(*key)}", self._scope)
+            name, descriptor, only = self._pending.pop()
+            exec(f"def {name}(m):\n{self._body(descriptor, only)}", self._scope)
         compiled: Converter = eval(expression, self._scope)
         return compiled
 
-    def function(self, descriptor: Any, only: frozenset[str] | None = None) -> str:
+    def function(self, descriptor: Any, only: Fields = None) -> str:
         if descriptor.full_name == "google.protobuf.Any":
             return self._constant(partial(_any, well_known.LoadedTypes(descriptor.file.pool)))
         if special := well_known.CONVERTERS.get(descriptor.full_name):
             return self._constant(special)
-        if (descriptor, only) not in self._functions:
-            self._functions[descriptor, only] = f"convert{len(self._functions)}"
-            self._pending.append((descriptor, only))
-        return self._functions[descriptor, only]
+        key = (descriptor, id(only))
+        if key not in self._functions:
+            self._functions[key] = f"convert{len(self._functions)}"
+            self._pending.append((self._functions[key], descriptor, only))
+        return self._functions[key]
 
-    def field(self, field: Any, value: str) -> str:
+    def field(self, field: Any, value: str, only: Fields = None) -> str:
         """An expression for the whole of a field, given one for its value."""
         if field.message_type and field.message_type.GetOptions().map_entry:
             key, item = field.message_type.fields
@@ -75,9 +82,9 @@ class _Source:
             item = self._single(field, "x")
             # A slice is a list made in C; iterating the container ends in an exception.
             return f"{value}[:]" if item == "x" else f"[{item} for x in {value}[:]]"
-        return self._single(field, value)
+        return self._single(field, value, only)
 
-    def _body(self, descriptor: Any, only: frozenset[str] | None) -> str:
+    def _body(self, descriptor: Any, only: Fields) -> str:
         if descriptor.full_name in well_known.WRAPPERS:
             return f"    return {self._single(descriptor.fields[0], 'm.value')}\n"
         members, removals = [], ""
@@ -86,7 +93,8 @@ class _Source:
             if only is not None and name not in only:
                 continue
             plain = name.isidentifier() and not iskeyword(name)
-            value = self.field(field, f"m.{name}" if plain else f"getattr(m, {name!r})")
+            stored = f"m.{name}" if plain else f"getattr(m, {name!r})"
+            value = self.field(field, stored, only[name] if only else None)
             if not field.has_presence:
                 members.append(f"{name!r}: {value}")
             elif _left_out_when_unset(field):
@@ -97,9 +105,9 @@ class _Source:
         result = "extensions(m, d)" if descriptor.extension_ranges else "d"
         return f"    d = {{{', '.join(members)}}}\n{removals}    return {result}\n"
 
-    def _single(self, field: Any, value: str) -> str:
+    def _single(self, field: Any, value: str, only: Fields = None) -> str:
         if field.message_type:
-            return f"{self.function(field.message_type)}({value})"
+            return f"{self.function(field.message_type, only)}({value})"
         if field.enum_type:
             if field.enum_type.full_name == "google.protobuf.NullValue":
                 return "None"
