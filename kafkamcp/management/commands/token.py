@@ -1,4 +1,5 @@
 import getpass
+import logging
 from datetime import timedelta
 from typing import Any
 
@@ -25,6 +26,8 @@ class Command(BaseCommand):
     def handle(
         self, *, user: str, endpoint: list[str], name: str, days: int | None, **_: Any
     ) -> None:
+        # Scripts capture what this prints. The audit table still gets its rows.
+        logging.disable(logging.INFO)
         prepare()
         endpoints = Endpoint.objects.in_bulk(field_name="name")
         if unknown := sorted(set(endpoint) - endpoints.keys()):
