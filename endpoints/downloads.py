@@ -1,7 +1,7 @@
 """Streams an export to its owner or to an operator, and audits every attempt."""
 
 from collections.abc import AsyncIterator
-from typing import IO
+from typing import IO, Any
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
@@ -14,6 +14,7 @@ from django.views.decorators.http import require_GET
 
 from audit.models import Kind, Outcome
 from audit.recorder import record_event
+from audit.visitors import visitor_fields
 from endpoints import policy
 from endpoints.models import AccessToken, Endpoint
 from tools.errors import PolicyError
@@ -71,19 +72,17 @@ def _check(request: HttpRequest, token: AccessToken | None, export: Export) -> N
         raise PolicyError("The topic's masks have changed since this export. Make it again.")
 
 
-def _record(request: HttpRequest, token: AccessToken | None, export: Export, **fields: str) -> None:
+def _record(request: HttpRequest, token: AccessToken | None, export: Export, **fields: Any) -> None:
+    bearer = {"user": token.user.get_username(), "token": token.name} if token else {}
     record_event(
         Kind.DOWNLOAD,
         "export download",
         subjects=[("topic", export.topic)],
-        user=(token.user if token else request.user).get_username(),
-        token=token.name if token else "",
-        remote_address=request.META.get("REMOTE_ADDR", ""),
         endpoint=export.endpoint,
         cluster=export.cluster,
-        targets=export.topic,
-        details={"file": export.name, "owner": export.user, "messages": export.messages},
-        **fields,
+        targets=f"{export.topic}: {export.name}",
+        details={"owner": export.user, "messages": export.messages, "bytes": export.size},
+        **visitor_fields(request) | bearer | fields,
     )
 
 

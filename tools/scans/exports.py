@@ -13,7 +13,6 @@ from django.conf import settings
 from django.core.files import File
 from django.core.files.storage import Storage, storages
 from django.db import IntegrityError, transaction
-from django.urls import reverse
 from django.utils import timezone
 
 from tools.context import Access, Caller
@@ -78,7 +77,7 @@ def publish(
     result.written_messages, result.expires_at = export.messages, export.expires_at
     if not caller.local:
         origin = caller.origin or settings.PUBLIC_URL
-        result.download_url = origin + reverse("download_export", args=[export.pk, export.name])
+        result.download_url = origin + export.get_absolute_url()
     return export
 
 

@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import msgspec
 from django.db import models
+from django.urls import reverse
 from django.utils import timezone
 
 from tools.context import Access, Caller
@@ -73,6 +74,9 @@ class Export(Requested):
 
     def __str__(self) -> str:
         return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("download_export", args=[self.pk, self.name])
 
 
 class Job(Requested):

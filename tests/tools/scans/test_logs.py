@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.rows import unique
+from tests.support.topics import Topics
 from tests.support.waiting import wait_until
 
 T0 = 1_790_000_000_000
@@ -73,7 +74,9 @@ def test_a_window_may_begin_and_end_inside_a_compressed_batch(agent, topics, cod
     topic = topics.create()
     topics.produce(topic, ["x" * 100] * 500, **{"compression.type": codec, "linger.ms": 100})
 
-    result = agent.call("search_messages", topic=topic, from_offset=7, to_offset=490, count_only=True)
+    result = agent.call(
+        "search_messages", topic=topic, from_offset=7, to_offset=490, count_only=True
+    )
 
     assert (result["match_count"], result["complete"]) == (483, True)
 
@@ -124,17 +127,21 @@ def test_records_removed_under_a_cursor_are_reported_and_not_complete(agent, top
     assert (afresh["match_count"], afresh["complete"]) == (14, True)
 
 
-def test_a_topic_that_is_made_anew_or_widened_is_read_as_it_is_now(agent, topics):
+def test_a_topic_that_is_made_anew_or_widened_is_read_as_it_is_now(agent, topics, kafka):
     topic = topics.create()
     topics.produce(topic, ["old"] * 5)
     agent.call("search_messages", topic=topic)
     topics.admin.delete_topics([topic])[topic].result(60)
-    topics.create(2, name=topic)
+    # The old client would go on believing in the old topic.
+    Topics(kafka.brokers).create(2, name=topic)
     topics.produce(topic, [{"value": "new", "partition": partition} for partition in (0, 1)])
 
     result = agent.call("search_messages", topic=topic)
 
-    assert ([match["value"] for match in result["matches"]], result["complete"]) == (["new"] * 2, True)
+    assert ([match["value"] for match in result["matches"]], result["complete"]) == (
+        ["new"] * 2,
+        True,
+    )
 
 
 def test_the_window_is_fixed_while_producers_write(agent, topics):

@@ -3,13 +3,13 @@
 import csv
 import gzip
 import io
-import re
 from base64 import b64encode
 from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 
+from audit.spreadsheets import inert_cell
 from clusters.kafka.records import Record
 from tools.scans.engine.query import ExportFormat
 
@@ -19,8 +19,6 @@ COLUMNS = (
 )
 # In these formats the rendered text already holds every stored byte.
 SHOWN_AS_STORED = frozenset({"json", "text", "binary", "null"})
-# What a spreadsheet takes for the start of a formula, the full-width signs included.
-FORMULA = re.compile(r"[\t\r\n]|[\s\x00]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 
 _json = msgspec.json.Encoder()
 
@@ -46,11 +44,8 @@ def _row(message: dict[str, Any]) -> list[object]:
     if "headers" in message:
         headers = message.get("header_list", message["headers"])
         message = {**message, "headers": _json.encode(headers).decode()}
-    return [_inert(message.get(column)) for column in COLUMNS]
-
-
-def _inert(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+    cells = map(message.get, COLUMNS)
+    return [inert_cell(cell) if isinstance(cell, str) else cell for cell in cells]
 
 
 def _csv(rows: Iterable[Iterable[object]]) -> bytes:

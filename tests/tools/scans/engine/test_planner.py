@@ -35,7 +35,11 @@ class Topic:
     def first_at(self, time):
         return {
             partition: min(
-                (r.offset for r in self.records if r.partition == partition and r.timestamp >= time),
+                (
+                    r.offset
+                    for r in self.records
+                    if r.partition == partition and r.timestamp >= time
+                ),
                 default=None,
             )
             for partition, _, _ in self.logs
@@ -120,7 +124,9 @@ def select(topic, bounds):
 
 
 @settings(derandomize=True, deadline=None, max_examples=400)
-@given(topics(), bounds, st.booleans(), st.integers(0, 6), budgets, st.sampled_from([2, EVERYTHING]))
+@given(
+    topics(), bounds, st.booleans(), st.integers(0, 6), budgets, st.sampled_from([2, EVERYTHING])
+)
 def test_following_cursors_gives_every_match_exactly_once(
     topic, bounds, newest_first, keep, budget, portions
 ):
