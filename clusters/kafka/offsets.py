@@ -91,11 +91,14 @@ def offsets_at(
     At `EPOCH` that is the partition's first record, with its timestamp.
     """
     milliseconds = max(0, -((EPOCH - moment) // timedelta(milliseconds=1)))
-    [found] = _ask(connection, partitions, [_Question(milliseconds)])
-    return {
-        address: None if isinstance(first, TimedOffset) and first.offset < 0 else first
-        for address, first in found.items()
-    }
+    return _records(connection, partitions, _Question(milliseconds))
+
+
+def highest_timestamps(
+    connection: Connection, partitions: Iterable[TopicPartition]
+) -> dict[TopicPartition, TimedOffset | ClusterError | None]:
+    """The record with the latest timestamp, which need not be the last one. None if empty."""
+    return _records(connection, partitions, _Question(-3))
 
 
 def topic_ranges(
@@ -125,6 +128,16 @@ def _offsets(
     [found] = _ask(connection, partitions, [question])
     return {
         address: at if isinstance(at, ClusterError) else at.offset for address, at in found.items()
+    }
+
+
+def _records(
+    connection: Connection, partitions: Iterable[TopicPartition], question: _Question
+) -> dict[TopicPartition, TimedOffset | ClusterError | None]:
+    [found] = _ask(connection, partitions, [question])
+    return {
+        address: None if isinstance(record, TimedOffset) and record.offset < 0 else record
+        for address, record in found.items()
     }
 
 
@@ -159,7 +172,7 @@ def _ask_leaders(
 ) -> list[_Found]:
     # One partition without a leader would make the client hold back the whole request.
     topics = describe_topics(connection, (address.topic for address in addresses))
-    leaders = {address: _leader(topics, address) for address in addresses}
+    leaders = {address: leader_of(topics, address) for address in addresses}
     led_by = defaultdict(list)
     for address, leader in leaders.items():
         if isinstance(leader, int):
@@ -183,7 +196,7 @@ def _ask_leaders(
     return [{address: outcome(asked, address) for address in addresses} for asked in questions]
 
 
-def _leader(
+def leader_of(
     topics: Mapping[str, Topic | ClusterError], address: TopicPartition
 ) -> int | ClusterError:
     topic = topics[address.topic]

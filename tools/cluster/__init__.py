@@ -1,3 +1,3 @@
 """The server and its clusters."""
 
-TOOLS: tuple[str, ...] = ("server_config", "list_clusters")
+TOOLS: tuple[str, ...] = ("server_config", "list_clusters", "compare_clusters")

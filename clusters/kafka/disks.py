@@ -1,0 +1,40 @@
+"""How much disk a topic takes."""
+
+from collections import defaultdict
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError
+from clusters.kafka.answers import Need, all_known
+from clusters.kafka.topics import Topic
+from clusters.kafka.wire import Ask, ask
+
+
+def topic_size(connection: Connection, topic: Topic) -> int:
+    """Bytes in the leaders' local logs: one replica of each partition, without remote tiers."""
+    from kafka.protocol.admin import DescribeLogDirsRequest as request_class
+
+    led_by = defaultdict(list)
+    for partition in topic.partitions:
+        if partition.leader is not None:
+            led_by[partition.leader].append(partition.number)
+    asks = {
+        leader: Ask(
+            leader,
+            request_class(
+                topics=[request_class.DescribableLogDirTopic(topic=topic.name, partitions=numbers)]
+            ),
+        )
+        for leader, numbers in led_by.items()
+    }
+    sizes = {
+        log.partition_index: log.partition_size
+        for reply in all_known(ask(connection, asks, lambda _: Need("DESCRIBE"))).values()
+        for directory in reply.results
+        for logs in directory.topics
+        for log in logs.partitions
+        # A future log is a copy on its way to another disk.
+        if logs.name == topic.name and not log.is_future_key
+    }
+    if absent := len(topic.partitions) - len(sizes):
+        raise ClusterError(f"No leader reported the size of {absent} of the topic's partitions.")
+    return sum(sizes.values())

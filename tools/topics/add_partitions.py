@@ -1,0 +1,137 @@
+from typing import Any
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError
+from clusters.kafka import topic_changes
+from clusters.kafka.answers import all_known
+from clusters.kafka.offsets import topic_ranges
+from clusters.kafka.reading import last_records
+from clusters.kafka.records import Record
+from clusters.kafka.topic_changes import MAX_PARTITIONS, read_back
+from clusters.kafka.topics import describe_topic
+from tools.context import ToolContext
+from tools.errors import ToolError
+from tools.shapes import Input, Integer, amount
+from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic
+from tools.topics.readers import readers_of
+from tools.writes import Preview, WriteResult, write_tool
+
+MAX_SAMPLE = 1000
+
+
+class Growth(Input):
+    topic: str
+    partitions: Integer
+    """The final count."""
+    acknowledge_key_ordering: bool = False
+    sample_size: Integer = amount(20, ceiling=MAX_SAMPLE)
+
+
+class AddedPartitions(WriteResult):
+    topic: str
+    current_partitions: int
+    requested_partitions: int
+    resulting_partitions: int | None = None
+    applied: bool
+    would_apply: bool
+    # None if the topic could not be sampled.
+    keyed_messages: bool | None
+    sampled_messages: int
+    consumer_groups: list[str] = []
+
+    def audit_facts(self) -> dict[str, Any]:
+        return {
+            "partitions": {"before": self.current_partitions, "after": self.resulting_partitions}
+        }
+
+
+def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
+    connection = context.here.connection
+    if not 0 < item.partitions <= MAX_PARTITIONS:
+        raise ToolError(f"partitions is the final count, from 1 to {MAX_PARTITIONS}.")
+    current = len(find_ordinary_topic(context, item.topic).partitions)
+    if item.partitions < current:
+        raise ToolError(
+            f"Topic {item.topic!r} has {current} partitions, and Kafka cannot shrink a topic. "
+            "partitions is the final count, not the number to add."
+        )
+    grows = item.partitions > current
+    if grows:
+        topic_changes.add_partitions(connection, item.topic, item.partitions, validate_only=True)
+
+    warnings = ["Adding partitions cannot be undone."]
+    try:
+        sample = _newest(connection, item.topic, item.sample_size)
+        keyed = any(record.key for record in sample)
+    except ClusterError as error:
+        sample, keyed = [], None
+        warnings.append(f"Whether messages have keys is unknown. {error}")
+    if keyed is not False:
+        warnings.append(
+            "Keys will hash to other partitions, so a key's new messages can overtake its old ones."
+        )
+    readers = readers_of(context, item.topic)
+    if readers.commits:
+        warnings.append(f"These groups will rebalance: {readers.names}.")
+    warnings += readers.warnings
+    return Preview(
+        result=AddedPartitions(
+            topic=item.topic,
+            current_partitions=current,
+            requested_partitions=item.partitions,
+            applied=False,
+            would_apply=grows,
+            keyed_messages=keyed,
+            sampled_messages=len(sample),
+            consumer_groups=list(readers.commits),
+            warnings=warnings if grows else [],
+        ),
+        summary=" ".join(
+            [f"Grow topic {item.topic} from {current} to {item.partitions} partitions.", *warnings]
+        ),
+        changes=grows,
+        blocker=""
+        if keyed is False or item.acknowledge_key_ordering
+        else f"Messages {'have' if keyed else 'may have'} keys, whose ordering would break, so "
+        "this needs acknowledge_key_ordering=true.",
+        stakes={"topics whose key ordering breaks": int(keyed is not False)},
+    )
+
+
+@write_tool(
+    max_items=100,
+    preview=preview,
+    identity=lambda context, item: (item.topic,),
+    destructive=True,
+    idempotent=True,
+)
+def add_partitions(
+    context: ToolContext, item: Growth, plan: Preview[AddedPartitions]
+) -> AddedPartitions:
+    """Raise a topic's partition count, which cannot be undone. It helps only when lag grows and a
+    group already has as many members as partitions (see consumer_lag). Keys move to other
+    partitions, so a keyed topic also needs acknowledge_key_ordering.
+    """
+    connection = context.here.connection
+    topic_changes.add_partitions(connection, item.topic, item.partitions)
+    count = read_back(
+        lambda: len(describe_topic(connection, item.topic).partitions),
+        lambda count: count >= item.partitions,
+    )
+    return plan.result.model_copy(
+        update={
+            "applied": True,
+            "resulting_partitions": count,
+            "note": "" if count else NOT_YET_VISIBLE,
+        }
+    )
+
+
+def _newest(connection: Connection, topic: str, size: int) -> list[Record]:
+    ranges = topic_ranges(connection, topic)
+    spans = {number: range(held.start, held.end) for number, held in ranges.items() if held.count}
+    # The newest records may all sit in one partition; only a very wide topic has to share.
+    each = max(1, min(size, MAX_SAMPLE // max(1, len(spans))))
+    tails = all_known(last_records(connection, topic, spans, each))
+    records = [record for tail in tails.values() for record in tail]
+    return sorted(records, key=lambda record: (record.timestamp or 0, record.offset))[-size:]

@@ -1,0 +1,50 @@
+"""What the writes to topics check before they change anything."""
+
+from collections.abc import Mapping
+
+from clusters.kafka.topics import Topic, describe_topic, lacks_permission
+from tools.context import ToolContext
+from tools.errors import ToolError
+from tools.shapes import require
+
+MAX_CONFIG_BYTES = 2**15 - 1
+NOT_YET_VISIBLE = (
+    "Kafka accepted the change, but it could not be read back yet. Check with describe_topic."
+)
+
+
+def find_topic(context: ToolContext, name: str) -> Topic:
+    return describe_topic(context.here.connection, require("topic", name))
+
+
+def find_ordinary_topic(context: ToolContext, name: str) -> Topic:
+    topic = find_topic(context, name)
+    if topic.internal:
+        raise ToolError(
+            f"Topic {name!r} is internal: Kafka keeps its own state there, and this change would "
+            "corrupt it. No flag overrides this."
+        )
+    return topic
+
+
+def check_configs(configs: Mapping[str, str | None]) -> None:
+    for key, value in configs.items():
+        if not key.strip():
+            raise ToolError("A config key must not be empty.")
+        for text in (key, value or ""):
+            # The client would silently cut the text at a NUL.
+            if "\0" in text or len(text.encode()) > MAX_CONFIG_BYTES:
+                raise ToolError(
+                    f"Config {key[:100]!r} holds a NUL or is over {MAX_CONFIG_BYTES} bytes long."
+                )
+
+
+def delete_permission_warnings(context: ToolContext, topic: Topic) -> list[str]:
+    """Kafka cannot validate a deletion, but it can say what the principal may do."""
+    connection = context.here.connection
+    if not lacks_permission(connection, topic.name, "DELETE"):
+        return []
+    return [
+        f"Kafka will probably refuse: this server's principal ({connection.principal}) lacks "
+        f"DELETE on topic {topic.name!r}."
+    ]

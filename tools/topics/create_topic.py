@@ -1,0 +1,129 @@
+from typing import Any
+
+from clusters.connection import Connection
+from clusters.kafka import topic_changes
+from clusters.kafka.answers import AlreadyExists
+from clusters.kafka.brokers import describe_cluster
+from clusters.kafka.topic_changes import MAX_PARTITIONS, read_back
+from clusters.kafka.topics import LEGAL_NAME, NAMING_RULE, describe_topic
+from tools.context import ToolContext
+from tools.errors import ToolError
+from tools.shapes import Input, Integer, require
+from tools.topics.checks import NOT_YET_VISIBLE, check_configs
+from tools.writes import Preview, WriteResult, write_tool
+
+
+class NewTopic(Input):
+    topic: str
+    partitions: Integer = 0
+    replication_factor: Integer = 0
+    configs: dict[str, str] = {}
+
+
+class CreatedTopic(WriteResult):
+    topic: str
+    partitions: int | None = None
+    replication_factor: int | None = None
+    configs: dict[str, str] = {}
+    created: bool
+    would_create: bool
+
+    def audit_facts(self) -> dict[str, Any]:
+        return self.model_dump(include={"partitions", "replication_factor", "configs"})
+
+
+def preview(context: ToolContext, item: NewTopic) -> Preview[CreatedTopic]:
+    connection = context.here.connection
+    if not LEGAL_NAME.fullmatch(require("topic", item.topic)):
+        raise ToolError(f"Invalid topic name: {NAMING_RULE}, and neither '.' nor '..'.")
+    check_configs(item.configs)
+    partitions = _count("partitions", item.partitions, MAX_PARTITIONS)
+    replicas = _count("replication_factor", item.replication_factor, 2**15 - 1)
+    if replicas:
+        # Some brokers let this pass validation.
+        cluster = context.once(("cluster", connection), lambda: describe_cluster(connection))
+        if replicas > len(cluster.brokers):
+            raise ToolError(
+                f"replication_factor {replicas} is more than the number of live brokers on "
+                f"cluster {connection.name!r}, which is {len(cluster.brokers)}."
+            )
+    result = CreatedTopic(
+        topic=item.topic,
+        partitions=partitions,
+        replication_factor=replicas,
+        configs=item.configs,
+        created=False,
+        would_create=True,
+        warnings=_warnings(item, partitions, replicas),
+    )
+    _send(connection, result, validate_only=True)
+    settings = "".join(f", {key}={value}" for key, value in sorted(item.configs.items()))
+    return Preview(
+        result=result,
+        summary=f"Create topic {item.topic} (partitions: {partitions or 'broker default'}, "
+        f"replication factor: {replicas or 'broker default'}{settings}).",
+    )
+
+
+@write_tool(
+    max_items=100,
+    preview=preview,
+    identity=lambda context, item: (item.topic,),
+    destructive=False,
+    idempotent=True,
+)
+def create_topic(context: ToolContext, item: NewTopic, plan: Preview[CreatedTopic]) -> CreatedTopic:
+    """Create topics. Omitted counts take the broker's defaults; partitions can never be reduced
+    later. An existing topic is an error and is left alone: see add_partitions and
+    alter_topic_config. The preview is checked by the broker.
+    """
+    connection = context.here.connection
+    _send(connection, plan.result, validate_only=False)
+    topic = read_back(lambda: describe_topic(connection, item.topic), lambda _: True)
+    return plan.result.model_copy(
+        update={
+            "created": True,
+            "would_create": False,
+            "partitions": len(topic.partitions) if topic else None,
+            "replication_factor": topic.replication_factor if topic else None,
+            "note": "" if topic else NOT_YET_VISIBLE,
+        }
+    )
+
+
+def _count(argument: str, given: int, ceiling: int) -> int | None:
+    if not -1 <= given <= ceiling:
+        raise ToolError(
+            f"{argument} must be from 1 to {ceiling}; omit it for the broker's default."
+        )
+    return given if given > 0 else None
+
+
+def _warnings(item: NewTopic, partitions: int | None, replicas: int | None) -> list[str]:
+    warnings = ["A topic's partition count can grow later, but never shrink."]
+    if not partitions:
+        warnings.append("partitions takes the broker's default (num.partitions).")
+    if not replicas:
+        warnings.append(
+            "replication_factor takes the broker's default (default.replication.factor)."
+        )
+    if item.configs:
+        warnings.append(f"Set on the topic, not inherited: {', '.join(sorted(item.configs))}.")
+    return warnings
+
+
+def _send(connection: Connection, topic: CreatedTopic, *, validate_only: bool) -> None:
+    try:
+        topic_changes.create_topic(
+            connection,
+            topic.topic,
+            topic.partitions,
+            topic.replication_factor,
+            topic.configs,
+            validate_only=validate_only,
+        )
+    except AlreadyExists:
+        raise ToolError(
+            f"Topic {topic.topic!r} already exists on cluster {connection.name!r} and was left as "
+            "it is. To change it, use add_partitions or alter_topic_config."
+        ) from None

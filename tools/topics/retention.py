@@ -1,0 +1,99 @@
+"""Which messages a change of configuration would let Kafka delete."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError
+from clusters.kafka.answers import known
+from clusters.kafka.configs import Configs
+from clusters.kafka.offsets import EPOCH, offset_ranges, offsets_at
+from clusters.kafka.topics import Topic
+
+# The new value of each key; None drops its override.
+Requested = Mapping[str, str | None]
+
+_RETENTION_KEYS = ("cleanup.policy", "retention.bytes", "retention.ms")
+
+
+@dataclass(frozen=True)
+class Assessment:
+    expiring: int
+    warnings: list[str]
+
+
+def assess_retention(
+    connection: Connection, topic: Topic, before: Configs, edits: Requested
+) -> Assessment:
+    current = {key: config.value for key, config in before.items()}
+    warnings = retention_warnings(current, edits)
+    limit = tightened_age_limit(current, edits)
+    if limit is None:
+        return Assessment(0, warnings)
+    try:
+        expiring = _count_older(connection, topic, limit)
+    except ClusterError as error:
+        unknown = f"An unknown number of messages are older than {limit} ms and will be deleted."
+        return Assessment(0, [f"{unknown} {error}", *warnings])
+    if expiring:
+        warnings.insert(
+            0,
+            f"Up to {expiring} messages are older than retention.ms ({limit}). Kafka may delete "
+            "them within minutes, and undo will not bring them back.",
+        )
+    return Assessment(expiring, warnings)
+
+
+def policies(cleanup_policy: str) -> set[str]:
+    return {policy.strip() for policy in cleanup_policy.split(",")} - {""}
+
+
+def tightened_age_limit(current: Mapping[str, str], edits: Requested) -> int | None:
+    """The new `retention.ms`, if messages are to expire sooner than they do now."""
+    # An override that is dropped has no known successor, and gets a warning of its own.
+    after = {**current, **{key: value for key, value in edits.items() if value is not None}}
+    old, new = _age_limit(current), _age_limit(after)
+    return new if new is not None and (old is None or new < old) else None
+
+
+def retention_warnings(current: Mapping[str, str], edits: Requested) -> list[str]:
+    warnings = [
+        f"{key} goes from {current[key]} to the broker's value, which shows only afterwards. "
+        "If that keeps less, messages are deleted for good."
+        for key in _RETENTION_KEYS
+        if key in edits and edits[key] is None
+    ]
+    if (size := edits.get("retention.bytes")) is not None:
+        warnings.append(
+            "retention.bytes becomes unlimited: size alone will not keep the disk from filling."
+            if size.strip().startswith("-")
+            else f"retention.bytes {size} applies to each partition: beyond it, the oldest "
+            "messages are deleted for good, however recent they are."
+        )
+    old, new = current.get("cleanup.policy", ""), edits.get("cleanup.policy")
+    if new is not None and policies(new) != policies(old):
+        warnings.append(
+            f"cleanup.policy goes from {old!r} to {new!r}. compact keeps only each key's latest "
+            "value and refuses messages without a key; delete drops whatever is past retention."
+        )
+    return warnings
+
+
+def _age_limit(values: Mapping[str, str]) -> int | None:
+    if "delete" not in policies(values.get("cleanup.policy", "delete")):
+        return None
+    milliseconds = int(values.get("retention.ms") or -1)
+    return milliseconds if milliseconds >= 0 else None
+
+
+def _count_older(connection: Connection, topic: Topic, milliseconds: int) -> int:
+    now = datetime.now(UTC)
+    if milliseconds > (now - EPOCH) / timedelta(milliseconds=1):
+        return 0
+    first_kept = offsets_at(connection, topic.addresses, now - timedelta(milliseconds=milliseconds))
+    total = 0
+    for address, found in offset_ranges(connection, topic.addresses).items():
+        held, first = known(found), known(first_kept[address])
+        total += max(0, (first.offset if first else held.end) - held.start)
+    return total
