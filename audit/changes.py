@@ -31,7 +31,7 @@ class Secret:
 class RecordsChanges(Admin):
     """Compares a row as it was read with the row, its links and its inlines once saved.
 
-    An admin can name more child rows to compare in `recorded_children`.
+    An admin whose form saves anything else describes that in a method `recorded_facts(row)`.
     """
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
@@ -74,10 +74,9 @@ class RecordsChanges(Admin):
     def _snapshot(self, row: Model) -> Snapshot:
         stored = type(row)._default_manager.get(pk=row.pk)
         snapshot = _fields(stored)
-        children = {
-            *(inline.model for inline in self.inlines),
-            *getattr(self, "recorded_children", ()),
-        }
+        if more := getattr(self, "recorded_facts", None):
+            snapshot |= {name: value for name, value in more(stored).items() if value}
+        children = {inline.model for inline in self.inlines}
         for relation in stored._meta.related_objects:
             if relation.related_model in children:
                 child_model: Any = relation.related_model

@@ -1,4 +1,9 @@
+from datetime import datetime
+from typing import Any
+
 from django.db import models
+from django.db.models import Q
+from django.urls import reverse
 from django.utils import timezone
 
 
@@ -22,10 +27,37 @@ class Outcome(models.TextChoices):
     STARTED = "started", "Started, end unknown"
 
 
+# The rows that each column's index holds. Leaving out blank and routine values keeps inserts cheap.
+# SQLite uses such an index only for a query that repeats its condition, so a query can choose one.
+INDEXED = {
+    "user": Q(user__gt=""),
+    "action": Q(action__gt=""),
+    "endpoint": Q(endpoint__gt=""),
+    "cluster": Q(cluster__gt=""),
+    "session": Q(session__gt=""),
+    "approver": Q(approver__gt=""),
+    "kind": ~Q(kind="call"),
+    "outcome": ~Q(outcome="ok"),
+    "writes": Q(writes=True),
+}
+# Their indexes carry one another's values, so that a second filter is tested without the row.
+COMMON = ("user", "action", "endpoint", "cluster", "outcome", "writes")
+
+
+def _index(column: str) -> models.Index:
+    leading = [] if column == "writes" else [column]
+    carried = [other for other in COMMON if other not in leading] if column in COMMON else []
+    return models.Index(
+        name=f"audit_by_{column}",
+        fields=[*leading, "time", "id", *carried],
+        condition=INDEXED[column],
+    )
+
+
 class AuditRecord(models.Model):
     """One call or event. It names everything as text, so it outlives what it names."""
 
-    time = models.DateTimeField(default=timezone.now, db_index=True)
+    time = models.DateTimeField(default=timezone.now)
     kind = models.CharField(max_length=16, choices=Kind, default=Kind.CALL)
     # The tool of a call, or the name of an event.
     action = models.CharField(max_length=128)
@@ -58,21 +90,37 @@ class AuditRecord(models.Model):
     class Meta:
         default_permissions = ["view"]
         ordering = ["-id"]
+        indexes = [
+            models.Index(name="audit_by_time", fields=["time", "id", "outcome", "writes"]),
+            *map(_index, INDEXED),
+        ]
 
     def __str__(self) -> str:
         return f"{self.action} by {self.user or 'anonymous'}: {self.outcome}"
 
+    def get_absolute_url(self) -> str:
+        return reverse("audit:record", args=[self.pk])
+
+
+class RecordTimeField(models.DateTimeField):  # type: ignore[type-arg]
+    """A copy of the record's time, so that one index gives a subject's records in order."""
+
+    def pre_save(self, model_instance: Any, add: bool) -> datetime:
+        time: datetime = model_instance.record.time
+        return time
+
 
 class AuditSubject(models.Model):
-    """A topic, group or cluster that a record names, so that auditors can filter by any."""
+    """A topic, group, cluster, endpoint or user that a record names, for the filters."""
 
     record = models.ForeignKey(AuditRecord, models.CASCADE, related_name="subjects")
     kind = models.CharField(max_length=16)
     name = models.CharField(max_length=512)
+    time = RecordTimeField()
 
     class Meta:
         default_permissions = []
-        indexes = [models.Index(fields=["kind", "name", "-record"])]
+        indexes = [models.Index(name="audit_by_subject", fields=["kind", "name", "time", "record"])]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"

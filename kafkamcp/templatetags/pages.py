@@ -1,6 +1,21 @@
+from collections.abc import Iterable
+
 from django import template
 
+from clusters.models import Cluster
+from endpoints.catalogue import all_tools
+from endpoints.models import Endpoint
 from kafkamcp.site import navigation
 
 register = template.Library()
 register.simple_tag(navigation.links, name="navigation_links")
+
+
+@register.simple_tag
+def known_names() -> dict[str, Iterable[str]]:
+    """Suggestions for the audit filters, whose own package knows nothing of these."""
+    return {
+        "tools": all_tools(),
+        "endpoints": Endpoint.objects.values_list("name", flat=True),
+        "clusters": Cluster.objects.values_list("name", flat=True),
+    }

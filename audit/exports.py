@@ -1,0 +1,77 @@
+"""The audit log as CSV or JSON Lines, a page at a time."""
+
+import csv
+import io
+import json
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from typing import Any
+
+from asgiref.sync import sync_to_async
+from django.db import close_old_connections
+
+from audit.models import AuditRecord, AuditSubject
+from audit.search import Search
+from audit.spreadsheets import inert_cell
+
+ROWS_AT_ONCE = 500
+FIELDS = [field.name for field in AuditRecord._meta.concrete_fields]
+Row = dict[str, Any]
+
+
+def csv_chunks(search: Search) -> Iterator[str]:
+    # The mark makes Excel read the file as UTF-8.
+    yield "\ufeff" + _csv([[*FIELDS, "subjects"]])
+    for rows in _pages(search):
+        yield _csv(map(_cell, row.values()) for row in rows)
+
+
+def jsonl_chunks(search: Search) -> Iterator[str]:
+    for rows in _pages(search):
+        yield "".join(f"{json.dumps(row)}\n" for row in rows)
+
+
+FORMATS: dict[str, tuple[str, Callable[[Search], Iterator[str]]]] = {
+    "csv": ("text/csv; charset=utf-8", csv_chunks),
+    "jsonl": ("application/jsonl", jsonl_chunks),
+}
+
+
+async def streamed(chunks: Iterator[str]) -> AsyncIterator[str]:
+    """Under ASGI, Django would read a plain iterator to its end before it sent anything."""
+
+    def next_chunk() -> str | None:
+        try:
+            return next(chunks, None)
+        finally:
+            # A slow reader must not hold a pooled connection.
+            close_old_connections()
+
+    while (chunk := await sync_to_async(next_chunk)()) is not None:
+        yield chunk
+
+
+def _pages(search: Search) -> Iterator[list[Row]]:
+    for records in search.pages(ROWS_AT_ONCE):
+        subjects: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        named = AuditSubject.objects.filter(record__in=[record.pk for record in records])
+        for record_id, kind, name in sorted(named.values_list("record_id", "kind", "name")):
+            subjects[record_id][kind].append(name)
+        yield [
+            {name: getattr(record, name) for name in FIELDS}
+            | {"time": record.time.isoformat(), "subjects": subjects[record.pk]}
+            for record in records
+        ]
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False) if value else ""
+    return inert_cell(value) if isinstance(value, str) else value
+
+
+def _csv(rows: Iterable[Iterable[Any]]) -> str:
+    text = io.StringIO()
+    # Where Excel splits at semicolons, an unquoted "a;=1" would end in a cell of its own.
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return text.getvalue()

@@ -1,0 +1,89 @@
+"""The filters of the audit page, as they are written in its URL."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+
+from audit.models import AuditRecord, Kind, Outcome
+from audit.search import PLACES, Position, Search
+
+URL_TIME = "%Y-%m-%dT%H:%M"
+
+
+class MomentInput(forms.DateTimeInput):
+    input_type = "datetime-local"
+
+    def format_value(self, value: Any) -> str | None:
+        """The browser's input drops a value in any other form than its own."""
+        try:
+            moment = Moment().clean(value)
+        except ValidationError:
+            return None
+        return moment and moment.strftime(URL_TIME + (":%S" if moment.second else ""))
+
+
+class Moment(forms.DateTimeField):
+    widget = MomentInput
+    default_error_messages = {"invalid": "Write a time such as 2027-01-31T14:00."}
+
+    def __init__(self, **options: Any) -> None:
+        # Only ISO 8601: 01/02/2027 means different days to different people.
+        super().__init__(required=False, input_formats=[], **options)
+
+    def to_python(self, value: Any) -> datetime | None:
+        moment = super().to_python(value)
+        if moment and not 1970 <= moment.year < 3000:
+            raise ValidationError(self.error_messages["invalid"])
+        return moment and moment.astimezone(UTC)
+
+
+def _name(label: str, suggestions: str = "") -> forms.CharField:
+    attributes = {"list": suggestions or False, "autocomplete": "off", "spellcheck": "false"}
+    return forms.CharField(label=label, required=False, widget=forms.TextInput(attributes))
+
+
+class Filters(forms.Form):
+    since = Moment(label="From (UTC)")
+    until = Moment(label="Before (UTC)")
+    user = _name("Person")
+    tool = _name("Tool or event", "tools")
+    topic = _name("Topic")
+    group = _name("Group")
+    endpoint = _name("Endpoint", "endpoints")
+    cluster = _name("Cluster", "clusters")
+    outcome = forms.ChoiceField(choices=[("", "Any"), *Outcome.choices], required=False)
+    kind = forms.ChoiceField(choices=[("", "Any"), *Kind.choices], required=False)
+    session = _name("Session")
+    writes = forms.BooleanField(label="Writes only", required=False)
+    # Where the previous page ended: a record's id.
+    before = forms.IntegerField(required=False, widget=forms.HiddenInput)
+
+    def clean_before(self) -> Position | None:
+        if (last := self.cleaned_data["before"]) is None:
+            return None
+        position = AuditRecord.objects.filter(pk=last).values_list("time", "id").first()
+        if position is None:
+            raise ValidationError("The record that this page follows no longer exists.")
+        return Position(*position)
+
+    def clean(self) -> dict[str, Any]:
+        since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
+        if since and until and until <= since:
+            self.add_error("until", "This must be later than From.")
+        # A misspelt filter would otherwise pass for one that matched everything.
+        if unknown := sorted(self.data.keys() - self.fields.keys()):
+            known = ", ".join(field.name for field in self.visible_fields())
+            self.add_error(None, f"There is no filter {unknown[0]!r}. The filters are {known}.")
+        return self.cleaned_data
+
+    def search(self) -> Search:
+        chosen = self.cleaned_data
+        filters = {name: value for name, value in chosen.items() if name in PLACES and value}
+        return Search(filters, chosen["since"], chosen["until"])
+
+    def in_use(self) -> dict[str, str]:
+        """The query of the first page."""
+        names = (field.name for field in self.visible_fields())
+        return {name: self.data[name] for name in names if self.data.get(name)}

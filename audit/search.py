@@ -1,0 +1,152 @@
+"""Finds records, newest first, in a time that does not grow with the table.
+
+Every index is ordered by time, so a page is the first matching entries of one index. With several
+filters we choose that index ourselves, because SQLite cannot tell a rare value from a common one.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import product
+from typing import Any, NamedTuple
+
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from audit.models import INDEXED, AuditRecord, AuditSubject, Kind, Outcome
+
+# Of several filters, the rarest is the one whose newest this many matches reach furthest back.
+SAMPLE = 1000
+EARLIEST = datetime.min.replace(tzinfo=UTC)
+ROUTINE = {("kind", Kind.CALL), ("outcome", Outcome.OK)}
+
+# The columns, and the kinds of subject, in which each filter looks for its value.
+PLACES: dict[str, tuple[list[str], list[str]]] = {
+    "user": (["user", "approver"], ["user"]),
+    "endpoint": (["endpoint"], ["endpoint"]),
+    "cluster": (["cluster"], ["cluster"]),
+    "topic": ([], ["topic"]),
+    "group": ([], ["group"]),
+    "tool": (["action"], []),
+    **{column: ([column], []) for column in ("outcome", "kind", "session", "writes", "confirm")},
+}
+
+
+class Position(NamedTuple):
+    time: datetime
+    id: int
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Rows of one index: records, or subjects that lead to records."""
+
+    rows: QuerySet[Any]
+    id: str = "id"
+    # The way from a row to the columns of its record.
+    via: str = ""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    value: Any
+
+    def entries(self) -> Entries | None:
+        if self.name not in INDEXED or (self.name, self.value) in ROUTINE:
+            return None
+        return Entries(AuditRecord.objects.filter(INDEXED[self.name], **{self.name: self.value}))
+
+    def test(self, entries: Entries) -> Q:
+        return Q((entries.via + self.name, self.value))
+
+
+@dataclass(frozen=True)
+class Subject:
+    kind: str
+    name: str
+
+    def entries(self) -> Entries:
+        named = AuditSubject.objects.filter(kind=self.kind, name=self.name)
+        return Entries(named, "record_id", "record__")
+
+    def test(self, entries: Entries) -> Q:
+        same = {"time": OuterRef("time"), "record_id": OuterRef(entries.id)}
+        return Q(Exists(self.entries().rows.filter(**same)))
+
+
+Place = Column | Subject
+
+
+class Search:
+    def __init__(
+        self,
+        filters: Mapping[str, Any],
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> None:
+        self.filters, self.since, self.until = filters, since, until
+
+    def page(self, size: int, before: Position | None = None) -> list[AuditRecord]:
+        return _records(self._positions(self.plan(before), size, before))
+
+    def pages(self, size: int) -> Iterator[list[AuditRecord]]:
+        """Every match. No query stays open between two pages."""
+        plan, before = self.plan(), None
+        while positions := self._positions(plan, size, before):
+            yield _records(positions)
+            before = positions[-1]
+
+    def plan(self, before: Position | None = None) -> list[Entries]:
+        """Queries that together find each match once. They leave the time range to the caller."""
+        reach: dict[Place, datetime] = {}
+        choices = []
+        for name, value in self.filters.items():
+            columns, kinds = PLACES[name]
+            places: list[Place] = [Column(column, value) for column in columns]
+            places += [Subject(kind, value) for kind in kinds]
+            if len(self.filters) > 1:
+                places = [place for place in places if self._sample(place, before, reach)]
+            choices.append([(place, places[:index]) for index, place in enumerate(places)])
+        return [_query(choice, reach) for choice in product(*choices)]
+
+    def _sample(self, place: Place, before: Position | None, reach: dict[Place, datetime]) -> bool:
+        """Note how rare the value is in this place. False if it is not there at all."""
+        if (entries := place.entries()) is None:
+            return True
+        times = self._newest(entries, before).values_list("time", flat=True)
+        reach[place] = next(iter(times[SAMPLE : SAMPLE + 1]), EARLIEST)
+        return reach[place] > EARLIEST or times.exists()
+
+    def _positions(self, plan: list[Entries], size: int, before: Position | None) -> list[Position]:
+        found = (
+            Position(*row)
+            for entries in plan
+            for row in self._newest(entries, before).values_list("time", entries.id)[:size]
+        )
+        return sorted(found, reverse=True)[:size]
+
+    def _newest(self, entries: Entries, before: Position | None) -> QuerySet[Any]:
+        rows = entries.rows.order_by("-time", f"-{entries.id}")
+        if self.since:
+            rows = rows.filter(time__gte=self.since)
+        # SQLite starts reading at only one upper bound, so it is given only the nearer.
+        if before and not (self.until and self.until <= before.time):
+            earlier = Q(time__lt=before.time) | Q((f"{entries.id}__lt", before.id))
+            return rows.filter(earlier, time__lte=before.time)
+        return rows.filter(time__lt=self.until) if self.until else rows
+
+
+def _query(choice: Sequence[tuple[Place, list[Place]]], reach: dict[Place, datetime]) -> Entries:
+    """Records that hold each value in the chosen place, and in none that another query covers."""
+    indexed = {place: entries for place, _ in choice if (entries := place.entries())}
+    rarest = min(indexed, key=lambda place: reach.get(place, EARLIEST), default=None)
+    entries = indexed[rarest] if rarest else Entries(AuditRecord.objects.all())
+    tests = [place.test(entries) for place, _ in choice if place != rarest]
+    tests += [~place.test(entries) for _, covered in choice for place in covered]
+    return Entries(entries.rows.filter(*tests), entries.id, entries.via)
+
+
+def _records(positions: list[Position]) -> list[AuditRecord]:
+    found = AuditRecord.objects.order_by().in_bulk([position.id for position in positions])
+    # One may have been pruned since its position was read.
+    return [found[position.id] for position in positions if position.id in found]

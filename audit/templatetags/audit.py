@@ -1,0 +1,68 @@
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from django import template
+from django.utils.html import format_html
+
+from audit.models import AuditRecord, Kind, Outcome
+
+register = template.Library()
+
+BADGES = {
+    Outcome.OK: ("", "OK"),
+    Outcome.PARTIAL: ("warn", "Partly failed"),
+    Outcome.FAILED: ("bad", "Failed"),
+    Outcome.TOOL_ERROR: ("bad", "Tool error"),
+    Outcome.ERROR: ("bad", "Error"),
+    Outcome.DENIED: ("bad", "Denied"),
+    Outcome.PENDING_APPROVAL: ("info", "Sent for approval"),
+    Outcome.STARTED: ("warn", "End unknown"),
+}
+
+
+@register.filter
+def outcome_badge(record: AuditRecord) -> str:
+    tone, label = BADGES[Outcome(record.outcome)]
+    if record.outcome == Outcome.OK and record.kind == Kind.CALL and record.writes:
+        if not record.confirm:
+            label = "Preview"
+        elif record.details.get("applied") == 0:
+            label = "No change"
+        else:
+            tone, label = "good", "Applied"
+    return format_html('<span class="badge {}">{}</span>', tone, label)
+
+
+@register.simple_tag
+def narrowed(query: Mapping[str, str], **filters: str) -> str:
+    """The query string with more filters."""
+    return "?" + urlencode({**(query or {}), **filters})
+
+
+@register.filter
+def plain(value: Any) -> str:
+    """A stored detail on one line."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list) and all(isinstance(entry, str) for entry in value):
+        return ", ".join(value)
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else str(value)
+
+
+@register.filter
+def pairs(mapping: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """`mapping.items` in a template would find a key of that name first."""
+    return [(name.replace("_", " ").capitalize(), value) for name, value in mapping.items()]
+
+
+@register.filter
+def milliseconds(duration: float) -> str:
+    return f"{duration:.0f} ms" if duration < 1000 else f"{duration / 1000:.1f} s"
+
+
+@register.filter
+def url_time(time: datetime) -> str:
+    return time.replace(tzinfo=None).isoformat().removesuffix(":00")
