@@ -6,12 +6,13 @@ from collections.abc import Callable
 
 from daphne import http_protocol
 from daphne.endpoints import build_endpoint_description_strings
-from daphne.server import Server, twisted_loop
+from daphne.server import twisted_loop
 from django.conf import settings
 from django.core.management import CommandError
 
 from endpoints.mcp.running import running_calls
 from kafkamcp.asgi import application
+from kafkamcp.pacing import PacedServer
 from kafkamcp.worker import embedded_worker
 from tools.scans.engine.pool import pool
 
@@ -28,7 +29,7 @@ def serve(on_ready: Callable[[], None]) -> None:
     """Block until SIGINT or SIGTERM."""
     http_protocol.WebRequest = BoundedRequest
     proxied = settings.BEHIND_HTTPS_PROXY
-    server = Server(
+    server = PacedServer(
         application,
         build_endpoint_description_strings(host=settings.HTTP_HOST, port=settings.HTTP_PORT),
         signal_handlers=False,
