@@ -1,4 +1,4 @@
-"""Sends each HTTP request to Django, to the health check or to an MCP endpoint."""
+"""Sends each request to Django, the health check, an MCP endpoint or the live audit tail."""
 
 import os
 
@@ -11,7 +11,9 @@ from starlette.types import Receive, Scope, Send
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kafkamcp.settings")
 pages = get_asgi_application()
 
-from endpoints.mcp.http import mcp_application  # noqa: E402  (imports models)
+# These import models, which are ready only now.
+from audit.live import tail  # noqa: E402
+from endpoints.mcp.http import mcp_application  # noqa: E402
 
 
 async def route_http(scope: Scope, receive: Receive, send: Send) -> None:
@@ -25,4 +27,11 @@ async def route_http(scope: Scope, receive: Receive, send: Send) -> None:
         await mcp_application(scope, receive, send)
 
 
-application = ProtocolTypeRouter({"http": route_http})
+async def route_websocket(scope: Scope, receive: Receive, send: Send) -> None:
+    if scope["path"] == f"{settings.BASE_PATH}/audit/live/":
+        await tail(scope, receive, send)
+    else:
+        await send({"type": "websocket.close"})
+
+
+application = ProtocolTypeRouter({"http": route_http, "websocket": route_websocket})

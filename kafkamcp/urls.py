@@ -12,6 +12,9 @@ pages: list[URLPattern | URLResolver] = [
     path("login/password/", login.PasswordView.as_view(), name="password"),
     path("logout/", login.LogoutView.as_view(), name="logout"),
     path("admin/", admin.site.urls),
+    path("approvals/", include("endpoints.views.approvals")),
+    path("audit/", include("audit.urls")),
+    path("tokens/", include("endpoints.views.tokens")),
     path("exports/", include("endpoints.downloads")),
 ]
 

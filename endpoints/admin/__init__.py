@@ -1,0 +1,3 @@
+from endpoints.admin import endpoint, token
+
+__all__ = ["endpoint", "token"]

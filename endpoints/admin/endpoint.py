@@ -1,0 +1,97 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db import models
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+
+from clusters.admin.managed import ManagedByFileAdmin
+from clusters.models import Cluster
+from endpoints.admin.checklist import Checklist, checklist, save_switches, switched_off
+from endpoints.catalogue import ALWAYS_ON, all_tools, offered_tools
+from endpoints.models import Endpoint, MaskingRule
+from endpoints.views.connecting import instructions
+
+
+class EndpointForm(forms.ModelForm):  # type: ignore[type-arg]
+    tools = forms.MultipleChoiceField(
+        choices=lambda: [(name, name) for name in all_tools()], required=False, widget=Checklist
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # The box that cannot be unticked is disabled, so browsers never send it.
+        self.initial["tools"] = list(all_tools().keys() - switched_off(self.instance) - {ALWAYS_ON})
+        if "read_only" in self.fields:
+            widget: Any = self.fields["tools"].widget
+            widget.read_only = bool(self["read_only"].value())
+
+
+class MaskingRuleInline(admin.StackedInline):  # type: ignore[type-arg]
+    model = MaskingRule
+    extra = 0
+    formfield_overrides = {models.TextField: {"widget": forms.Textarea({"rows": 3})}}
+
+
+@admin.register(Endpoint)
+class EndpointAdmin(ManagedByFileAdmin):
+    form = EndpointForm
+    inlines = [MaskingRuleInline]
+    list_display = ["name", "cluster", "address", "policy", "tool_count", "managed_by"]
+    list_filter = ["cluster", "read_only", "approval"]
+    search_fields = ["name", "path", "description"]
+    filter_horizontal = ["granted_users", "granted_groups"]
+    formfield_overrides = {models.TextField: {"widget": forms.Textarea({"rows": 2})}}
+    fieldsets = [
+        (None, {"fields": ["name", "cluster", "path", "description"]}),
+        ("Policy", {"fields": ["read_only", "approval", "exports", "auth"]}),
+        ("Tools", {"fields": ["tools"]}),
+        (
+            "Who can make their own tokens",
+            {"fields": ["granted_users", "granted_groups"], "classes": ["collapse"]},
+        ),
+    ]
+
+    class Media:
+        css = {"all": ["endpoints/checklist.css"]}
+        js = ["endpoints/checklist.js"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Endpoint]:
+        return super().get_queryset(request).prefetch_related("switches", "masking_rules")
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        clusters = Cluster.objects.values_list("pk", flat=True)[:2]
+        only = {"cluster": clusters[0]} if len(clusters) == 1 else {}
+        return only | super().get_changeform_initial_data(request)
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        super().save_related(request, form, formsets, change)
+        save_switches(form.instance, form.cleaned_data["tools"])
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        # The form's own instance may hold values that were refused.
+        if saved := Endpoint.objects.filter(pk=getattr(kwargs.get("obj"), "pk", 0)).first():
+            context["way"] = instructions(request, saved)
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def recorded_facts(self, endpoint: Endpoint) -> dict[str, Any]:
+        return {"tools switched off": sorted(switched_off(endpoint))}
+
+    def tools(self, endpoint: Endpoint) -> str:
+        """Stands in for the form's field when the endpoint cannot be changed."""
+        return checklist(switched_off(endpoint), read_only=endpoint.read_only)
+
+    @admin.display(description="path", ordering="path")
+    def address(self, endpoint: Endpoint) -> str:
+        return endpoint.full_path
+
+    def policy(self, endpoint: Endpoint) -> str:
+        return render_to_string("admin/endpoints/endpoint/policy.html", {"endpoint": endpoint})
+
+    @admin.display(description="tools")
+    def tool_count(self, endpoint: Endpoint) -> int:
+        return len(offered_tools(read_only=endpoint.read_only, switched_off=switched_off(endpoint)))

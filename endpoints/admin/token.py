@@ -1,0 +1,77 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils import timezone
+
+from endpoints.models import AccessToken
+from endpoints.views.connecting import show_new_token
+
+
+class TokenForm(forms.ModelForm):  # type: ignore[type-arg]
+    def clean_expires_at(self) -> Any:
+        expires_at = self.cleaned_data["expires_at"]
+        if expires_at and not self.instance.pk and expires_at <= timezone.now():
+            raise ValidationError("This time has passed, so the token would never work.")
+        return expires_at
+
+
+@admin.register(AccessToken)
+class AccessTokenAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    form = TokenForm
+    actions = ["revoke"]
+    list_display = ["name", "user", "hint", "opens", "status", "last_used_at", "expires_at"]
+    list_filter = ["endpoints"]
+    search_fields = ["name", "hint", "user__username"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[AccessToken]:
+        return super().get_queryset(request).select_related("user").prefetch_related("endpoints")
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        facts = ["status", "hint", "self_issued", "created_at", "last_used_at"] if obj else []
+        return ["name", "user", "endpoints", "expires_at", *facts]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        """A token never changes hands: its calls would then be recorded under another's name."""
+        return ["user", *self.get_fields(request, obj)[4:]] if obj else []
+
+    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        return db_field.formfield(widget=forms.CheckboxSelectMultiple)
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"user": request.user.pk, **super().get_changeform_initial_data(request)}
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        if change:
+            # Saving every field could undo a revocation made since the row was read.
+            obj.save(update_fields=["name", "expires_at"])
+        else:
+            obj.secret = obj.issue(form.cleaned_data["endpoints"], by=request.user.get_username())
+
+    def response_add(self, request: HttpRequest, obj: Any, *args: Any, **kwargs: Any) -> Any:
+        back = reverse("admin:endpoints_accesstoken_changelist")
+        return show_new_token(request, obj, obj.secret, back)
+
+    def response_change(self, request: HttpRequest, obj: Any) -> HttpResponse:
+        if "_revoke" in request.POST:
+            self.revoke(request, [obj])
+            return self.response_post_save_change(request, obj)
+        return super().response_change(request, obj)
+
+    @admin.action(description="Revoke selected access tokens", permissions=["change"])
+    def revoke(self, request: HttpRequest, tokens: Any) -> None:
+        for token in tokens:
+            token.revoke(by=request.user.get_username())
+        self.message_user(request, f"Revoked: {', '.join(map(str, tokens))}.")
+
+    @admin.display(description="endpoints")
+    def opens(self, token: AccessToken) -> str:
+        return ", ".join(endpoint.name for endpoint in token.endpoints.all())
+
+    def status(self, token: AccessToken) -> str:
+        return render_to_string("tokens/state.html", {"token": token})
