@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from tools.errors import ToolError
@@ -78,10 +79,15 @@ CONFIG_PATHS: dict[str, dict[str, Setting]] = {
 
 def find_setting(path: str) -> Setting | None:
     for prefix, endings in CONFIG_PATHS.items():
-        pattern = re.escape(prefix).replace("<id>", ".+") + f"({'|'.join(map(re.escape, endings))})"
-        if found := re.fullmatch(pattern, path, re.DOTALL):
+        if found := _pattern(prefix).fullmatch(path):
             return endings[found[1]]
     return None
+
+
+@cache
+def _pattern(prefix: str) -> re.Pattern[str]:
+    endings = "|".join(map(re.escape, CONFIG_PATHS[prefix]))
+    return re.compile(f"{re.escape(prefix).replace('<id>', '.+')}({endings})", re.DOTALL)
 
 
 def config_paths() -> str:

@@ -1,0 +1,166 @@
+"""The reads behind a snapshot. What cannot be read costs only its own part, and a warning."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError
+from clusters.kafka import topics as kafka
+from clusters.kafka.brokers import describe_cluster
+from clusters.kafka.commits import committed_offsets
+from clusters.kafka.configs import topic_configs
+from clusters.kafka.groups import describe_groups, list_groups
+from clusters.kafka.offsets import OffsetRange, offset_ranges
+from clusters.kafka.transactions import describe_producers
+from tools.errors import ToolError
+from tools.simulator.drawing.snapshot import Group, Member, Partition, Producer, Snapshot, Topic
+from tools.simulator.survey.deadline import Deadline
+from tools.simulator.survey.selection import Selection
+from tools.simulator.wording import listed
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+MAX_GROUPS_READ = 200
+PRODUCERS_SECONDS = 5
+
+
+@dataclass
+class Survey:
+    connection: Connection
+    deadline: Deadline
+    warnings: list[str] = field(default_factory=list)
+
+    def outline(self, selection: Selection) -> Snapshot:
+        """All that it takes to choose what to show."""
+        brokers = self.deadline.run(describe_cluster, self.connection).brokers
+        topics = self._topics(selection)
+        # Commits come first: against an older end offset, a group could seem caught up.
+        groups = self._groups({topic.name for topic in topics})
+        online = frozenset(broker.id for broker in brokers)
+        return Snapshot(online, self._with_offsets(topics), groups)
+
+    def with_details(
+        self, snapshot: Snapshot, shown: Collection[str], *, producers: bool
+    ) -> Snapshot:
+        """Adds what is worth reading only for the few topics that are shown."""
+        configs = self._answered(
+            self.deadline.run(topic_configs, self.connection, shown),
+            "Shown with the playground's defaults, because their configs could not be read",
+        )
+        topics = {topic.name: topic for topic in snapshot.topics}
+        for name, entries in configs.items():
+            values = {key: config.value for key, config in entries.items()}
+            topics[name] = replace(topics[name], configs=values)
+        if producers:
+            topics |= self._with_producers([topics[name] for name in shown])
+        return replace(snapshot, topics=tuple(topics.values()))
+
+    def _topics(self, selection: Selection) -> list[kafka.Topic]:
+        if selection.matches:
+            found = self.deadline.run(kafka.list_topics, self.connection)
+        else:
+            found = self.deadline.run(kafka.describe_topics, self.connection, selection.names)
+        chosen = selection.choose(found, self.deadline)
+        topics = list(self._answered(chosen, "Topics left out, as they could not be read").values())
+        if not topics:
+            raise ToolError(f"No topic remains to be drawn. {self.warnings[-1]}")
+        if faults := [
+            f"{t.name}-{p.number} ({p.error})" for t in topics for p in t.partitions if p.error
+        ]:
+            self.warnings.append(f"Partitions that report an error: {listed(faults)}.")
+        return topics
+
+    def _with_offsets(self, topics: list[kafka.Topic]) -> tuple[Topic, ...]:
+        addresses = [address for topic in topics for address in topic.addresses]
+        outcomes = self.deadline.run(offset_ranges, self.connection, addresses)
+        ranges = self._answered(
+            {f"{topic}-{number}": found for (topic, number), found in outcomes.items()},
+            "Shown without records or lag, because their offsets could not be read",
+        )
+        if not ranges and any(p.leader is not None for t in topics for p in t.partitions):
+            raise ToolError(f"No partition leader gave its offsets. {self.warnings[-1]}")
+
+        def partition(topic: str, real: kafka.Partition) -> Partition:
+            held = ranges.get(f"{topic}-{real.number}", OffsetRange(0, 0))
+            return Partition(
+                real.number, real.leader, real.replicas, real.isr, held.start, held.end
+            )
+
+        return tuple(
+            Topic(topic.name, tuple(partition(topic.name, real) for real in topic.partitions))
+            for topic in topics
+        )
+
+    def _groups(self, topics: set[str]) -> tuple[Group, ...]:
+        trouble = "Groups left out, as they could not be read"
+        described = self._answered(
+            self.deadline.run(describe_groups, self.connection, self._group_names()), trouble
+        )
+        committed = self.deadline.run(committed_offsets, self.connection, described)
+        groups = []
+        for name, offsets in self._answered(committed, trouble).items():
+            commits: dict[str, dict[int, int]] = defaultdict(dict)
+            for (topic, number), offset in offsets.items():
+                if topic in topics:
+                    commits[topic][number] = offset
+            members = (Member(one.id, one.client_id) for one in described[name].members or ())
+            groups.append(Group(name, tuple(members), dict(commits)))
+        return tuple(groups)
+
+    def _group_names(self) -> list[str]:
+        listing = self.deadline.run(list_groups, self.connection)
+        self.warnings += [f"Groups may be missing. {error}" for error in listing.errors]
+        by_protocol = defaultdict(list)
+        for name, group in listing.groups.items():
+            by_protocol[group.protocol_type].append(name)
+        if unjoined := by_protocol[""]:
+            self.warnings.append(
+                f"Groups that commit without joining are not drawn: {listed(unjoined)}."
+            )
+        names = by_protocol["consumer"]
+        if len(names) > MAX_GROUPS_READ:
+            self.warnings.append(
+                f"Only the first {MAX_GROUPS_READ} of {len(names)} groups, by id, were read."
+            )
+        return names[:MAX_GROUPS_READ]
+
+    def _with_producers(self, topics: list[Topic]) -> dict[str, Topic]:
+        addresses = [kafka.TopicPartition(t.name, p.id) for t in topics for p in t.partitions]
+        deadline = Deadline(PRODUCERS_SECONDS, f"No answer came in {PRODUCERS_SECONDS} seconds.")
+        try:
+            outcomes = deadline.run(describe_producers, self.connection, addresses)
+        except ClusterError as error:
+            outcomes = dict.fromkeys(addresses, error)
+        now_ms = round(time.time() * 1000)
+
+        def filled(topic: str, partition: Partition) -> Partition:
+            found = outcomes[kafka.TopicPartition(topic, partition.id)]
+            if isinstance(found, ClusterError):
+                return replace(partition, producers_error=str(found))
+            producers = tuple(
+                Producer(
+                    real.id,
+                    None if real.last_timestamp_ms is None else now_ms - real.last_timestamp_ms,
+                    in_transaction=real.transaction_start is not None,
+                )
+                for real in found
+            )
+            return replace(partition, producers=producers)
+
+        return {
+            topic.name: replace(
+                topic, partitions=tuple(filled(topic.name, one) for one in topic.partitions)
+            )
+            for topic in topics
+        }
+
+    def _answered(self, outcomes: Mapping[K, T | ClusterError], trouble: str) -> dict[K, T]:
+        """The values. One warning names the keys that failed, and gives the first reason."""
+        failed = {key: why for key, why in outcomes.items() if isinstance(why, ClusterError)}
+        if failed:
+            self.warnings.append(f"{trouble}: {listed(failed)}. {next(iter(failed.values()))}")
+        return {key: got for key, got in outcomes.items() if not isinstance(got, ClusterError)}
