@@ -55,6 +55,8 @@ class SecretField(models.Field):  # type: ignore[type-arg]
 
     _pyi_private_set_type: Secret | str
     _pyi_private_get_type: Secret
+    # Tells the audit log to record only that the field changed.
+    secret = True
     descriptor_class = _SealOnAssignment
     empty_values = [Secret(), "", None]
 

@@ -1,6 +1,8 @@
 """A connection as librdkafka's settings."""
 
+import atexit
 import logging
+import re
 import ssl
 from typing import Any
 
@@ -11,8 +13,29 @@ from clusters.kafka import causes
 from clusters.kafka.tokens import token_source
 
 CLIENT_ID = "kafkamcp"
+REPEAT_SECONDS = 60
+
+
+class _OncePerMinute(logging.Filter):
+    """Every client reports every attempt to reach a broker that is down."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._period, self._seen = 0.0, set[str]()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if (period := record.created // REPEAT_SECONDS) != self._period:
+            self._period, self._seen = period, set()
+        gist = re.sub(r"\[.*?\]|\(after .*", "", record.getMessage())
+        new = gist not in self._seen
+        self._seen.add(gist)
+        return new
+
 
 logger = logging.getLogger("librdkafka")
+logger.addFilter(_OncePerMinute())
+# Closing a client flushes its queued lines, by which time the log's stream may be gone.
+atexit.register(logger.setLevel, logging.CRITICAL + 1)
 
 
 def settings(connection: Connection, sasl: Sasl | None) -> dict[str, Any]:

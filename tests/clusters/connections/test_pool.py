@@ -1,0 +1,97 @@
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+
+import psutil
+import pytest
+
+from clusters.connection import Connection
+from clusters.kafka import pool
+from clusters.kafka.clients import admin_client, lease_consumer, lease_producer, protocol_client
+from kafkamcp.sandbox.ports import free_port
+from tests.support.rows import unique
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture
+def connection(kafka):
+    return Connection(unique("pooled"), (kafka.brokers,))
+
+
+def sockets():
+    return {socket.laddr for socket in psutil.Process().net_connections() if socket.raddr}
+
+
+def test_threads_that_ask_at_once_share_one_admin_client(connection):
+    with ThreadPoolExecutor(8) as threads:
+        clients = list(threads.map(admin_client, [connection] * 32))
+    assert len({id(client) for client in clients}) == 1
+
+
+def test_a_leased_client_is_reused_unless_its_block_failed(connection):
+    with lease_consumer(connection, {}) as first, lease_consumer(connection, {}) as second:
+        assert first is not second
+    with pytest.raises(KeyError), lease_consumer(connection, {}) as again:
+        raise KeyError
+    with lease_consumer(connection, {}) as last:
+        assert again is first
+        assert last is second
+
+
+def test_only_a_few_clients_are_kept_after_a_burst(connection):
+    def burst():
+        with ExitStack() as leases:
+            return [leases.enter_context(lease_consumer(connection, {})) for _ in range(12)]
+
+    first, second = burst(), burst()
+    assert len(set(map(id, first)) & set(map(id, second))) == pool.MAX_SPARE_CLIENTS
+
+
+def test_the_clients_of_an_edited_cluster_are_closed(connection, monkeypatch):
+    monkeypatch.setattr(pool, "RETIRE_SECONDS", 0)
+    before = sockets()
+    admin_client(connection).list_topics(timeout=60)
+    protocol_client(connection).list_topics()
+    with lease_consumer(connection, {}) as consumer:
+        consumer.list_topics(timeout=60)
+    opened = sockets() - before
+    assert len(opened) >= 2
+    admin_client(replace(connection, brokers=(f"127.0.0.1:{free_port()}",)))
+    wait_until(lambda: not opened & sockets())
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_makes_its_own_clients(connection):
+    def use_kafka():
+        admin_client(connection).describe_cluster().result(60)
+
+    use_kafka()
+    child = multiprocessing.get_context("fork").Process(target=use_kafka, daemon=True)
+    child.start()
+    child.join(90)
+    assert child.exitcode == 0
+    use_kafka()
+
+
+def test_a_key_goes_where_a_java_producer_would_send_it(connection, topics):
+    topic = topics.create(partitions=4)
+    with lease_producer(connection) as producer:
+        producer.produce(topic, b"", b"order-1")
+        assert producer.flush(60) == 0
+    assert [record.key() for record in topics.read(topic, 2)] == [b"order-1"]
+
+
+def test_what_one_caller_left_undelivered_is_not_sent_for_the_next():
+    dead = Connection(unique("dead"), (f"127.0.0.1:{free_port()}",))
+    with lease_producer(dead) as producer:
+        producer.produce("orders", b"late")
+    with lease_producer(dead) as producer:
+        assert len(producer) == 0
+
+
+def test_librdkafka_logs_through_python(caplog, capfd):
+    address = f"127.0.0.1:{free_port()}"
+    admin_client(Connection(unique("dead"), (address,)))
+    wait_until(lambda: any(address in record.getMessage() for record in caplog.records))
+    assert capfd.readouterr().out == ""

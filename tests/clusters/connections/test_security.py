@@ -1,0 +1,158 @@
+"""Every kind of login, through each kind of client, against a broker that demands it."""
+
+import base64
+import time
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+
+from clusters.connection import Connection, Sasl, Tls
+from clusters.kafka.clients import admin_client, protocol_client
+from clusters.kafka.probe import probe
+from clusters.kafka.tokens import token_source
+from tests.support.agent import CallFailed
+from tests.support.certificates import Authority
+from tests.support.identity_provider import (
+    CLIENT_ID,
+    CLIENT_SECRET,
+    IdentityProvider,
+    unsigned_token,
+)
+from tests.support.rows import add_cluster, unique
+from tests.support.topics import Topics
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture(scope="module")
+def topic(secured):
+    return Topics(secured.brokers).create()
+
+
+def client_credentials(provider):
+    return {"token_url": provider.url, "client_id": CLIENT_ID, "client_secret": CLIENT_SECRET}
+
+
+def oauth_connection(secured, provider):
+    login = Sasl("oauthbearer", **client_credentials(provider))
+    return Connection(unique("oauth"), (secured.address(listener="SASL"),), sasl=(login,))
+
+
+def assert_every_client_works(agent, topic):
+    """A producer, a reader, a scan process, and the two admin clients."""
+    text = unique("text")
+    written = agent.one("produce_message", confirm=True, topic=topic, value=text)
+    read = agent.one("get_message", topic=topic, partition=0, offset=written["written_offset"])
+    assert read["message"]["value"] == text
+    found = agent.call("search_messages", topic=topic, script=f"return value === '{text}'")
+    assert (len(found["matches"]), found["complete"]) == (1, True)
+    assert agent.call("list_consumer_groups")["groups"] is not None
+
+
+def test_tls_with_a_private_authority(secured, connect, topic):
+    address = secured.address(listener="TLS")
+    cluster = add_cluster(address, tls_enabled=True, tls_ca=secured.authority.pem)
+    assert_every_client_works(connect(cluster), topic)
+
+
+def test_mutual_tls(secured, connect, topic):
+    tls = secured.authority.issue("admin")
+    files = {"tls_ca": tls.ca, "tls_certificate": tls.certificate, "tls_key": tls.key}
+    cluster = add_cluster(secured.address(listener="MTLS"), tls_enabled=True, **files)
+    assert_every_client_works(connect(cluster), topic)
+
+
+@pytest.mark.parametrize("mechanism", ["plain", "scram-sha-256"])
+def test_a_password(secured, connect, topic, mechanism):
+    cluster = add_cluster(secured.address(listener="SASL"))
+    login = {"user": "admin", "password": secured.password("admin")}
+    cluster.sasl_entries.create(mechanism=mechanism, **login)
+    assert_every_client_works(connect(cluster), topic)
+
+
+def test_the_first_supported_mechanism_of_the_list_is_used(secured, connect, topic):
+    address = secured.address(listener="SCRAMTLS")
+    cluster = add_cluster(address, tls_enabled=True, tls_ca=secured.authority.pem)
+    login = {"user": "admin", "password": secured.password("admin")}
+    cluster.sasl_entries.create(position=2, mechanism="scram-sha-512", **login)
+    cluster.sasl_entries.create(position=1, mechanism="plain", user="nobody", password="wrong")
+    assert_every_client_works(connect(cluster), topic)
+
+
+def test_oauth_client_credentials_with_scopes_and_extensions(secured, connect, topic):
+    cluster = add_cluster(secured.address(listener="SASL"))
+    with IdentityProvider() as provider:
+        options = {"scopes": ["kafka", "read"], "extensions": {"logicalCluster": "lkc-1"}}
+        cluster.sasl_entries.create(
+            mechanism="oauthbearer", **client_credentials(provider), **options
+        )
+        assert_every_client_works(connect(cluster), topic)
+    assert provider.grants[0] == {"grant_type": "client_credentials", "scope": "kafka read"}
+
+
+def test_a_static_token_is_the_principal_on_the_first_call(secured, connect, topic):
+    user = secured.new_user()
+    secured.allow(user, "DESCRIBE", "TOPIC", topic)
+    Topics(secured.brokers).create()
+    cluster = add_cluster(secured.address(listener="SASL"))
+    cluster.sasl_entries.create(mechanism="oauthbearer", token=unsigned_token(user))
+    assert [row["topic"] for row in connect(cluster).call("list_topics")["topics"]] == [topic]
+
+
+def test_clients_outlive_their_token_and_an_outage_of_its_endpoint(secured, topic):
+    def both_admin_clients_answer():
+        topics = admin_client(connection).list_topics(topic, timeout=60).topics
+        return topic in topics and topic in protocol_client(connection).list_topics()
+
+    with IdentityProvider(lifetime=4) as provider:
+        connection = oauth_connection(secured, provider)
+        assert both_admin_clients_answer()
+        first = token_source(connection, connection.sasl[0]).current()
+        provider.available = False
+        wait_until(lambda: provider.refusals)
+        provider.available, provider.lifetime = True, 3600
+        wait_until(lambda: time.time() > first.expires + 0.2)
+        assert both_admin_clients_answer()
+        assert token_source(connection, connection.sasl[0]).current() != first
+
+
+@pytest.mark.parametrize("basic_auth", [True, False])
+def test_a_token_is_fetched_once_wherever_the_provider_wants_the_secret(secured, basic_auth):
+    with IdentityProvider(basic_auth=basic_auth) as provider:
+        connection = oauth_connection(secured, provider)
+        tokens = {token_source(connection, connection.sasl[0]).current() for _ in range(3)}
+    assert len(tokens) == len(provider.grants) == 1
+
+
+def test_the_private_authority_adds_to_the_systems_roots(secured, tmp_path, monkeypatch):
+    roots = tmp_path / "roots.pem"
+    roots.write_text(secured.authority.pem)
+    monkeypatch.setenv("SSL_CERT_FILE", str(roots))
+    connection = Connection("roots", (secured.address(listener="TLS"),), Tls(Authority().pem))
+    assert probe(connection, 60).brokers == 1
+    assert protocol_client(connection).list_topics() is not None
+
+
+def test_an_msk_token_is_signed_by_aws_own_package(monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "MADEUPKEYID")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "made-up")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    login = Sasl("aws-msk-iam", region="eu-west-1")
+    token = token_source(Connection(unique("msk"), ()), login).current()
+    signed = parse_qs(urlsplit(base64.urlsafe_b64decode(token.value + "==").decode()).query)
+    assert signed["Action"] == ["kafka-cluster:Connect"]
+    assert "/eu-west-1/kafka-cluster/" in signed["X-Amz-Credential"][0]
+    assert token.expires == pytest.approx(time.time() + 900, abs=120)
+    assert login.wire_name == "OAUTHBEARER"
+
+
+def test_an_edit_applies_to_the_next_call(secured, connect):
+    cluster = add_cluster(secured.address(listener="SASL"))
+    login = cluster.sasl_entries.create(
+        mechanism="plain", user="admin", password=secured.password("admin")
+    )
+    agent = connect(cluster)
+    assert "topics" in agent.call("list_topics")
+    login.password = "wrong"
+    login.save()
+    with pytest.raises(CallFailed, match="Credentials rejected"):
+        agent.call("list_topics")
