@@ -7,6 +7,10 @@ from typing import NamedTuple
 from clusters.connection import Connection, Sasl
 from clusters.errors import Unreachable
 
+UNKNOWN_HOST = "Unknown host"
+REFUSED = "Connection refused"
+NO_ROUTE = "Network unreachable"
+NOT_THERE = (UNKNOWN_HOST, REFUSED, NO_ROUTE)
 UNSUPPORTED_MECHANISM = "Unsupported SASL mechanism"
 REJECTED_CREDENTIALS = "Credentials rejected"
 
@@ -95,14 +99,14 @@ def of_socket_error(address: str, error: OSError) -> Cause | None:
             return None
         case ConnectionRefusedError():
             advice = "Check the port, and that the broker is running."
-            return Cause("Connection refused", f"nothing listens at {address}", advice)
+            return Cause(REFUSED, f"nothing listens at {address}", advice)
     advice = "Check the address, and this server's network or VPN."
-    return Cause("Network unreachable", f"{address} has no route ({error.strerror})", advice)
+    return Cause(NO_ROUTE, f"{address} has no route ({error.strerror})", advice)
 
 
 def unknown_host(address: str) -> Cause:
     advice = "Correct the broker's host name, or this server's DNS."
-    return Cause("Unknown host", f"the name in {address} does not resolve", advice)
+    return Cause(UNKNOWN_HOST, f"the name in {address} does not resolve", advice)
 
 
 def of_client_report(connection: Connection, sasl: Sasl | None, address: str, text: str) -> Cause:

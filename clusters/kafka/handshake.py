@@ -116,6 +116,6 @@ class Handshake:
         if self.brokers:
             return self.problems(timeout)[0]
         # A seed that was reached says more about the settings than one that is down.
-        failures = sorted(self._seed_failures(), key=lambda c: c.title == "Connection refused")
+        failures = sorted(self._seed_failures(), key=lambda cause: cause.title in causes.NOT_THERE)
         silence = causes.no_answer(", ".join(self.connection.brokers), timeout)
         return self._refused_login() or next(iter(failures), silence)

@@ -12,8 +12,9 @@ from clusters.kafka import causes
 from clusters.kafka.librdkafka import CLIENT_ID
 from clusters.kafka.tokens import token_source
 
-# Its debug lines hold the password and whole SASL exchanges.
-logging.getLogger("kafka").setLevel(logging.WARNING)
+# Its debug lines hold the password and whole SASL exchanges, and its errors are either raised
+# to the caller as well or routine, such as an idle connection closing.
+logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
 
 class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
