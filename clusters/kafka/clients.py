@@ -49,16 +49,14 @@ def admin_client(connection: Connection) -> AdminClient:
 
 def protocol_client(connection: Connection) -> "KafkaAdminClient":
     """kafka-python's admin client, shared in the same way."""
+    from clusters.kafka import kafka_python
 
     def connect() -> "KafkaAdminClient":
-        from clusters.kafka import kafka_python
+        # The constructor would wait out its timeout on a dead cluster, and not say why.
+        ensure_reachable(connection)
+        return kafka_python.connect(connection, accepted_sasl(connection), REQUEST_TIMEOUT)
 
-        return kafka_python.connect(connection, sasl, REQUEST_TIMEOUT)
-
-    sasl = accepted_sasl(connection)
-    # Its constructor would wait out the timeout on a dead cluster, and not say why.
-    pool.shared(connection, "reached once", lambda: ensure_reachable(connection))
-    return pool.shared(connection, ("kafka-python", sasl), connect)
+    return pool.shared(connection, "kafka-python", connect, kafka_python.is_stuck)
 
 
 @contextmanager

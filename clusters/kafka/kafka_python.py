@@ -55,3 +55,11 @@ def connect(connection: Connection, sasl: Sasl | None, timeout: float) -> KafkaA
         silence = causes.no_answer(", ".join(connection.brokers), timeout)
         raise causes.CannotConnect(connection.name, silence) from None
     return client
+
+
+def is_stuck(client: KafkaAdminClient) -> bool:
+    """It never retries a refused login, and never goes back to the bootstrap addresses."""
+    manager = client._manager
+    brokers = [broker.node_id for broker in manager.cluster.brokers()]
+    all_failing = all(broker in manager._backoff for broker in brokers)
+    return all_failing or any(map(manager.auth_failure, brokers))

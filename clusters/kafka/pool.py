@@ -44,12 +44,20 @@ class Pool:
         self._inherited: list[object] = []
         self._reset()
 
-    def shared(self, connection: Connection, kind: Hashable, make: Callable[[], T]) -> T:
+    def shared(
+        self,
+        connection: Connection,
+        kind: Hashable,
+        make: Callable[[], T],
+        is_stuck: Callable[[T], bool] = lambda _: False,
+    ) -> T:
         """The one `kind` of thing that all threads use for this connection."""
         with self._lock:
             entry = self._entry(connection)
             making = entry.making[kind]
         with making:
+            if kind in entry.shared and is_stuck(entry.shared[kind]):
+                dispose([entry.shared.pop(kind)])
             if kind not in entry.shared:
                 entry.shared[kind] = make()
             return cast("T", entry.shared[kind])

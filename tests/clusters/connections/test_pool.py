@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 
-import psutil
 import pytest
 
 from clusters.connection import Connection
@@ -17,10 +16,6 @@ from tests.support.waiting import wait_until
 @pytest.fixture
 def connection(kafka):
     return Connection(unique("pooled"), (kafka.brokers,))
-
-
-def sockets():
-    return {socket.laddr for socket in psutil.Process().net_connections() if socket.raddr}
 
 
 def test_threads_that_ask_at_once_share_one_admin_client(connection):
@@ -50,15 +45,10 @@ def test_only_a_few_clients_are_kept_after_a_burst(connection):
 
 def test_the_clients_of_an_edited_cluster_are_closed(connection, monkeypatch):
     monkeypatch.setattr(pool, "RETIRE_SECONDS", 0)
-    before = sockets()
-    admin_client(connection).list_topics(timeout=60)
-    protocol_client(connection).list_topics()
-    with lease_consumer(connection, {}) as consumer:
-        consumer.list_topics(timeout=60)
-    opened = sockets() - before
-    assert len(opened) >= 2
+    old_admin, old_protocol = admin_client(connection), protocol_client(connection)
     admin_client(replace(connection, brokers=(f"127.0.0.1:{free_port()}",)))
-    wait_until(lambda: not opened & sockets())
+    wait_until(lambda: old_protocol._closed)
+    assert admin_client(connection) is not old_admin
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

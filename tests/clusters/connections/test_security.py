@@ -2,12 +2,16 @@
 
 import base64
 import time
+from contextlib import suppress
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 
 from clusters.connection import Connection, Sasl, Tls
+from clusters.errors import ClusterError
 from clusters.kafka.clients import admin_client, protocol_client
+from clusters.kafka.groups import list_groups
 from clusters.kafka.probe import probe
 from clusters.kafka.tokens import token_source
 from tests.support.agent import CallFailed
@@ -101,7 +105,7 @@ def test_a_static_token_is_the_principal_on_the_first_call(secured, connect, top
 def test_clients_outlive_their_token_and_an_outage_of_its_endpoint(secured, topic):
     def both_admin_clients_answer():
         topics = admin_client(connection).list_topics(topic, timeout=60).topics
-        return topic in topics and topic in protocol_client(connection).list_topics()
+        return topic in topics and not list_groups(connection).errors
 
     with IdentityProvider(lifetime=4) as provider:
         connection = oauth_connection(secured, provider)
@@ -113,6 +117,29 @@ def test_clients_outlive_their_token_and_an_outage_of_its_endpoint(secured, topi
         wait_until(lambda: time.time() > first.expires + 0.2)
         assert both_admin_clients_answer()
         assert token_source(connection, connection.sasl[0]).current() != first
+
+
+def test_a_login_that_was_refused_for_a_while_works_again(secured):
+    def set_password(password):
+        info = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 4096)
+        change = UserScramCredentialUpsertion(user, info, password)
+        secured.admin.alter_user_scram_credentials([change])[user].result()
+
+    def works():
+        with suppress(ClusterError):
+            return not list_groups(connection).errors
+
+    user = secured.new_user()
+    login = Sasl("scram-sha-256", user, "first")
+    connection = Connection(user, (secured.address(listener="SASL"),), sasl=(login,))
+    set_password(b"first")
+    wait_until(works)
+    manager = protocol_client(connection)._manager
+    set_password(b"second")
+    # A session outlives its password, so drop it.
+    wait_until(lambda: manager.run(manager.close, 1) or not works())
+    set_password(b"first")
+    wait_until(works)
 
 
 @pytest.mark.parametrize("basic_auth", [True, False])
