@@ -27,6 +27,6 @@ def findings(cluster: Cluster) -> Iterator[tuple[int, str]]:
         try:
             registry_for(settings).check()
         except ClusterError as error:
-            yield messages.ERROR, f"{cluster}: {error}"
+            yield messages.ERROR, f"Cluster {cluster.name!r}: {error}"
         else:
             yield messages.SUCCESS, f"The Schema Registry of {cluster} answers."

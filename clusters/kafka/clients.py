@@ -52,9 +52,9 @@ def protocol_client(connection: Connection) -> "KafkaAdminClient":
     from clusters.kafka import kafka_python
 
     def connect() -> "KafkaAdminClient":
-        # The constructor would wait out its timeout on a dead cluster, and not say why.
-        ensure_reachable(connection)
-        return kafka_python.connect(connection, accepted_sasl(connection), REQUEST_TIMEOUT)
+        # Left to itself, it would wait out its timeout on one silent seed, and not say why.
+        reached = ensure_reachable(connection)
+        return kafka_python.connect(connection, reached.address, reached.sasl, REQUEST_TIMEOUT)
 
     return pool.shared(connection, "kafka-python", connect, kafka_python.is_stuck)
 

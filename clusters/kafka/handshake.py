@@ -4,6 +4,7 @@ import re
 import socket
 import time
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from confluent_kafka import KafkaException
@@ -15,6 +16,8 @@ from clusters.kafka.causes import CannotConnect, Cause
 from clusters.kafka.pool import dispose
 
 STEP_SECONDS = 0.01
+# Asking about no topic would list them all. This one need not exist, and is not created.
+ANY_TOPIC = "kafkamcp-connection-test"
 SOCKET_SECONDS = 2.0
 
 # As in "[thrd:main]: ssl://kafka-1:9093/bootstrap: Connect to ... failed".
@@ -40,8 +43,9 @@ class Handshake:
         deadline = time.monotonic() + timeout
         try:
             while not self._settled(every_broker) and time.monotonic() < deadline:
-                # The client opens a connection only when a request needs one.
-                clients[0].describe_cluster(request_timeout=STEP_SECONDS)
+                # While no broker is up, each such request has the client try one more of them.
+                with suppress(KafkaException):
+                    clients[0].list_topics(ANY_TOPIC, timeout=STEP_SECONDS)
                 clients[0].poll(STEP_SECONDS)
                 while self._lines:
                     self._note(*self._lines.popleft())
@@ -49,6 +53,10 @@ class Handshake:
             dispose(clients)
         if True not in self.brokers.values():
             raise CannotConnect(self.connection.name, self._verdict(timeout))
+
+    @property
+    def working_address(self) -> str:
+        return next(name.split()[-1] for name, fate in self.brokers.items() if fate is True)
 
     def problems(self, timeout: float) -> list[Cause]:
         return [

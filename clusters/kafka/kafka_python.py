@@ -29,9 +29,11 @@ class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
         return self._extensions
 
 
-def connect(connection: Connection, sasl: Sasl | None, timeout: float) -> KafkaAdminClient:
+def connect(
+    connection: Connection, seed: str, sasl: Sasl | None, timeout: float
+) -> KafkaAdminClient:
     settings: dict[str, Any] = {
-        "bootstrap_servers": list(connection.brokers),
+        "bootstrap_servers": [seed],
         "client_id": CLIENT_ID,
         "security_protocol": connection.security_protocol,
         "ssl_context": connection.tls.context() if connection.tls else None,
@@ -52,7 +54,7 @@ def connect(connection: Connection, sasl: Sasl | None, timeout: float) -> KafkaA
     except KafkaError:
         client._closed = False
         client.close()
-        silence = causes.no_answer(", ".join(connection.brokers), timeout)
+        silence = causes.no_answer(seed, timeout)
         raise causes.CannotConnect(connection.name, silence) from None
     return client
 

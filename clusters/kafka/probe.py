@@ -16,6 +16,8 @@ VERDICT_SECONDS = 2.0
 
 class Reached(NamedTuple):
     sasl: Sasl | None
+    # Of a broker that works.
+    address: str
     brokers: int
     # Filled only when every broker was tried.
     problems: list[Cause]
@@ -25,7 +27,7 @@ class Reached(NamedTuple):
 class _Memory:
     lock: threading.Lock = field(default_factory=threading.Lock)
     sasl: Sasl | None = None
-    failure: Cause | None = None
+    verdict: Reached | Cause | None = None
     fresh_until: float = 0.0
 
 
@@ -47,23 +49,23 @@ def probe(
                 raise
     memory.sasl = sasl
     problems = handshake.problems(timeout) if every_broker else []
-    return Reached(sasl, len(handshake.brokers), problems)
+    return Reached(sasl, handshake.working_address, len(handshake.brokers), problems)
 
 
-def ensure_reachable(connection: Connection) -> None:
+def ensure_reachable(connection: Connection) -> Reached:
     """`probe`, for a request that has met silence. Callers at about the same time share one."""
     memory = _memory(connection)
     with memory.lock:
-        if time.monotonic() >= memory.fresh_until:
+        if memory.verdict is None or time.monotonic() >= memory.fresh_until:
             try:
-                probe(connection)
-                memory.failure = None
+                memory.verdict = probe(connection)
             except CannotConnect as failure:
-                memory.failure = failure.cause
+                memory.verdict = failure.cause
             memory.fresh_until = time.monotonic() + VERDICT_SECONDS
-        if memory.failure:
+        if isinstance(memory.verdict, Cause):
             pool.retire(connection)
-            raise CannotConnect(connection.name, memory.failure)
+            raise CannotConnect(connection.name, memory.verdict)
+        return memory.verdict
 
 
 def accepted_sasl(connection: Connection) -> Sasl | None:

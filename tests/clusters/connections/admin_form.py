@@ -43,7 +43,7 @@ class ClusterPage:
 
     def url(self, cluster=None):
         if cluster:
-            return reverse("admin:clusters_cluster_change", [cluster.pk])
+            return reverse("admin:clusters_cluster_change", args=[cluster.pk])
         return reverse("admin:clusters_cluster_add")
 
     def save(self, cluster=None, add=None, **changes):
