@@ -97,11 +97,6 @@ def all_known(outcomes: Mapping[K, T | ClusterError]) -> dict[K, T]:
     return {key: known(outcome) for key, outcome in outcomes.items()}
 
 
-def answer(connection: Connection, future: Future[T], need: Need) -> T:
-    """The result of a read."""
-    return known(answers(connection, {need: future}, lambda _: need)[need])
-
-
 def answers(
     connection: Connection, futures: Mapping[K, Future[T]], need: Callable[[K], Need]
 ) -> dict[K, T | ClusterError]:
@@ -114,7 +109,7 @@ def answers(
         except KafkaException as failure:
             outcomes[key] = explain(connection, failure.args[0], need(key))
         except TimeoutError:
-            outcomes[key] = _no_answer(connection, need(key))
+            outcomes[key] = no_answer(connection, need(key))
     return outcomes
 
 
@@ -149,7 +144,7 @@ def explain(
             f"Kafka {cluster} has no authorizer (SECURITY_DISABLED), so it enforces no ACLs."
         )
     if code in _SILENCE:
-        return _outcome_unknown(connection, need) if write else _no_answer(connection, need)
+        return _outcome_unknown(connection, need) if write else no_answer(connection, need)
     reason = f"{error.str().rstrip('.')} ({error.name()})"
     if code in _MOVING:
         return Moving(f"Kafka {cluster} cannot serve {need.subject} just now: {reason}.")
@@ -161,7 +156,7 @@ def missing(connection: Connection, need: Need) -> NotFound:
     return NotFound(f"{subject} does not exist on cluster {connection.name!r}.")
 
 
-def _no_answer(connection: Connection, need: Need) -> Unreachable:
+def no_answer(connection: Connection, need: Need) -> Unreachable:
     return Unreachable(
         f"Kafka cluster {connection.name!r} did not answer in time about {need.subject}."
     )

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from clusters.connection import Connection
-from clusters.kafka.answers import Need, answer
-from clusters.kafka.clients import REQUEST_TIMEOUT, admin_client
+from clusters.kafka.wire import metadata
 
 
 @dataclass(frozen=True)
@@ -25,13 +24,12 @@ class ClusterDescription:
 
 
 def describe_cluster(connection: Connection) -> ClusterDescription:
-    future = admin_client(connection).describe_cluster(request_timeout=REQUEST_TIMEOUT)
-    found = answer(connection, future, Need("DESCRIBE"))
+    reply = metadata(connection, [])
     return ClusterDescription(
-        id=found.cluster_id or "",
-        controller=found.controller.id if found.controller else None,
+        id=reply.cluster_id or "",
+        controller=reply.controller_id if reply.controller_id >= 0 else None,
         brokers=tuple(
-            Broker(node.id, node.host, node.port, node.rack or "")
-            for node in sorted(found.nodes, key=lambda node: node.id)
+            Broker(node.node_id, node.host, node.port, node.rack or "")
+            for node in sorted(reply.brokers, key=lambda node: node.node_id)
         ),
     )

@@ -1,19 +1,20 @@
 """Topic configuration."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from confluent_kafka.admin import ConfigResource, ResourceType
-
 from clusters.connection import Connection
 from clusters.errors import ClusterError
-from clusters.kafka.answers import Need, answers, known
-from clusters.kafka.clients import REQUEST_TIMEOUT, admin_client
+from clusters.kafka.answers import Need, known
+from clusters.kafka.wire import ask_one, protocol, refusal
 
-OVERRIDE = "DYNAMIC_TOPIC_CONFIG"
+TOPIC_RESOURCE = 2
+# About 300 KB a reply, which no broker is slow to send.
+_TOPICS_AT_ONCE = 250
+_OVERRIDE = 1
 _SOURCES = {
-    1: OVERRIDE,
+    _OVERRIDE: "DYNAMIC_TOPIC_CONFIG",
     2: "DYNAMIC_BROKER_CONFIG",
     3: "DYNAMIC_DEFAULT_BROKER_CONFIG",
     4: "STATIC_BROKER_CONFIG",
@@ -32,7 +33,7 @@ class Config:
     @property
     def overridden(self) -> bool:
         """Set on the topic itself rather than inherited from the broker."""
-        return self.source == OVERRIDE
+        return self.source == _SOURCES[_OVERRIDE]
 
 
 Configs = dict[str, Config]
@@ -46,20 +47,26 @@ def topic_config(connection: Connection, topic: str) -> Configs:
 
 
 def topic_configs(
-    connection: Connection, topics: Iterable[str]
+    connection: Connection, topics: Iterable[str], keys: list[str] | None = None
 ) -> dict[str, Configs | ClusterError]:
-    """Each topic's whole effective configuration, sorted by key."""
-    return _read(connection, topics, lambda entry: True)
+    """Each topic's effective configuration, sorted by key. Naming the keys is much quicker."""
+    return {
+        name: entries
+        if isinstance(entries, ClusterError)
+        else {entry.name: _config(entry) for entry in sorted(entries, key=_name)}
+        for name, entries in _read(connection, topics, keys)
+    }
 
 
 def topic_overrides(
     connection: Connection, topics: Iterable[str]
 ) -> dict[str, dict[str, str] | ClusterError]:
     """Only what is set on each topic itself."""
-    found = _read(connection, topics, lambda entry: _SOURCES.get(entry.source) == OVERRIDE)
     return {
-        name: configs if isinstance(configs, ClusterError) else overrides(configs)
-        for name, configs in found.items()
+        name: entries
+        if isinstance(entries, ClusterError)
+        else dict(sorted((e.name, e.value or "") for e in entries if e.config_source == _OVERRIDE))
+        for name, entries in _read(connection, topics, None)
     }
 
 
@@ -67,37 +74,35 @@ def topic_settings(
     connection: Connection, topics: Iterable[str], key: str
 ) -> dict[str, str | ClusterError]:
     """Each topic's effective value of one key; empty where the broker does not report it."""
-    found = _read(connection, topics, lambda entry: entry.name == key)
     return {
         name: configs if isinstance(configs, ClusterError) else configs.get(key, UNLISTED).value
-        for name, configs in found.items()
+        for name, configs in topic_configs(connection, topics, [key]).items()
     }
 
 
 def _read(
-    connection: Connection, topics: Iterable[str], wanted: Callable[[Any], bool]
-) -> dict[str, Configs | ClusterError]:
-    resources = [ConfigResource(ResourceType.TOPIC, name) for name in sorted(set(topics))]
-    if not resources:
-        return {}
-    futures = admin_client(connection).describe_configs(resources, request_timeout=REQUEST_TIMEOUT)
-    found = answers(
-        connection,
-        {resource.name: future for resource, future in futures.items()},
-        lambda name: Need("DESCRIBE_CONFIGS", "topic", name),
-    )
-    return {
-        name: entries
-        if isinstance(entries, ClusterError)
-        else {key: _config(entries[key]) for key in sorted(entries) if wanted(entries[key])}
-        for name, entries in found.items()
-    }
+    connection: Connection, topics: Iterable[str], keys: list[str] | None
+) -> Iterator[tuple[str, list[Any] | ClusterError]]:
+    request_class = protocol().DescribeConfigsRequest
+    names = sorted(set(topics))
+    for first in range(0, len(names), _TOPICS_AT_ONCE):
+        resources = [
+            request_class.DescribeConfigsResource(
+                resource_type=TOPIC_RESOURCE, resource_name=name, configuration_keys=keys
+            )
+            for name in names[first : first + _TOPICS_AT_ONCE]
+        ]
+        request = request_class(resources=resources, include_synonyms=False)
+        reply = ask_one(connection, request, Need("DESCRIBE_CONFIGS"))
+        for row in sorted(reply.results, key=lambda row: row.resource_name):
+            need = Need("DESCRIBE_CONFIGS", "topic", row.resource_name)
+            yield row.resource_name, refusal(connection, row, need) or row.configs
 
 
-def overrides(configs: Mapping[str, Config]) -> dict[str, str]:
-    return {key: config.value for key, config in configs.items() if config.overridden}
+def _name(entry: Any) -> str:
+    return str(entry.name)
 
 
 def _config(entry: Any) -> Config:
-    source = _SOURCES.get(entry.source) or f"UNKNOWN({entry.source})"
+    source = _SOURCES.get(entry.config_source) or f"UNKNOWN({entry.config_source})"
     return Config(entry.value or "", source, entry.is_sensitive)

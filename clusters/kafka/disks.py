@@ -6,13 +6,12 @@ from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka.answers import Need, all_known
 from clusters.kafka.topics import Topic
-from clusters.kafka.wire import Ask, ask
+from clusters.kafka.wire import Ask, ask, protocol
 
 
 def topic_size(connection: Connection, topic: Topic) -> int:
     """Bytes in the leaders' local logs: one replica of each partition, without remote tiers."""
-    from kafka.protocol.admin import DescribeLogDirsRequest as request_class
-
+    request_class = protocol().DescribeLogDirsRequest
     led_by = defaultdict(list)
     for partition in topic.partitions:
         if partition.leader is not None:

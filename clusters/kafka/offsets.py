@@ -7,20 +7,15 @@ Functions that take many partitions give each its offset or its error; the `topi
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-import confluent_kafka
-from confluent_kafka import IsolationLevel
-from confluent_kafka.admin import OffsetSpec
-
 from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound, Unreachable
-from clusters.kafka.answers import Moving, Need, answers, known
-from clusters.kafka.clients import REQUEST_TIMEOUT, admin_client
+from clusters.kafka.answers import Moving, Need, known
 from clusters.kafka.topics import Topic, TopicPartition, describe_topic, describe_topics
+from clusters.kafka.wire import Ask, ask, by_topic, protocol, refusal
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Pauses before asking again about a partition whose leader is only just taking over.
@@ -47,16 +42,17 @@ class TimedOffset:
 
 
 class _Question(NamedTuple):
-    # A time in milliseconds, or Kafka's -2 for the start and -1 for the end.
+    # A time in milliseconds, or one of Kafka's negative codes.
     timestamp: int
-    isolation: IsolationLevel = IsolationLevel.READ_UNCOMMITTED
+    committed: bool = False
+    # The first version of the request that understands it.
+    version: int = 1
 
 
-_START, _END, _LAST_STABLE = (
-    _Question(-2),
-    _Question(-1),
-    _Question(-1, IsolationLevel.READ_COMMITTED),
-)
+_START = _Question(-2)
+_END = _Question(-1)
+_LAST_STABLE = _Question(-1, committed=True, version=2)
+_HIGHEST_TIMESTAMP = _Question(-3, version=7)
 
 Offsets = dict[TopicPartition, int | ClusterError]
 _Found = dict[TopicPartition, TimedOffset | ClusterError]
@@ -98,7 +94,7 @@ def highest_timestamps(
     connection: Connection, partitions: Iterable[TopicPartition]
 ) -> dict[TopicPartition, TimedOffset | ClusterError | None]:
     """The record with the latest timestamp, which need not be the last one. None if empty."""
-    return _records(connection, partitions, _Question(-3))
+    return _records(connection, partitions, _HIGHEST_TIMESTAMP)
 
 
 def topic_ranges(
@@ -170,30 +166,27 @@ def _ask(
 def _ask_leaders(
     connection: Connection, addresses: Sequence[TopicPartition], questions: Sequence[_Question]
 ) -> list[_Found]:
-    # One partition without a leader would make the client hold back the whole request.
     topics = describe_topics(connection, (address.topic for address in addresses))
-    leaders = {address: leader_of(topics, address) for address in addresses}
     led_by = defaultdict(list)
-    for address, leader in leaders.items():
-        if isinstance(leader, int):
+    leaderless: _Found = {}
+    for address in addresses:
+        if isinstance(leader := leader_of(topics, address), ClusterError):
+            leaderless[address] = leader
+        else:
             led_by[leader].append(address)
-
-    futures = {
-        (question, address): future
+    asks = {
+        (question, leader): Ask(leader, _request(question, led))
         for question in questions
-        for led in led_by.values()
-        for address, future in _send(connection, led, question).items()
+        for leader, led in led_by.items()
     }
-    replies = answers(connection, futures, lambda key: Need("DESCRIBE", "topic", *key[1]))
-
-    def outcome(question: _Question, address: TopicPartition) -> TimedOffset | ClusterError:
-        leader = leaders[address]
-        reply = leader if isinstance(leader, ClusterError) else replies[question, address]
-        if isinstance(reply, ClusterError):
-            return reply
-        return TimedOffset(reply.offset, reply.timestamp)
-
-    return [{address: outcome(asked, address) for address in addresses} for asked in questions]
+    found = {question: dict(leaderless) for question in questions}
+    replies = ask(connection, asks, lambda key: Need("DESCRIBE", "broker", str(key[1])))
+    for (question, leader), reply in replies.items():
+        failed = isinstance(reply, ClusterError)
+        found[question] |= (
+            dict.fromkeys(led_by[leader], reply) if failed else _rows(connection, reply)
+        )
+    return [{address: found[asked][address] for address in addresses} for asked in questions]
 
 
 def leader_of(
@@ -214,13 +207,29 @@ def leader_of(
     return leader
 
 
-def _send(
-    connection: Connection, addresses: Sequence[TopicPartition], question: _Question
-) -> dict[TopicPartition, Future[Any]]:
-    spec = OffsetSpec(question.timestamp)  # type: ignore[abstract]
-    futures = admin_client(connection).list_offsets(
-        {confluent_kafka.TopicPartition(*address): spec for address in addresses},
-        isolation_level=question.isolation,
-        request_timeout=REQUEST_TIMEOUT,
+def _request(question: _Question, addresses: Iterable[TopicPartition]) -> Any:
+    request_class = protocol().ListOffsetsRequest
+    topic_class = request_class.ListOffsetsTopic
+    topics = [
+        topic_class(
+            name=topic,
+            partitions=[
+                topic_class.ListOffsetsPartition(partition_index=n, timestamp=question.timestamp)
+                for n in numbers
+            ],
+        )
+        for topic, numbers in by_topic(addresses).items()
+    ]
+    return request_class(
+        isolation_level=int(question.committed), topics=topics, min_version=question.version
     )
-    return dict(zip(addresses, futures.values(), strict=True))
+
+
+def _rows(connection: Connection, reply: Any) -> _Found:
+    found: _Found = {}
+    for topic in reply.topics:
+        for row in topic.partitions:
+            address = TopicPartition(topic.name, row.partition_index)
+            error = row.error_code and refusal(connection, row, Need("DESCRIBE", "topic", *address))
+            found[address] = error or TimedOffset(row.offset, row.timestamp)
+    return found

@@ -2,27 +2,31 @@
 
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
-import confluent_kafka
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
-from confluent_kafka.cimpl import NewPartitions, NewTopic
+from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError
-from clusters.kafka.answers import Need, answer, write_answer
-from clusters.kafka.clients import REQUEST_TIMEOUT, admin_client
-from clusters.kafka.topics import TopicPartition
+from clusters.kafka.answers import Need, known
+from clusters.kafka.brokers import describe_cluster
+from clusters.kafka.clients import REQUEST_TIMEOUT
+from clusters.kafka.configs import TOPIC_RESOURCE
+from clusters.kafka.offsets import leader_of
+from clusters.kafka.topics import TopicPartition, describe_topics
+from clusters.kafka.transport import Node
+from clusters.kafka.wire import Ask, ask_one, protocol, refusal, responsive_broker, tell
 
 T = TypeVar("T")
 
-# librdkafka cannot read the metadata of a larger topic.
+# librdkafka, and so every client built on it, cannot read the metadata of a larger topic.
 MAX_PARTITIONS = 100_000
 SETTLING_SECONDS = 3.0
 
-_TIMEOUTS = {"request_timeout": REQUEST_TIMEOUT, "operation_timeout": REQUEST_TIMEOUT}
+_TIMEOUT_MS = int(REQUEST_TIMEOUT * 1000)
+_BROKER_DEFAULT = -1
+_SET, _DELETE = 0, 1
 
 
 def create_topic(
@@ -35,18 +39,26 @@ def create_topic(
     validate_only: bool = False,
 ) -> None:
     """A count of None is left to the broker."""
-    topic = NewTopic(name, partitions or -1, replication_factor or -1, config=dict(configs))
-    sent = admin_client(connection).create_topics([topic], validate_only=validate_only, **_TIMEOUTS)
-    _finish(connection, sent, Need("CREATE", "topic", name), validate_only)
+    request_class = protocol().CreateTopicsRequest
+    topic_class = request_class.CreatableTopic
+    topic = topic_class(
+        name=name,
+        num_partitions=partitions or _BROKER_DEFAULT,
+        replication_factor=replication_factor or _BROKER_DEFAULT,
+        assignments=[],
+        configs=[topic_class.CreatableTopicConfig(name=k, value=v) for k, v in configs.items()],
+    )
+    request = request_class(topics=[topic], timeout_ms=_TIMEOUT_MS, validate_only=validate_only)
+    _change(connection, request, "topics", Need("CREATE", "topic", name))
 
 
 def add_partitions(
     connection: Connection, name: str, total: int, *, validate_only: bool = False
 ) -> None:
-    sent = admin_client(connection).create_partitions(
-        [NewPartitions(name, total)], validate_only=validate_only, **_TIMEOUTS
-    )
-    _finish(connection, sent, Need("ALTER", "topic", name), validate_only)
+    request_class = protocol().CreatePartitionsRequest
+    topic = request_class.CreatePartitionsTopic(name=name, count=total, assignments=None)
+    request = request_class(topics=[topic], timeout_ms=_TIMEOUT_MS, validate_only=validate_only)
+    _change(connection, request, "results", Need("ALTER", "topic", name))
 
 
 def alter_config(
@@ -57,32 +69,39 @@ def alter_config(
     validate_only: bool = False,
 ) -> None:
     """A value of None drops the override. Keys that are not named keep theirs."""
-    entries = [
-        ConfigEntry(
-            key,
-            value,
-            incremental_operation=AlterConfigOpType["DELETE" if value is None else "SET"],
+    request_class = protocol().IncrementalAlterConfigsRequest
+    resource_class = request_class.AlterConfigsResource
+    configs = [
+        resource_class.AlterableConfig(
+            name=key, config_operation=_DELETE if value is None else _SET, value=value
         )
         for key, value in values.items()
     ]
-    sent = admin_client(connection).incremental_alter_configs(
-        [ConfigResource(ResourceType.TOPIC, name, incremental_configs=entries)],
-        validate_only=validate_only,
-        request_timeout=REQUEST_TIMEOUT,
-    )
-    _finish(connection, sent, Need("ALTER_CONFIGS", "topic", name), validate_only)
+    resource = resource_class(resource_type=TOPIC_RESOURCE, resource_name=name, configs=configs)
+    request = request_class(resources=[resource], validate_only=validate_only)
+    _change(connection, request, "responses", Need("ALTER_CONFIGS", "topic", name))
 
 
 def delete_topic(connection: Connection, name: str) -> None:
-    sent = admin_client(connection).delete_topics([name], **_TIMEOUTS)
-    _finish(connection, sent, Need("DELETE", "topic", name))
+    request_class = protocol().DeleteTopicsRequest
+    request = request_class(topic_names=[name], timeout_ms=_TIMEOUT_MS, max_version=5)
+    _change(connection, request, "responses", Need("DELETE", "topic", name))
 
 
 def delete_records(connection: Connection, address: TopicPartition, before_offset: int) -> int:
     """Returns the partition's new start offset."""
-    cut = confluent_kafka.TopicPartition(*address, before_offset)
-    sent = admin_client(connection).delete_records([cut], **_TIMEOUTS)
-    return int(_finish(connection, sent, Need("DELETE", "topic", *address)).low_watermark)
+    request_class = protocol().DeleteRecordsRequest
+    topic_class = request_class.DeleteRecordsTopic
+    cut = topic_class.DeleteRecordsPartition(
+        partition_index=address.partition, offset=before_offset
+    )
+    request = request_class(
+        topics=[topic_class(name=address.topic, partitions=[cut])], timeout_ms=_TIMEOUT_MS
+    )
+    leader = known(leader_of(describe_topics(connection, [address.topic]), address))
+    need = Need("DELETE", "topic", *address)
+    [row] = tell(connection, Ask(leader, request), need).topics[0].partitions
+    return int(known(refusal(connection, row, need, write=True) or row.low_watermark))
 
 
 def read_back(read: Callable[[], T], shows_change: Callable[[T], bool]) -> T | None:
@@ -101,8 +120,19 @@ def read_back(read: Callable[[], T], shows_change: Callable[[T], bool]) -> T | N
     return None
 
 
-def _finish(
-    connection: Connection, sent: Mapping[Any, Future[Any]], need: Need, validate_only: bool = False
-) -> Any:
-    [future] = sent.values()
-    return (answer if validate_only else write_answer)(connection, future, need)
+def _change(connection: Connection, request: Any, rows: str, need: Need) -> None:
+    write = not getattr(request, "validate_only", False)
+
+    def send_to(broker: Node | None) -> Any:
+        if write:
+            reply = tell(connection, Ask(broker, request), need)
+        else:
+            reply = ask_one(connection, request, need, broker)
+        return getattr(reply, rows)[0]
+
+    # Under KRaft every broker passes a change on. Under ZooKeeper the others turn it down unseen.
+    row = send_to(responsive_broker(connection))
+    if row.error_code == KafkaError.NOT_CONTROLLER:
+        row = send_to(describe_cluster(connection).controller)
+    if error := refusal(connection, row, need, write=write):
+        raise error

@@ -1,21 +1,21 @@
 """Topics and their partitions. Asking about a topic never creates it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from confluent_kafka import KafkaException, TopicCollection
-from confluent_kafka.admin import TopicDescription
+from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound
-from clusters.kafka.answers import Need, answer, answers, explain, known
-from clusters.kafka.brokers import describe_cluster
-from clusters.kafka.clients import REQUEST_TIMEOUT, admin_client
+from clusters.kafka.answers import Need, known
+from clusters.kafka.wire import metadata, refusal
 
 LEGAL_NAME = re.compile(r"(?!\.\.?\Z)[a-zA-Z0-9._-]{1,249}")
 NAMING_RULE = "a topic's name is 1 to 249 ASCII letters, digits, dots, underscores and hyphens"
+# Its code among Kafka's ACL operations.
+_DELETE = 6
 
 
 class TopicPartition(NamedTuple):
@@ -30,7 +30,7 @@ class Partition:
     # In Kafka's order: the first replica is the preferred leader.
     replicas: tuple[int, ...]
     isr: tuple[int, ...]
-    # Kafka's name for the partition's error code. Only `list_topics` learns it.
+    # Kafka's name for the partition's error code.
     error: str = ""
 
 
@@ -67,71 +67,42 @@ def describe_topics(
     connection: Connection, names: Iterable[str]
 ) -> dict[str, Topic | ClusterError]:
     """The named topics, sorted, in one request."""
-    return _describe(connection, names, {})
-
-
-def list_topics(connection: Connection) -> dict[str, Topic | ClusterError]:
-    """Every topic that the principal may describe, sorted, internal ones included."""
-    # The listing blocks, so let a request that can fail promptly find a dead cluster.
-    describe_cluster(connection)
-    try:
-        listed = admin_client(connection).list_topics(timeout=REQUEST_TIMEOUT).topics
-    except KafkaException as failure:
-        raise explain(connection, failure.args[0], Need("DESCRIBE")) from None
-    # Only the listing has partition errors, and only a description has the id and internal flag.
-    errors = {
-        (name, number): partition.error.name()
-        for name, topic in listed.items()
-        for number, partition in topic.partitions.items()
-        if partition.error
-    }
-    described = _describe(connection, listed, errors)
-    return {name: topic for name, topic in described.items() if not isinstance(topic, NotFound)}
-
-
-def lacks_permission(connection: Connection, name: str, permission: str) -> bool:
-    """Whether the broker says that the principal may not do this to a described topic."""
-    futures = admin_client(connection).describe_topics(
-        TopicCollection([name]), include_authorized_operations=True, request_timeout=REQUEST_TIMEOUT
-    )
-    found = answer(connection, futures[name], Need("DESCRIBE", "topic", name))
-    granted = {operation.name for operation in found.authorized_operations or ()}
-    return bool(granted) and permission not in granted
-
-
-def _describe(
-    connection: Connection, names: Iterable[str], errors: Mapping[tuple[str, int], str]
-) -> dict[str, Topic | ClusterError]:
     wanted = sorted(set(names))
-    # The client would cut a name at a NUL, and so answer for another topic.
     legal = [name for name in wanted if LEGAL_NAME.fullmatch(name)]
-    futures: dict[str, Any] = {}
-    if legal:
-        futures = admin_client(connection).describe_topics(
-            TopicCollection(legal), request_timeout=REQUEST_TIMEOUT
-        )
-    found = answers(connection, futures, lambda name: Need("DESCRIBE", "topic", name))
+    found = _topics(connection, metadata(connection, legal)) if legal else {}
     return {
-        name: _topic(found[name], errors)
-        if name in found
-        else NotFound(f"Topic {name[:260]!r} does not exist: {NAMING_RULE}.")
+        name: found.get(name) or NotFound(f"Topic {name[:260]!r} does not exist: {NAMING_RULE}.")
         for name in wanted
     }
 
 
-def _topic(
-    found: TopicDescription | ClusterError, errors: Mapping[tuple[str, int], str]
-) -> Topic | ClusterError:
-    if isinstance(found, ClusterError):
-        return found
+def list_topics(connection: Connection) -> dict[str, Topic | ClusterError]:
+    """Every topic that the principal may describe, sorted, internal ones included."""
+    return _topics(connection, metadata(connection, None))
+
+
+def delete_is_denied(connection: Connection, name: str) -> bool:
+    """Whether the broker says that the principal lacks DELETE on a described topic."""
+    [row] = metadata(connection, [name], permissions=True).topics
+    return isinstance(granted := row.authorized_operations, set) and _DELETE not in granted
+
+
+def _topics(connection: Connection, reply: Any) -> dict[str, Topic | ClusterError]:
+    return {
+        row.name: refusal(connection, row, Need("DESCRIBE", "topic", row.name)) or _topic(row)
+        for row in sorted(reply.topics, key=lambda row: row.name)
+    }
+
+
+def _topic(row: Any) -> Topic:
     partitions = tuple(
         Partition(
-            number=partition.id,
-            leader=partition.leader.id if partition.leader else None,
-            replicas=tuple(node.id for node in partition.replicas),
-            isr=tuple(sorted(node.id for node in partition.isr)),
-            error=errors.get((found.name, partition.id), ""),
+            number=partition.partition_index,
+            leader=partition.leader_id if partition.leader_id >= 0 else None,
+            replicas=tuple(partition.replica_nodes),
+            isr=tuple(sorted(partition.isr_nodes)),
+            error=KafkaError(partition.error_code).name() if partition.error_code else "",
         )
-        for partition in sorted(found.partitions, key=lambda partition: partition.id)
+        for partition in sorted(row.partitions, key=lambda partition: partition.partition_index)
     )
-    return Topic(found.name, str(found.topic_id), found.is_internal, partitions)
+    return Topic(row.name, str(row.topic_id or ""), row.is_internal, partitions)

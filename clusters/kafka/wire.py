@@ -1,34 +1,30 @@
-"""Sends single protocol requests to chosen brokers, through kafka-python's connections.
+"""Single protocol requests to chosen brokers, side by side, with each failure a value.
 
-Its admin methods ask one broker after another and give up at the first error. Here brokers are
-asked side by side, and each failure is a value.
+Neither library's admin client survives a dead broker. kafka-python's gives up at the first error.
+librdkafka's sends most requests to one broker, and stays with it for minutes after it has died.
 """
 
-import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from concurrent.futures import Future
 from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError
+from clusters.kafka import transport
 from clusters.kafka.answers import Need, answers, explain, known, write_answer
-from clusters.kafka.brokers import describe_cluster
-from clusters.kafka.clients import REQUEST_TIMEOUT, protocol_client
+from clusters.kafka.transport import Node, Retry
 
 K = TypeVar("K", bound=Hashable)
 
-_RECONNECT_SECONDS = 2.0
-_PAUSE_SECONDS = 0.02
-
 
 class Ask(NamedTuple):
-    # None for any broker.
-    broker: int | None
+    # None for any broker that answers.
+    broker: Node | None
     request: Any
 
 
@@ -41,42 +37,81 @@ def protocol() -> ModuleType:
     return import_module("clusters.kafka.protocol")
 
 
-def newest_version(connection: Connection, request_class: type) -> int:
+def newest_version(connection: Connection, request_class: Any) -> int:
     """The newest version of a request that the cluster takes, or -1."""
-    versions = protocol_client(connection)._manager.broker_version_data.api_versions
-    return int(versions.get(request_class.API_KEY, (-1, -1))[1])  # type: ignore[attr-defined]
+    return transport.api_versions(connection).get(request_class.API_KEY, (-1, -1))[1]
 
 
 def ask(
     connection: Connection, asks: Mapping[K, Ask], need: Callable[[K], Need]
 ) -> dict[K, Any | ClusterError]:
     """The response to each read."""
-    futures = dict(zip(asks, _send(connection, asks.values(), resend=True), strict=True))
+    queues = defaultdict(list)
+    for key, (broker, _) in asks.items():
+        queues[broker].append(key)
+    futures: dict[K, Future[Any]] = {}
+    for broker, keys in queues.items():
+        requests = [asks[key].request for key in keys]
+        if broker is None:
+            sent = [transport.send_to_any(connection, request) for request in requests]
+        else:
+            sent = transport.send(connection, broker, requests, Retry.UNTIL_ANSWERED)
+        futures.update(zip(keys, sent, strict=True))
     outcomes = answers(connection, futures, need)
-    return {key: _checked(connection, reply, need(key)) for key, reply in outcomes.items()}
+    return {key: _checked(connection, outcomes[key], need(key)) for key in asks}
+
+
+def ask_one(connection: Connection, request: Any, need: Need, broker: Node | None = None) -> Any:
+    return known(ask(connection, {need: Ask(broker, request)}, lambda _: need)[need])
 
 
 def ask_every_broker(
     connection: Connection, request: Callable[[], Any]
 ) -> dict[int, Any | ClusterError]:
-    brokers = describe_cluster(connection).brokers
-    asks = {broker.id: Ask(broker.id, request()) for broker in brokers}
+    brokers = sorted(broker.node_id for broker in metadata(connection, []).brokers)
+    asks = {broker: Ask(broker, request()) for broker in brokers}
     return ask(connection, asks, lambda broker: Need("DESCRIBE", "broker", str(broker)))
 
 
 def tell(connection: Connection, write: Ask, need: Need) -> Any:
     """The response to a write, which is sent at most once."""
-    [future] = _send(connection, [write], resend=False)
+    broker = responsive_broker(connection) if write.broker is None else write.broker
+    [future] = transport.send(connection, broker, [write.request], Retry.UNTIL_SENT)
     return known(_checked(connection, write_answer(connection, future, need), need))
 
 
-def refusal(connection: Connection, row: Any, need: Need) -> ClusterError | None:
+def metadata(connection: Connection, topics: list[str] | None, *, permissions: bool = False) -> Any:
+    """The live brokers and the named topics. None names them all."""
+    request_class = protocol().MetadataRequest
+    request = request_class(
+        topics=topics and [request_class.MetadataRequestTopic(name=name) for name in topics],
+        allow_auto_topic_creation=False,
+        include_topic_authorized_operations=permissions,
+        # Before version 4, asking about a topic could create it.
+        min_version=4,
+    )
+    reply = ask_one(connection, request, Need("DESCRIBE"))
+    transport.learn_brokers(connection, reply)
+    return reply
+
+
+def responsive_broker(connection: Connection) -> Node:
+    """One that has answered just now, for a request that must not go to several."""
+    metadata(connection, [])
+    return transport.candidates(connection)[0]
+
+
+def refusal(
+    connection: Connection, row: Any, need: Need, *, write: bool = False
+) -> ClusterError | None:
     """What the error code in one row of a response means."""
     if not row.error_code:
         return None
     if row.error_code == KafkaError.UNSUPPORTED_VERSION:
         return _unsupported(connection, need)
-    return explain(connection, KafkaError(row.error_code), need)
+    reason = getattr(row, "error_message", None)
+    error = KafkaError(row.error_code, reason) if reason else KafkaError(row.error_code)
+    return explain(connection, error, need, write=write)
 
 
 def by_topic(addresses: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
@@ -98,43 +133,3 @@ def _checked(connection: Connection, reply: Any, need: Need) -> Any:
     if getattr(reply, "error_code", 0):
         return refusal(connection, reply, need)
     return reply
-
-
-def _send(connection: Connection, asks: Iterable[Ask], *, resend: bool) -> list[Future[Any]]:
-    manager = protocol_client(connection)._manager
-    futures: list[Future[Any]] = []
-    queues = defaultdict(list)
-    for broker, request in asks:
-        futures.append(Future())
-        queues[broker].append((request, futures[-1]))
-    for broker, queue in queues.items():
-        manager.call_soon(_send_in_turn, manager, broker, queue, resend)
-    return futures
-
-
-async def _send_in_turn(
-    manager: Any, broker: int | None, queue: Sequence[tuple[Any, Future[Any]]], resend: bool
-) -> None:
-    """Runs on kafka-python's own event loop."""
-    from kafka import errors
-
-    # These are raised before anything is sent.
-    unsent = (errors.NodeNotReadyError, errors.UnknownBrokerIdError)
-    again = (*unsent, errors.KafkaConnectionError) if resend else unsent
-    started = time.monotonic()
-    for request, future in queue:
-        while not future.done():
-            try:
-                future.set_result(await manager.send(request, node_id=broker))
-            except errors.IncompatibleBrokerVersion:
-                future.set_result(None)
-            except errors.KafkaError as error:
-                busy = isinstance(error, errors.NodeNotReadyError)
-                patience = REQUEST_TIMEOUT / 2 if busy else _RECONNECT_SECONDS
-                if isinstance(error, again) and time.monotonic() < started + patience:
-                    if not busy:
-                        manager.cluster.request_update()
-                    await manager._net.sleep(_PAUSE_SECONDS)
-                else:
-                    code = getattr(error, "errno", None) or KafkaError._TRANSPORT
-                    future.set_exception(KafkaException(KafkaError(code)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from clusters.kafka.topics import Topic, describe_topic, lacks_permission
+from clusters.kafka.topics import Topic, delete_is_denied, describe_topic
 from tools.context import ToolContext
 from tools.errors import ToolError
 from tools.shapes import require
@@ -31,18 +31,16 @@ def check_configs(configs: Mapping[str, str | None]) -> None:
     for key, value in configs.items():
         if not key.strip():
             raise ToolError("A config key must not be empty.")
-        for text in (key, value or ""):
-            # The client would silently cut the text at a NUL.
-            if "\0" in text or len(text.encode()) > MAX_CONFIG_BYTES:
-                raise ToolError(
-                    f"Config {key[:100]!r} holds a NUL or is over {MAX_CONFIG_BYTES} bytes long."
-                )
+        if max(len(text.encode()) for text in (key, value or "")) > MAX_CONFIG_BYTES:
+            raise ToolError(
+                f"Config {key[:100]!r} is over Kafka's limit of {MAX_CONFIG_BYTES} bytes."
+            )
 
 
 def delete_permission_warnings(context: ToolContext, topic: Topic) -> list[str]:
     """Kafka cannot validate a deletion, but it can say what the principal may do."""
     connection = context.here.connection
-    if not lacks_permission(connection, topic.name, "DELETE"):
+    if not delete_is_denied(connection, topic.name):
         return []
     return [
         f"Kafka will probably refuse: this server's principal ({connection.principal}) lacks "

@@ -1,34 +1,58 @@
-"""The Kafka requests that confluent-kafka lacks, or sends for one group at a time.
+"""The Kafka requests that are sent through `wire`.
 
 kafka-python builds each class from a JSON layout. Those that it does not ship lie beside this file.
 """
 
-from kafka.protocol.admin import DeleteGroupsRequest, DescribeGroupsRequest, ListGroupsRequest
+from kafka.protocol.admin import (
+    CreatePartitionsRequest,
+    CreateTopicsRequest,
+    DeleteGroupsRequest,
+    DeleteRecordsRequest,
+    DeleteTopicsRequest,
+    DescribeAclsRequest,
+    DescribeConfigsRequest,
+    DescribeGroupsRequest,
+    DescribeLogDirsRequest,
+    DescribeQuorumRequest,
+    IncrementalAlterConfigsRequest,
+    ListGroupsRequest,
+)
 from kafka.protocol.admin.transactions import (
     DescribeProducersRequest,
     DescribeTransactionsRequest,
     ListTransactionsRequest,
 )
 from kafka.protocol.api_message import ApiMessage
-from kafka.protocol.consumer import OffsetCommitRequest, OffsetFetchRequest
+from kafka.protocol.consumer import ListOffsetsRequest, OffsetCommitRequest, OffsetFetchRequest
 from kafka.protocol.consumer.metadata import (
     ConsumerProtocolAssignment,
     ConsumerProtocolSubscription,
 )
-from kafka.protocol.metadata import FindCoordinatorRequest
+from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
 
 __all__ = [
     "ConsumerGroupDescribeRequest",
     "ConsumerProtocolAssignment",
     "ConsumerProtocolSubscription",
+    "CreatePartitionsRequest",
+    "CreateTopicsRequest",
     "DeleteGroupsRequest",
+    "DeleteRecordsRequest",
+    "DeleteTopicsRequest",
+    "DescribeAclsRequest",
+    "DescribeConfigsRequest",
     "DescribeGroupsRequest",
+    "DescribeLogDirsRequest",
     "DescribeProducersRequest",
+    "DescribeQuorumRequest",
     "DescribeShareGroupOffsetsRequest",
     "DescribeTransactionsRequest",
     "FindCoordinatorRequest",
+    "IncrementalAlterConfigsRequest",
     "ListGroupsRequest",
+    "ListOffsetsRequest",
     "ListTransactionsRequest",
+    "MetadataRequest",
     "OffsetCommitRequest",
     "OffsetFetchRequest",
     "ShareGroupDescribeRequest",

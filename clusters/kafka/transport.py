@@ -1,0 +1,145 @@
+"""Carries requests to brokers on kafka-python's connections and its event loop."""
+
+import random
+import time
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException
+
+from clusters.connection import Connection
+from clusters.kafka.clients import REQUEST_TIMEOUT, protocol_client
+from clusters.kafka.pool import pool
+from clusters.kafka.probe import ensure_reachable
+
+# A broker's id, or kafka-python's name for a bootstrap address.
+Node = int | str
+
+_RECONNECT_SECONDS = 2.0
+_PAUSE_SECONDS = 0.02
+# The wait before one more broker is asked. It grows, to spare a cluster that is merely slow.
+_HEAD_STARTS = (0.5, 0.5, 1.0, 1.0, 2.0)
+
+
+class Retry(Enum):
+    NEVER = auto()
+    UNTIL_SENT = auto()
+    # Only for reads: the broker may have acted on a request whose connection broke.
+    UNTIL_ANSWERED = auto()
+
+
+@dataclass
+class _Favourite:
+    node: Node | None = None
+
+
+def send(
+    connection: Connection, node: Node, requests: Sequence[Any], retry: Retry
+) -> list[Future[Any]]:
+    """Each future gives the response, or None if the broker is too old for the request."""
+    manager = _manager(connection)
+    futures: list[Future[Any]] = [Future() for _ in requests]
+    manager.call_soon(_send_in_turn, manager, node, zip(requests, futures, strict=True), retry)
+    return futures
+
+
+def send_to_any(connection: Connection, request: Any) -> Future[Any]:
+    """Ask one broker after another until one answers a read. The future is already done.
+
+    A broker keeps this job for as long as it answers, so that successive reads do not go back in
+    time on one whose metadata trails.
+    """
+    deadline = time.monotonic() + REQUEST_TIMEOUT
+    asked: dict[Future[Any], Node] = {}
+    for node, head_start in zip(candidates(connection), _HEAD_STARTS, strict=False):
+        asked[send(connection, node, [request], Retry.NEVER)[0]] = node
+        if first := _first_response(asked, time.monotonic() + head_start):
+            break
+    else:
+        ensure_reachable(connection)
+        # The cluster is there, so a broker that has failed may only just have come back.
+        for node in [node for future, node in asked.items() if future.done()]:
+            asked[send(connection, node, [request], Retry.UNTIL_ANSWERED)[0]] = node
+        first = _first_response(asked, deadline)
+    if first:
+        _favourite(connection).node = asked[first]
+        return first
+    silence: Future[Any] = Future()
+    silence.set_exception(KafkaException(KafkaError(KafkaError._TIMED_OUT)))
+    return silence
+
+
+def candidates(connection: Connection) -> list[Node]:
+    """Whom to ask, beginning with the broker that answered last."""
+    cluster = _manager(connection).cluster
+    brokers, seeds = (
+        random.sample([node.node_id for node in nodes], len(nodes))
+        for nodes in (cluster.brokers(), cluster.bootstrap_brokers())
+    )
+    # Leave a turn to the bootstrap addresses, in case every broker has moved.
+    ordered = [_favourite(connection).node, *brokers[: len(_HEAD_STARTS) - 2], *seeds]
+    return [node for node in dict.fromkeys(ordered) if node in brokers or node in seeds]
+
+
+def learn_brokers(connection: Connection, metadata: Any) -> None:
+    """Left to itself, kafka-python might ask a dead broker where a returning one is."""
+    manager = _manager(connection)
+    told, held = (
+        {(broker.node_id, broker.host, broker.port) for broker in brokers}
+        for brokers in (metadata.brokers, manager.cluster.brokers())
+    )
+    if told != held:
+        manager.run(manager.cluster.update_metadata, metadata)
+
+
+def api_versions(connection: Connection) -> dict[int, tuple[int, int]]:
+    return dict(_manager(connection).broker_version_data.api_versions)
+
+
+def _manager(connection: Connection) -> Any:
+    return protocol_client(connection)._manager
+
+
+def _favourite(connection: Connection) -> _Favourite:
+    return pool.shared(connection, "favourite broker", _Favourite)
+
+
+def _first_response(asked: dict[Future[Any], Node], deadline: float) -> Future[Any] | None:
+    waiting = set(asked)
+    while waiting:
+        done, waiting = wait(waiting, deadline - time.monotonic(), FIRST_COMPLETED)
+        if not done:
+            break
+        if answered := [future for future in done if not future.exception()]:
+            return answered[0]
+    return None
+
+
+async def _send_in_turn(manager: Any, node: Node, queue: Any, retry: Retry) -> None:
+    """Runs on kafka-python's own event loop."""
+    from kafka import errors
+
+    unsent = (errors.NodeNotReadyError, errors.UnknownBrokerIdError)
+    again = {
+        Retry.NEVER: (),
+        Retry.UNTIL_SENT: unsent,
+        Retry.UNTIL_ANSWERED: (*unsent, errors.KafkaConnectionError),
+    }[retry]
+    give_up = time.monotonic() + _RECONNECT_SECONDS
+    for request, future in queue:
+        while not future.done():
+            try:
+                future.set_result(await manager.send(request, node_id=node))
+            except errors.IncompatibleBrokerVersion:
+                future.set_result(None)
+            except errors.KafkaError as error:
+                if isinstance(error, again) and time.monotonic() < give_up:
+                    if isinstance(error, errors.UnknownBrokerIdError):
+                        manager.cluster.request_update()
+                    await manager._net.sleep(_PAUSE_SECONDS)
+                else:
+                    code = getattr(error, "errno", None) or KafkaError._TRANSPORT
+                    future.set_exception(KafkaException(KafkaError(code)))

@@ -1,0 +1,122 @@
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError, Unreachable
+from clusters.kafka.brokers import describe_cluster
+from clusters.kafka.configs import topic_settings
+from clusters.kafka.quorum import active_controller
+from clusters.kafka.topics import Topic, list_topics
+from tools.batch import attempt
+from tools.cluster.problems import Problem, topic_problems, worst
+from tools.cluster.selection import TopicSelection, cut_notice
+from tools.context import ToolContext
+from tools.declaration import read_tool
+from tools.shapes import Output
+
+MIN_ISR = "min.insync.replicas"
+
+
+class BrokerHealth(Output):
+    id: int
+    host: str
+    port: int
+    rack: str = ""
+    controller: bool
+    leaders: int
+
+
+class Summary(Output):
+    topics: int
+    partitions: int
+    offline: int
+    under_replicated: int
+    under_min_isr: int
+    errored: int
+
+
+class Health(Output):
+    cluster_id: str
+    controller: int
+    quorum_leader: int | None = None
+    healthy: bool
+    brokers: list[BrokerHealth]
+    summary: Summary
+    problems: list[Problem]
+    min_isr_unknown: list[str] = []
+    warnings: list[str]
+
+
+@read_tool
+def cluster_health(context: ToolContext, selection: TopicSelection) -> Health:
+    """Check the brokers and find partitions that are offline (no reads or writes), under_min_isr
+    (acks=all fails with NOT_ENOUGH_REPLICAS) or under_replicated (a broker is down or slow).
+    Start here when many clients fail at once, with include_internal if all groups do. Under KRaft
+    `controller` may be any broker; `quorum_leader` is the real one.
+    """
+    return check_health(context.here.connection, selection)
+
+
+def check_health(connection: Connection, selection: TopicSelection) -> Health:
+    topics = selection.among(list_topics(connection))
+    cluster = describe_cluster(connection)
+    readable = {name: topic for name, topic in topics.items() if isinstance(topic, Topic)}
+    min_isr, warnings = _min_isr(connection, readable)
+    live = {broker.id for broker in cluster.brokers}
+    problems = [
+        problem
+        for name, topic in topics.items()
+        for problem in topic_problems(name, topic, min_isr.get(name), live)
+    ]
+    issues = Counter(issue for problem in problems for issue in problem.issues)
+    partitions = [partition for topic in readable.values() for partition in topic.partitions]
+    leaders = Counter(partition.leader for partition in partitions)
+    unknown = [name for name in readable if name not in min_isr]
+
+    leader = attempt(active_controller, connection)
+    controller = None if isinstance(leader, Unreachable) else cluster.controller
+    if controller is None:
+        warnings.append(
+            "No controller answers. Until one does, no leader can be elected and no topic can "
+            "change, and what brokers report here may be out of date."
+        )
+    if down := sorted({id_ for problem in problems for id_ in problem.offline_replicas}):
+        warnings.append(f"These brokers hold replicas but are down: {', '.join(map(str, down))}.")
+    if selection.search.strip() and not topics:
+        warnings.append("No topic matches search, so no partition was checked.")
+    warnings += cut_notice("problems (gravest kept)", len(problems), selection.limit)
+    warnings += cut_notice("min_isr_unknown", len(unknown), selection.limit)
+    return Health(
+        cluster_id=cluster.id,
+        controller=-1 if controller is None else controller,
+        quorum_leader=leader if isinstance(leader, int) else None,
+        healthy=not problems and controller is not None,
+        brokers=[
+            BrokerHealth(
+                **asdict(broker), controller=broker.id == controller, leaders=leaders[broker.id]
+            )
+            for broker in cluster.brokers
+        ],
+        summary=Summary(
+            topics=len(topics),
+            partitions=len(partitions),
+            offline=issues["offline"],
+            under_replicated=issues["under_replicated"],
+            under_min_isr=issues["under_min_isr"],
+            errored=issues["error"],
+        ),
+        problems=worst(problems, selection.limit),
+        min_isr_unknown=unknown[: selection.limit],
+        warnings=warnings,
+    )
+
+
+def _min_isr(connection: Connection, topics: Iterable[str]) -> tuple[dict[str, int], list[str]]:
+    """The setting of each topic that reports it, and a warning if some could not be read."""
+    found = topic_settings(connection, topics, MIN_ISR)
+    values = {name: int(value) for name, value in found.items() if value and isinstance(value, str)}
+    errors = [error for error in found.values() if isinstance(error, ClusterError)]
+    if not errors:
+        return values, []
+    return values, [f"under_min_isr was not checked for {len(errors)} topics. {errors[0]}"]
