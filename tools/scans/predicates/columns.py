@@ -11,8 +11,8 @@ from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.documents import json_bytes, parse_json
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.fields import Fields
+from clusters.codecs.projection.projector import projector
 from clusters.codecs.scalars import base64_text
-from clusters.kafka.records import Headers
 
 OPENS_SCALAR = re.compile(r'\s*(["\d-]|true|false|null)')
 
@@ -29,48 +29,53 @@ class Columns:
     def pack(self) -> bytes:
         return json_bytes({"size": self.size, "columns": self.columns, "binaries": self.binaries})
 
-    def put(self, variable: str, index: int, part: Decoded, shown: Any) -> None:
-        if part.error:
-            self.undecodable.add(index)
-        if part.registry_unreachable:
-            self.unavailable.add(index)
+    def put(self, variable: str, index: int, shown: Any) -> None:
         if isinstance(shown, bytes):
             self.binaries.append((variable, index, None, base64_text(shown)))
             shown = None
         self.columns[variable][index] = shown
 
+    def note(self, index: int, part: Decoded) -> Decoded:
+        if part.error:
+            (self.unavailable if part.registry_unreachable else self.undecodable).add(index)
+        return part
+
 
 class Packer:
+    """Takes the shortcuts where they are sure of a record, and the plain path elsewhere."""
+
     def __init__(self, decoder: TopicDecoder, wanted: dict[str, Fields]) -> None:
         self._decoder = decoder
-        self._wanted = wanted
+        self._addresses = wanted.keys() & {"partition", "offset", "timestamp"}
+        self._projectors = {
+            variable: projector(decoder, variable, fields)
+            for variable, fields in wanted.items()
+            if variable not in self._addresses
+        }
 
     def columns(self, batch: Batch) -> Columns:
-        columns = Columns(len(batch))
-        for variable in self._wanted:
-            columns.columns[variable] = [None] * len(batch)
-        if "value" in self._wanted:
-            for index in range(len(batch)):
-                value = self._decoder.value(batch.values[index], batch.headers[index])
-                columns.put("value", index, value, _as_value(value))
-        if "key" in self._wanted:
-            for index in range(len(batch)):
-                key = self._decoder.key(batch.keys[index], batch.headers[index])
-                columns.put("key", index, key, _as_key(key))
-        if "headers" in self._wanted:
-            for index in range(len(batch)):
-                self._put_headers(columns, index, batch.headers[index])
-        for variable in self._wanted.keys() & {"partition", "offset", "timestamp"}:
-            columns.columns[variable] = getattr(batch, f"{variable}s")
+        columns = Columns(
+            len(batch), {name: getattr(batch, f"{name}s") for name in self._addresses}
+        )
+        for variable, project in self._projectors.items():
+            projected = project(batch)
+            columns.columns[variable] = projected.rows
+            for index in projected.left:
+                columns.put(variable, index, self._plainly(variable, batch, index, columns))
         return columns
 
-    def _put_headers(self, columns: Columns, index: int, headers: Headers) -> None:
+    def _plainly(self, variable: str, batch: Batch, index: int, columns: Columns) -> Any:
+        headers = batch.headers[index]
+        if variable == "value":
+            return _as_value(columns.note(index, self._decoder.value(batch.values[index], headers)))
+        if variable == "key":
+            return _as_key(columns.note(index, self._decoder.key(batch.keys[index], headers)))
         shown = {name: value for name, value, _ in self._decoder.headers(headers)}
         for name, value in shown.items():
             if isinstance(value, bytes):
-                columns.binaries.append(("headers", index, name, base64_text(value)))
+                columns.binaries.append((variable, index, name, base64_text(value)))
                 shown[name] = None
-        columns.columns["headers"][index] = shown
+        return shown
 
 
 def _as_value(value: Decoded) -> Any:

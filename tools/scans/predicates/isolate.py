@@ -36,7 +36,7 @@ def _source(name: str) -> str:
 
 class Isolate:
     def __init__(self, scripts: Scripts, variables: tuple[str, ...]) -> None:
-        written = {"script": scripts.script.strip(), "group_by": scripts.group_by.strip()}
+        written = {"script": scripts.script.rstrip(), "group_by": scripts.group_by.rstrip()}
         rewritten = [with_exact_integers(body) for body in written.values()]
         warm_up()
         self._v8 = MiniRacer()

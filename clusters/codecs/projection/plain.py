@@ -1,0 +1,75 @@
+"""Shortcuts for JSON, for text and for headers."""
+
+import re
+from collections.abc import Callable
+from itertools import chain, filterfalse
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+
+from clusters.codecs.projection.fields import Fields
+from clusters.codecs.projection.rows import Shortcut, object_type
+from clusters.kafka.records import Headers
+
+# Everything that is JSON, and little else.
+MAY_BE_JSON = re.compile(rb'\s*+([\[{"].*[\]}"]|[\d.eE+-]++|true|false|null)\s*+', re.DOTALL)
+
+
+def json_shortcut(fields: Fields, start: int = 0) -> Shortcut[bytes]:
+    """Checks all of the syntax, and copies the wanted members as they are spelt."""
+    decode = msgspec.json.Decoder(_json_type(fields)).decode
+    body = itemgetter(slice(start, None))
+
+    def shortcut(payloads: list[bytes]) -> list[Any]:
+        bodies = list(map(body, payloads)) if start else payloads
+        # msgspec does not check the UTF-8 of what it skips.
+        b"".join(filterfalse(bytes.isascii, bodies)).decode()
+        return list(map(decode, bodies))
+
+    return shortcut
+
+
+def _json_type(fields: Fields, nested: bool = False) -> Any:
+    if fields is None:
+        return msgspec.Raw
+    kind = object_type({name: _json_type(inner, nested=True) for name, inner in fields.items()})
+    return kind | None if nested else kind
+
+
+def any_text(payloads: list[bytes]) -> list[str]:
+    return list(map(bytes.decode, payloads))
+
+
+def text_but_not_json(payloads: list[bytes]) -> list[str]:
+    if any(map(MAY_BE_JSON.fullmatch, payloads)):
+        raise ValueError("may be JSON")
+    return any_text(payloads)
+
+
+def json_or_text_shortcut(fields: Fields) -> Shortcut[bytes]:
+    as_json = json_shortcut(fields)
+    return lambda payloads: (
+        as_json(payloads) if MAY_BE_JSON.fullmatch(payloads[0]) else text_but_not_json(payloads)
+    )
+
+
+def header_names(headers: list[Headers]) -> set[str]:
+    return set(map(itemgetter(0), chain.from_iterable(headers)))
+
+
+def headers_shortcut(fields: Fields, is_text: Callable[[str], bool]) -> Shortcut[Headers]:
+    def shortcut(batch: list[Headers]) -> list[dict[str, str | None]]:
+        wanted = header_names(batch) if fields is None else fields
+        if not all(map(is_text, wanted)):
+            raise ValueError("a header is masked, or may be a number")
+        rows = []
+        for headers in batch:
+            row = {}
+            for name, value in headers:
+                if name in wanted:
+                    row[name] = None if value is None else value.decode()
+            rows.append(row)
+        return rows
+
+    return shortcut

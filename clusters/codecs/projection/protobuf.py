@@ -1,0 +1,69 @@
+"""A shortcut for Protobuf: one parse for a batch, and only the wanted fields are shown."""
+
+from functools import lru_cache
+from operator import itemgetter
+from typing import Any
+
+from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorProto
+from google.protobuf.message import DecodeError
+from google.protobuf.message_factory import GetMessageClass
+
+from clusters.codecs.framing import long_bytes
+from clusters.codecs.projection.fields import Fields
+from clusters.codecs.projection.rows import Shortcut, Unsuited
+from clusters.codecs.protobuf import well_known
+from clusters.codecs.protobuf.reader import projection
+
+
+def protobuf_shortcut(descriptor: Any, start: int, fields: Fields) -> Shortcut[bytes]:
+    """Reads the batch as one repeated field, which saves an arena and a call for each record."""
+    _check_suited(descriptor, fields)
+    parse = _batch_class(descriptor).FromString
+    convert = projection(descriptor, fields)
+    body = itemgetter(slice(start, None))
+
+    def shortcut(payloads: list[bytes]) -> list[Any]:
+        bodies = list(map(body, payloads))
+        parts = bodies * 2
+        parts[::2], parts[1::2] = map(_field_header, map(len, bodies)), bodies
+        try:
+            return list(map(convert, parse(b"".join(parts)).records[:]))
+        except DecodeError as error:
+            raise ValueError("a record is malformed") from error
+
+    return shortcut
+
+
+def _check_suited(descriptor: Any, fields: Fields) -> None:
+    """Only a plain message can be cut down to some of its fields."""
+    if fields is None:
+        return
+    if descriptor.full_name in well_known.SPECIAL:
+        raise Unsuited
+    for field in descriptor.fields:
+        if fields.get(field.name) is not None and field.message_type:
+            if field.is_repeated:
+                raise Unsuited
+            _check_suited(field.message_type, fields[field.name])
+
+
+@lru_cache(maxsize=4096)
+def _field_header(size: int) -> bytes:
+    """Field 1 and its length. Avro's varint is the same but for the zigzag, which this undoes."""
+    return b"\x0a" + long_bytes((size >> 1) ^ -(size & 1))
+
+
+def _batch_class(descriptor: Any) -> Any:
+    package = f"kafkamcp_batch_of.{descriptor.full_name}"
+    file = FileDescriptorProto(
+        name=f"{package}.proto", package=f"{package}_", dependency=[descriptor.file.name]
+    )
+    file.message_type.add(name="Batch").field.add(
+        name="records",
+        number=1,
+        label=FieldDescriptorProto.LABEL_REPEATED,
+        type=FieldDescriptorProto.TYPE_MESSAGE,
+        type_name=f".{descriptor.full_name}",
+    )
+    added = descriptor.file.pool.AddSerializedFile(file.SerializeToString())
+    return GetMessageClass(added.message_types_by_name["Batch"])

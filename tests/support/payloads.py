@@ -1,0 +1,192 @@
+"""Random payloads for holding the scan's shortcuts to the plain path. Each takes a `Random`."""
+
+import json
+import struct
+from itertools import count
+
+from confluent_kafka import Message
+
+from clusters.codecs.decoder import TopicDecoder
+from clusters.codecs.framing import long_bytes
+from clusters.codecs.settings import Decoding
+from clusters.masking import Masking
+
+NAMES = ("a", "b", "c", "d")
+TEXTS = ("", "a", "b", "é", "日本", "😀", '"\\\n', "\0", "1234567890123456789", "\u2028")
+INTEGERS = (0, 1, -1, 63, 64, 2**31, 2**53 - 1, 2**53 + 1, -(2**53) - 1, 2**63 - 1, -(2**62))
+FLOATS = (0.0, -0.0, 1.1, 2.0**53, 1e30, 0.1 + 0.2, float("nan"), float("inf"), float("-inf"))
+JSON_ODDITIES = ("1e999", "-0", "1.0", "1E2", r'"\ud800"', r'"\u0061"', "9" * 5000, "NaN", "01")
+
+
+def message(value=None, key=None, headers=None, partition=0, offset=0, timestamp=0):
+    return Message(
+        topic="t",
+        partition=partition,
+        offset=offset,
+        key=key,
+        value=value,
+        headers=headers,
+        timestamp=(1, timestamp),
+    )
+
+
+def decoder(*formats, registry=None, masks=()):
+    return TopicDecoder(Decoding(registry, formats), Masking(tuple(masks), b"secret"), "t")
+
+
+def some_fields(random, depth=0):
+    if random.random() < (0.6 if depth else 0.3) or depth > 2:
+        return None
+    names = random.sample(NAMES, random.randint(1 if depth else 0, 3))
+    return {name: some_fields(random, depth + 1) for name in names}
+
+
+def damaged(random, data):
+    at = random.randint(0, len(data))
+    noise = random.choice((b"\0", b"\x01", b"\xff", b"\x80", b" ", b",", b"}", b"\\", b"\xff" * 9))
+    return random.choice(
+        (
+            data[:at],
+            data + noise,
+            data + data,
+            data[:at] + noise + data[at:],
+            data[:at] + noise + data[at + 1 :],
+            data[:at] + random.randbytes(1) + data[at + 1 :],
+            data[:at] + data[at + 1 :],
+        )
+    )
+
+
+def json_text(random, depth=0, objects=0.5):
+    """Names may repeat or be escaped, and space may stand anywhere."""
+    space = random.choice(("", "", " ", "\n\t"))
+    if depth < 3 and random.random() < (objects if depth else 0.95):
+        names = random.choices(
+            (*NAMES, *NAMES, r"\u0061", "__proto__", "a.b"), k=random.randint(0, 5)
+        )
+        members = (f'"{name}"{space}:{json_text(random, depth + 1, objects)}' for name in names)
+        return f"{space}{{{','.join(members)}}}{space}"
+    if depth < 3 and random.random() < 0.15:
+        return f"[{','.join(json_text(random, depth + 1) for _ in range(random.randint(0, 2)))}]"
+    if random.random() < 0.02:
+        return random.choice(JSON_ODDITIES)
+    scalar = random.choice((*TEXTS, *INTEGERS, *FLOATS[:6], True, False, None, None))
+    return space + json.dumps(scalar, ensure_ascii=random.random() < 0.5)
+
+
+AVRO_LEAVES = (
+    *("null", "boolean", "int", "long", "float", "double", "string", "string", "bytes"),
+    {"type": "int", "logicalType": "date"},
+    {"type": "int", "logicalType": "time-millis"},
+    {"type": "long", "logicalType": "timestamp-micros"},
+    {"type": "string", "logicalType": "uuid"},
+    {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2},
+    {"type": "bytes", "logicalType": "big-decimal"},
+)
+
+
+def avro_schema(random, kind="record", depth=0, numbers=None):
+    numbers = numbers or count()
+    name = f"T{next(numbers)}"
+
+    def part(*forbidden):
+        kinds = ["leaf"] * 5 + ["enum", "fixed"]
+        kinds += ["record", "record", "array", "map", "optional", "optional", "union"] * (depth < 3)
+        chosen = random.choice([each for each in kinds if each not in forbidden])
+        return avro_schema(random, chosen, depth + 1, numbers)
+
+    match kind:
+        case "record":
+            names = random.sample(NAMES, random.randint(0 if depth else 1, 4))
+            fields = [{"name": each, "type": part()} for each in names]
+            return {"type": "record", "name": name, "fields": fields}
+        case "array" | "map":
+            return {"type": kind, "items" if kind == "array" else "values": part()}
+        case "optional":
+            return random.sample(["null", part("optional", "union")], 2)
+        case "union":
+            return [part("optional", "union") for _ in range(random.randint(1, 4))]
+        case "enum":
+            return {"type": "enum", "name": name, "symbols": ["X", "Y", "Z"]}
+        case "fixed":
+            size, logical = random.choice(((3, ""), (4, ""), (16, "uuid"), (12, "duration")))
+            return {"type": "fixed", "name": name, "size": size, "logicalType": logical}
+    return random.choice(AVRO_LEAVES)
+
+
+def avro_bytes(random, schema):
+    def sized(data):
+        return long_bytes(len(data)) + data
+
+    if isinstance(schema, list):
+        branch = random.randrange(len(schema))
+        return long_bytes(branch) + avro_bytes(random, schema[branch])
+    match kind := schema if isinstance(schema, str) else schema["type"]:
+        case "record":
+            return b"".join(avro_bytes(random, field["type"]) for field in schema["fields"])
+        case "array" | "map":
+            blocks = b""
+            for size in random.choices((1, 2), k=random.randint(0, 2)):
+                items = b"".join(
+                    sized(random.choice((*NAMES, "é")).encode()) * (kind == "map")
+                    + avro_bytes(random, schema.get("items") or schema["values"])
+                    for _ in range(size)
+                )
+                blocks += random.choice(
+                    (long_bytes(size) + items, long_bytes(-size) + sized(items))
+                )
+            return blocks + b"\0"
+        case "enum":
+            return long_bytes(random.randrange(3))
+        case "fixed":
+            return random.randbytes(schema["size"])
+        case "boolean":
+            return random.choice((b"\0", b"\1"))
+        case "int" | "long":
+            return long_bytes(random.choice(INTEGERS))
+        case "float" | "double":
+            return struct.pack(f"<{kind[0]}", random.choice(FLOATS))
+        case "string":
+            return sized(random.choice(TEXTS).encode())
+        case "bytes":
+            return sized(random.randbytes(random.randint(0, 4)))
+    return b""
+
+
+PROTO = """
+syntax = "%s";
+import "google/protobuf/any.proto";
+import "google/protobuf/struct.proto";
+import "google/protobuf/timestamp.proto";
+message Top {
+  optional Inner a = 1;
+  optional string b = 2;
+  oneof choice { Top c = 3; sint64 other = 4; }
+  map<string, Inner> d = 5;
+  repeated float floats = 6;
+  optional google.protobuf.Any any = 7;
+}
+message Inner {
+  enum Kind { X = 0; Y = 1; }
+  optional Kind a = 1;
+  optional google.protobuf.Timestamp b = 2;
+  repeated Inner c = 3;
+  optional google.protobuf.Struct d = 4;
+  optional bytes data = 5;
+}
+"""
+
+
+def protobuf_bytes(random, depth=0):
+    """Well-formed fields, many of which fit PROTO. They may repeat, or be of the wrong type."""
+    data = b""
+    for _ in range(random.randint(0, 4 - depth)):
+        number = random.randint(1, 8)
+        if random.random() < 0.3:
+            data += bytes([number << 3]) + long_bytes(random.choice(INTEGERS))
+            continue
+        nests = depth < 3 and (depth or number not in (2, 6))
+        body = protobuf_bytes(random, depth + 1) if nests else "éab".encode()
+        if len(body) < 128:
+            data += bytes([number << 3 | 2, len(body)]) + body
+    return data
