@@ -31,8 +31,7 @@ def build_playground_url(context: ToolContext, arguments: Arguments) -> Result:
     person what happened. Touches no cluster.
 
     Brokers are broker-1..broker-N; producer p1, group c1 and topic orders already exist. `at` is
-    in ms: leave about 1000 between actions. Config paths look like producers.p1.config.acks; an
-    unknown one gets the list.
+    in ms: leave about 1000 between actions.
     """
     with about("cluster"):
         topology = one_of(TOPOLOGIES, arguments.cluster or SINGLE_DC.name)

@@ -35,9 +35,11 @@ class ActionInput(CamelInput):
     group_id: str | None = None
     topics: list[str] | None = None
     auto_offset_reset: str | None = None
+    """earliest | latest | none. Unset, a new group sees only later records."""
     member_id: str | None = None
     members: list[str] | None = None
     path: str | None = None
+    """Such as producers.p1.config.acks or topics.orders.retentionMs. An error lists them all."""
     clear: bool | None = None
     partition: Integer | None = None
     replicas: list[str] | None = None

@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+from pydantic import Field
+
 from tools.errors import ToolError
 from tools.shapes import Integer
 from tools.simulator.grammar.domains import one_of
@@ -27,7 +29,7 @@ class TopicShape(CamelInput):
     partitions: Integer
     replication_factor: Integer
     min_in_sync_replicas: Integer | None = None
-    cleanup_policy: str = ""
+    cleanup_policy: str = Field("", description=" | ".join(CLEANUP_CODES))
     diskless_enable: bool = False
 
 
@@ -39,6 +41,7 @@ class DisklessTiming(CamelInput):
 class Shape(CamelInput):
     brokers: Integer = 0
     brokers_per_zone: list[Integer] = []
+    """Instead of brokers, for active-* (2 zones) and stretched-3."""
     rack_aware: bool = False
     topics: list[TopicShape] = []
     """orders and up to 6 others."""
@@ -116,7 +119,7 @@ def _topics(topology: Topology, zones: list[int], shapes: list[TopicShape]) -> d
             raise ToolError(f"{path}.disklessEnable cannot go with cleanupPolicy {policy}.")
         if topic.diskless_enable and not topology.allows_diskless:
             raise ToolError(f"{path}.disklessEnable is not available on {topology.name}.")
-        topics[topic.name] = TopicSize(**topic.model_dump() | {"cleanup_policy": policy})
+        topics[topic.name] = replace(TopicSize(**topic.model_dump()), cleanup_policy=policy)
     return topics
 
 

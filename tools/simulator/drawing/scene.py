@@ -1,6 +1,6 @@
 """The part of a snapshot that fits the playground, under the names that it has there."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from tools.errors import ToolError
@@ -13,7 +13,6 @@ from tools.simulator.wording import listed
 
 MAX_GROUPS = 4
 MAX_MEMBERS = 4
-CONFIG_KEYS = ("cleanup.policy", "min.insync.replicas", "retention.ms", "retention.bytes")
 PLACEHOLDER = TopicSize(PRIMARY, partitions=1, replication_factor=1)
 
 
@@ -113,18 +112,29 @@ def _add_topic(scene: Scene, topic: Topic, name: str) -> None:
             f"lowered to the {len(scene.brokers)} brokers shown."
         )
         factor = len(scene.brokers)
-    policy, min_isr, *retention = (topic.configs.get(key, "") for key in CONFIG_KEYS)
-    policy = ",".join(sorted({word.strip() for word in policy.split(",")}))
-    size = TopicSize(
-        name,
-        min(count, places),
-        factor,
-        min(max(int(min_isr), 1), factor) if min_isr.isdecimal() else None,
-        policy if policy in CLEANUP_CODES else "delete",
-        *(int(limit) if limit.isdecimal() else None for limit in retention),
-    )
+    size = _configured(TopicSize(name, min(count, places), factor), topic.configs)
     shown = sorted((p for p in topic.partitions if p.id < places), key=lambda p: p.id)
     scene.topics.append(ShownTopic(replace(topic, partitions=tuple(shown)), size))
+
+
+def _configured(size: TopicSize, configs: Mapping[str, str]) -> TopicSize:
+    def number(key: str) -> int | None:
+        """None for a config that could not be read, and for Kafka's -1, which is no limit."""
+        return int(configs[key]) if configs.get(key, "").isdecimal() else None
+
+    policy = ",".join(
+        sorted({part.strip() for part in configs.get("cleanup.policy", "").split(",")})
+    )
+    min_isr = number("min.insync.replicas")
+    return replace(
+        size,
+        min_in_sync_replicas=None
+        if min_isr is None
+        else min(max(min_isr, 1), size.replication_factor),
+        cleanup_policy=policy if policy in CLEANUP_CODES else "delete",
+        retention_ms=number("retention.ms"),
+        retention_bytes=number("retention.bytes"),
+    )
 
 
 def _add_groups(scene: Scene, snapshot: Snapshot) -> None:

@@ -104,11 +104,11 @@ def _fill_topics(script: Script, scene: Scene, max_records: int) -> None:
             continue
         script.need_room(sum(wanted.values()))
         filled += 1
-        writer = {"producerId": f"kp{filled}", "topic": topic.size.name}
-        script.add("add_producer", **writer)
+        producer, name = f"kp{filled}", topic.size.name
+        script.add("add_producer", producerId=producer, topic=name)
         for key in find_keys(wanted, topic.size.partitions):
-            script.add("produce", key=key, **writer)
-        script.add("remove_producer", after_ms=DELIVERY_MS, producerId=writer["producerId"])
+            script.add("produce", producerId=producer, topic=name, key=key)
+        script.add("remove_producer", after_ms=DELIVERY_MS, producerId=producer)
 
 
 def _records_wanted(scene: Scene, topic: ShownTopic, max_records: int) -> dict[int, int]:

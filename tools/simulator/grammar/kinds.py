@@ -1,5 +1,6 @@
 """Each kind of action, described once. Checking, writing and reading all follow from this."""
 
+import re
 from dataclasses import dataclass
 
 from tools.errors import ToolError
@@ -28,13 +29,13 @@ class Kind:
 
     @property
     def fields(self) -> list[str]:
-        return [field for part in self.parts for field in part.fields]
+        return [field for part in self.parts for field in re.split("[,|]", part.name)]
 
     @property
     def signature(self) -> str:
         """As an agent is told to write it, such as `add_broker(brokerId,rack?)`."""
         parts = (part for part in self.parts if part is not GROUP_SETTINGS)
-        return f"{self.name}({','.join('|'.join(p.fields) + '?' * p.optional for p in parts)})"
+        return f"{self.name}({','.join(part.name + '?' * part.optional for part in parts)})"
 
     def write(self, action: Action) -> str:
         texts = [part.write(action) for part in self.parts]
@@ -53,10 +54,8 @@ class Kind:
         return action
 
     def _layout(self) -> str:
-        return "".join(
-            ("[:{}]" if part.optional else ":{}").format("|".join(part.fields))
-            for part in self.parts
-        ).removeprefix(":")
+        names = (f"[:{part.name}]" if part.optional else f":{part.name}" for part in self.parts)
+        return "".join(names).removeprefix(":")
 
 
 BROKER, PRODUCER, GROUP, TOPIC = map(Field, ("brokerId", "producerId", "groupId", "topic"))

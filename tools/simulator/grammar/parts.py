@@ -14,7 +14,8 @@ Action = dict[str, Any]
 
 class Part(Protocol):
     @property
-    def fields(self) -> tuple[str, ...]: ...
+    def name(self) -> str:
+        """Its fields: `a,b` for both, `a|b` for either."""
 
     @property
     def optional(self) -> bool: ...
@@ -30,10 +31,6 @@ class Field:
     name: str
     domain: Domain = NAME
     optional: bool = False
-
-    @property
-    def fields(self) -> tuple[str, ...]:
-        return (self.name,)
 
     def read(self, text: str) -> Action:
         with about(self.name):
@@ -56,7 +53,7 @@ KEY = Text({**VALUE.escapes, ":": "~s"})
 
 
 class RecordContent:
-    fields = ("value", "tombstone")
+    name = "value|tombstone"
     optional = True
 
     def read(self, text: str) -> Action:
@@ -78,7 +75,7 @@ class RecordContent:
 class ConfigChange:
     """`path:value`, in one part because the playground splits it at the last colon."""
 
-    fields = ("path", "value", "clear")
+    name = "path,value|clear"
     optional = False
 
     def read(self, text: str) -> Action:
@@ -115,7 +112,7 @@ class ConfigChange:
 
 
 class TopicOrAll:
-    fields = ("topic",)
+    name = "topic"
     optional = False
 
     def read(self, text: str) -> Action:
