@@ -3,9 +3,9 @@
 import os
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import Any
 
 from celery import Celery
+from celery.beat import Scheduler, Service
 from django.conf import settings
 
 from endpoints import tasks
@@ -27,7 +27,6 @@ app.conf.update(
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,
-    beat_scheduler="celery.beat:Scheduler",
 )
 if settings.REDIS_URL:
     app.conf.broker_url = settings.REDIS_URL
@@ -50,10 +49,12 @@ else:
     }
 
 
-def schedule(modules: list[str]) -> dict[str, dict[str, Any]]:
-    """Beat's schedule, from each module's `SCHEDULE` of task names and seconds."""
-    return {
+def run_beat(modules: list[str]) -> None:
+    """Send the tasks in each module's `SCHEDULE` of names and seconds, until the process ends."""
+    app.conf.beat_schedule = {
         name: {"task": name, "schedule": seconds, "options": {"expires": seconds}}
         for module in modules
         for name, seconds in getattr(import_module(module), "SCHEDULE", {}).items()
     }
+    # The default scheduler would keep a file in the working directory.
+    Service(app, scheduler_cls=Scheduler).start()

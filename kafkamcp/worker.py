@@ -13,8 +13,8 @@ from tools.scans.jobs.dispatch import worker_needed
 
 logger = logging.getLogger(__name__)
 
-RESTART_PAUSE_SECONDS = 2
-STOP_SECONDS = 3
+RESTART_PAUSE_SECONDS = 1
+STOP_SECONDS = 2
 
 
 @contextmanager
@@ -52,15 +52,16 @@ class _Keeper:
     def stop(self) -> None:
         with self._lock:
             self._stopping.set()
-            if child := self._child:
-                child.terminate()
+            if (child := self._child) and child.stdin:
+                child.stdin.close()
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(STOP_SECONDS)
                 child.kill()
 
     def _watch(self, child: subprocess.Popen[bytes]) -> None:
-        with child:
-            status = child.wait()
+        status = child.wait()
+        assert child.stdin
+        child.stdin.close()
         if not self._stopping.wait(RESTART_PAUSE_SECONDS):
             logger.warning("worker died; starting another", extra={"fields": {"status": status}})
             self._child = None

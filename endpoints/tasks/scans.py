@@ -10,19 +10,17 @@ from tools.context import Access, Caller
 from tools.scans.jobs import dispatch, lifecycle
 from tools.scans.jobs.work import work
 
-SCHEDULE = {"scans.wake": 3.0, "scans.forget": 60.0}
+SCHEDULE = {"scans.wake": 2.0, "scans.forget": 60.0}
 
 # One range can fill a machine's cores, and a second covers the gaps between ranges. The worker's
 # other threads stay free for periodic tasks.
 _slots = threading.Semaphore(2)
-SLOT_WAIT_SECONDS = 0.5
 
 
 @shared_task(name=dispatch.TASK)
 def work_on_job(job_id: str, ticket: int) -> None:
-    if not _slots.acquire(timeout=SLOT_WAIT_SECONDS):
-        # To the back of the queue, where another worker may take it.
-        dispatch.send(UUID(job_id), ticket)
+    if not _slots.acquire(blocking=False):
+        dispatch.postpone(UUID(job_id), ticket)
         return
     try:
         work(UUID(job_id), ticket, _authorize)

@@ -38,7 +38,16 @@ class Unchangeable(admin.ModelAdmin):  # type: ignore[type-arg]
 
 @admin.register(Job)
 class JobAdmin(Unchangeable):
-    list_display = ["topic", "status", "progress", "matches", "user", "endpoint", "created_at", "act"]
+    list_display = [
+        "topic",
+        "status",
+        "progress",
+        "matches",
+        "user",
+        "endpoint",
+        "created_at",
+        "act",
+    ]
     list_filter = ["state", "endpoint"]
     fields = [
         *("id", "topic", "status", "error", "progress", "matches", "speed", "act"),

@@ -1,9 +1,8 @@
 from typing import Any
 
-from celery.beat import Service
 from django.core.management import BaseCommand
 
-from kafkamcp.celery import TASK_MODULES, app, schedule
+from kafkamcp.celery import TASK_MODULES, run_beat
 
 
 class Command(BaseCommand):
@@ -11,5 +10,4 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def handle(self, **_: Any) -> None:
-        app.conf.beat_schedule = schedule(TASK_MODULES)
-        Service(app).start()
+        run_beat(TASK_MODULES)

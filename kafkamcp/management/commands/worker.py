@@ -1,14 +1,14 @@
 import os
-import signal
 import threading
+import time
 from argparse import SUPPRESS
 from typing import Any
 
 from celery import signals
-from celery.beat import Service
+from celery.worker.state import active_requests
 from django.core.management import BaseCommand, CommandParser
 
-from kafkamcp.celery import TASK_MODULES, app, schedule
+from kafkamcp.celery import TASK_MODULES, app, run_beat
 from kafkamcp.startup import prepare
 from kafkamcp.worker import STOP_SECONDS
 from tools.scans.engine.children import follow_parent
@@ -44,9 +44,8 @@ class Command(BaseCommand):
         signals.worker_shutting_down.connect(_hand_back_ranges)
         if beat:
             modules = TASK_MODULES if beat == "all" else ["endpoints.tasks.scans"]
-            app.conf.beat_schedule = schedule(modules)
             # A thread, because Celery's own --beat forks a process that can outlive the worker.
-            threading.Thread(target=Service(app).start, name="beat", daemon=True).start()
+            threading.Thread(target=run_beat, args=[modules], name="beat", daemon=True).start()
         app.Worker(
             pool_cls="threads",
             concurrency=THREADS,
@@ -66,6 +65,9 @@ def _hand_back_ranges(**_: object) -> None:
 
 
 def _leave() -> None:
-    os.kill(os.getpid(), signal.SIGTERM)
-    threading.Event().wait(STOP_SECONDS)
-    os._exit(1)
+    """Celery's own shutdown takes seconds even when it is idle."""
+    stopping.set()
+    deadline = time.monotonic() + STOP_SECONDS
+    while active_requests and time.monotonic() < deadline:
+        time.sleep(0.02)
+    os._exit(0)

@@ -20,7 +20,8 @@ logger = logging.getLogger(__name__)
 
 TASK = "scans.work"
 # A queue can lose a message: to a worker that is killed, or to a restart of Redis.
-RESEND_AFTER = timedelta(seconds=10)
+RESEND_AFTER = timedelta(seconds=5)
+PAUSE_PER_JOB, LONGEST_PAUSE = 0.1, 3.0
 
 # Sent when a caller starts or awaits a job. Over stdio, this starts the worker.
 worker_needed = Signal()
@@ -43,11 +44,18 @@ def offer(job_id: UUID) -> bool:
     return not job.filter(ticket=ticket).update(ticket_sent_at=now) or send(job_id, ticket)
 
 
-def send(job_id: UUID, ticket: int) -> bool:
+def postpone(job_id: UUID, ticket: int) -> None:
+    """For a worker that is full: put the message back, without holding a thread meanwhile."""
+    active = Job.objects.filter(state__in=Job.ACTIVE)
+    if active.filter(pk=job_id, ticket=ticket).update(ticket_sent_at=timezone.now()):
+        send(job_id, ticket, pause=min(LONGEST_PAUSE, PAUSE_PER_JOB * active.count()))
+
+
+def send(job_id: UUID, ticket: int, pause: float | None = None) -> bool:
     from kombu.exceptions import KombuError
 
     try:
-        import_string(settings.CELERY_APP).send_task(TASK, [str(job_id), ticket])
+        import_string(settings.CELERY_APP).send_task(TASK, [str(job_id), ticket], countdown=pause)
     except (KombuError, OSError) as error:
         logger.warning("job queue unreachable", extra={"fields": {"error": str(error)}})
         return False

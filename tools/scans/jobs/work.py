@@ -26,7 +26,7 @@ from tools.scans.engine.scanner import PATIENCE_SECONDS, Scanner
 from tools.scans.engine.spool import Spool, TooLarge
 from tools.scans.engine.window import Window
 from tools.scans.jobs import dispatch, lifecycle
-from tools.scans.jobs.heartbeat import Heartbeat, WorkerStopping
+from tools.scans.jobs.heartbeat import Heartbeat, WorkerStopping, stopping
 from tools.scans.jobs.leases import Lease, LeaseLost
 from tools.scans.jobs.stored import findings_of, search_of, store_findings
 from tools.scans.models import Job
@@ -45,6 +45,8 @@ Authorize = Callable[[Caller, int], Access]
 
 
 def work(job_id: UUID, ticket: int, authorize: Authorize) -> None:
+    if stopping.is_set():
+        return
     lease = Lease.claim(job_id, ticket)
     dispatch.offer(job_id)
     if lease is None:
