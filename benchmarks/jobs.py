@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import Bench, Measured, Table, ratio
+from benchmarks.scans.cases import FAILED_ORDER
 from benchmarks.scans.data import ORDERS_JSON, fill
 
 RECORDS = 10_000_000
-SCRIPT = "return value.status === 'FAILED' && value.total > 100"
 UNLIMITED = {"max_messages_scanned": 10**12, "timeout_seconds": 600}
 
 
@@ -34,7 +34,7 @@ def run(bench: Bench) -> None:
 
 
 def _counts(bench: Bench, topic: str, count: int) -> dict[str, Measured]:
-    arguments = {"topic": topic, "script": SCRIPT, "count_only": True}
+    arguments = {"topic": topic, "script": FAILED_ORDER, "count_only": True}
     call = bench.time_call("search_messages", **arguments, **UNLIMITED)
     job = bench.time(partial(_job, bench, **arguments))
     assert job.result["match_count"] == call.result["match_count"] > 0

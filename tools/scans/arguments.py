@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
@@ -17,16 +17,14 @@ MAX_FILE_NAME_BYTES = 200
 LIMITS = ("max_matches", "max_messages_scanned", "timeout_seconds")
 UNFIT_FILE_NAME = re.compile(r"^\s*$|^\.|\.\.|[/\\\x00-\x1f\x7f]")
 
-Offset = Annotated[Integer, Field(ge=0)]
-
 
 class SearchArguments(Input):
     topic: str
     script: str = Field("", max_length=MAX_SCRIPT_LENGTH)
     partitions: list[Integer] = []
     """Default all. Never derive one from a key."""
-    from_offset: Offset | None = None
-    to_offset: Offset | None = None
+    from_offset: Integer | None = None
+    to_offset: Integer | None = None
     """Exclusive. Offsets apply to each partition."""
     from_timestamp: TimeText | None = None
     to_timestamp: TimeText | None = None
@@ -86,6 +84,8 @@ class SearchArguments(Input):
 
     def check(self) -> None:
         require("topic", self.topic)
+        if min(self.from_offset or 0, self.to_offset or 0) < 0:
+            raise ToolError("from_offset and to_offset must not be negative.")
         if self.timeout_seconds > MAX_FOREGROUND_SECONDS and not self.background:
             raise ToolError(
                 f"timeout_seconds may be at most {MAX_FOREGROUND_SECONDS} without background=true."

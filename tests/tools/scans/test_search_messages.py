@@ -199,6 +199,7 @@ def test_a_script_that_always_throws_is_an_error_that_the_audit_log_does_not_quo
         ({"partitions": [5]}, "Partition 5"),
         ({"direction": "sideways"}, "direction"),
         ({"parallelism": 17}, "16"),
+        ({"from_offset": -1}, "negative"),
         ({"parallelism": -1}, "parallelism"),
         ({"timeout_seconds": 601}, "600"),
         ({"from_timestamp": "yesterday"}, "RFC 3339"),

@@ -83,9 +83,9 @@ class Reader:
 
 
 @st.composite
-def topics(draw, skew=st.sampled_from([0, 8])):
+def topics(draw, skews=(0, 8)):
     chance = random.Random(draw(st.integers(0, 10**6)))
-    skew, density = draw(skew), draw(st.sampled_from([0.05, 0.5, 1]))
+    skew, density = draw(st.sampled_from(skews)), draw(st.sampled_from([0.05, 0.5, 1]))
     gaps = draw(st.sampled_from([[0], [0, 0, 1], [0, 0, 0, 0, 3, 500, 10**7]]))
     records, logs = [], []
     for partition in range(draw(st.integers(1, 4))):
@@ -154,7 +154,7 @@ def test_following_cursors_gives_every_match_exactly_once(
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
-@given(topics(skew=st.just(0)), bounds, st.booleans(), st.integers(1, 6))
+@given(topics(skews=[0]), bounds, st.booleans(), st.integers(1, 6))
 def test_the_matches_are_the_first_of_the_whole_topic(topic, bounds, newest_first, keep):
     window, times, expected = select(topic, bounds)
     goal = Goal(newest_first, keep, stop_when_full=True)
