@@ -49,7 +49,6 @@ class Sasl:
     extensions: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     timeout: float = 10.0
     region: str = ""
-    zid: str = ""
 
     @property
     def uses_token(self) -> bool:

@@ -40,6 +40,8 @@ def connect(
         "request_timeout_ms": int(timeout * 1000),
         "bootstrap_timeout_ms": int(timeout * 1000),
         "reconnect_backoff_max_ms": 1000,
+        # The items of a batch share one connection, and would queue behind the default of 5.
+        "max_in_flight_requests_per_connection": 256,
     }
     if sasl:
         settings["sasl_mechanism"] = sasl.wire_name

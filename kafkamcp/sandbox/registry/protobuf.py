@@ -1,14 +1,12 @@
 """A Protobuf schema arrives as .proto text or as a base64 descriptor, and is served as either."""
 
 import base64
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
 
-from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
 
+from clusters.codecs.decoded import BadSchema
+from clusters.codecs.protobuf.compiler import compile_sources
 from kafkamcp.sandbox.registry.proto_text import render
 from kafkamcp.sandbox.registry.store import RegistryError
 
@@ -23,18 +21,13 @@ def as_text(schema: str) -> str:
 def as_serialized(schema: str, imports: dict[str, str]) -> str:
     if _descriptor(schema):
         return schema
-    with tempfile.TemporaryDirectory() as folder:
-        for name, source in {**imports, MAIN_FILE: schema}.items():
-            path = Path(folder, name).resolve()
-            if path.is_relative_to(Path(folder).resolve()):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(as_text(source))
-        command = [sys.executable, "-m", "grpc_tools.protoc", "-I.", "-oout.pb", MAIN_FILE]
-        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        if result.returncode:
-            raise RegistryError(42201, f"Invalid schema: {result.stderr}")
-        files = FileDescriptorSet.FromString(Path(folder, "out.pb").read_bytes())
-    return base64.b64encode(files.file[0].SerializeToString()).decode()
+    sources = {name: as_text(source) for name, source in imports.items()}
+    try:
+        files = compile_sources({**sources, MAIN_FILE: schema}).file
+    except BadSchema as error:
+        raise RegistryError(42201, f"Invalid schema: {error}") from None
+    main = next(file for file in files if file.name == MAIN_FILE)
+    return base64.b64encode(main.SerializeToString()).decode()
 
 
 def _descriptor(schema: str) -> FileDescriptorProto | None:

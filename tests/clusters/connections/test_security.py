@@ -49,7 +49,7 @@ def assert_every_client_works(agent, topic):
     assert read["message"]["value"] == text
     found = agent.call("search_messages", topic=topic, script=f"return value === '{text}'")
     assert (len(found["matches"]), found["complete"]) == (1, True)
-    assert agent.call("list_consumer_groups")["groups"] is not None
+    assert agent.one("describe_topic", topic=topic)["partition_count"] == 1
 
 
 def test_tls_with_a_private_authority(secured, connect, topic):
