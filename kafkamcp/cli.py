@@ -1,6 +1,7 @@
 """`kafka-mcp`: stdio by default, `--server`, or any management command."""
 
 import argparse
+import gc
 import os
 import sys
 
@@ -27,6 +28,8 @@ subcommands (each has its own --help):
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kafkamcp.settings")
+    # At the default threshold, the collector spends a tenth of start-up walking fresh modules.
+    gc.set_threshold(50_000)
     arguments = sys.argv[1:]
     if not arguments or arguments[0].startswith("-"):
         arguments = _command_for_flags(arguments)
