@@ -1,0 +1,148 @@
+import json
+from base64 import b64encode
+
+import pytest
+from google.protobuf import json_format
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from clusters.codecs.decoded import Unfit
+from clusters.codecs.protobuf.schema import ProtobufCodec
+from tests.support.payloads import proto_classes
+
+MODERN = """
+syntax = "proto3";
+package shop;
+import "google/protobuf/any.proto";
+import "google/protobuf/duration.proto";
+import "google/protobuf/field_mask.proto";
+import "google/protobuf/struct.proto";
+import "google/protobuf/timestamp.proto";
+import "google/protobuf/wrappers.proto";
+enum State { NEW = 0; PAID = 1; }
+message Item { string sku = 1; Item part = 2; }
+message Order {
+  int64 order_id = 1; uint64 big = 2; sint32 small = 3; float ratio = 4; double total = 5;
+  bytes blob = 6; State state = 7; bool from = 8; repeated Item items = 9;
+  map<int32, string> labels = 10; map<bool, Item> flags = 11; repeated fixed64 ids = 12;
+  oneof payment { string card = 13; Item voucher = 14; }
+  optional int32 discount = 15;
+  google.protobuf.Timestamp at = 16; google.protobuf.Duration took = 17;
+  google.protobuf.Struct extra = 18; google.protobuf.Int64Value count = 19;
+  google.protobuf.FieldMask mask = 20; repeated google.protobuf.Any details = 21;
+}
+"""
+OLD = """
+syntax = "proto2";
+package old;
+message Row { required string name = 1; optional int32 size = 2; extensions 10 to 20; }
+extend Row { repeated int64 marks = 10; }
+"""
+
+
+@pytest.fixture(scope="module")
+def classes():
+    return proto_classes(("modern.proto", MODERN), ("old.proto", OLD))
+
+
+@pytest.fixture(scope="module")
+def codec(classes):
+    return ProtobufCodec(classes("shop.Order").DESCRIPTOR)
+
+
+def test_unset_fields_show_their_defaults_under_their_proto_names(codec):
+    document = codec.read(b"", 0)
+    assert list(document) == sorted(document)
+    assert (document["order_id"], document["state"], document["from"]) == ("0", "NEW", False)
+    assert (document["items"], document["labels"], document["at"]) == ([], {}, None)
+    assert not {"card", "voucher", "discount"} & document.keys()
+
+
+def times(low, high):
+    nanos = st.sampled_from([0, 120_000_000, 1000, 999_999_999])
+    return st.fixed_dictionaries({"seconds": st.integers(low, high), "nanos": nanos})
+
+
+ITEMS = st.fixed_dictionaries({"sku": st.text(max_size=4)})
+ORDERS = st.fixed_dictionaries(
+    {},
+    optional={
+        "order_id": st.integers(-(2**63), 2**63 - 1),
+        "big": st.integers(0, 2**64 - 1),
+        "small": st.integers(-(2**31), 2**31 - 1),
+        "ratio": st.floats(-(2.0**100), 2.0**100, width=32),
+        "total": st.floats(allow_nan=False),
+        "blob": st.binary(max_size=5),
+        "state": st.integers(0, 3),
+        "items": st.lists(ITEMS, max_size=2),
+        "labels": st.dictionaries(st.integers(-9, 99), st.text(max_size=3), max_size=3),
+        "flags": st.dictionaries(st.booleans(), ITEMS),
+        "ids": st.lists(st.integers(0, 2**64 - 1), max_size=2),
+        "card": st.text(max_size=3),
+        "discount": st.integers(0, 1),
+        "at": times(-62135596800, 253402300799),
+        "took": times(0, 315576000000),
+        "count": st.just({"value": 2**60}),
+        "mask": st.just({"paths": ["order_id", "a.b"]}),
+    },
+)
+
+
+def without_nulls(node):
+    if isinstance(node, dict):
+        return {name: without_nulls(value) for name, value in node.items() if value is not None}
+    return [without_nulls(item) for item in node] if isinstance(node, list) else node
+
+
+@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@given(ORDERS)
+def test_documents_equal_the_librarys_own_mapping_and_write_back(codec, fields):
+    order = codec.message_class(**fields)
+    document = codec.read(order.SerializeToString(), 0)
+    assert without_nulls(document) == json_format.MessageToDict(
+        order, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
+    )
+    assert codec.message_class.FromString(codec.write(json.dumps(document)).data) == order
+
+
+def test_an_any_of_unknown_type_costs_only_itself(classes, codec):
+    order = codec.message_class(order_id=7)
+    order.details.add().Pack(classes("shop.Item")(sku="a"))
+    order.details.add(type_url="type.googleapis.com/other.Thing", value=b"\x08\x01")
+    order.details.add(type_url="x/google.protobuf.Duration", value=b"\x08\x01")
+    document = codec.read(order.SerializeToString(), 0)
+    assert document["order_id"] == "7"
+    assert document["details"] == [
+        {"@type": "type.googleapis.com/shop.Item", "part": None, "sku": "a"},
+        {"@type": "type.googleapis.com/other.Thing", "@value": "CAE="},
+        {"@type": "x/google.protobuf.Duration", "value": "1s"},
+    ]
+
+
+def test_structs_and_values_out_of_range_are_shown(codec):
+    order = codec.message_class(at={"seconds": 2**40}, total=float("nan"), took={"nanos": -1000})
+    order.extra.update({"a": [1, 2.5, None, {"b": True}], "c": "d"})
+    document = codec.read(order.SerializeToString(), 0)
+    assert document["extra"] == {"a": [1, 2.5, None, {"b": True}], "c": "d"}
+    assert (document["at"], document["took"]) == ("+36812-02-20T00:36:16Z", "-0.000001s")
+    assert document["total"] == "NaN"
+
+
+def test_proto2_extensions_and_text_that_is_not_utf8_are_shown(classes):
+    codec = ProtobufCodec(classes("old.Row").DESCRIPTOR)
+    assert codec.read(b"\x0a\x02\xc3\x28\x50\x05", 0) == {
+        "[old.marks]": ["5"],
+        "name": b64encode(b"\xc3\x28").decode(),
+        "size": None,
+    }
+    with pytest.raises(Unfit, match="name"):
+        codec.write("{}")
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [('{"oder_id":1}', "oder_id"), ('{"state":"LOST"}', "LOST"), ("[1]", "Order"), ('""', "Order")],
+)
+def test_a_document_that_does_not_fit_is_refused(codec, text, reason):
+    with pytest.raises(Unfit, match=reason):
+        codec.write(text)
