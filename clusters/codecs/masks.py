@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from clusters.codecs.decoded import OPAQUE, Decoded, Header
 from clusters.codecs.documents import json_bytes, parse_json, parse_json_exactly
+from clusters.codecs.plain import OPENS_JSON
 from clusters.codecs.projection.fields import Fields
 from clusters.masking import TopicMask
 
@@ -82,11 +83,14 @@ class Masker:
     def key(self, key: Decoded) -> Decoded:
         if key.format == "null":
             return key
-        if key.error:
-            return _withheld(key)
         if key.structured and self._fields:
             key = self._without_fields(key)
-        return Decoded("text", self._key(key.document)) if self._key else key
+        if self._key and not key.error:
+            return Decoded("text", self._key(key.document))
+        cut_short = (
+            self._fields and key.format == "text" and OPENS_JSON.match(key.document.encode())
+        )
+        return _withheld(key) if cut_short or key.format == "binary" else key
 
     def value(self, value: Decoded) -> Decoded:
         if value.format == "binary":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from threading import Lock
@@ -52,6 +53,8 @@ class StoredSchema:
     guid: str = ""
     subject: str = ""
     version: int | None = None
+    # Such as ":.prod:", which its references are relative to. Empty for the default context.
+    context: str = ""
 
 
 class Registry:
@@ -92,15 +95,21 @@ class Registry:
         if isinstance(id_or_guid, str):
             return _stored(self._ask(what, lambda c: c.get_schema_by_guid(id_or_guid, form), form))
         try:
-            found = self._ask(
-                what, lambda c: c.get_schema(id_or_guid, subject or None, form, "qualified"), form
-            )
+            found = self._ask(what, lambda c: c.get_schema(id_or_guid, subject or None, form), form)
         except NotFound:
             # Some registries read the subject as a filter, and producers may use another one.
             if not subject:
                 raise
             return self.by_id(id_or_guid, "", form)
-        return _stored(found, id=id_or_guid)
+        return _stored(found, id=id_or_guid, context=self._context(found, id_or_guid, subject))
+
+    def _context(self, found: Any, schema_id: int, subject: str) -> str:
+        """The registry searches its contexts for an id, but does not say in which it found it."""
+        if found.references and subject:
+            with suppress(NotFound):
+                users = self.users(schema_id, subject)
+                return _context_of(users[0][0] if users else subject)
+        return ""
 
     def by_subject(
         self, subject: str, version: int | None = None, form: Form = None, *, deleted: bool = False
@@ -110,7 +119,8 @@ class Registry:
             what, lambda c: c.get_version(subject, version or "latest", deleted, form), form
         )
         subject = found.subject or subject
-        return _stored(found.schema, id=found.schema_id, subject=subject, version=found.version)
+        place = {"subject": subject, "version": found.version, "context": _context_of(subject)}
+        return _stored(found.schema, id=found.schema_id, **place)
 
     def check(self) -> None:
         self._ask("list of subjects", lambda client: client.get_subjects(limit=1))
@@ -120,10 +130,11 @@ class Registry:
             self._ask(f"subject {subject!r}", lambda client: client.get_versions(subject))
         )
 
-    def users(self, schema_id: int) -> list[tuple[str, int]]:
+    def users(self, schema_id: int, subject: str = "") -> list[tuple[str, int]]:
         """The subjects and versions under which a schema is registered."""
         found = self._ask(
-            f"schema {schema_id}", lambda client: client.get_schema_versions(schema_id)
+            f"schema {schema_id}",
+            lambda client: client.get_schema_versions(schema_id, subject or None),
         )
         return sorted((user.subject or "", user.version or 0) for user in found)
 
@@ -141,7 +152,8 @@ class Registry:
                 seen.add(reference)
                 if len(seen) > MAX_REFERENCES:
                     raise BadSchema(f"The schema has more than {MAX_REFERENCES} references.")
-                subject = _in_context_of(parent.subject, reference.subject)
+                context = "" if _context_of(reference.subject) else parent.context
+                subject = context + reference.subject
                 child = self.by_subject(subject, reference.version, form, deleted=True)
                 visit(child)
                 found[reference] = child
@@ -214,11 +226,8 @@ def _stored(schema: Any, **place: Any) -> StoredSchema:
     return StoredSchema(_FORMATS[kind], schema.schema_str, tuple(references), **place)
 
 
-def _in_context_of(parent: str, subject: str) -> str:
-    """A reference from `:.prod:orders` to `common` means `:.prod:common`."""
-    if parent.startswith(":.") and not subject.startswith(":."):
-        return f":{parent.split(':')[1]}:{subject}"
-    return subject
+def _context_of(subject: str) -> str:
+    return f":{subject.split(':')[1]}:" if subject.startswith(":.") else ""
 
 
 def _connect(settings: RegistrySettings) -> SchemaRegistryClient:

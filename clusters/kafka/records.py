@@ -37,16 +37,23 @@ def record_of(message: Message) -> Record:
 
 
 def headers_of(message: Message) -> Headers:
-    """Always use this: a second call of `message.headers()` can crash the interpreter."""
     fetched: Any = message
     try:
         return fetched.headers() or ()
     except SystemError:
-        # For a name that is not UTF-8 the library caches a pair with a null pointer in it, which
-        # only the garbage collector can look at safely. Java, too, replaces such a name.
-        mended = [
-            pair if len(gc.get_referents(pair)) == 2 else ("\ufffd", pair[1])
-            for pair in fetched.headers()
-        ]
-        fetched.set_headers(mended)
-        return mended
+        return mend_headers(message)
+
+
+def mend_headers(message: Message) -> Headers:
+    """To be called at once when `message.headers()` has raised `SystemError`.
+
+    For a name that is not UTF-8 the library caches a pair with a null pointer in it, which only
+    the garbage collector can look at safely. Java, too, replaces such a name.
+    """
+    fetched: Any = message
+    mended = [
+        pair if len(gc.get_referents(pair)) == 2 else ("\ufffd", pair[1])
+        for pair in fetched.headers()
+    ]
+    fetched.set_headers(mended)
+    return mended

@@ -50,6 +50,7 @@ class _Source:
             "float_value": float_value,
             "base64_text": base64_text,
             "unchecked_text": _unchecked_text,
+            "unchecked_map": _unchecked_map,
             "extensions": _extensions,
         }
 
@@ -77,7 +78,10 @@ class _Source:
             key, item = field.message_type.fields
             name = "str(k).lower()" if key.type == Field.TYPE_BOOL else "str(k)"
             pairs = f"[({name}, {self._single(item, 'x')}) for k, x in {value}.items()]"
-            return f"dict(sorted({pairs}))"
+            shown = f"dict(sorted({pairs}))"
+            if key.type == Field.TYPE_STRING and not _checks_utf8(field.file):
+                return f"unchecked_map(m, {self._constant(field)}, lambda: {shown})"
+            return shown
         if field.is_repeated:
             item = self._single(field, "x")
             # A slice is a list made in C; iterating the container ends in an exception.
@@ -145,6 +149,21 @@ def _checks_utf8(file: Any) -> bool:
 
 def _unchecked_text(value: str | bytes) -> str:
     return value if isinstance(value, str) else base64_text(value)
+
+
+def _unchecked_map(message: Any, field: Any, show: Callable[[], Any]) -> Any:
+    """The library cannot list a map with a key that is not UTF-8, so that is shown encoded."""
+    try:
+        return show()
+    except UnicodeDecodeError:
+        alone = type(message)()
+        alone.CopyFrom(message)
+        alone.DiscardUnknownFields()
+        for other, _ in alone.ListFields():
+            if other is not field:
+                alone.ClearExtension(other) if other.is_extension else alone.ClearField(other.name)
+        encoded = alone.SerializePartialToString(deterministic=True)
+        return {"@type": field.message_type.full_name, OPAQUE: base64_text(encoded)}
 
 
 def _extensions(message: Any, document: dict[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from clusters.codecs.framing import message_index_bytes, read_message_indexes
 from clusters.codecs.plain import given_document
 from clusters.codecs.protobuf.compiler import compile_sources, with_imports
 from clusters.codecs.protobuf.reader import converter
-from clusters.codecs.protobuf.well_known import LoadedTypes
+from clusters.codecs.protobuf.well_known import SPECIAL, LoadedTypes
 
 _ROOT = "registered-schema.proto"
 
@@ -37,7 +37,9 @@ class ProtobufCodec(Codec):
             raise Undecodable(f"it is not a valid {self.message_type}") from None
 
     def write(self, text: str) -> Encoded:
-        given_document(text)
+        # The library would take any empty iterable for an empty message.
+        if not isinstance(given_document(text), dict) and self.message_type not in SPECIAL:
+            raise Unfit(f"expected a JSON object for {self.message_type}")
         types: Any = LoadedTypes(self.descriptor.file.pool)
         try:
             message = json_format.Parse(text, self.message_class(), descriptor_pool=types)

@@ -127,8 +127,9 @@ def test_what_cannot_be_decoded_into_fields_is_withheld(data):
     assert "schema_id" not in message
 
 
-def test_a_key_that_is_a_document_cut_short_is_withheld():
-    message = show(None, key=b'{"pin":"secret"', masking=masking("pin"))
+@pytest.mark.parametrize("key", [b'{"pin":"secret"', b"\xffsecret"])
+def test_a_key_that_may_hold_fields_but_cannot_be_decoded_is_withheld(key):
+    message = show(None, key=key, masking=masking("pin"))
     assert message["key"] == ""
     assert message["key_decode_error"].startswith("Withheld")
 

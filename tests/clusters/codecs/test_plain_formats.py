@@ -166,7 +166,7 @@ def test_an_exact_name_wins_then_the_longest_pattern_then_the_alphabet():
 
 
 PROTOS = {
-    "order.proto": '\ufeffsyntax = "proto3";\r\nimport "a/b.proto";\r\nmessage Order { a.B b = 1; }',
+    "order.proto": '\ufeffsyntax = "proto3";\r\nimport "a/b.proto";\r\nmessage Order{a.B b = 1;}',
     "a/b.proto": 'syntax = "proto3"; package a; message B { int32 n = 1; }',
 }
 

@@ -36,6 +36,7 @@ OLD = """
 syntax = "proto2";
 package old;
 message Row { required string name = 1; optional int32 size = 2; extensions 10 to 20; }
+message Keyed { map<string, int32> counts = 1; optional int32 n = 2; }
 extend Row { repeated int64 marks = 10; }
 """
 
@@ -137,6 +138,14 @@ def test_proto2_extensions_and_text_that_is_not_utf8_are_shown(classes):
     }
     with pytest.raises(Unfit, match="name"):
         codec.write("{}")
+
+
+def test_a_proto2_map_with_a_key_that_is_not_utf8_costs_only_itself(classes):
+    entry = b"\x0a\x05\x0a\x01\xff\x10\x01"
+    assert ProtobufCodec(classes("old.Keyed").DESCRIPTOR).read(entry + b"\x10\x07", 0) == {
+        "counts": {"@type": "old.Keyed.CountsEntry", "@value": b64encode(entry).decode()},
+        "n": 7,
+    }
 
 
 @pytest.mark.parametrize(

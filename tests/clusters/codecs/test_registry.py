@@ -68,7 +68,9 @@ def test_avro_keys_and_values_are_read_with_references_to_references(confluent):
         {"total": {"amount": {"n": 5}}},
         references=[("shop.Money", "money", 1)],
     )
-    message = show(value, confluent.decoding, key=confluent.avro("t", '"string"', "k", part="key"))
+    message = show(
+        value, confluent.decoding, key=confluent.avro("t", {"type": "string"}, "k", part="key")
+    )
     assert message["value"] == '{"total":{"amount":{"n":5}}}'
     assert (message["schema_id"], message["message_type"]) == (3, "shop.Order")
     assert (message["key"], message["key_format"], message["key_schema_id"]) == ('"k"', "avro", 4)

@@ -1,0 +1,87 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError
+from clusters.kafka import reading
+from tests.support.log_shapes import Transactions
+
+
+@pytest.fixture(scope="module")
+def connection(kafka):
+    return Connection("reading", (kafka.brokers,))
+
+
+@pytest.fixture(scope="module")
+def transactional(topics):
+    """Offsets: 0 1 committed, 2 marker, 3 4 aborted, 5 marker, 6 open, 7 plain."""
+    topic = topics.create()
+    transactions = Transactions(topics, topic)
+    transactions.write("a", "b")
+    transactions.write("c", "d", commit=False)
+    transactions.open("e")
+    topics.produce(topic, ["f"])
+    yield topic
+    transactions.end(commit=False)
+
+
+def offsets(records):
+    return [record.offset for record in records]
+
+
+def test_ranges_and_tails_skip_markers(connection, transactional):
+    assert offsets(reading.read_range(connection, transactional, 0, range(1, 6))) == [1, 3, 4]
+    assert reading.read_range(connection, transactional, 0, range(2, 3)) == []
+    assert offsets(reading.last_records(connection, transactional, {0: range(6)}, 3)[0]) == [
+        1,
+        3,
+        4,
+    ]
+    assert reading.last_records(connection, transactional, {0: range(0)}, 3) == {0: []}
+
+
+def test_records_hidden_from_read_committed_consumers_are_named(connection, transactional):
+    records = reading.read_range(connection, transactional, 0, range(8))
+    assert reading.transaction_states(connection, transactional, records) == {
+        (0, 3): "aborted",
+        (0, 4): "aborted",
+        (0, 6): "open",
+        (0, 7): "open",
+    }
+
+
+def test_a_committed_reader_gets_nothing_from_markers_aborts_or_open_transactions(
+    connection, transactional
+):
+    assert reading.first_committed(connection, transactional, 0, range(1, 8)).value == b"b"
+    assert reading.first_committed(connection, transactional, 0, range(2, 8)) is None
+    assert reading.first_committed(connection, transactional, 0, range(7, 8)) is None
+
+
+def test_a_read_that_would_take_too_much_memory_is_refused(connection, transactional, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_BYTES", 2)
+    with pytest.raises(ClusterError, match="Ask for fewer"):
+        reading.read_range(connection, transactional, 0, range(8))
+
+
+@settings(derandomize=True, deadline=None, max_examples=100, database=None)
+@given(
+    st.lists(st.tuples(st.integers(0, 10**9), st.integers(0, 10**5)), max_size=3),
+    st.integers(0, 10**9),
+    st.integers(1, 50),
+)
+def test_the_search_for_a_tail_is_exact_and_short_whatever_the_gaps(stretches, last_gap, count):
+    runs, end = [], 0
+    for gap, length in stretches:
+        runs.append(range(end + gap, end + gap + length))
+        end = runs[-1].stop
+    tail, fetches = reading._Tail(range(end + last_gap), count, count + 1), 0
+    while tail.wanted and tail.unread:
+        window = tail.window
+        inside = [range(max(r.start, window.start), min(r.stop, window.stop)) for r in runs]
+        found = [offset for run in inside for offset in run[: tail.limit]][: tail.limit]
+        tail.take([reading.Record(0, offset, 0, None, None) for offset in found])
+        fetches += 1
+    assert offsets(tail.records) == [offset for run in runs for offset in run[-count:]][-count:]
+    assert fetches < 45
