@@ -16,7 +16,7 @@ from clusters.codecs.documents import json_bytes
 from clusters.codecs.formats import compile_format
 from clusters.codecs.framing import long_bytes
 from clusters.codecs.settings import Decoding
-from tests.support.payloads import record_schema, show, strict_json
+from tests.support.serializers import record_schema, show, strict_json
 
 quick = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 

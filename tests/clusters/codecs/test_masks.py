@@ -12,7 +12,7 @@ from clusters.codecs.settings import Decoding, RegistrySettings
 from clusters.kafka.records import Record
 from clusters.masking import Masking, MaskRule, check_mask_rule
 from kafkamcp.sandbox import Registry
-from tests.support.payloads import show
+from tests.support.serializers import show
 from tools.messages.profile import json_fields
 
 R = "[redacted]"

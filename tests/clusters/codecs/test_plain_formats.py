@@ -13,7 +13,7 @@ from clusters.codecs.protobuf.compiler import compile_sources
 from clusters.codecs.settings import Decoding, FormatRule
 from clusters.kafka.records import Record
 from clusters.masking import Masking
-from tests.support.payloads import show, strict_json
+from tests.support.serializers import show, strict_json
 from tools.messages.rendering import render, rendered_fields
 
 ID = "0f8fad5b-d9cb-469f-a165-70867728950e"

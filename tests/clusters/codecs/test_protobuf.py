@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from clusters.codecs.decoded import Unfit
 from clusters.codecs.protobuf.schema import ProtobufCodec
-from tests.support.payloads import proto_classes
+from tests.support.serializers import proto_classes
 
 MODERN = """
 syntax = "proto3";

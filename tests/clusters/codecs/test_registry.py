@@ -18,7 +18,7 @@ from clusters.connection import Tls
 from clusters.masking import Masking
 from kafkamcp.sandbox import Registry
 from tests.support.certificates import Authority
-from tests.support.payloads import Serializers, proto_classes, record_schema, show
+from tests.support.serializers import Serializers, proto_classes, record_schema, show
 from tests.support.waiting import wait_until
 
 ORDER = record_schema(id="long")
