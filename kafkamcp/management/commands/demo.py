@@ -1,0 +1,85 @@
+import logging
+import secrets
+import signal
+from contextlib import ExitStack, suppress
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.management import BaseCommand, CommandError
+
+from clusters.models import Cluster, SchemaRegistry
+from endpoints.models import AccessToken, Endpoint
+from endpoints.snippets import claude_command, curl_command, endpoint_url
+from kafkamcp.sandbox import Sandbox, SandboxError, orders
+from kafkamcp.server import serve
+from kafkamcp.startup import prepare
+
+FIRST_SEARCH = {
+    "topic": orders.TOPIC,
+    "script": "return value.items.some(item => item.quantity > 99)",
+    "max_messages_scanned": 1_000_000,
+}
+
+GREETING = """
+The demo is running. Ctrl-C stops it and deletes everything.
+
+Admin:  {origin}/admin/   user admin, password {password}
+Audit:  {origin}/audit/
+
+Connect an agent:
+
+{claude}
+
+Or find the one order in {count:,} with an absurd quantity:
+
+{curl}
+"""
+
+
+class Command(BaseCommand):
+    help = "Run a throwaway Kafka with sample data and live incidents, and serve it."
+
+    def handle(self, **_: Any) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.default_int_handler)
+        with suppress(KeyboardInterrupt), ExitStack() as running:
+            prepare()
+            self.stdout.write("Starting Kafka. The first run downloads it.")
+            try:
+                sandbox = running.enter_context(Sandbox(registry=True))
+            except SandboxError as error:
+                raise CommandError(error) from None
+            self.stdout.write(f"Writing {orders.COUNT:,} orders.")
+            orders.write_orders(sandbox.brokers)
+            logging.disable(logging.INFO)
+            greeting = _set_up(sandbox)
+            logging.disable(logging.NOTSET)
+            serve(on_ready=lambda: print(greeting, flush=True))
+
+
+def _set_up(sandbox: Sandbox) -> str:
+    cluster = Cluster.objects.create(
+        name="demo", brokers=sandbox.brokers, lag_interval=timedelta(seconds=5)
+    )
+    SchemaRegistry.objects.create(cluster=cluster, urls=sandbox.schema_registry or "")
+    endpoint = Endpoint.objects.create(
+        name="demo",
+        path="/mcp/demo",
+        cluster=cluster,
+        description="A throwaway cluster. Writes wait for approval.",
+        read_only=False,
+        approval=True,
+    )
+    password = secrets.token_hex(8)
+    User.objects.create_superuser("admin", password=password)
+    token = AccessToken(name="demo", user=User.objects.create_user("agent"))
+    secret, url = token.issue([endpoint], by="admin"), endpoint_url(endpoint, settings.PUBLIC_URL)
+    return GREETING.format(
+        origin=settings.PUBLIC_URL + settings.BASE_PATH,
+        password=password,
+        count=orders.COUNT,
+        claude=claude_command(endpoint.name, url, secret),
+        curl=curl_command(url, secret, "search_messages", FIRST_SEARCH),
+    )
