@@ -45,8 +45,9 @@ def _counts(bench: Bench, topic: str, count: int) -> dict[str, Measured]:
 def _exports(bench: Bench, topic: str, count: int) -> dict[str, Measured]:
     file = bench.data_dir / "kcat.jsonl"
     kcat = shlex.join(["kcat", "-C", "-J", "-e", "-q", "-b", bench.kafka.brokers, "-t", topic])
-    # Without this, kcat idles for a second whenever its queue is full.
-    pipeline = f"{kcat} -X fetch.queue.backoff.ms=10 | jq -c . > {shlex.quote(str(file))}"
+    # By default librdkafka pauses for a second whenever its queue is full.
+    eager = "-X fetch.wait.max.ms=10 -X queued.min.messages=1000000"
+    pipeline = f"{kcat} {eager} | jq -c . > {shlex.quote(str(file))}"
     runs = {"export, kcat -J | jq -c (baseline)": bench.time_command(["sh", "-c", pipeline], 1)}
     assert _count_and_delete(file) == count
 

@@ -11,6 +11,8 @@ from django.conf import settings
 from endpoints import tasks
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kafkamcp.settings")
+# The web process runs Django's checks. Here they would load every page for nothing.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 TASK_MODULES = [f"{tasks.__name__}.{module.name}" for module in iter_modules(tasks.__path__)]
 
@@ -29,24 +31,28 @@ app.conf.update(
     worker_redirect_stdouts=False,
 )
 if settings.REDIS_URL:
-    app.conf.broker_url = settings.REDIS_URL
-    app.conf.broker_transport_options = {
-        "global_keyprefix": "kafkamcp:",
-        "socket_connect_timeout": 2,
-        "socket_timeout": 5,
-        "max_retries": 0,
-    }
+    app.conf.update(
+        broker_url=settings.REDIS_URL,
+        broker_transport_options={
+            "global_keyprefix": "kafkamcp:",
+            "socket_connect_timeout": 2,
+            "socket_timeout": 5,
+            "max_retries": 0,
+        },
+    )
 else:
     _folder = settings.DATA_DIR / "queue"
     _folder.mkdir(exist_ok=True)
-    app.conf.broker_url = "filesystem://"
-    app.conf.broker_transport = "kafkamcp.folder_queue:Transport"
-    app.conf.broker_transport_options = {
-        "data_folder_in": str(_folder),
-        "data_folder_out": str(_folder),
-        "control_folder": str(_folder / "control"),
-        "polling_interval": 0.1,
-    }
+    app.conf.update(
+        broker_url="filesystem://",
+        broker_transport="kafkamcp.folder_queue:Transport",
+        broker_transport_options={
+            "data_folder_in": str(_folder),
+            "data_folder_out": str(_folder),
+            "control_folder": str(_folder / "control"),
+            "polling_interval": 0.1,
+        },
+    )
 
 
 def run_beat(modules: list[str]) -> None:

@@ -114,7 +114,10 @@ class ExportAdmin(Unchangeable):
     list_display = ["name", "topic", "records", "user", "endpoint", "expires_at", "download"]
     list_filter = ["endpoint"]
     search_fields = ["name", "topic", "user"]
-    fields = [*list_display, "cluster", "created_at"]
+    fields = [
+        *("name", "topic", "records", "download"),
+        *("user", "endpoint", "cluster", "created_at", "expires_at"),
+    ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Export]:
         return Export.objects.filter(size__isnull=False)
