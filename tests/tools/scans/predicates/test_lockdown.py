@@ -48,9 +48,8 @@ def test_what_is_taken_away_says_so(judge, expression):
 
 
 def test_there_is_no_host_timer_or_shared_memory(shown):
-    names = (
-        ["require", "process", "fetch", "setTimeout", "WebAssembly", "SharedArrayBuffer", "WeakRef", "Temporal"]
-    )
+    names = ["require", "process", "fetch", "setTimeout"]
+    names += ["WebAssembly", "SharedArrayBuffer", "WeakRef", "Temporal"]
     assert shown(f"new Set([{', '.join(f'typeof {n}' for n in names)}, typeof this]).size") == ["1"]
 
 
