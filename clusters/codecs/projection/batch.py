@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from operator import itemgetter
+from itertools import chain
+from operator import itemgetter, length_hint
 from typing import Any
 
 from confluent_kafka import Message
 
-from clusters.kafka.records import Headers, headers_of
+from clusters.kafka.records import Headers, headers_of, mend_headers
 
 
 class Batch:
@@ -31,6 +32,16 @@ class Batch:
     @cached_property
     def headers(self) -> list[Headers]:
         return self._column(headers_of)
+
+    def has_header(self, name: str) -> bool:
+        """A sixth of a typical scan, so it is done in one pass and without `headers_of`."""
+        unread = iter(self.messages)
+        while True:
+            headers: Any = filter(None, map(Message.headers, unread))
+            try:
+                return name in map(itemgetter(0), chain.from_iterable(headers))
+            except SystemError:
+                mend_headers(self.messages[-1 - length_hint(unread)])
 
     @property
     def partitions(self) -> list[int]:

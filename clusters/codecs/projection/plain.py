@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from clusters.codecs.plain import OPENS_JSON
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.rows import Shortcut, object_type
 from clusters.kafka.records import Headers
@@ -47,6 +48,13 @@ def text_but_not_json(payloads: list[bytes]) -> list[str]:
     return any_text(payloads)
 
 
+def text_unlike_a_document(payloads: list[bytes]) -> list[str]:
+    """A mask withholds even a document that was cut short."""
+    if any(map(OPENS_JSON.match, payloads)):
+        raise ValueError("may be a document")
+    return any_text(payloads)
+
+
 def json_or_text_shortcut(fields: Fields) -> Shortcut[bytes]:
     as_json = json_shortcut(fields)
     return lambda payloads: (
@@ -54,13 +62,9 @@ def json_or_text_shortcut(fields: Fields) -> Shortcut[bytes]:
     )
 
 
-def header_names(headers: list[Headers]) -> set[str]:
-    return set(map(itemgetter(0), chain.from_iterable(headers)))
-
-
 def headers_shortcut(fields: Fields, is_text: Callable[[str], bool]) -> Shortcut[Headers]:
     def shortcut(batch: list[Headers]) -> list[dict[str, str | None]]:
-        wanted = header_names(batch) if fields is None else fields
+        wanted = set(map(itemgetter(0), chain.from_iterable(batch))) if fields is None else fields
         if not all(map(is_text, wanted)):
             raise ValueError("a header is masked, or may be a number")
         rows = []

@@ -52,7 +52,7 @@ class _Payloads:
         if not all(payloads):
             return None
         present = cast(list[bytes], payloads)
-        if not self._frames.rule and self._frames.header_name in plain.header_names(batch.headers):
+        if not self._frames.rule and batch.has_header(self._frames.header_name):
             return None
         with suppress(Undecodable, ClusterError):
             if frame := self._frames.frame(first := present[0]):
@@ -83,7 +83,7 @@ class _Payloads:
         masked = self._decoder.masked
         if self._part == "key" and (codec is None or codec.format == "text"):
             if masked:
-                return None if self._decoder.masks_key else plain.text_but_not_json
+                return None if self._decoder.masks_key else plain.text_unlike_a_document
             return plain.any_text
         if self._decoder.hides(self._part, self._fields):
             return None

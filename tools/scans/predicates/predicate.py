@@ -39,7 +39,8 @@ class Predicate:
     def evaluate(self, messages: Sequence[Any], deadline: float) -> Verdict:
         """Takes the Kafka client's own messages, and a deadline on the monotonic clock."""
         # The length of a message is that of its value.
-        pieces = 1 + sum(map(len, messages)) // PIECE_BYTES if self._reads_values else 1
+        estimate = sum(map(len, messages[::8])) * 8 if self._reads_values else 0
+        pieces = estimate // PIECE_BYTES + 1
         size = len(messages) // pieces + 1
         verdict = Verdict()
         while verdict.evaluated < len(messages) and time.monotonic() < deadline:

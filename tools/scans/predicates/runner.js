@@ -5,7 +5,8 @@
   const compile = Function;
   const seedRandom = lockDown();
 
-  const LONG_INTEGER = /[[,:\s-]\d{16,}[\],}\s]/;
+  // Spelt out, sixteen digits are found several times as fast as with \d{16}.
+  const LONG_INTEGER = new RegExp(String.raw`${"\\d".repeat(16)}(?<=[[,:\s-].{16})\d*[\],}\s]`);
   const exactly = (_, parsed, { source }) =>
     Math.abs(typeof parsed === "number" && parsed) > Number.MAX_SAFE_INTEGER && /^-?\d+$/.test(source)
       ? BigInt(source)

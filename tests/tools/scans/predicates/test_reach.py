@@ -85,7 +85,7 @@ def some_record(random, offset):
     header_values = (b"a", b"a", b"b", b"\xff", None)
     return message(
         random.choice(odd) if random.random() < 0.1 else value,
-        random.choice((b"a", b"b", b'{"a":1}', b"", None, b"\xff", b"\0\0\0\0\1")),
+        random.choice((b"a", b"b", b'{"a":1}', b'{"a":', b"", None, b"\xff", b"\0\0\0\0\1")),
         [(random.choice(NAMES), random.choice(header_values)) for _ in range(random.randint(0, 3))],
         offset=offset,
     )
