@@ -5,18 +5,16 @@ from clusters.errors import ClusterError
 from clusters.kafka import topic_changes
 from clusters.kafka.answers import all_known
 from clusters.kafka.offsets import topic_ranges
-from clusters.kafka.reading import last_records
 from clusters.kafka.records import Record
 from clusters.kafka.topic_changes import MAX_PARTITIONS, read_back
 from clusters.kafka.topics import describe_topic
 from tools.context import ToolContext
 from tools.errors import ToolError
+from tools.messages.sample_messages import newest_records
 from tools.shapes import Input, Integer, amount
 from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic
 from tools.topics.readers import readers_of
 from tools.writes import Preview, WriteResult, write_tool
-
-MAX_SAMPLE = 1000
 
 
 class Growth(Input):
@@ -24,7 +22,7 @@ class Growth(Input):
     partitions: Integer
     """The final count."""
     acknowledge_key_ordering: bool = False
-    sample_size: Integer = amount(20, ceiling=MAX_SAMPLE)
+    sample_size: Integer = amount(20, ceiling=1000)
 
 
 class AddedPartitions(WriteResult):
@@ -129,9 +127,6 @@ def add_partitions(
 
 def _newest(connection: Connection, topic: str, size: int) -> list[Record]:
     ranges = topic_ranges(connection, topic)
-    spans = {number: range(held.start, held.end) for number, held in ranges.items() if held.count}
-    # The newest records may all sit in one partition; only a very wide topic has to share.
-    each = max(1, min(size, MAX_SAMPLE // max(1, len(spans))))
-    tails = all_known(last_records(connection, topic, spans, each))
-    records = [record for tail in tails.values() for record in tail]
-    return sorted(records, key=lambda record: (record.timestamp or 0, record.offset))[-size:]
+    spans = {number: range(held.start, held.end) for number, held in ranges.items()}
+    tails = all_known(newest_records(connection, topic, spans, size))
+    return [record for tail in tails.values() for record in tail]

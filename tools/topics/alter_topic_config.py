@@ -93,6 +93,7 @@ def preview(context: ToolContext, item: ConfigEdit) -> Plan:
         ),
         summary=" ".join([f"On topic {topic.name}, {described or 'change nothing'}.", *warnings]),
         changes=bool(edits),
+        stakes={"messages past retention since before today": retention.long_expired},
         before=before,
         requested=requested,
     )
@@ -137,7 +138,9 @@ def _requested(item: ConfigEdit) -> Requested:
 def _differs(current: Config, value: str | None) -> bool:
     if value is None:
         return current.overridden
-    return not current.overridden or current.sensitive or current.value != value.strip()
+    # Kafka drops the spaces around a value, and around each element of a list.
+    tidied = ",".join(element.strip() for element in value.split(","))
+    return not current.overridden or current.sensitive or current.value not in (value, tidied)
 
 
 def _change(key: str, value: str | None, current: Config) -> Change:

@@ -8,7 +8,7 @@ from clusters.kafka.topics import TopicPartition
 from tools.context import ToolContext
 from tools.errors import ToolError
 from tools.shapes import Input, Integer, Output
-from tools.topics.checks import delete_permission_warnings, find_ordinary_topic
+from tools.topics.checks import delete_permission_warnings, find_ordinary_topic, same_topic
 from tools.topics.readers import readers_of
 from tools.topics.retention import policies
 from tools.writes import Preview, WriteResult, write_tool
@@ -96,6 +96,7 @@ def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
         if item.acknowledge_data_loss
         else "Deleting records cannot be undone, so it needs acknowledge_data_loss=true.",
         stakes={
+            **same_topic(topic),
             "messages": count,
             "unprocessed messages": sum(group.unprocessed_lost for group in affected),
         },

@@ -7,7 +7,12 @@ from clusters.kafka.topic_changes import read_back
 from clusters.kafka.topics import describe_topics
 from tools.context import ToolContext
 from tools.shapes import Input
-from tools.topics.checks import NOT_YET_VISIBLE, delete_permission_warnings, find_ordinary_topic
+from tools.topics.checks import (
+    NOT_YET_VISIBLE,
+    delete_permission_warnings,
+    find_ordinary_topic,
+    same_topic,
+)
 from tools.topics.readers import readers_of
 from tools.writes import Preview, WriteResult, write_tool
 
@@ -66,6 +71,7 @@ def preview(context: ToolContext, item: TopicToDelete) -> Preview[DeletedTopic]:
         if unacknowledged
         else "",
         stakes={
+            **same_topic(topic),
             "messages": counted,
             "uncounted partitions": len(unread),
             "consumer groups": len(readers.commits),

@@ -19,8 +19,10 @@ _RETENTION_KEYS = ("cleanup.policy", "retention.bytes", "retention.ms")
 
 @dataclass(frozen=True)
 class Assessment:
-    expiring: int
     warnings: list[str]
+    expiring: int = 0
+    # As of midnight. On a live topic `expiring` grows by the second, and would void any approval.
+    long_expired: int = 0
 
 
 def assess_retention(
@@ -30,19 +32,23 @@ def assess_retention(
     warnings = retention_warnings(current, edits)
     limit = tightened_age_limit(current, edits)
     if limit is None:
-        return Assessment(0, warnings)
+        return Assessment(warnings)
+    now = datetime.now(UTC)
+    midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
     try:
-        expiring = _count_older(connection, topic, limit)
+        expiring, long_expired = (
+            _count_older(connection, topic, limit, moment) for moment in (now, midnight)
+        )
     except ClusterError as error:
         unknown = f"An unknown number of messages are older than {limit} ms and will be deleted."
-        return Assessment(0, [f"{unknown} {error}", *warnings])
+        return Assessment([f"{unknown} {error}", *warnings])
     if expiring:
         warnings.insert(
             0,
             f"Up to {expiring} messages are older than retention.ms ({limit}). Kafka may delete "
             "them within minutes, and undo will not bring them back.",
         )
-    return Assessment(expiring, warnings)
+    return Assessment(warnings, expiring, long_expired)
 
 
 def policies(cleanup_policy: str) -> set[str]:
@@ -51,8 +57,8 @@ def policies(cleanup_policy: str) -> set[str]:
 
 def tightened_age_limit(current: Mapping[str, str], edits: Requested) -> int | None:
     """The new `retention.ms`, if messages are to expire sooner than they do now."""
-    # An override that is dropped has no known successor, and gets a warning of its own.
-    after = {**current, **{key: value for key, value in edits.items() if value is not None}}
+    # What follows a dropped override is unknown, so Kafka's own default policy is assumed.
+    after = {key: value for key, value in {**current, **edits}.items() if value is not None}
     old, new = _age_limit(current), _age_limit(after)
     return new if new is not None and (old is None or new < old) else None
 
@@ -87,8 +93,7 @@ def _age_limit(values: Mapping[str, str]) -> int | None:
     return milliseconds if milliseconds >= 0 else None
 
 
-def _count_older(connection: Connection, topic: Topic, milliseconds: int) -> int:
-    now = datetime.now(UTC)
+def _count_older(connection: Connection, topic: Topic, milliseconds: int, now: datetime) -> int:
     if milliseconds > (now - EPOCH) / timedelta(milliseconds=1):
         return 0
     first_kept = offsets_at(connection, topic.addresses, now - timedelta(milliseconds=milliseconds))

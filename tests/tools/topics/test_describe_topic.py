@@ -1,0 +1,91 @@
+import pytest
+from confluent_kafka import TopicPartition
+
+from tests.support.agent import ItemFailed
+from tests.support.readback import partition_count, produce_in_transaction
+from tests.support.rows import unique
+
+KEEP = {"retention.ms": "-1"}
+
+
+def test_offsets_times_and_size_describe_what_is_left_after_a_deletion(agent, topics):
+    name = topics.create(3, config=KEEP)
+    stamps = [(0, 1000), (0, 3000), (0, 4000), (1, 2000), (1, 9000), (1, 5000)]
+    topics.produce(name, [{"value": b"x" * 100, "partition": p, "timestamp": t} for p, t in stamps])
+    [deleted] = topics.admin.delete_records([TopicPartition(name, 0, 1)]).values()
+    deleted.result(30)
+
+    result = agent.one("describe_topic", topic=name)
+
+    assert result["partitions"] == [
+        {"partition": 0, "start_offset": 1, "end_offset": 3, "message_count": 2},
+        {"partition": 1, "start_offset": 0, "end_offset": 3, "message_count": 3},
+        {"partition": 2, "start_offset": 0, "end_offset": 0, "message_count": 0},
+    ]
+    assert (result["partition_count"], result["message_count"]) == (3, 5)
+    assert result["oldest_timestamp"] == "1970-01-01T00:00:02.000Z"
+    assert result["newest_timestamp"] == "1970-01-01T00:00:05.000Z"
+    assert 500 < result["size_bytes"] < 1500
+    assert "warnings" not in result
+
+
+def test_an_empty_topic_has_no_timestamps_and_all_its_configs(agent, topics):
+    result = agent.one("describe_topic", topic=topics.create(config=KEEP))
+
+    assert (result["message_count"], result["size_bytes"]) == (0, 0)
+    assert not {"oldest_timestamp", "newest_timestamp"} & result.keys()
+    configs = {entry.pop("key"): entry for entry in result["configs"]}
+    assert list(configs) == sorted(configs)
+    assert configs["retention.ms"] == {
+        "value": "-1",
+        "source": "DYNAMIC_TOPIC_CONFIG",
+        "is_default": False,
+    }
+    assert configs["cleanup.policy"]["source"] == "DEFAULT_CONFIG"
+    assert configs["segment.index.bytes"]["source"] == "STATIC_BROKER_CONFIG"
+    assert configs["segment.index.bytes"]["is_default"]
+
+
+def test_a_final_transaction_marker_is_not_taken_for_the_newest_message(agent, topics):
+    name = topics.create(config=KEEP)
+    produce_in_transaction(topics, name, [{"value": b"one", "timestamp": 7000}])
+
+    result = agent.one("describe_topic", topic=name)
+
+    assert result["message_count"] == 2
+    assert result["newest_timestamp"] == "1970-01-01T00:00:07.000Z"
+    assert "upper bounds" in result["warnings"][0]
+
+
+def test_a_compacted_topics_count_is_called_an_upper_bound(agent, topics):
+    name = topics.create(config={"cleanup.policy": "compact,delete"})
+
+    assert "upper bounds" in agent.one("describe_topic", topic=name)["warnings"][0]
+
+
+def test_a_wide_topic_is_cut_but_counted_whole(agent, topics):
+    name = topics.create(3)
+    topics.produce(name, [{"value": b"x", "partition": 2}])
+
+    result = agent.one("describe_topic", topic=name, max_partitions=2)
+
+    assert (len(result["partitions"]), result["message_count"]) == (2, 1)
+    assert "max_partitions" in result["warnings"][0]
+
+
+def test_a_missing_topic_fails_alone_and_is_not_created(agent, topics):
+    absent, present = unique("absent"), topics.create()
+
+    answer = agent.call("describe_topic", items=[{"topic": absent}, {"topic": present}])
+
+    assert (answer["succeeded"], answer["failed"]) == (1, 1)
+    assert f"{absent!r} does not exist" in answer["results"][0]["error"]
+    assert partition_count(topics, absent) is None
+
+
+@pytest.mark.parametrize("spelling", ["{}\0", "{} ", "{}" + "x" * 40_000, "{}é", ".."], ids=len)
+def test_a_near_name_is_not_taken_for_the_topic(agent, topics, spelling):
+    with pytest.raises(ItemFailed, match="does not exist") as failure:
+        agent.one("describe_topic", topic=spelling.format(topics.create()))
+
+    assert len(str(failure.value)) < 500
