@@ -59,16 +59,17 @@ def committed_offsets(
     Kafka silently leaves out the topics that the principal may not describe.
     """
     request_class = protocol().OffsetFetchRequest
+    # Version 8 takes many groups, and version 10 names topics by id.
+    version = min(newest_version(connection, request_class), 9)
     question = Question(
         request=lambda batch: request_class(
             group_id=batch[0],
             topics=None,
             groups=[request_class.OffsetFetchRequestGroup(group_id=g, topics=None) for g in batch],
-            # Version 10 names topics by id.
-            max_version=9,
+            max_version=version,
         ),
         rows=group_rows,
-        batched=newest_version(connection, request_class) >= 8,
+        batched=version >= 8,
     )
     return {
         group: row if isinstance(row, ClusterError) else _commits(connection, group, row.fields)
@@ -152,7 +153,7 @@ def commit_offsets(
                 KafkaError.UNKNOWN_TOPIC_OR_PART,
             )
             about = Need("READ", "topic", topic.name, row.partition_index) if for_topic else need
-            if error := refusal(connection, row, about):
+            if error := refusal(connection, row, about, write=True):
                 raise error
 
 

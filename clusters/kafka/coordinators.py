@@ -71,13 +71,14 @@ def group_rows(response: Any) -> dict[str, Any]:
 
 def _find(connection: Connection, names: Sequence[str], kind: str) -> dict[str, int | ClusterError]:
     request_class = protocol().FindCoordinatorRequest
+    version = newest_version(connection, request_class)
     question = Question(
         request=lambda keys: request_class(
-            key=keys[0], coordinator_keys=keys, key_type=_KEY_TYPES[kind]
+            key=keys[0], coordinator_keys=keys, key_type=_KEY_TYPES[kind], max_version=version
         ),
         rows=lambda response: {row.key: row for row in response.coordinators},
         kind=kind,
-        batched=newest_version(connection, request_class) >= 4,
+        batched=version >= 4,
     )
     rows = _ask_routed(connection, dict.fromkeys(names), question)
     return {

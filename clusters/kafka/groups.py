@@ -125,7 +125,7 @@ def delete_group(connection: Connection, name: str) -> None:
     need = Need("DELETE", "group", name)
     request = protocol().DeleteGroupsRequest(groups_names=[name])
     [row] = tell(connection, Ask(group_coordinator(connection, name), request), need).results
-    if error := refusal(connection, row, need):
+    if error := refusal(connection, row, need, write=True):
         raise error
 
 

@@ -1,3 +1,3 @@
 """Lag history and diagnosis."""
 
-TOOLS: tuple[str, ...] = ()
+TOOLS: tuple[str, ...] = ("diagnose", "get_consumer_group_lag", "find_lagging_groups")

@@ -1,0 +1,200 @@
+"""Real producers and consumers that behave, or misbehave, on cue. One thread drives them all."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import count
+from typing import Any, Protocol, Self, TypeVar
+
+from confluent_kafka import Consumer, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
+
+TICK_SECONDS = 0.2
+PATIENCE_SECONDS = 60
+# The most that a broker allows by default.
+TRANSACTION_TIMEOUT_SECONDS = 15 * 60
+
+# The keywords of `Producer.produce`.
+Entry = dict[str, Any]
+
+
+class Actor(Protocol):
+    def act(self, seconds: float) -> None:
+        """Do what is due after so many seconds, without waiting."""
+
+    def close(self) -> None: ...
+
+
+A = TypeVar("A", bound=Actor)
+
+
+class Allowance:
+    """Turns a rate into whole numbers of messages."""
+
+    def __init__(self, per_second: float) -> None:
+        self.per_second = per_second
+        self._carried = 0.0
+
+    def after(self, seconds: float) -> int:
+        self._carried, whole = math.modf(self._carried + self.per_second * seconds)
+        return int(whole)
+
+
+class Traffic:
+    def __init__(
+        self, producer: Producer, topic: str, per_second: float, entry: Callable[[int], Entry]
+    ) -> None:
+        self._producer, self._topic, self._entry = producer, topic, entry
+        self._allowance, self._numbers = Allowance(per_second), count()
+
+    def act(self, seconds: float) -> None:
+        for _ in range(self._allowance.after(seconds)):
+            self._producer.produce(self._topic, **self._entry(next(self._numbers)))
+        self._producer.poll(0)
+
+    def close(self) -> None:
+        self._producer.flush(1)
+
+
+class Reader:
+    """Commits what it has handled, and gets no further on a partition once a record chokes it."""
+
+    def __init__(
+        self, consumer: Consumer, per_second: float, chokes_on: Callable[[Message], bool] | None
+    ) -> None:
+        self.consumer, self._chokes_on = consumer, chokes_on
+        self._allowance = Allowance(per_second)
+        self._choked: set[tuple[str | None, int | None]] = set()
+
+    def act(self, seconds: float) -> None:
+        due = self._allowance.after(seconds)
+        for message in self.consumer.consume(due, 0) if due else ():
+            place = (message.topic(), message.partition())
+            if message.error() or place in self._choked:
+                continue
+            if self._chokes_on and self._chokes_on(message):
+                self._choked.add(place)
+            else:
+                # The partition may have gone to another member meanwhile.
+                with suppress(KafkaException):
+                    self.consumer.store_offsets(message)
+
+    def close(self) -> None:
+        self.consumer.close()
+
+
+class HungProducer:
+    """Holds a transaction open, and opens another before the broker would abort it."""
+
+    def __init__(self, producer: Producer, topic: str, entries: list[Entry]) -> None:
+        self.producer, self._topic, self._entries = producer, topic, entries
+        producer.init_transactions(PATIENCE_SECONDS)
+        self._open()
+
+    def act(self, _seconds: float) -> None:
+        if time.monotonic() - self._opened_at > 0.95 * TRANSACTION_TIMEOUT_SECONDS:
+            self.close()
+            self._open()
+
+    def close(self) -> None:
+        with suppress(KafkaException):
+            self.producer.abort_transaction(5)
+
+    def _open(self) -> None:
+        self._opened_at = time.monotonic()
+        self.producer.begin_transaction()
+        for entry in self._entries:
+            self.producer.produce(self._topic, **entry)
+        self.producer.flush(PATIENCE_SECONDS)
+
+
+class Stage:
+    def __init__(self, brokers: str) -> None:
+        self.settings: dict[str, Any] = {"bootstrap.servers": brokers, "log_level": 0}
+        self._producer = Producer(self.settings | {"enable.idempotence": True})
+        self._actors: list[Actor] = []
+        self._lock, self._ended = threading.Lock(), threading.Event()
+        self._thread = threading.Thread(target=self._run, name="stage", daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._ended.set()
+        self._thread.join()
+        with ThreadPoolExecutor(max(1, len(self._actors))) as threads:
+            list(threads.map(lambda actor: actor.close(), self._actors))
+
+    def create_topics(self, partitions: dict[str, int]) -> None:
+        admin = AdminClient(self.settings)
+        wanted = [NewTopic(name, number) for name, number in partitions.items()]
+        for created in admin.create_topics(wanted).values():
+            created.result(PATIENCE_SECONDS)
+
+    def produce(self, topic: str, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            self._producer.produce(topic, **entry)
+        self._producer.flush(PATIENCE_SECONDS)
+
+    def traffic(self, topic: str, per_second: float, entry: Callable[[int], Entry]) -> Traffic:
+        return self.add(Traffic(self._producer, topic, per_second, entry))
+
+    def reader(
+        self,
+        group: str,
+        topic: str,
+        *,
+        client_id: str = "worker-1",
+        per_second: float = 5000,
+        chokes_on: Callable[[Message], bool] | None = None,
+        assign: Iterable[int] = (),
+        settings: dict[str, Any] | None = None,
+    ) -> Reader:
+        """It joins the group, unless it is given partitions to `assign` to itself."""
+        own = {
+            "group.id": group,
+            "client.id": client_id,
+            "auto.offset.reset": "earliest",
+            "enable.auto.offset.store": False,
+            "auto.commit.interval.ms": 500,
+            # With large fetches, a slow reader would dwell on one partition for minutes.
+            "max.partition.fetch.bytes": 1024 if per_second < 100 else 2**20,
+            "queued.min.messages": max(10, int(per_second)),
+            "fetch.queue.backoff.ms": 100,
+        }
+        consumer = Consumer(self.settings | own | (settings or {}))
+        if partitions := [TopicPartition(topic, number) for number in assign]:
+            consumer.assign(partitions)
+        else:
+            consumer.subscribe([topic])
+        return self.add(Reader(consumer, per_second, chokes_on))
+
+    def hang(self, transactional_id: str, topic: str, entries: list[Entry]) -> HungProducer:
+        own = {
+            "transactional.id": transactional_id,
+            "transaction.timeout.ms": TRANSACTION_TIMEOUT_SECONDS * 1000,
+        }
+        return self.add(HungProducer(Producer(self.settings | own), topic, entries))
+
+    def add(self, actor: A) -> A:
+        with self._lock:
+            self._actors.append(actor)
+        return actor
+
+    def remove(self, actor: Actor) -> None:
+        with self._lock:
+            self._actors.remove(actor)
+        actor.close()
+
+    def _run(self) -> None:
+        last = time.monotonic()
+        while not self._ended.wait(TICK_SECONDS):
+            # After a long pause, such as a laptop's sleep, nobody makes up for lost time.
+            seconds, last = min(time.monotonic() - last, 2.0), time.monotonic()
+            with self._lock:
+                for actor in self._actors:
+                    actor.act(seconds)

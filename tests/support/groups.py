@@ -1,0 +1,89 @@
+"""Sets commits up and reads them back with Kafka clients that are not the product's."""
+
+from confluent_kafka import (
+    ConsumerGroupState,
+    ConsumerGroupTopicPartitions,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import OffsetSpec
+
+from tests.support.rows import unique
+from tests.support.waiting import wait_until
+
+
+def commit(topics, topic, offsets, group=None):
+    """Commits {partition: offset} for a group, by default a new one, and returns its name."""
+    group = group or unique("group")
+    positions = [TopicPartition(topic, number, offset) for number, offset in offsets.items()]
+    request = [ConsumerGroupTopicPartitions(group, positions)]
+
+    def accepted():
+        answer = topics.admin.alter_consumer_group_offsets(request)[group]
+        return not answer.exception(60) and not any(
+            p.error for p in answer.result().topic_partitions
+        )
+
+    wait_until(accepted)
+    return group
+
+
+def commits_of(topics, group):
+    """{(topic, partition): offset}"""
+    answer = topics.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])
+    found = answer[group].result(60).topic_partitions
+    return {(p.topic, p.partition): p.offset for p in found if p.offset >= 0}
+
+
+def group_exists(topics, group):
+    return group in {
+        listed.group_id for listed in topics.admin.list_consumer_groups().result().valid
+    }
+
+
+def wait_for_assignment(topics, group, partitions, members=1):
+    def settled():
+        answer = topics.admin.describe_consumer_groups([group])[group]
+        if answer.exception(60) or answer.result().state != ConsumerGroupState.STABLE:
+            return False
+        owned = [len(member.assignment.topic_partitions) for member in answer.result().members]
+        return len(owned) == members and sum(owned) == partitions
+
+    wait_until(settled)
+
+
+def fill(topics, counts, config=None, replicas=1):
+    """A new topic whose partitions hold so many small JSON records."""
+    topic = topics.create(len(counts), replicas, config)
+    entries = [
+        {"value": f'{{"n": {n}}}', "key": f"k{n}", "partition": number}
+        for number, count in enumerate(counts)
+        for n in range(count)
+    ]
+    topics.produce(topic, entries)
+    return topic
+
+
+def transact(topics, topic, values, abort=False):
+    """One finished transaction on partition 0, whose marker has been written."""
+    producer = Producer(topics.settings | {"transactional.id": unique("writer")})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    for value in values:
+        producer.produce(topic, value, partition=0)
+    producer.flush(60)
+    end = log_end(topics, topic)
+    (producer.abort_transaction if abort else producer.commit_transaction)(60)
+    wait_until(lambda: log_end(topics, topic) > end)
+
+
+def log_end(topics, topic, partition=0):
+    (answer,) = topics.admin.list_offsets(
+        {TopicPartition(topic, partition): OffsetSpec.latest()}
+    ).values()
+    return answer.result(60).offset
+
+
+def drop_records(topics, topic, before, partition=0):
+    (answer,) = topics.admin.delete_records([TopicPartition(topic, partition, before)]).values()
+    answer.result(60)

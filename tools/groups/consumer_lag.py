@@ -1,0 +1,194 @@
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from django.db import close_old_connections
+from pydantic import Field
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError
+from clusters.kafka.answers import known
+from clusters.kafka.groups import Group, describe_groups, list_groups
+from clusters.kafka.topics import Topic, describe_topics
+from tools.batch import attempt, bulk_tool
+from tools.context import ToolContext
+from tools.errors import FAILURES, Failure, ToolError
+from tools.groups.outlook import ConsumeRate, Outlook, consume_rate, outlook
+from tools.groups.positions import Position, known_lags, or_minus_one, total_lag, worst
+from tools.groups.produce_rate import ProduceRate, produce_rates
+from tools.groups.survey import Standing, read_progress, survey, with_members
+from tools.groups.unread import MarkerCheck
+from tools.lag.store import LagStore
+from tools.shapes import Input, Integer, Output, require
+
+DEFAULT_SAMPLE_SECONDS = 5
+# Shared among the groups of an item that names none.
+MAX_PARTITION_ROWS = 1000
+
+
+class LagQuery(Input):
+    topic: str
+    group: str = ""
+    """Omitted: every group on the topic."""
+    sample_seconds: Integer = Field(default=DEFAULT_SAMPLE_SECONDS, le=120)
+    skip_consume_rate: bool = False
+
+
+class PartitionLag(Output):
+    partition: int
+    committed_offset: int
+    end_offset: int
+    lag: int | None
+    backlog: int | None = None
+    error: str = ""
+
+
+class GroupOnTopic(Outlook):
+    group: str
+    state: str
+    members: int | None
+    lag: int | None
+    partitions: list[PartitionLag]
+
+
+class TopicLag(Output):
+    topic: str
+    total_lag: int
+    produce_rate: ProduceRate
+    groups: list[GroupOnTopic]
+    warnings: list[str] = []
+
+
+@dataclass
+class _Reading:
+    item: LagQuery
+    produced: ProduceRate
+    standings: list[Standing]
+    warnings: list[str]
+    rates: dict[str, ConsumeRate] = field(default_factory=dict)
+
+    @property
+    def wait(self) -> int:
+        if self.item.skip_consume_rate or not self.standings:
+            return 0
+        return self.item.sample_seconds or DEFAULT_SAMPLE_SECONDS
+
+
+@bulk_tool(max_items=100)
+def consumer_lag(context: ToolContext, items: list[LagQuery]) -> list[TopicLag | Failure]:
+    """Measure a topic's lag now: its produce rate, and each group's lag, consume rate, status and
+    time to catch up. Waits sample_seconds, once for all items, unless skip_consume_rate is set.
+    If a group is stalled or growing, diagnose names the cause.
+    """
+    connection = context.here.connection
+    readings, read_at = _first_readings(connection, items)
+    sampled = [reading for reading in readings if isinstance(reading, _Reading) and reading.wait]
+    for seconds in sorted({reading.wait for reading in sampled}):
+        close_old_connections()
+        if context.cancelled.wait(read_at + seconds - time.monotonic()):
+            raise ToolError("The call was cancelled while it sampled the consume rate.")
+        _sample(context, [reading for reading in sampled if reading.wait == seconds], read_at)
+    return [r if isinstance(r, FAILURES) else _topic_lag(connection, r) for r in readings]
+
+
+def _first_readings(
+    connection: Connection, items: Sequence[LagQuery]
+) -> tuple[list[_Reading | Failure], float]:
+    topics = describe_topics(connection, (item.topic for item in items))
+    existing = [topic for topic in topics.values() if isinstance(topic, Topic)]
+    produced = produce_rates(connection, existing)
+    groups: dict[str, Group | ClusterError] = {}
+    unlisted: list[ClusterError] = []
+    if any(not item.group and item.topic in produced for item in items):
+        listing = list_groups(connection)
+        groups, unlisted = with_members(connection, listing), listing.errors
+    listed = list(groups)
+    groups |= describe_groups(connection, {item.group for item in items if item.group} - {*groups})
+    read_at = time.monotonic()
+    standings = survey(connection, groups, only=produced).standings
+
+    def on_topic(standing: Standing, topic: str) -> Standing:
+        return Standing(standing.group, [at for at in standing.positions if at.topic == topic])
+
+    def reading(item: LagQuery) -> _Reading:
+        topic = known(topics[require("topic", item.topic)]).name
+        if item.sample_seconds < 0:
+            raise ToolError("sample_seconds must not be negative.")
+        rate = known(produced[topic])
+        if item.group:
+            return _Reading(item, rate, [on_topic(known(standings[item.group]), topic)], [])
+        everyone = [standings[name] for name in listed]
+        found = [on_topic(s, topic) for s in everyone if isinstance(s, Standing)]
+        errors = [s for s in everyone if isinstance(s, ClusterError)]
+        warnings = [f"Some groups may be missing. {error}" for error in [*unlisted, *errors][:3]]
+        return _Reading(item, rate, [s for s in found if s.positions], warnings)
+
+    return [attempt(reading, item) for item in items], read_at
+
+
+def _sample(context: ToolContext, readings: Sequence[_Reading], read_at: float) -> None:
+    groups = {s.group.name: s.group for reading in readings for s in reading.standings}
+    elapsed = time.monotonic() - read_at
+    progress = read_progress(context.here.connection, groups.values())
+    history = LagStore(context.here.cluster_id).recent(groups)
+    for reading in readings:
+        for standing in reading.standings:
+            name = standing.group.name
+            after = progress[name]
+            if isinstance(after, ClusterError):
+                reading.warnings.append(f"The consume rate of {name!r} is unknown. {after}")
+                continue
+            past = history.get(name)
+            habit = past.habit(reading.item.topic, time.time()) if past else None
+            reading.rates[name] = consume_rate(standing.positions, after.commits, elapsed, habit)
+
+
+def _topic_lag(connection: Connection, reading: _Reading) -> TopicLag:
+    item, standings, warnings = reading.item, reading.standings, reading.warnings
+    markers = MarkerCheck(connection, item.topic)
+    rows = sum(len(standing.positions) for standing in standings)
+    if len(standings) > 1 and rows > MAX_PARTITION_ROWS:
+        rows = max(1, MAX_PARTITION_ROWS // len(standings))
+        warnings.append(
+            f"Only each group's {rows} worst partition(s) are shown; the totals cover them all. "
+            "Name a group to see the rest."
+        )
+
+    def group_on_topic(standing: Standing) -> GroupOnTopic:
+        group, positions = standing.group, standing.positions
+        verdict = outlook(
+            positions,
+            active=group.active,
+            only_markers=markers.only_markers(positions),
+            consuming=reading.rates.get(group.name),
+            produced_per_second=reading.produced.last_minute.per_second,
+            now=datetime.now(UTC),
+        )
+        return GroupOnTopic(
+            group=group.name,
+            state=group.state,
+            members=None if group.members is None else len(group.members),
+            lag=total_lag(positions) if positions else None,
+            partitions=[_partition(position) for position in worst(positions, rows)],
+            **dict(verdict),
+        )
+
+    return TopicLag(
+        topic=item.topic,
+        total_lag=sum(known_lags(at for standing in standings for at in standing.positions)),
+        produce_rate=reading.produced,
+        groups=[group_on_topic(standing) for standing in standings],
+        warnings=warnings,
+    )
+
+
+def _partition(position: Position) -> PartitionLag:
+    return PartitionLag(
+        partition=position.partition,
+        committed_offset=or_minus_one(position.committed),
+        end_offset=or_minus_one(position.end),
+        lag=position.lag,
+        backlog=position.backlog,
+        error=position.error,
+    )

@@ -1,0 +1,122 @@
+from dataclasses import replace
+
+from pydantic import Field
+
+from clusters.errors import ClusterError
+from clusters.kafka.groups import Group, list_groups
+from tools.context import ToolContext
+from tools.declaration import read_tool
+from tools.errors import ToolError
+from tools.groups.survey import Progress, read_progress, with_members
+from tools.lag.store import LagStore
+from tools.shapes import Input, Integer, Output, amount
+
+STATES = (
+    *("Stable", "Empty", "PreparingRebalance", "CompletingRebalance"),
+    *("Assigning", "Reconciling", "NotReady", "Dead", "Unknown"),
+)
+
+
+class GroupFilter(Input):
+    topic: str = ""
+    """Only groups that subscribe to it or have commits on it."""
+    states: list[str] = []
+    """Such as Stable, Empty, PreparingRebalance."""
+    limit: Integer = amount(500, ceiling=100_000)
+
+
+class ListedGroup(Output):
+    group: str
+    state: str
+    protocol_type: str
+    members: int | None
+    topics: list[str]
+    total_lag: int | None = Field(default=None, alias="totalLag")
+    overall_trend: str = Field(default="", alias="overallTrend")
+    error: str = ""
+
+
+class GroupList(Output):
+    groups: list[ListedGroup]
+    count: int
+    group_count: int = Field(alias="groupCount")
+    snapshot_age_ms: int | None = Field(default=None, alias="snapshotAgeMs")
+    warnings: list[str] = []
+
+
+@read_tool
+def list_consumer_groups(context: ToolContext, wanted: GroupFilter) -> GroupList:
+    """List consumer groups with their state, member count and topics. An Empty group has no
+    members but can still have lag. totalLag and overallTrend come from the last lag snapshot, if
+    there is one. Next: diagnose for one group, or find_lagging_groups to rank them.
+    """
+    connection = context.here.connection
+    states = {_state_named(state) for state in wanted.states}
+    listing = list_groups(connection)
+    # A broker before Kafka 2.6 lists no states.
+    chosen = {
+        name: group
+        for name, group in listing.groups.items()
+        if not states or not group.state or group.state in states
+    }
+    groups = with_members(connection, replace(listing, groups=chosen))
+    progress = read_progress(connection, (g for g in groups.values() if isinstance(g, Group)))
+
+    found = []
+    for name, group in groups.items():
+        if isinstance(group, ClusterError):
+            found.append(_undescribed(chosen[name], group))
+        elif not states or group.state in states:
+            listed = _listed(group, progress[name])
+            if not wanted.topic or wanted.topic in listed.topics or listed.error:
+                found.append(listed)
+
+    warnings = [f"Some groups may be missing. {error}" for error in listing.errors]
+    if len(found) > wanted.limit:
+        warnings.append(
+            f"Only the first {wanted.limit} of {len(found)} groups are shown. "
+            "Raise limit, or filter by topic or states."
+        )
+    shown = found[: wanted.limit]
+    result = GroupList(groups=shown, count=len(found), groupCount=len(found), warnings=warnings)
+    _add_lag(result, LagStore(context.here.cluster_id))
+    return result
+
+
+def _state_named(given: str) -> str:
+    for state in STATES:
+        if state.lower() == given.strip().replace("_", "").lower():
+            return state
+    raise ToolError(f"{given[:50]!r} is not a group state. The states are {', '.join(STATES)}.")
+
+
+def _listed(group: Group, progress: Progress | ClusterError) -> ListedGroup:
+    committed = progress.topics if isinstance(progress, Progress) else set()
+    return ListedGroup(
+        group=group.name,
+        state=group.state,
+        protocol_type=group.protocol_type,
+        members=None if group.members is None else len(group.members),
+        topics=sorted(group.topics | committed),
+        error="" if isinstance(progress, Progress) else f"topics may be incomplete. {progress}",
+    )
+
+
+def _undescribed(group: Group, error: ClusterError) -> ListedGroup:
+    return ListedGroup(
+        group=group.name,
+        state=f"error: {error}",
+        protocol_type=group.protocol_type,
+        members=None,
+        topics=[],
+    )
+
+
+def _add_lag(result: GroupList, store: LagStore) -> None:
+    if not store.snapshot.fresh:
+        return
+    result.snapshot_age_ms = store.snapshot.age_ms
+    summaries = {summary.name: summary for summary in store.summaries()}
+    for listed in result.groups:
+        if (summary := summaries.get(listed.group)) and summary.total_lag is not None:
+            listed.total_lag, listed.overall_trend = summary.total_lag, summary.trend

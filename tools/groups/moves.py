@@ -1,0 +1,85 @@
+"""What moving a group's commits would skip or replay, and how to move them back. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from clusters.kafka.offsets import OffsetRange
+from tools.shapes import Output
+
+UNCOMMITTED = "uncommitted"
+
+
+@dataclass(frozen=True)
+class Move:
+    partition: int
+    log: OffsetRange
+    committed: int | None
+    # None takes the commit away.
+    target: int | None
+    note: str = ""
+
+    @property
+    def current(self) -> int:
+        return self.log.start if self.committed is None else self.committed
+
+    @property
+    def changes(self) -> bool:
+        return self.target != self.committed
+
+    @property
+    def resumes_at(self) -> int:
+        """Only what the log still holds can be skipped or replayed."""
+        return min(max(self.current, self.log.start), self.log.end)
+
+    @property
+    def skipped(self) -> int:
+        return 0 if self.target is None else max(0, self.target - self.resumes_at)
+
+    @property
+    def replayed(self) -> int:
+        return 0 if self.target is None else max(0, self.resumes_at - self.target)
+
+
+class UndoItem(Output):
+    topic: str
+    group: str
+    partition: int
+    offset: int | None = None
+    position: str = ""
+
+
+class Undo(Output):
+    items: list[UndoItem]
+    confirm: bool
+
+
+def undo(topic: str, group: str, moves: Sequence[Move]) -> Undo | None:
+    items = [
+        UndoItem(topic=topic, group=group, partition=move.partition, position=UNCOMMITTED)
+        if move.committed is None
+        else UndoItem(topic=topic, group=group, partition=move.partition, offset=move.resumes_at)
+        for move in moves
+        if move.changes
+    ]
+    return Undo(items=items, confirm=True) if items else None
+
+
+def consequences(moves: Sequence[Move], max_items: int) -> list[str]:
+    changed = [move for move in moves if move.changes]
+    warnings = []
+    if skipped := sum(move.skipped for move in changed):
+        warnings.append(f"{skipped} message(s) will never be processed by this group.")
+    if replayed := sum(move.replayed for move in changed):
+        warnings.append(f"{replayed} message(s) will be processed twice.")
+    if any(move.target is None for move in changed):
+        warnings.append(
+            "Without a commit, auto.offset.reset decides where the group resumes, "
+            "so it may skip or repeat all that the partition holds."
+        )
+    if any(move.current != move.resumes_at for move in changed):
+        warnings.append(
+            "A commit lies outside its log, so undo restores the nearest offset that exists."
+        )
+    if len(changed) > max_items:
+        warnings.append(f"Send undo's {len(changed)} items in batches of at most {max_items}.")
+    return warnings

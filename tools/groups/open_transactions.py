@@ -1,0 +1,79 @@
+from clusters.errors import ClusterError
+from clusters.kafka.answers import known
+from clusters.kafka.topics import Topic, describe_topics
+from tools.batch import attempt, bulk_tool
+from tools.context import ToolContext
+from tools.errors import Failure
+from tools.groups.blockages import Blockage, OpenProducer, find_blockages
+from tools.shapes import Input, Output, require
+
+
+class TopicName(Input):
+    topic: str
+
+
+class HeldPartition(Output):
+    partition: int
+    last_stable_offset: int
+    high_watermark: int
+    unreadable_messages: int | None
+    producers: list[OpenProducer]
+    error: str = ""
+
+
+class TopicTransactions(Output):
+    topic: str
+    blocked: bool
+    partitions: list[HeldPartition]
+    warnings: list[str]
+
+
+@bulk_tool(max_items=100)
+def open_transactions(
+    context: ToolContext, items: list[TopicName]
+) -> list[TopicTransactions | Failure]:
+    """Find open transactions that hold back a topic's read_committed consumers, which then look
+    stalled. One open for a moment is normal: check open_for. To clear one, restart or fence its
+    producer, or wait for timeout_ms to abort it. Moving offsets does not help.
+    """
+    connection = context.here.connection
+    topics = describe_topics(connection, (item.topic for item in items))
+    blockages = find_blockages(
+        connection,
+        (at for topic in topics.values() if isinstance(topic, Topic) for at in topic.addresses),
+    )
+
+    def report(item: TopicName) -> TopicTransactions:
+        topic = known(topics[require("topic", item.topic)])
+        found = {at.partition: blockages[at] for at in topic.addresses if at in blockages}
+        held = [blockage for blockage in found.values() if isinstance(blockage, Blockage)]
+        warnings = list(dict.fromkeys(text for blockage in held for text in blockage.warnings))
+        if unchecked := len(found) - len(held):
+            warnings.append(f"{unchecked} partition(s) could not be checked, and may be blocked.")
+        return TopicTransactions(
+            topic=topic.name,
+            blocked=bool(held),
+            partitions=[_partition(number, blockage) for number, blockage in found.items()],
+            warnings=warnings,
+        )
+
+    return [attempt(report, item) for item in items]
+
+
+def _partition(number: int, found: Blockage | ClusterError) -> HeldPartition:
+    if isinstance(found, ClusterError):
+        return HeldPartition(
+            partition=number,
+            last_stable_offset=-1,
+            high_watermark=-1,
+            unreadable_messages=None,
+            producers=[],
+            error=str(found),
+        )
+    return HeldPartition(
+        partition=number,
+        last_stable_offset=found.last_stable,
+        high_watermark=found.end,
+        unreadable_messages=found.end - found.last_stable,
+        producers=found.producers,
+    )

@@ -1,0 +1,73 @@
+from collections.abc import Container
+from typing import Any
+
+from tools.context import ToolContext
+from tools.declaration import read_tool
+from tools.lag.diagnosis.findings import Cause, Finding
+from tools.lag.diagnosis.gathering import gather
+from tools.lag.diagnosis.verdict import judge
+from tools.lag.store import LagStore
+from tools.shapes import Input, Output
+
+
+class GroupRequest(Input):
+    group: str
+
+
+class NextCall(Output):
+    tool: str
+    arguments: dict[str, Any]
+
+
+class ShownFinding(Output):
+    severity: str
+    cause: Cause
+    title: str
+    detail: str
+    evidence: dict[str, Any]
+    next: NextCall | None
+
+
+class Diagnosis(Output):
+    group: str
+    severity: str
+    summary: str
+    findings: list[ShownFinding]
+    notes: list[str] = []
+    stale: bool = False
+    partial: bool = False
+
+
+@read_tool
+def diagnose(context: ToolContext, request: GroupRequest) -> Diagnosis:
+    """Why is this consumer group behind? Names the cause: a stuck partition (poison message), an
+    open transaction, no consumers, consumers too slow, a hot partition, rebalancing, retention
+    risk, lost data or replication. Findings come worst first, each with its evidence and `next`,
+    the call to make next. Changes nothing.
+    """
+    here = context.here
+    store = LagStore(here.cluster_id)
+    case = gather(here.connection, here.decoding, here.masking, store, request.group)
+    verdict = judge(case)
+    worst = verdict.findings[0]
+    return Diagnosis(
+        group=request.group,
+        severity=worst.severity.name,
+        summary=f"Group {request.group}: {worst.severity.name}. {worst.title}.",
+        findings=[_shown(finding, here.tools) for finding in verdict.findings],
+        notes=verdict.notes,
+        stale=bool(case.group.error and case.group.topics),
+        partial=bool(case.group.errors),
+    )
+
+
+def _shown(finding: Finding, offered: Container[str]) -> ShownFinding:
+    step = next((step for step in finding.steps if step.tool in offered), None)
+    return ShownFinding(
+        severity=finding.severity.name,
+        cause=finding.cause,
+        title=finding.title,
+        detail=finding.detail,
+        evidence=finding.evidence,
+        next=NextCall(tool=step.tool, arguments=step.arguments) if step else None,
+    )

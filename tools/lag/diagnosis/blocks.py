@@ -1,0 +1,209 @@
+"""Partitions that do not move: held by a transaction, or stuck on a record."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from tools.groups.blockages import OpenProducer
+from tools.groups.durations import duration_text
+from tools.lag.diagnosis.case import SHORTEST_PATIENCE, Case
+from tools.lag.diagnosis.contents import Inspection
+from tools.lag.diagnosis.findings import (
+    Finding,
+    Severity,
+    address,
+    batch_step,
+    counted,
+    listed,
+    place,
+)
+from tools.lag.observations import PartitionLag, TopicLag
+
+
+def is_held(case: Case, partition: PartitionLag) -> bool:
+    return partition.held_back and partition.address in case.blockages
+
+
+def is_waiting(partition: PartitionLag) -> bool:
+    """It has a record to read, as far as is known."""
+    blocked = partition.held_back or partition.nothing_readable or partition.lost
+    return bool(partition.unread) and not blocked
+
+
+def is_stuck(case: Case, topic: TopicLag, partition: PartitionLag) -> bool:
+    # A share group gives up on a record by itself.
+    if not is_waiting(partition) or case.group.shared:
+        return False
+    if _poisoned(case, topic, partition):
+        return True
+    frozen = partition.waited(case.now) >= case.patience(topic)
+    return frozen and case.running and partition.committed is not None
+
+
+def stuck_partitions(case: Case) -> Iterator[Finding]:
+    stuck = [(topic, p) for topic, p in case.partitions if is_stuck(case, topic, p)]
+    stuck.sort(key=lambda pair: not _odd(case.inspections.get(pair[1].address)))
+    off_by_one = [
+        partition
+        for _, partition in stuck
+        if partition.lag == 1 and not _odd(case.inspections.get(partition.address))
+    ]
+    committed = [p for _, p in case.partitions if p.committed is not None]
+    if len(off_by_one) > 1 and all(partition.lag == 1 for partition in committed):
+        yield _convention(case, off_by_one)
+        stuck = [(topic, partition) for topic, partition in stuck if partition not in off_by_one]
+    for topic, partition in stuck:
+        yield _stuck(case, topic, partition)
+
+
+def open_transactions(case: Case) -> Iterator[Finding]:
+    held: dict[int | None, list[tuple[TopicLag, PartitionLag]]] = defaultdict(list)
+    for topic, partition in case.partitions:
+        if partition.in_open_transaction and (blockage := case.blockages.get(partition.address)):
+            holder = blockage.producers[0].producer_id if blockage.producers else None
+            held[holder].append((topic, partition))
+    for pairs in held.values():
+        yield _transaction(case, pairs)
+
+
+def _odd(inspection: Inspection | None) -> bool:
+    return bool(inspection and (inspection.fails_to_decode or inspection.differences))
+
+
+def _poisoned(case: Case, topic: TopicLag, partition: PartitionLag) -> bool:
+    """A commit that rests right on a broken record is no coincidence, even with no history."""
+    inspection = case.inspections.get(partition.address)
+    if not inspection or not inspection.fails_to_decode:
+        return False
+    waited = partition.waited(case.now)
+    if partition.moved_at is None and partition.written:
+        waited = max(waited, case.now - partition.written.at)
+    return waited >= min(max(SHORTEST_PATIENCE, 2 * topic.commit_gap), case.patience(topic))
+
+
+def _stuck(case: Case, topic: TopicLag, partition: PartitionLag) -> Finding:
+    found, owner = partition.next_record, partition.owner
+    offset = partition.unread.start if not found or found.offset is None else found.offset
+    record = {**address(partition), "offset": offset}
+    inspection = case.inspections.get(partition.address) or Inspection(
+        error=(found and found.error) or "Too many partitions wait for each to be read."
+    )
+    waited = partition.waited(case.now)
+    moving = sum(
+        other.moved_at is not None and other.moved_at > case.now - waited
+        for other in topic.partitions
+    )
+    detail = [
+        f"Its commit has not moved for {duration_text(waited)}." if waited >= 1 else "",
+        f"It has {counted(len(partition.unread), 'message')} to read.",
+        "The topic's other partitions are moving." if moving else "",
+        f"It is read by client {owner.client_id} on {owner.host}." if owner else "",
+        _verdict(inspection, offset),
+        "A client that commits the last offset it read, rather than the next, would also leave "
+        "this lag of 1."
+        if partition.lag == 1 and not _odd(inspection)
+        else "",
+    ]
+    evidence: dict[str, Any] = {
+        **address(partition),
+        "committed_offset": partition.committed,
+        "lag": partition.lag,
+        "frozen_seconds": int(waited),
+        "moving_partitions": moving,
+        **partition.owner_fields,
+        "record": record,
+        "fails_to_decode": inspection.fails_to_decode,
+        "differs_in_shape": None if inspection.fails_to_decode is None else _odd(inspection),
+        "neighbours_compared": inspection.neighbours,
+    }
+    if inspection.error:
+        evidence["decode_error" if inspection.fails_to_decode else "error"] = inspection.error
+    if inspection.differences:
+        evidence["differences"] = inspection.differences
+    suspect = "a likely poison message at" if _odd(inspection) else "at"
+    return Finding(
+        severity=Severity.WARNING,
+        cause="stuck_partition",
+        title=f"Stuck: {place(partition)}, {suspect} offset {offset}",
+        detail=" ".join(filter(None, detail)),
+        evidence=evidence,
+        steps=(batch_step("get_message", **record, context=2), case.describe_step),
+    )
+
+
+def _verdict(inspection: Inspection, offset: int) -> str:
+    remedy = (
+        "Mend the consumer; or stop it, save the record with copy_message and skip it with "
+        f"commit_offset to {offset + 1}."
+    )
+    if inspection.fails_to_decode:
+        return f"The record at offset {offset} does not decode. {remedy}"
+    if inspection.differences:
+        return f"The record at offset {offset} differs in shape from its neighbours. {remedy}"
+    if inspection.fails_to_decode is None:
+        return f"The record at offset {offset} could not be examined. {inspection.error}"
+    return (
+        f"The record at offset {offset} decodes and looks like its neighbours, so read the "
+        "consumer's log before skipping anything: it may be hung, or waiting on another system."
+    )
+
+
+def _convention(case: Case, partitions: list[PartitionLag]) -> Finding:
+    return Finding(
+        severity=Severity.INFO,
+        cause="commit_convention",
+        title="Every partition stays one record behind",
+        detail="The client probably commits the last offset that it read. Kafka expects the next "
+        "one, so each restart handles one record per partition again.",
+        evidence=listed("partitions", [address(partition) for partition in partitions]),
+        steps=(case.describe_step,),
+    )
+
+
+def _transaction(case: Case, pairs: list[tuple[TopicLag, PartitionLag]]) -> Finding:
+    topic, first = pairs[0]
+    blockage = case.blockages[first.address]
+    producer = blockage.producers[0] if blockage.producers else None
+    age = case.now - producer.started_at.timestamp() if producer and producer.started_at else None
+    reached = [partition for _, partition in pairs if partition.held_back]
+    # Flink, for one, keeps each transaction open until its next checkpoint.
+    habitual = age is not None and topic.commit_gap > age / 2 and age < case.patience(topic)
+    name = producer and (producer.transactional_id or f"of producer {producer.producer_id}")
+    effect = "holds back" if reached else "will hold back"
+    detail = [
+        f"It has been open for {duration_text(age)}." if age is not None else "",
+        "read_committed consumers cannot pass it, so the producer is at fault and not this group.",
+        "Restart or fence the producer" + _timeout_text(producer) + ".",
+        "Moving the group's offsets does not help.",
+        *blockage.warnings,
+    ]
+    partitions = [
+        {
+            **address(partition),
+            "last_stable_offset": partition.last_stable,
+            "high_watermark": partition.end,
+            "reached": partition.held_back,
+        }
+        for _, partition in pairs
+    ]
+    return Finding(
+        severity=Severity.WARNING if reached and not habitual else Severity.INFO,
+        cause="open_transaction",
+        title=f"Open transaction {name or 'of an unknown producer'} {effect} "
+        + (place(first) if len(pairs) == 1 else counted(len(pairs), "partition")),
+        detail=" ".join(filter(None, detail)),
+        evidence={
+            "transactional_id": None,
+            "timeout_ms": None,
+            "age_seconds": None if age is None else max(0, int(age)),
+            **(producer.as_json() if producer else {}),
+            **listed("partitions", partitions),
+        },
+        steps=(batch_step("open_transactions", topic=topic.name), case.describe_step),
+    )
+
+
+def _timeout_text(producer: OpenProducer | None) -> str:
+    if not producer or producer.timeout_ms is None:
+        return ""
+    return f", or wait for its timeout of {duration_text(producer.timeout_ms / 1000)} to abort it"

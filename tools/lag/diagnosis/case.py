@@ -1,0 +1,70 @@
+"""All that the checks have to go on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from clusters.kafka.topics import TopicPartition
+from tools.groups.blockages import Blockage
+from tools.lag.diagnosis.contents import DominantKey, Inspection
+from tools.lag.diagnosis.findings import Step, batch_step
+from tools.lag.observations import REBALANCING, GroupLag, PartitionLag, TopicLag
+
+# Three times the interval at which Kafka's clients commit by default.
+SHORTEST_PATIENCE = 15.0
+LONGEST_PATIENCE = 300.0
+_CYCLES_OF_PATIENCE = 5
+
+
+@dataclass
+class Case:
+    group: GroupLag
+    interval: float
+    # The operator's own figure for `patience`, or 0.
+    stuck_seconds: float = 0
+    # Transactions that have outlasted a second look.
+    blockages: dict[TopicPartition, Blockage] = field(default_factory=dict)
+    inspections: dict[TopicPartition, Inspection] = field(default_factory=dict)
+    dominant_keys: dict[TopicPartition, DominantKey] = field(default_factory=dict)
+
+    @property
+    def now(self) -> float:
+        return self.group.observed_at
+
+    @property
+    def topics(self) -> list[TopicLag]:
+        """Those that the group still consumes."""
+        return [topic for topic in self.group.topics if not topic.leftover]
+
+    @property
+    def partitions(self) -> Iterator[tuple[TopicLag, PartitionLag]]:
+        return ((topic, partition) for topic in self.topics for partition in topic.partitions)
+
+    @property
+    def self_assigned(self) -> bool:
+        """Commits keep coming with no member, as from Flink or Spark. One might be a reset."""
+        commits = self.group.solo_commits
+        if len(commits) < 2:
+            return False
+        patience = max((self.patience(topic) for topic in self.topics), default=0)
+        waiting = any(p.behind and p.waited(self.now) > patience for _, p in self.partitions)
+        return not waiting or self.now - commits[-1] <= patience
+
+    @property
+    def running(self) -> bool:
+        return self.group.state not in ("empty", "dead") or self.self_assigned
+
+    @property
+    def rebalancing(self) -> bool:
+        return self.group.state in REBALANCING
+
+    @property
+    def describe_step(self) -> Step:
+        return batch_step("describe_consumer_group", group=self.group.name)
+
+    def lag_step(self, topic: str) -> Step:
+        return batch_step("consumer_lag", topic=topic, group=self.group.name)
+
+    def patience(self, topic: TopicLag | None = None) -> float:
+        """How long a commit may stand still: five cycles, or twice what the group usually takes."""
+        seconds = max(_CYCLES_OF_PATIENCE * self.interval, 2 * topic.commit_gap if topic else 0)
+        return self.stuck_seconds or min(max(seconds, SHORTEST_PATIENCE), LONGEST_PATIENCE)

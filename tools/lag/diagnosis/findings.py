@@ -1,0 +1,82 @@
+"""What a check may say. Message content goes in `evidence` only, never in the words or `next`."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple
+
+from tools.groups.positions import Position
+
+Cause = Literal[
+    "stuck_partition",
+    "open_transaction",
+    "no_consumers",
+    "too_slow",
+    "hot_partition",
+    "rebalancing",
+    "retention_risk",
+    "data_lost",
+    "replication",
+    "catching_up",
+    "commit_convention",
+    "commit_past_end",
+    "dead_group",
+    "incomplete",
+    "leftover_commits",
+    "needs_history",
+    "no_commit",
+    "rewind",
+    "uneven_lag",
+    "healthy",
+]
+
+# The most entries in a list of evidence. Its full length is given beside it.
+LISTED = 20
+
+
+class Severity(IntEnum):
+    OK = 0
+    INFO = 1
+    WARNING = 2
+    CRITICAL = 3
+
+
+class Step(NamedTuple):
+    tool: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    severity: Severity
+    cause: Cause
+    title: str
+    detail: str
+    evidence: dict[str, Any] = field(default_factory=dict)
+    # Best first. The caller is given the first that its endpoint offers.
+    steps: tuple[Step, ...] = ()
+
+
+def batch_step(tool: str, **item: Any) -> Step:
+    """For a write this is a preview, since it has no `confirm`."""
+    return Step(tool, {"items": [item]})
+
+
+def address(position: Position) -> dict[str, Any]:
+    return {"topic": position.topic, "partition": position.partition}
+
+
+def place(position: Position) -> str:
+    return f"partition {position.partition} of {position.topic}"
+
+
+def listed(name: str, entries: list[dict[str, Any]]) -> dict[str, Any]:
+    return {name: entries[:LISTED], f"{name}_count": len(entries)}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def time_text(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,104 @@
+"""Whether anything is running, and whether it stays."""
+
+from collections.abc import Iterator
+
+from tools.groups.durations import duration_text
+from tools.lag.diagnosis.case import Case
+from tools.lag.diagnosis.findings import Finding, Severity, counted, time_text
+from tools.lag.observations import REBALANCING, RECENT_SECONDS
+
+_CHURN = 3
+
+
+def no_consumers(case: Case) -> Iterator[Finding]:
+    group = case.group
+    if group.state == "dead":
+        yield Finding(
+            severity=Severity.CRITICAL,
+            cause="dead_group",
+            title="The group is dead",
+            detail="Kafka has removed it, with its commits.",
+            steps=(case.describe_step,),
+        )
+    elif not case.running:
+        yield _empty(case)
+
+
+def rebalancing(case: Case) -> Iterator[Finding]:
+    group, recently = case.group, case.now - RECENT_SECONDS
+    transitions = [change for change in group.transitions if change.at >= recently]
+    reshuffles = sum(at >= recently for at in group.reshuffles)
+    # One rebalance, if watched closely, passes through three states.
+    upheavals = reshuffles + sum(change.before not in REBALANCING for change in transitions)
+    lasted = case.now - group.state_since
+    advice = (
+        "Partitions are not read while they change hands. Look for consumers that crash, are "
+        "redeployed, or take longer than max.poll.interval.ms over a batch."
+    )
+    severity, title = Severity.INFO, "The group is rebalancing"
+    if len(transitions) + reshuffles >= _CHURN and upheavals > 1:
+        severity, title = Severity.WARNING, "The group keeps rebalancing"
+        lead = (
+            f"In the last {RECENT_SECONDS // 60} minutes it had at least "
+            f"{counted(len(transitions), 'state change')}, and its members were replaced between "
+            f"readings {counted(reshuffles, 'time')}."
+        )
+    elif case.rebalancing and lasted >= case.patience():
+        severity, title = Severity.WARNING, "The group's rebalance does not finish"
+        lead = f"It has been {group.state} for {duration_text(lasted)}."
+    elif case.rebalancing:
+        lead = f"It is {group.state}, which is normal for a moment."
+    elif group.state == "unknown":
+        title, lead = "The group's state is unknown", "Kafka reports no settled state for it."
+    else:
+        return
+    yield Finding(
+        severity=severity,
+        cause="rebalancing",
+        title=title,
+        detail=f"{lead} {advice}",
+        evidence={
+            "state": group.state,
+            "members": group.members,
+            "transitions": [
+                {"from": before, "to": after, "at": time_text(at)}
+                for at, before, after in transitions
+            ],
+            "membership_changes": reshuffles,
+        },
+        steps=(case.describe_step,),
+    )
+
+
+def _empty(case: Case) -> Finding:
+    group = case.group
+    witnessed = bool(group.transitions)
+    since = max([group.state_since, *group.solo_commits])
+    age = max((p.time_lag(case.now) or 0 for _, p in case.partitions), default=0)
+    ago = duration_text(case.now - since)
+    detail = [
+        f"The last one left at about {time_text(since)}, {ago} ago."
+        if witnessed and not group.solo_commits
+        else f"It has had none since at least {time_text(since)}, {ago} ago.",
+        "Its lag is unknown." if group.lag is None else f"Its lag is {group.lag:,}.",
+        f"The oldest unread record is about {duration_text(age)} old." if age else "",
+        "Start the application; or, if the group is abandoned, delete it.",
+        "Flink and Spark commit without joining, as this group does, but its commits have not "
+        "been seen to keep advancing."
+        if not group.protocol_type
+        else "",
+    ]
+    return Finding(
+        severity=Severity.WARNING,
+        cause="no_consumers",
+        title="No consumers: the group is empty",
+        detail=" ".join(filter(None, detail)),
+        evidence={
+            "since": time_text(since),
+            "since_is_exact": witnessed,
+            "empty_seconds": int(case.now - since),
+            "lag": group.lag,
+            "oldest_unread_seconds": int(age) if age else None,
+        },
+        steps=(case.describe_step,),
+    )

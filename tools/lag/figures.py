@@ -1,0 +1,69 @@
+"""The statistics behind the lag figures."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean, linear_regression, median, pstdev
+from typing import Literal, NamedTuple
+
+MIN_SAMPLES = 3
+# Messages a second within which lag counts as stable.
+DEADBAND = 1.0
+# No value among so few can lie two standard deviations from their mean.
+_FEW = 5
+_TIMES_THE_MEDIAN = 3
+
+Trend = Literal["growing", "shrinking", "stable", "unknown"]
+
+
+class Outlier(NamedTuple):
+    value: float
+    mean: float
+    z_score: float
+
+
+def slope(times: Sequence[float], values: Sequence[float]) -> float | None:
+    """Change a second, by least squares."""
+    if len(values) < MIN_SAMPLES:
+        return None
+    if min(values) == max(values):
+        return 0.0
+    # Offsets can be too large for a float to keep their last digits.
+    return linear_regression(times, [value - values[0] for value in values]).slope
+
+
+def trend(velocity: float | None) -> Trend:
+    if velocity is None:
+        return "unknown"
+    if abs(velocity) <= DEADBAND:
+        return "stable"
+    return "growing" if velocity > 0 else "shrinking"
+
+
+def time_to_close(lag: int, velocity: float | None) -> int | None:
+    if velocity is None or velocity > -0.001 or lag < 100:
+        return None
+    return round(lag / -velocity)
+
+
+def outliers(values: Mapping[int, float]) -> dict[int, Outlier]:
+    """The partitions that stand far above the rest of their topic."""
+    if len(set(values.values())) < 2:
+        return {}
+    mean = fmean(values.values())
+    spread = pstdev(values.values(), mean)
+
+    def stands_out(number: int) -> bool:
+        if len(values) > _FEW:
+            return values[number] > mean + 2 * spread
+        others = median(value for other, value in values.items() if other != number)
+        return values[number] > _TIMES_THE_MEDIAN * max(others, 1)
+
+    return {
+        number: Outlier(value, mean, (value - mean) / spread)
+        for number, value in values.items()
+        if stands_out(number)
+    }
+
+
+def interpolate(offset: int, low: tuple[int, float], high: tuple[int, float]) -> float:
+    """The time of an offset between two (offset, time) points."""
+    return low[1] + (high[1] - low[1]) * (offset - low[0]) / (high[0] - low[0])

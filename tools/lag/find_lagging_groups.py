@@ -1,0 +1,109 @@
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from tools.context import ToolContext
+from tools.declaration import read_tool
+from tools.lag.figures import MIN_SAMPLES
+from tools.lag.lookup import all_groups
+from tools.lag.observations import Summary
+from tools.lag.shapes import CamelOutput
+from tools.lag.store import LagStore
+from tools.shapes import Input
+
+DEFAULT_LIMIT = 10
+
+SortBy = Literal["lag", "velocity", "retention"]
+_MEASURES: dict[SortBy, Callable[[Summary], float | None]] = {
+    "lag": lambda summary: summary.total_lag,
+    "velocity": lambda summary: summary.max_velocity or 0.0,
+    "retention": lambda summary: summary.max_retention_percent or 0.0,
+}
+
+
+def _lenient_limit(given: Any) -> int:
+    with suppress(TypeError, ValueError, OverflowError):
+        if not isinstance(given, bool) and (limit := math.trunc(float(given))) > 0:
+            return limit
+    return DEFAULT_LIMIT
+
+
+class RankingQuery(Input):
+    sort_by: SortBy = Field(default="lag", alias="sortBy")
+    limit: Annotated[int, Field(le=100_000), BeforeValidator(_lenient_limit)] = DEFAULT_LIMIT
+
+
+class RankedGroup(CamelOutput):
+    group: str
+    state: str
+    total_lag: int | None
+    overall_trend: str
+    max_velocity: float
+    max_retention_percent: float
+    commit_staleness_seconds: int
+    error: str = ""
+
+
+class LaggingGroups(CamelOutput):
+    sort_by: str
+    limit: int
+    groups: list[RankedGroup]
+    group_count: int
+    snapshot_age_ms: int
+    stale: bool = False
+    partial: bool = False
+    warnings: list[str] = []
+
+
+@read_tool
+def find_lagging_groups(context: ToolContext, query: RankingQuery) -> LaggingGroups:
+    """Rank all consumer groups by lag, by velocity (messages a second; positive is losing ground)
+    or by retention (the percent of a log that is unread). Start here when you do not know which
+    group is in trouble, then call diagnose on it.
+    """
+    ranking = all_groups(context.here.connection, LagStore(context.here.cluster_id))
+    shown = ranked(ranking.summaries, query.sort_by)[: query.limit]
+    warnings = list(ranking.warnings)
+    if unread := [summary for summary in ranking.summaries if summary.error]:
+        warnings.append(
+            f"{len(unread)} group(s) could not be read in full and may rank too low, "
+            f"such as {unread[0].name!r}. {unread[0].error}"
+        )
+    partial = bool(warnings) and not ranking.stale
+    if any(summary.total_lag and summary.max_velocity is None for summary in shown):
+        warnings.append(
+            f"Velocity, trend and staleness need more history ({MIN_SAMPLES} readings). "
+            "Until then overallTrend is unknown, and a maxVelocity of 0 means nothing."
+        )
+    return LaggingGroups(
+        sort_by=query.sort_by,
+        limit=query.limit,
+        groups=[_ranked_group(summary) for summary in shown],
+        group_count=len(ranking.summaries),
+        snapshot_age_ms=ranking.age_ms,
+        stale=ranking.stale,
+        partial=partial,
+        warnings=warnings,
+    )
+
+
+def ranked(summaries: list[Summary], sort_by: SortBy) -> list[Summary]:
+    """Worst first, then by name. An unknown lag comes after every known lag but zero."""
+    measure = _MEASURES[sort_by]
+    return sorted(summaries, key=lambda s: (-0.5 if (m := measure(s)) is None else -m, s.name))
+
+
+def _ranked_group(summary: Summary) -> RankedGroup:
+    return RankedGroup(
+        group=summary.name,
+        state=summary.state,
+        total_lag=summary.total_lag,
+        overall_trend=summary.trend,
+        max_velocity=round(summary.max_velocity or 0.0, 3),
+        max_retention_percent=round(summary.max_retention_percent or 0.0, 2),
+        commit_staleness_seconds=summary.staleness,
+        error=summary.error,
+    )

@@ -1,0 +1,203 @@
+"""Joins a new reading of a group to what was known of it before. It does no I/O."""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from zlib import crc32
+
+from msgspec import structs
+
+from clusters.errors import ClusterError
+from clusters.kafka.groups import Group
+from clusters.kafka.topics import Topic
+from tools.groups.positions import Position, known_lags
+from tools.groups.survey import Standing
+from tools.lag.figures import interpolate
+from tools.lag.observations import (
+    REBALANCING,
+    GroupLag,
+    PartitionLag,
+    Rewind,
+    TopicLag,
+    Transition,
+    Written,
+)
+
+WINDOW = 20
+MARKS = 60
+TRANSITIONS = 10
+COMMIT_GAPS = 8
+STATES = ("stable", "empty", "dead", *REBALANCING)
+# Readings closer than this would turn jitter into velocity.
+_SHORTEST_STEP = 0.5
+
+
+def advance(
+    before: GroupLag | None,
+    standing: Standing,
+    topics: Mapping[str, Topic | ClusterError],
+    now: float,
+) -> GroupLag:
+    group = standing.group
+    state = _state_name(group.state)
+    current = GroupLag(
+        name=group.name,
+        observed_at=now,
+        first_seen=now,
+        state=state,
+        state_since=now,
+        protocol_type=group.protocol_type,
+        consumes=group.consumes,
+        shared=group.type == "share",
+        members=None if group.members is None else len(group.members),
+        member_digest=crc32("\0".join(sorted(m.id for m in group.members or ())).encode()),
+    )
+    earlier = {topic.name: topic for topic in before.topics} if before else {}
+    for name, positions in groupby(standing.positions, key=lambda position: position.topic):
+        topic = _advance_topic(earlier.get(name), list(positions), topics[name], now)
+        topic.leftover = _is_leftover(group, topic, earlier.get(name), now)
+        current.topics.append(topic)
+    if before and not (before.error and before.state == "unknown"):
+        _remember(current, before)
+    return current
+
+
+def failed(before: GroupLag | None, name: str, error: ClusterError, now: float) -> GroupLag:
+    """A group that could not be read keeps its past, and says why it has no present."""
+    blank = GroupLag(name=name, observed_at=now, first_seen=now, state="unknown", state_since=now)
+    return structs.replace(before or blank, error=str(error))
+
+
+def _state_name(kafka_state: str) -> str:
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kafka_state).lower()
+    return name if name in STATES else "unknown"
+
+
+def _remember(current: GroupLag, before: GroupLag) -> None:
+    now = current.observed_at
+    current.first_seen = before.first_seen
+    current.transitions, current.reshuffles = before.transitions, before.reshuffles
+    if current.state == before.state:
+        current.state_since = before.state_since
+    else:
+        change = Transition(now, before.state, current.state)
+        current.transitions = [*before.transitions, change][-TRANSITIONS:]
+        current.change_streak = before.change_streak + 1
+    if current.state == before.state == "stable" and current.member_digest != before.member_digest:
+        current.reshuffles = [*before.reshuffles, now][-TRANSITIONS:]
+    if current.state == before.state == "empty":
+        current.solo_commits = before.solo_commits
+        if any(_advanced_at(partition, now) for partition in current.partitions):
+            current.solo_commits = [*before.solo_commits, now][-2:]
+
+
+def _advanced_at(partition: PartitionLag, now: float) -> bool:
+    return partition.moved_at == now and not (partition.rewind and partition.rewind.at == now)
+
+
+def _is_leftover(group: Group, topic: TopicLag, earlier: TopicLag | None, now: float) -> bool:
+    if group.state != "Stable":
+        # Kafka withholds subscriptions during a classic rebalance.
+        return group.active and earlier is not None and earlier.leftover
+    subscribed = group.topics
+    moved_now = any(_advanced_at(partition, now) for partition in topic.partitions)
+    return bool(subscribed) and topic.name not in subscribed and not moved_now
+
+
+def _advance_topic(
+    before: TopicLag | None, positions: Sequence[Position], found: Topic | ClusterError, now: float
+) -> TopicLag:
+    described = found if isinstance(found, Topic) else None
+    topic_id = described.id if described else before.id if before else ""
+    if before and _recreated(before, topic_id, positions):
+        before = None
+    earlier = {partition.partition: partition for partition in before.partitions} if before else {}
+    partitions = [_advance_partition(earlier.get(at.partition), at, now) for at in positions]
+    for partition in partitions:
+        if described and partition.partition < len(described.partitions):
+            replicas = described.partitions[partition.partition]
+            partition.offline = replicas.leader is None
+            if len(replicas.isr) < len(replicas.replicas) or partition.offline:
+                in_sync = () if partition.offline else replicas.isr
+                partition.missing_replicas = tuple(sorted({*replicas.replicas} - {*in_sync}))
+    topic = TopicLag(name=positions[0].topic, id=topic_id, since=now, partitions=partitions)
+    if before:
+        topic.since, topic.retention = before.since, before.retention
+        topic.commit_gaps = before.commit_gaps
+        waits = (earlier[p.partition].waited(now) for p in partitions if p.moved_at == now)
+        if gap := max(waits, default=0.0):
+            topic.commit_gaps = [*before.commit_gaps, gap][-COMMIT_GAPS:]
+    _extend_window(topic, before if before and _comparable(before, topic, now) else None, now)
+    return topic
+
+
+def _recreated(before: TopicLag, topic_id: str, positions: Sequence[Position]) -> bool:
+    if before.id and topic_id != before.id:
+        return True
+    # Brokers before Kafka 2.8 have no topic ids, and a log can also be truncated.
+    ends = {partition.partition: partition.end or 0 for partition in before.partitions}
+    return any(at.end is not None and at.end < ends.get(at.partition, 0) for at in positions)
+
+
+def _advance_partition(before: PartitionLag | None, at: Position, now: float) -> PartitionLag:
+    partition = PartitionLag(**structs.asdict(at))
+    waiting = bool(at.unread or at.lag)
+    partition.waiting_since = now if waiting else None
+    if before:
+        partition.moved_at, partition.rewind = before.moved_at, before.rewind
+        old, new = before.committed, at.committed
+        if new != old:
+            partition.moved_at = now
+            if old is not None and new is not None and new < old:
+                partition.rewind = Rewind(now, old, new)
+        elif (waiting or at.error) and before.waiting_since is not None and not before.only_markers:
+            partition.waiting_since = before.waiting_since
+        if waiting and before.unread.start == at.unread.start:
+            partition.next_record = before.next_record
+            partition.written = None if before.only_markers else before.written
+    if at.end is not None:
+        marks = [*(before.marks if before else ()), (at.end, now)]
+        partition.marks = _marks_since(marks, at.unread.start if waiting else at.end)
+        partition.written = partition.written or _written_between_marks(partition)
+    return partition
+
+
+def _marks_since(marks: list[tuple[int, float]], offset: int) -> list[tuple[int, float]]:
+    passed = sum(end <= offset for end, _ in marks)
+    return marks[max(0, passed - 1) :][-MARKS:]
+
+
+def _written_between_marks(partition: PartitionLag) -> Written | None:
+    offset, marks = partition.unread.start, partition.marks
+    if len(marks) < 2 or not marks[0][0] <= offset < marks[1][0]:
+        return None
+    return Written(interpolate(offset + 1, marks[0], marks[1]), "end_offset_samples")
+
+
+def _comparable(before: TopicLag, topic: TopicLag, now: float) -> bool:
+    """A rewind, or a partition entering or leaving the sum, is a jump and not a velocity."""
+
+    def shape(of: TopicLag) -> list[tuple[int, ...]]:
+        return [
+            (p.partition, p.committed is None, p.end is None, p.lag is None) for p in of.partitions
+        ]
+
+    rewound = any(p.rewind and p.rewind.at == now for p in topic.partitions)
+    return not rewound and shape(before) == shape(topic)
+
+
+def _extend_window(topic: TopicLag, before: TopicLag | None, now: float) -> None:
+    times = before.times if before else []
+    # The newest reading replaces one that is too close to it.
+    crowded = times and now - times[-1] < _SHORTEST_STEP
+    kept = slice(-WINDOW, -1) if crowded else slice(1 - WINDOW, None)
+    topic.times = [*times[kept], now]
+    if lags := known_lags(topic.partitions):
+        topic.lags = [*(before.lags[kept] if before else ()), sum(lags)]
+    for index, partition in enumerate(topic.partitions):
+        earlier = before.partitions[index] if before else None
+        if partition.end is not None:
+            partition.ends = [*(earlier.ends[kept] if earlier else ()), partition.end]
+            if partition.committed is not None:
+                commits = earlier.commits[kept] if earlier else ()
+                partition.commits = [*commits, partition.committed]
