@@ -1,4 +1,3 @@
-import json
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -6,6 +5,7 @@ from urllib.parse import urlencode
 
 from django import template
 from django.utils.html import format_html
+from django.utils.text import capfirst
 
 from audit.models import AuditRecord, Kind, Outcome
 
@@ -44,18 +44,30 @@ def narrowed(query: Mapping[str, str], **filters: str) -> str:
 
 @register.filter
 def plain(value: Any) -> str:
-    """A stored detail on one line."""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, list) and all(isinstance(entry, str) for entry in value):
-        return ", ".join(value)
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else str(value)
+    """A stored detail in words."""
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case None | [] | "":
+            return "none"
+        case {"before": before, "after": after, **rest} if not rest:
+            return f"{plain(before)} → {plain(after)}"
+        case dict():
+            return ", ".join(f"{name}: {plain(entry)}" for name, entry in value.items()) or "none"
+        case [dict(), *_]:
+            return "\n".join(map(plain, value))
+        case list():
+            return ", ".join(map(plain, value))
+    return str(value)
 
 
 @register.filter
-def pairs(mapping: Mapping[str, Any]) -> list[tuple[str, Any]]:
+def pairs(mapping: Mapping[str, Any]) -> list[tuple[str | None, Any]]:
     """`mapping.items` in a template would find a key of that name first."""
-    return [(name.replace("_", " ").capitalize(), value) for name, value in mapping.items()]
+    return [
+        (capfirst(name.replace("_", " ")) if name.isidentifier() else name, value)
+        for name, value in mapping.items()
+    ]
 
 
 @register.filter

@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
 
-from endpoints.models import AccessToken
+from endpoints.models import AccessToken, Endpoint
 from endpoints.views.connecting import show_new_token
 
 
@@ -44,7 +44,9 @@ class AccessTokenAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return db_field.formfield(widget=forms.CheckboxSelectMultiple)
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
-        return {"user": request.user.pk, **super().get_changeform_initial_data(request)}
+        endpoints = list(Endpoint.objects.all()[:2])
+        likely = {"user": request.user.pk, "endpoints": endpoints if len(endpoints) == 1 else []}
+        return likely | super().get_changeform_initial_data(request)
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         if change:

@@ -9,14 +9,18 @@ from django.core.exceptions import PermissionDenied
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import reverse
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, URLResolver, path, reverse
+from django.views.generic import RedirectView
 
 from audit.changes import RecordsChanges
+from kafkamcp.site import home
 
 
 class AdminSite(admin.AdminSite):
     site_title = site_header = "kafkamcp"
     index_title = "Overview"
+    index_template = "site/home.html"
     enable_nav_sidebar = False
 
     def has_permission(self, request: HttpRequest) -> bool:
@@ -32,6 +36,17 @@ class AdminSite(admin.AdminSite):
         declared = admin_class or admin.ModelAdmin
         recording = type(declared.__name__, (RecordsChanges, declared), {})
         super().register(model_or_iterable, recording, **options)
+
+    def get_urls(self) -> list[URLResolver | URLPattern]:
+        health = path("health/<int:pk>/", self.admin_view(home.cluster_health), name="health")
+        # Ours records the change.
+        password = path("password_change/", RedirectView.as_view(pattern_name="password"))
+        return [health, password, *super().get_urls()]
+
+    def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
+        if not request.user.has_perm("endpoints.view_endpoint"):
+            raise PermissionDenied
+        return super().index(request, home.overview())
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         """There is one login form, so that none escapes the throttle."""

@@ -5,10 +5,11 @@ from django import template
 from clusters.models import Cluster
 from endpoints.catalogue import all_tools
 from endpoints.models import Endpoint
-from kafkamcp.site import navigation
+from kafkamcp.site import home, navigation
 
 register = template.Library()
 register.simple_tag(navigation.links, name="navigation_links")
+register.simple_tag(home.next_step)
 
 
 @register.simple_tag

@@ -1,0 +1,56 @@
+"""The operators' overview. It asks Kafka nothing: each cluster's health is fetched afterwards."""
+
+from typing import Any
+
+from django.contrib.auth.decorators import permission_required
+from django.db import close_old_connections
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils import timezone
+
+from audit.search import Search
+from clusters.errors import ClusterError
+from clusters.models import Cluster
+from endpoints.models import AccessToken, Approval, Endpoint
+from tools.cluster.cluster_health import check_health
+from tools.cluster.selection import TopicSelection
+from tools.scans.jobs.status import BULKY, progress_of
+from tools.scans.models import Job
+
+SHOWN = 8
+
+
+def next_step() -> str:
+    """What a new install lacks before an agent can connect, or nothing."""
+    if not Endpoint.objects.exists():
+        return "endpoint" if Cluster.objects.exists() else "cluster"
+    usable = AccessToken.objects.exists() or Endpoint.objects.filter(auth=Endpoint.Auth.NONE)
+    return "" if usable else "token"
+
+
+def overview() -> dict[str, Any]:
+    jobs = Job.objects.filter(state__in=Job.ACTIVE).defer(*BULKY)
+    waiting = Approval.objects.filter(state=Approval.State.PENDING, expires_at__gt=timezone.now())
+    return {
+        "clusters": Cluster.objects.all(),
+        "endpoints": Endpoint.objects.select_related("cluster").prefetch_related("masking_rules"),
+        "step": next_step(),
+        "jobs": [(job, progress_of(job).percent) for job in jobs[:SHOWN]],
+        "job_count": jobs.count(),
+        "approvals": waiting.defer("payload").order_by("expires_at")[:SHOWN],
+        "approval_count": waiting.count(),
+        "writes": Search({"writes": True, "confirm": True}).page(SHOWN),
+    }
+
+
+@permission_required("clusters.view_cluster", raise_exception=True)
+def cluster_health(request: HttpRequest, pk: int) -> HttpResponse:
+    context: dict[str, Any]
+    try:
+        connection = get_object_or_404(Cluster, pk=pk).connection()
+        # A dead cluster must not keep a pooled database connection waiting.
+        close_old_connections()
+        context = {"health": check_health(connection, TopicSelection(include_internal=True))}
+    except ClusterError as error:
+        context = {"error": error}
+    return render(request, "site/health.html", context)
