@@ -44,7 +44,7 @@ else:
     _folder = settings.DATA_DIR / "queue"
     _folder.mkdir(exist_ok=True)
     app.conf.update(
-        broker_url="filesystem://",
+        broker_url="filesystem://localhost",
         broker_transport="kafkamcp.folder_queue:Transport",
         broker_transport_options={
             "data_folder_in": str(_folder),

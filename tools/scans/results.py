@@ -1,11 +1,12 @@
 """A search's outcome as its caller sees it."""
 
 import heapq
+import time
 from collections.abc import Iterator
 from datetime import datetime
 
 from clusters.errors import ClusterError
-from clusters.kafka.reading import transaction_states
+from clusters.kafka.reading import Transaction, transaction_states
 from tools.errors import QuotingError
 from tools.messages.rendering import RenderedMessage, cut
 from tools.scans.engine.findings import Findings
@@ -18,6 +19,8 @@ from tools.shapes import Output
 MAX_GROUPS = 100
 MAX_ERROR_BYTES = 500
 NAMED_PARTITIONS = 10
+# Finding out whether a match was aborted can take a fetch of its own.
+MARKED_AT_ONCE, MARKING_SECONDS = 200, 5
 
 GO_ON = "Send the same call with cursor to go on"
 
@@ -118,14 +121,17 @@ def _first_error(found: Findings) -> str:
 
 
 def _matches(query: Query, found: Findings, warnings: list[str]) -> list[RenderedMessage]:
-    states = {}
-    if not query.committed:
-        try:
-            states = transaction_states(
-                query.connection, query.topic, (m.stamp for m in found.kept)
-            )
-        except ClusterError as error:
-            warnings.append(f"Matches of aborted or open transactions are not marked. {error}")
+    states: dict[tuple[int, int], Transaction] = {}
+    stamps = [] if query.committed else [match.stamp for match in found.kept]
+    deadline = time.monotonic() + MARKING_SECONDS
+    try:
+        for start in range(0, len(stamps), MARKED_AT_ONCE):
+            if time.monotonic() > deadline:
+                raise ClusterError("There are too many to look up: search with read_committed.")
+            some = stamps[start : start + MARKED_AT_ONCE]
+            states |= transaction_states(query.connection, query.topic, some)
+    except ClusterError as error:
+        warnings.append(f"Matches of aborted or open transactions may be unmarked. {error}")
     return [
         RenderedMessage(**message, transaction=states.get((stamp.partition, stamp.offset)))
         for stamp, message in found.kept

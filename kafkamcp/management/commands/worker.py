@@ -1,10 +1,12 @@
 import os
 import threading
 import time
+import warnings
 from argparse import SUPPRESS
 from typing import Any
 
 from celery import signals
+from celery.exceptions import SecurityWarning
 from celery.worker.state import active_requests
 from django.core.management import BaseCommand, CommandParser
 
@@ -37,6 +39,8 @@ class Command(BaseCommand):
     def handle(self, *, beat: str | None, embedded: bool, **_: Any) -> None:
         if embedded:
             follow_parent(_leave)
+            # About running as root, with advice on an option that the server's user cannot give.
+            warnings.simplefilter("ignore", SecurityWarning)
         else:
             prepare()
         pool.niceness = JOB_NICENESS

@@ -10,7 +10,7 @@ from tools.scans.engine.offsets import Offsets, Span
 from tools.scans.engine.planner import Slice
 from tools.scans.engine.query import Block, Query, Report
 
-BATCH = 5000
+BATCH = 2500
 FETCH_WAIT = 0.05
 # A portion that turns out slow hands back the rest, so that others get their turn.
 TURN_SECONDS = 2.0
@@ -24,7 +24,7 @@ _judges: list[Judge] = []
 def read_portion(
     query: Query, slices: list[Slice], deadline: float, send: Callable[[Block], None]
 ) -> Report:
-    judge, began = _judge_for(query), time.monotonic()
+    judge, began, cpu_began = _judge_for(query), time.monotonic(), time.process_time()
     ranges = {span.partition: range(span.start, span.end) for span, _ in slices}
     allowed = {span.partition: most for span, most in slices if most is not None}
     found = {partition: Findings() for partition in ranges}
@@ -60,7 +60,9 @@ def read_portion(
         Span(p, r.start, r.stop) for p, spans in reader.removed.items() for r in spans
     )
     total.read, total.removed = covered - gone, covered & gone
-    return Report(total, time.monotonic() - began, interrupted=stopped_at is not None)
+    # Waiting counts for less than working, or a busy machine would get many wasteful small portions.
+    seconds = max(time.process_time() - cpu_began, (time.monotonic() - began) / 3)
+    return Report(total, seconds, interrupted=stopped_at is not None)
 
 
 def _judge_for(query: Query) -> Judge:

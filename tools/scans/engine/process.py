@@ -4,6 +4,7 @@ It serves one task at a time. A task is a function, which gets a way to send par
 ahead, then its arguments. The last reply is its result, or the failure that it raised.
 """
 
+import gc
 import os
 import resource
 import sys
@@ -21,6 +22,9 @@ from tools.scans.engine.pool import MEMORY_CAP_MB
 def serve(pipe: "Connection[Any, Any]") -> None:
     predicates.warm_up()
     import_module("tools.scans.engine.portion")
+    # The collector tracks every record, though none is in a cycle. Its passes cost a fifth of a scan.
+    gc.freeze()
+    gc.set_threshold(100_000)
     while True:
         task, arguments = pipe.recv()
         try:

@@ -98,6 +98,10 @@ class _Work:
             else:
                 self._read_share(query, spool)
 
+    @property
+    def _out_of_time(self) -> bool:
+        return time.monotonic() >= self._deadline
+
     def _access(self) -> Access:
         access = self._authorize(self._caller, self._job.endpoint_id)
         if access.cluster_id != self._job.cluster_id:
@@ -118,7 +122,7 @@ class _Work:
         parallelism = self._search.arguments.parallelism
         scanner = Scanner(query, self._deadline, self._heartbeat.check, parallelism, spool)
         outcome = scanner.run(window, self._search.max_scanned, earlier)
-        if scanner.interrupted and time.monotonic() < self._deadline:
+        if scanner.interrupted and not self._out_of_time:
             raise ToolError(f"The script ran for {PATIENCE_SECONDS:.0f} seconds on one record.")
         return outcome
 
@@ -133,21 +137,29 @@ class _Work:
         if spool and found.match_count:
             part = exports.save_part(f"{self._job.pk}.{share.lease}", spool.chunks())
 
+        try:
+            self._commit(
+                found, part, spool.size if spool and part else 0, stalled=bool(outcome.left)
+            )
+        except (LeaseLost, ToolError):
+            if part:
+                exports.storage().delete(part)
+            raise
+
+    def _commit(self, found: Findings, part: str, part_bytes: int, *, stalled: bool) -> None:
+        goal = self._search.goal
         with self._lease.completing(found.settled.size, part) as job:
             total = findings_of(job)
             total.add(found, goal)
             store_findings(job, total)
-            job.export_bytes += spool.size if spool and part else 0
+            job.export_bytes += part_bytes
             if job.export_bytes > exports.max_bytes():
                 raise TooLarge
-            job.stalled_ranges += bool(outcome.left)
+            job.stalled_ranges += stalled
             job.error = ""
             job.save()
-            if (
-                job.stalled_ranges >= MAX_STALLED_RANGES
-                or time.monotonic() >= self._deadline
-                or (goal.stop_when_full and total.match_count >= goal.keep)
-            ):
+            full = goal.stop_when_full and total.match_count >= goal.keep
+            if full or job.stalled_ranges >= MAX_STALLED_RANGES or self._out_of_time:
                 job.ranges.filter(spans__isnull=False, lease=None).update(done=True)
 
     def _finish(self, query: Query, spool: Spool | None) -> None:
