@@ -20,7 +20,7 @@ MAY_BE_JSON = re.compile(rb'\s*+([\[{"].*[\]}"]|[\d.eE+-]++|true|false|null)\s*+
 def json_shortcut(fields: Fields, start: int = 0) -> Shortcut[bytes]:
     """Checks all of the syntax, and copies the wanted members as they are spelt."""
     decode = msgspec.json.Decoder(_json_type(fields)).decode
-    body = itemgetter(slice(start, None))
+    body: Callable[[bytes], bytes] = itemgetter(slice(start, None))
 
     def shortcut(payloads: list[bytes]) -> list[Any]:
         bodies = list(map(body, payloads)) if start else payloads
