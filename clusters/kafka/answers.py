@@ -20,6 +20,7 @@ T = TypeVar("T")
 SUSPICIOUS_SECONDS = 1.0
 # Once one broker has answered, how much longer the others may take.
 STRAGGLER_SECONDS = REQUEST_TIMEOUT / 2
+WRITE_SECONDS = REQUEST_TIMEOUT + 1
 
 _DENIED_KINDS = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED: "topic",
@@ -116,7 +117,7 @@ def answers(
 def write_answer(connection: Connection, future: Future[T], need: Need) -> T:
     """The result of a write. Silence is `OutcomeUnknown`, and must never be retried."""
     try:
-        return future.result(timeout=REQUEST_TIMEOUT + 1)
+        return future.result(timeout=WRITE_SECONDS)
     except KafkaException as failure:
         raise explain(connection, failure.args[0], need, write=True) from None
     except TimeoutError:
