@@ -21,6 +21,8 @@ from clusters.kafka.transport import Node, Retry
 
 K = TypeVar("K", bound=Hashable)
 
+_LONGEST_REASON = 1000
+
 
 class Ask(NamedTuple):
     # None for any broker that answers.
@@ -109,7 +111,8 @@ def refusal(
         return None
     if row.error_code == KafkaError.UNSUPPORTED_VERSION:
         return _unsupported(connection, need)
-    reason = getattr(row, "error_message", None)
+    # The broker may quote a name of any length and content.
+    reason = (getattr(row, "error_message", None) or "")[:_LONGEST_REASON].replace("\0", "\\0")
     error = KafkaError(row.error_code, reason) if reason else KafkaError(row.error_code)
     return explain(connection, error, need, write=write)
 

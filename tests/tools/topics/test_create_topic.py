@@ -44,6 +44,7 @@ def test_the_brokers_defaults_are_reported_once_they_are_chosen(agent, count):
         ({"configs": {"retention": "1"}}, "Unknown topic config name: retention"),
         ({"configs": {"retention.ms": "soon"}}, "Not a number"),
         ({"configs": {"retention.ms": "1" * 2**15}}, "32767 bytes"),
+        ({"configs": {"retention.ms": "1\0x"}}, "Not a number"),
         ({"configs": {"": "1"}}, "must not be empty"),
     ],
 )
