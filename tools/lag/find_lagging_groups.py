@@ -1,7 +1,6 @@
 import math
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
@@ -10,18 +9,12 @@ from tools.declaration import read_tool
 from tools.lag.figures import MIN_SAMPLES
 from tools.lag.lookup import all_groups
 from tools.lag.observations import Summary
+from tools.lag.ranking import SortBy, ranked
 from tools.lag.shapes import CamelOutput
 from tools.lag.store import LagStore
 from tools.shapes import Input
 
 DEFAULT_LIMIT = 10
-
-SortBy = Literal["lag", "velocity", "retention"]
-_MEASURES: dict[SortBy, Callable[[Summary], float | None]] = {
-    "lag": lambda summary: summary.total_lag,
-    "velocity": lambda summary: summary.max_velocity or 0.0,
-    "retention": lambda summary: summary.max_retention_percent or 0.0,
-}
 
 
 def _lenient_limit(given: Any) -> int:
@@ -88,12 +81,6 @@ def find_lagging_groups(context: ToolContext, query: RankingQuery) -> LaggingGro
         partial=partial,
         warnings=warnings,
     )
-
-
-def ranked(summaries: list[Summary], sort_by: SortBy) -> list[Summary]:
-    """Worst first, then by name. An unknown lag comes after every known lag but zero."""
-    measure = _MEASURES[sort_by]
-    return sorted(summaries, key=lambda s: (-0.5 if (m := measure(s)) is None else -m, s.name))
 
 
 def _ranked_group(summary: Summary) -> RankedGroup:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, timedelta
 
+from django.utils import timezone
 from msgspec import Raw, msgpack
 
 from tools.lag.models import HistoryPoint
@@ -32,13 +33,18 @@ def record(cluster_id: int, groups: Iterable[GroupLag], now: datetime) -> None:
     points.filter(pk__in=surplus(dict(points.values_list("pk", "taken_at")), now)).delete()
 
 
+def spacing(age: timedelta) -> timedelta | None:
+    """How far apart points of this age are kept; None if not at all."""
+    return next((span for oldest, span in _TIERS if age <= oldest), None)
+
+
 def surplus(points: Mapping[int, datetime], now: datetime) -> list[int]:
     """The points to drop. A span keeps its earliest, so the survivors never creep."""
     oldest_first = sorted(points, key=points.__getitem__)
     recent = set(oldest_first[-RECENT_POINTS:])
     taken, dropped = set(), []
     for key in oldest_first:
-        span = next((span for age, span in _TIERS if now - points[key] <= age), None)
+        span = spacing(now - points[key])
         slot = span and (span, points[key].timestamp() // span.total_seconds())
         if slot is None or (slot in taken and key not in recent):
             dropped.append(key)
@@ -47,11 +53,11 @@ def surplus(points: Mapping[int, datetime], now: datetime) -> list[int]:
 
 
 def series(
-    cluster_id: int, groups: Collection[GroupLag], since: datetime, most: int | None = None
+    cluster_id: int, groups: Collection[GroupLag], span: timedelta, most: int | None = None
 ) -> dict[str, Series]:
     """Each group's total lag, oldest first. A cycle that could not read it leaves no point."""
     found: dict[str, Series] = {group.name: [] for group in groups}
-    points = HistoryPoint.objects.filter(cluster_id=cluster_id, taken_at__gte=since)
+    points = HistoryPoint.objects.filter(cluster_id=cluster_id, taken_at__gte=timezone.now() - span)
     for taken_at, packed in points.order_by("-taken_at").values_list("taken_at", "lags")[:most]:
         everyone = msgpack.decode(packed, type=dict[str, Raw])
         for group in groups:

@@ -32,6 +32,8 @@ Cause = Literal[
 
 # The most entries in a list of evidence. Its full length is given beside it.
 LISTED = 20
+# The evidence that quotes records.
+CONTENT_EVIDENCE = ("differences", "dominant_key")
 
 
 class Severity(IntEnum):

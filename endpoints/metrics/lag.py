@@ -1,0 +1,119 @@
+"""Lag gauges, under the names and scales of Klag so that its dashboards work."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from clusters.models import Cluster
+from tools.groups.positions import known_lags
+from tools.lag import figures
+from tools.lag.observations import GroupLag, TopicLag
+from tools.lag.store import LagStore
+
+_HELP = {
+    "klag_consumer_lag": "Log end offset minus committed offset.",
+    "klag_consumer_committed_offset": "The next offset that the group will read.",
+    "klag_consumer_lag_sum": "Lag summed over a topic's partitions.",
+    "klag_consumer_lag_max": "The greatest lag of a topic's partitions.",
+    "klag_consumer_lag_min": "The least lag of a topic's partitions.",
+    "klag_partition_log_end_offset": "The high watermark.",
+    "klag_partition_log_start_offset": "The first offset that the log holds.",
+    "klag_topic_partitions": "The number of partitions.",
+    "klag_consumer_lag_velocity": "Change of lag a second, times 100.",
+    "klag_consumer_lag_time_to_close_seconds": "Time until a falling lag is gone.",
+    "klag_consumer_commit_staleness_seconds": "How long a lagging partition's commit has stood.",
+    "klag_consumer_lag_ms": "The age of the next unread record.",
+    "klag_consumer_lag_retention_percent": "The percent of the log that is unread, times 100.",
+    "klag_consumer_group_state": "Cycles in a row in which the state changed.",
+    "klag_hot_partition_lag": "The lag of a partition that is far behind the others.",
+    "klag_hot_partition": "Messages a second, times 100, of a partition far busier than others.",
+    "klag_partition_under_replicated": "Replicas that are out of sync.",
+    "kafkamcp_lag_collector_up": "1 if the latest cycle is recent and succeeded.",
+    "kafkamcp_lag_snapshot_age_seconds": "Time since the last cycle that succeeded.",
+    "kafkamcp_lag_cycle_seconds": "How long the latest cycle took.",
+    "kafkamcp_lag_unread_groups": "Groups that the latest cycle could not read in full.",
+}
+_UNOWNED = ("", "", "")
+
+Labels = dict[str, str]
+# A value of None is unknown, and makes no series.
+Reading = tuple[str, Labels, float | None]
+
+
+def lag_metrics(clusters: Sequence[Cluster]) -> Iterator[Metric]:
+    families = {name: GaugeMetricFamily(name, text) for name, text in _HELP.items()}
+    for cluster in clusters:
+        if cluster.lag_enabled:
+            for name, labels, value in _cluster(LagStore(cluster.pk), {"cluster": cluster.name}):
+                if value is not None:
+                    families[name].add_sample(name, labels, value)
+    yield from families.values()
+
+
+def _cluster(store: LagStore, labels: Labels) -> Iterator[Reading]:
+    snapshot = store.snapshot
+    yield "kafkamcp_lag_collector_up", labels, int(snapshot.fresh)
+    if snapshot.age_ms is None:
+        return
+    yield "kafkamcp_lag_snapshot_age_seconds", labels, snapshot.age_ms / 1000
+    yield "kafkamcp_lag_cycle_seconds", labels, snapshot.duration.total_seconds()
+    yield "kafkamcp_lag_unread_groups", labels, sum(bool(s.error) for s in store.summaries())
+    expired = time.time() - snapshot.lifetime.total_seconds()
+    groups = [group for group in store.groups().values() if group.observed_at >= expired]
+    # Each group carries its own copy of a topic's figures. The longest window knows most.
+    topics: dict[str, TopicLag] = {}
+    for group in groups:
+        yield from _group(group, labels | {"consumer_group": group.name})
+        for topic in group.topics:
+            if topic.name not in topics or len(topic.times) > len(topics[topic.name].times):
+                topics[topic.name] = topic
+    for name, topic in topics.items():
+        yield from _topic(topic, labels | {"topic": name})
+
+
+def _group(group: GroupLag, labels: Labels) -> Iterator[Reading]:
+    yield "klag_consumer_group_state", labels | {"state": group.state}, group.change_streak
+    for topic in group.topics:
+        yield from _group_on_topic(topic, labels | {"topic": topic.name}, group.observed_at)
+
+
+def _group_on_topic(topic: TopicLag, labels: Labels, now: float) -> Iterator[Reading]:
+    if not (lags := known_lags(topic.partitions)):
+        return
+    yield "klag_consumer_lag_sum", labels, sum(lags)
+    yield "klag_consumer_lag_max", labels, max(lags)
+    yield "klag_consumer_lag_min", labels, min(lags)
+    yield "klag_consumer_lag_velocity", labels, _scaled(topic.velocity, 100)
+    yield "klag_consumer_lag_time_to_close_seconds", labels, topic.time_to_close
+    yield "klag_consumer_commit_staleness_seconds", labels, topic.staleness(now)
+    yield "klag_consumer_lag_retention_percent", labels, _scaled(topic.retention_percent, 100)
+    if worst := topic.time_lag(now):
+        yield "klag_consumer_lag_ms", labels, _scaled(worst[0], 1000)
+    for number, outlier in topic.hot_by_lag.items():
+        yield "klag_hot_partition_lag", labels | {"partition": str(number)}, outlier.value
+    for partition in topic.partitions:
+        own = labels | {"partition": str(partition.partition)}
+        owner = partition.owner
+        member = (owner.host, owner.member_id, owner.client_id) if owner else _UNOWNED
+        owned = own | dict(zip(("member_host", "consumer_id", "client_id"), member, strict=True))
+        yield "klag_consumer_lag", owned, partition.lag
+        yield "klag_consumer_committed_offset", owned, partition.committed
+        yield "klag_consumer_lag_ms", owned, _scaled(partition.time_lag(now), 1000)
+        yield "klag_consumer_lag_retention_percent", own, _scaled(partition.retention_percent, 100)
+
+
+def _topic(topic: TopicLag, labels: Labels) -> Iterator[Reading]:
+    existing = [partition for partition in topic.partitions if not partition.orphaned]
+    yield "klag_topic_partitions", labels, len(existing) if topic.id and existing else None
+    for number, outlier in figures.outliers(topic.produce_rates).items():
+        yield "klag_hot_partition", labels | {"partition": str(number)}, _scaled(outlier.value, 100)
+    for partition in existing:
+        own = labels | {"partition": str(partition.partition)}
+        yield "klag_partition_log_end_offset", own, partition.end
+        yield "klag_partition_log_start_offset", own, partition.start
+        yield "klag_partition_under_replicated", own, len(partition.missing_replicas) or None
+
+
+def _scaled(value: float | None, factor: int) -> int | None:
+    return None if value is None else round(value * factor)

@@ -1,0 +1,62 @@
+"""This server's own figures: calls, scans and jobs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from django.db.models import Count, Sum
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+
+from clusters.models import Cluster
+from endpoints.metrics.calls import BUCKET_SECONDS, Key, bucket_name, call_totals
+from tools.scans.models import Job
+
+
+def call_metrics(clusters: Sequence[Cluster]) -> Iterator[Metric]:
+    names = {cluster.name for cluster in clusters}
+    calls = CounterMetricFamily("kafkamcp_calls", "Finished tool calls.", labels=Key._fields)
+    durations = HistogramMetricFamily(
+        "kafkamcp_call_seconds", "How long tool calls took.", labels=["cluster", "tool"]
+    )
+    scanned = CounterMetricFamily(
+        "kafkamcp_scanned_messages", "Messages read by searches, jobs aside.", labels=["cluster"]
+    )
+    by_tool: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    by_cluster: Counter[str] = Counter()
+    for key, figures in sorted(call_totals().items()):
+        if key.cluster in names:
+            calls.add_metric(key, figures["calls"])
+            by_tool[key.cluster, key.tool].update(figures)
+            by_cluster[key.cluster] += figures["scanned"]
+    for labels, figures in by_tool.items():
+        buckets = [(str(float(bound)), figures[bucket_name(bound)]) for bound in BUCKET_SECONDS]
+        buckets.append(("+Inf", figures["calls"]))
+        durations.add_metric(labels, buckets, figures["milliseconds"] / 1000)
+    for name in sorted(names):
+        scanned.add_metric([name], by_cluster[name])
+    yield from (calls, durations, scanned)
+
+
+def job_metrics(clusters: Sequence[Cluster]) -> Iterator[Metric]:
+    labels = ["cluster", "state"]
+    jobs = GaugeMetricFamily("kafkamcp_jobs", "Search jobs on record.", labels=labels)
+    scanned = GaugeMetricFamily(
+        "kafkamcp_job_scanned_messages", "Messages read by those jobs.", labels=labels
+    )
+    rows = Job.objects.order_by().values_list("cluster_id", "state")
+    found = {
+        (cluster_id, state): (count, messages)
+        for cluster_id, state, count, messages in rows.annotate(
+            jobs=Count("pk"), messages=Sum("scanned_messages")
+        )
+    }
+    for cluster in clusters:
+        for state in Job.State.values:
+            count, messages = found.get((cluster.pk, state), (0, 0))
+            jobs.add_metric([cluster.name, state], count)
+            scanned.add_metric([cluster.name, state], messages)
+    yield from (jobs, scanned)

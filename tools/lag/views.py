@@ -1,0 +1,110 @@
+"""The operators' lag pages. They show no message content, so no endpoint's masks are needed."""
+
+import json
+from collections.abc import Callable
+from datetime import timedelta
+from http import HTTPStatus
+from typing import Any
+
+from django.contrib.auth.decorators import login_required, permission_required
+from django.core.paginator import Paginator
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET
+
+from clusters.errors import Unreachable
+from clusters.masking import Masking
+from clusters.models import Cluster
+from tools.errors import FAILURES
+from tools.lag import history
+from tools.lag.charts import chart
+from tools.lag.diagnosis.findings import CONTENT_EVIDENCE, Finding
+from tools.lag.diagnosis.gathering import gather
+from tools.lag.diagnosis.verdict import judge
+from tools.lag.lookup import all_groups
+from tools.lag.ranking import MEASURES, ranked
+from tools.lag.store import LagStore
+
+GROUPS_PER_PAGE = 50
+PARTITIONS_PER_PAGE = 200
+SPANS = {
+    "1 hour": timedelta(hours=1),
+    "6 hours": timedelta(hours=6),
+    "1 day": timedelta(days=1),
+    "7 days": history.KEPT,
+}
+
+View = Callable[[HttpRequest], HttpResponse]
+
+
+def for_operators(view: View) -> View:
+    guarded = permission_required("clusters.view_cluster", raise_exception=True)(require_GET(view))
+    return never_cache(login_required(guarded))
+
+
+@for_operators
+def index(request: HttpRequest) -> HttpResponse:
+    clusters = list(Cluster.objects.all())
+    context: dict[str, Any] = {"title": "Consumer lag", "clusters": clusters}
+    if not clusters:
+        return render(request, "lag/index.html", context)
+    cluster = _chosen(request, clusters)
+    store, search = LagStore(cluster.pk), request.GET.get("q", "").strip()
+    sort = next((name for name in MEASURES if name == request.GET.get("sort")), "lag")
+    context |= {"cluster": cluster, "search": search, "sort": sort, "snapshot": store.snapshot}
+    try:
+        ranking = all_groups(cluster.connection(), store)
+    except FAILURES as failure:
+        return render(request, "lag/index.html", context | {"error": failure})
+    matching = [s for s in ranking.summaries if search.casefold() in s.name.casefold()]
+    page = Paginator(ranked(matching, sort), GROUPS_PER_PAGE).get_page(request.GET.get("page"))
+    groups = store.groups([summary.name for summary in page]).values()
+    recent = history.series(cluster.pk, groups, history.KEPT, history.RECENT_POINTS)
+    rows = [(s, chart(recent.get(s.name, []), cluster.lag_interval)) for s in page]
+    context |= {"ranking": ranking, "age": ranking.age_ms / 1000, "page": page, "rows": rows}
+    return render(request, "lag/index.html", context)
+
+
+@for_operators
+def group(request: HttpRequest) -> HttpResponse:
+    cluster, name = _chosen(request, list(Cluster.objects.all())), request.GET.get("group", "")
+    span = next((label for label in SPANS if label == request.GET.get("span")), "1 hour")
+    context: dict[str, Any] = {"title": name, "cluster": cluster, "spans": SPANS, "span": span}
+    try:
+        connection, decoding = cluster.connection(), cluster.decoding()
+        case = gather(connection, decoding, Masking(), LagStore(cluster.pk), name)
+    except FAILURES as failure:
+        down = isinstance(failure, Unreachable)
+        status = HTTPStatus.SERVICE_UNAVAILABLE if down else HTTPStatus.NOT_FOUND
+        return render(request, "lag/group.html", context | {"error": failure}, status=status)
+    verdict, now = judge(case), case.now
+    partitions = sorted(case.group.partitions, key=lambda partition: -(partition.lag or 0))
+    page = Paginator(partitions, PARTITIONS_PER_PAGE).get_page(request.GET.get("page"))
+    series = history.series(cluster.pk, [case.group], SPANS[span])[name]
+    context |= {
+        "group": case.group,
+        "findings": [_shown(finding) for finding in verdict.findings],
+        "notes": verdict.notes,
+        "chart": chart(series, cluster.lag_interval),
+        "page": page,
+        "rows": [(p, p.time_lag(now), p.waited(now) if p.behind else None) for p in page],
+    }
+    return render(request, "lag/group.html", context)
+
+
+def _chosen(request: HttpRequest, clusters: list[Cluster]) -> Cluster:
+    for cluster in clusters:
+        if request.GET.get("cluster", cluster.name) == cluster.name:
+            return cluster
+    raise Http404
+
+
+def _shown(finding: Finding) -> dict[str, Any]:
+    evidence = {k: v for k, v in finding.evidence.items() if k not in CONTENT_EVIDENCE}
+    step = finding.steps[0] if finding.steps else None
+    return {
+        "finding": finding,
+        "evidence": json.dumps(evidence, indent=2, ensure_ascii=False),
+        "next": f"{step.tool} {json.dumps(step.arguments, ensure_ascii=False)}" if step else "",
+    }
