@@ -1,41 +1,31 @@
 """The auditors' pages. None of them can change a record."""
 
-from collections.abc import Callable
 from datetime import timedelta
 from http import HTTPStatus
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from django.contrib.auth.decorators import login_required, permission_required
 from django.core.paginator import Paginator
 from django.db.models import Count, Max, Min, Q
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 from django.utils.http import content_disposition_header, urlencode
-from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET
 
 from audit import exports
 from audit.activity import activity
 from audit.filters import URL_TIME, Filters
 from audit.models import INDEXED, AuditRecord, Kind
 from audit.recorder import record_event
-from audit.visitors import visitor_fields
+from audit.visitors import page_for, visitor_fields
 
 PERMISSION = "audit.view_auditrecord"
 PAGE_SIZE = 50
 SESSION_PAGE_SIZE = 200
-View = Callable[..., HttpResponseBase]
 
 
-def for_auditors(view: View) -> View:
-    guarded = permission_required(PERMISSION, raise_exception=True)(require_GET(view))
-    return never_cache(login_required(guarded))
-
-
-@for_auditors
+@page_for(PERMISSION)
 def record_list(request: HttpRequest) -> HttpResponse:
     form = Filters(request.GET)
     query = form.in_use()
@@ -51,7 +41,7 @@ def record_list(request: HttpRequest) -> HttpResponse:
     return render(request, "audit/list.html", context)
 
 
-@for_auditors
+@page_for(PERMISSION)
 def chart(request: HttpRequest) -> HttpResponse:
     form = Filters(request.GET)
     if not form.is_valid():
@@ -60,7 +50,7 @@ def chart(request: HttpRequest) -> HttpResponse:
     return render(request, "audit/chart.html", context)
 
 
-@for_auditors
+@page_for(PERMISSION)
 def export(request: HttpRequest, extension: str) -> HttpResponseBase:
     form = Filters(request.GET)
     if not form.is_valid():
@@ -78,7 +68,7 @@ def export(request: HttpRequest, extension: str) -> HttpResponseBase:
     )
 
 
-@for_auditors
+@page_for(PERMISSION)
 def record_detail(request: HttpRequest, pk: int) -> HttpResponse:
     record = get_object_or_404(AuditRecord, pk=pk)
     subjects = groupby(record.subjects.order_by("kind", "name"), attrgetter("kind"))
@@ -94,7 +84,7 @@ def record_detail(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "audit/record.html", context)
 
 
-@for_auditors
+@page_for(PERMISSION)
 def session(request: HttpRequest, session_id: str) -> HttpResponse:
     records = AuditRecord.objects.filter(INDEXED["session"], session=session_id)
     page = Paginator(records.order_by("time", "id"), SESSION_PAGE_SIZE).get_page(

@@ -1,4 +1,19 @@
-from django.http import HttpRequest
+"""Who may open a page, and how the audit log names them."""
+
+from collections.abc import Callable
+
+from django.contrib.auth.decorators import login_required, permission_required
+from django.http import HttpRequest, HttpResponseBase
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+View = Callable[..., HttpResponseBase]
+
+
+def page_for(permission: str) -> Callable[[View], View]:
+    """Guards a page that changes nothing. Strangers are sent to log in; other roles get 403."""
+    permitted = permission_required(permission, raise_exception=True)
+    return lambda view: never_cache(login_required(permitted(require_safe(view))))
 
 
 def visitor_fields(request: HttpRequest) -> dict[str, str]:

@@ -14,6 +14,7 @@ pages: list[URLPattern | URLResolver] = [
     path("admin/", admin.site.urls),
     path("approvals/", include("endpoints.views.approvals")),
     path("audit/", include("audit.urls")),
+    path("lag/", include("tools.lag.urls")),
     path("tokens/", include("endpoints.views.tokens")),
     path("exports/", include("endpoints.downloads")),
 ]

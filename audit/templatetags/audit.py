@@ -25,8 +25,10 @@ BADGES = {
 
 @register.filter
 def outcome_badge(record: AuditRecord) -> str:
+    if record.outcome == Outcome.OK and record.kind != Kind.CALL:
+        return ""
     tone, label = BADGES[Outcome(record.outcome)]
-    if record.outcome == Outcome.OK and record.kind == Kind.CALL and record.writes:
+    if record.outcome == Outcome.OK and record.writes:
         if not record.confirm:
             label = "Preview"
         elif record.details.get("applied") == 0:
@@ -50,6 +52,11 @@ def plain(value: Any) -> str:
             return "yes" if value else "no"
         case None | [] | "":
             return "none"
+        case {"before": dict(before), "after": dict(after), **rest} if not rest:
+            return "\n".join(
+                f"{name}: {plain(before.get(name))} → {plain(after.get(name))}"
+                for name in before | after
+            )
         case {"before": before, "after": after, **rest} if not rest:
             return f"{plain(before)} → {plain(after)}"
         case dict():

@@ -5,7 +5,7 @@ from typing import Any, cast
 from uuid import UUID
 
 from django import forms
-from django.contrib.auth.decorators import login_required, permission_required
+from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
@@ -15,6 +15,7 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 
 from audit.targets import Target
+from audit.visitors import page_for
 from endpoints.approvals import decisions
 from endpoints.models import Approval
 
@@ -32,9 +33,7 @@ class DecisionForm(forms.Form):
     )
 
 
-@never_cache
-@login_required
-@permission_required(PERMISSION, raise_exception=True)
+@page_for(PERMISSION)
 def approval_list(request: HttpRequest) -> HttpResponse:
     decisions.expire_overdue()
     approvals = Approval.objects.defer("payload", "result")
@@ -100,12 +99,12 @@ def _items(approval: Approval, envelope: dict[str, Any] | None) -> list[dict[str
         item
         | {
             "target": str(Target(**item["target"])),
-            "stakes": [
-                (name.replace("_", " "), amount)
-                for name, amount in item.get("stakes", {}).items()
-                if amount
+            "stakes": {name: amount for name, amount in item.get("stakes", {}).items() if amount},
+            "warnings": [
+                warning
+                for warning in entry.get("result", {}).get("warnings", [])
+                if warning not in item.get("summary", "")
             ],
-            "warnings": entry.get("result", {}).get("warnings", []),
             "error": entry.get("error"),
         }
         for item, entry in zip(approval.items, entries, strict=True)

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from django.contrib.auth.decorators import permission_required
 from django.db import close_old_connections
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 
 from audit.search import Search
+from audit.visitors import page_for
 from clusters.errors import ClusterError
 from clusters.models import Cluster
 from endpoints.models import AccessToken, Approval, Endpoint
@@ -43,7 +43,7 @@ def overview() -> dict[str, Any]:
     }
 
 
-@permission_required("clusters.view_cluster", raise_exception=True)
+@page_for("clusters.view_cluster")
 def cluster_health(request: HttpRequest, pk: int) -> HttpResponse:
     context: dict[str, Any]
     try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 # Label, URL name and the permission that it needs.
 SECTIONS = [
@@ -30,13 +30,11 @@ class Link:
 
 
 def links(request: HttpRequest) -> list[Link]:
-    offered = []
-    for label, name, permission in SECTIONS:
-        if not permission or request.user.has_perm(permission):
-            try:
-                offered.append(Link(label, reverse(name)))
-            except NoReverseMatch:
-                continue
+    offered = [
+        Link(label, reverse(name))
+        for label, name, permission in SECTIONS
+        if not permission or request.user.has_perm(permission)
+    ]
     if around := [link for link in offered if request.path.startswith(link.url)]:
         max(around, key=lambda link: len(link.url)).current = True
     return offered

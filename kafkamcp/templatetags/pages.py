@@ -1,6 +1,9 @@
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 
 from django import template
+from django.utils import timezone
+from django.utils.timesince import timesince
 
 from clusters.models import Cluster
 from endpoints.catalogue import all_tools
@@ -20,3 +23,9 @@ def known_names() -> dict[str, Iterable[str]]:
         "endpoints": Endpoint.objects.values_list("name", flat=True),
         "clusters": Cluster.objects.values_list("name", flat=True),
     }
+
+
+@register.filter
+def ago(time: datetime) -> str:
+    recent = timezone.now() - time < timedelta(minutes=1)
+    return "just now" if recent else f"{timesince(time, depth=1)} ago"
