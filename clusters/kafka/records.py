@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Sequence
+from operator import call
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -37,9 +38,10 @@ def record_of(message: Message) -> Record:
 
 
 def headers_of(message: Message) -> Headers:
-    fetched: Any = message
     try:
-        return fetched.headers() or ()
+        # Once a plain call has been optimized, Python no longer checks it for this error.
+        headers: Any = call(message.headers)
+        return headers or ()
     except SystemError:
         return mend_headers(message)
 

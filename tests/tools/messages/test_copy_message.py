@@ -163,14 +163,14 @@ def test_translating_needs_two_different_registries(connect, topics, confluent, 
 
 def test_a_record_cannot_be_moved_out_from_under_its_mask(connect, topics, source, kafka, cluster):
     destination = topics.create()
-    ours, theirs = ({"topic": topic, "fields": ["pin"]} for topic in (source, destination))
+    ours, theirs = ({"topic": topic, "fields": "pin"} for topic in (source, destination))
     other = add_cluster(kafka.brokers, kafka.schema_registry)
     reformatted = add_cluster(kafka.brokers, kafka.schema_registry)
     reformatted.topic_formats.create(topic=destination, part="value", format="msgpack")
     guarded, unguarded = add_endpoint(other, masking=[theirs]), add_endpoint(other, read_only=True)
     for masking, also, to in [
         ([ours], [], cluster),
-        ([ours, theirs | {"fields": ["other"]}], [], cluster),
+        ([ours, theirs | {"fields": "other"}], [], cluster),
         ([ours, theirs | {"action": "hash"}], [], cluster),
         ([ours, theirs], [add_endpoint(cluster, masking=[ours])], cluster),
         ([ours], [guarded, unguarded], other),

@@ -10,7 +10,7 @@ from tests.support.serializers import record_schema
 @pytest.fixture(scope="module")
 def topic(topics):
     """Offsets 0 to 9, and in partition 1 the same with the first five deleted."""
-    topic = topics.create(partitions=3)
+    topic = topics.create(partitions=3, config={"retention.ms": "-1"})
     record = {"key": "k", "timestamp": 1_700_000_000_120}
     topics.produce(
         topic, [record | {"value": f"v{n}", "partition": p} for p in (0, 1) for n in range(10)]
@@ -111,9 +111,10 @@ def test_header_names_that_are_not_utf8_are_replaced(agent, topics, kafka):
     topic = topics.create()
     producer = KafkaProducer(bootstrap_servers=kafka.brokers, enable_idempotence=False)
     headers = [(NotText("ab"), b"1"), ("good", b"2"), (NotText("ab"), b"3")]
-    producer.send(topic, b"v", headers=headers).get(60)
+    for _ in range(40):
+        producer.send(topic, b"v", headers=headers)
     producer.close()
-    listed = get(agent, topic, 0)["message"]["header_list"]
+    listed = get(agent, topic, 0, context=40)["after"][-1]["header_list"]
     assert [(h["name"], h["value"]) for h in listed] == [
         ("\ufffd", "1"),
         ("good", "2"),

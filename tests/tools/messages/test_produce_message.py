@@ -60,7 +60,7 @@ def test_keys_go_where_java_puts_them_also_just_after_partitions_are_added(agent
     topic = topics.create(partitions=1)
     produce(agent, topic, value="warm")
     topics.admin.create_partitions([NewPartitions(topic, 4)])[topic].result(60)
-    wait_until(lambda: topics._served(topic, 4))
+    wait_until(lambda: agent.one("describe_topic", topic=topic)["partition_count"] == 4)
     assert produce(agent, topic, key="order-1", value="v")["written_partition"] == 2
     pinned = produce(agent, topic, key="order-1", value="v", partition=0)
     assert pinned["written_partition"] == 0
@@ -193,7 +193,7 @@ def test_the_destinations_policy_and_registry_decide(connect, topics, far, far_r
 
 def test_a_preview_cannot_be_used_to_hash_a_guess(connect, topics):
     topic = topics.create()
-    agent = connect(masking=[{"topic": topic, "fields": ["pin"], "action": "hash"}])
+    agent = connect(masking=[{"topic": topic, "fields": "pin", "action": "hash"}])
     preview = produce(agent, topic, confirm=False, value='{"pin":"1234"}')
     assert preview["message"]["value"] == '{"pin":"[redacted]"}'
 

@@ -103,7 +103,7 @@ def test_a_document_with_countless_fields_does_not_flood_the_answer(agent, topic
 def test_redacted_keys_give_no_statistics_and_hashed_ones_still_correlate(connect, topics):
     topic = topics.create()
     topics.produce(topic, [{"key": key, "value": f'{{"id":"{key}"}}'} for key in "aab"])
-    rule = {"topic": topic, "fields": ["id"], "key": True}
+    rule = {"topic": topic, "fields": "id", "key": True}
     redacted = sample(connect(masking=[rule]), topic)
     assert (redacted["key_stats"]["unique"], redacted["key_in_value"]) == (None, [])
     hashed = sample(connect(masking=[rule | {"action": "hash"}]), topic)
