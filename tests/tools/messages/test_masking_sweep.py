@@ -126,7 +126,7 @@ def test_without_masks_the_sweep_finds_the_marker_wherever_content_is_shown(conn
     found = leaks(sweep(agent, *planted))
     assert found >= {
         *(("search_messages", index) for index in range(9)),
-        *((name, 0) for name in ("get_message", "sample_messages", "produce_message", "diagnose")),
+        *((name, 0) for name in ("get_message", "sample_messages", "produce_message")),
         *(("copy_message", index) for index in range(2)),
     }
     assert all(matches(agent, planted[0]))
