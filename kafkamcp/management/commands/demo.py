@@ -13,6 +13,7 @@ from clusters.models import Cluster, SchemaRegistry
 from endpoints.models import AccessToken, Endpoint
 from endpoints.snippets import claude_command, curl_command, endpoint_url
 from kafkamcp.sandbox import Sandbox, SandboxError, orders
+from kafkamcp.sandbox.incidents import Incidents, staged_incidents
 from kafkamcp.server import serve
 from kafkamcp.startup import prepare
 
@@ -27,8 +28,9 @@ The demo is running. Ctrl-C stops it and deletes everything.
 
 Admin:  {origin}/admin/   user admin, password {password}
 Audit:  {origin}/audit/
+Lag:    {origin}/lag/
 
-Connect an agent:
+Connect an agent, and ask it why the groups {groups} are behind:
 
 {claude}
 
@@ -53,15 +55,19 @@ class Command(BaseCommand):
                 raise CommandError(error) from None
             self.stdout.write(f"Writing {orders.COUNT:,} orders.")
             orders.write_orders(sandbox.brokers)
+            assert sandbox.schema_registry
+            incidents = running.enter_context(
+                staged_incidents(sandbox.brokers, sandbox.schema_registry, prefix="shop-")
+            )
             logging.disable(logging.INFO)
-            greeting = _set_up(sandbox)
+            greeting = _set_up(sandbox, incidents)
             logging.disable(logging.NOTSET)
             serve(on_ready=lambda: print(greeting, flush=True))
 
 
-def _set_up(sandbox: Sandbox) -> str:
+def _set_up(sandbox: Sandbox, incidents: Incidents) -> str:
     cluster = Cluster.objects.create(
-        name="demo", brokers=sandbox.brokers, lag_interval=timedelta(seconds=5)
+        name="demo", brokers=sandbox.brokers, lag_interval=timedelta(seconds=2)
     )
     SchemaRegistry.objects.create(cluster=cluster, urls=sandbox.schema_registry or "")
     endpoint = Endpoint.objects.create(
@@ -79,6 +85,7 @@ def _set_up(sandbox: Sandbox) -> str:
     return GREETING.format(
         origin=settings.PUBLIC_URL + settings.BASE_PATH,
         password=password,
+        groups=", ".join(one.group for one in incidents if one != incidents.healthy),
         count=orders.COUNT,
         claude=claude_command(endpoint.name, url, secret),
         curl=curl_command(url, secret, "search_messages", FIRST_SEARCH),
