@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
@@ -32,7 +33,9 @@ def parse_file(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise ConfigError(path, (), f"is over the limit of {LARGEST_FILE // 2**20} MiB")
-        document = parse(path.read_bytes())
+        data = path.read_bytes()
+        _refuse_no_break_spaces(data)
+        document = parse(data)
     except OSError as error:
         raise ConfigError(path, (), f"cannot be read: {error.strerror}") from None
     except (UnicodeDecodeError, yaml.reader.ReaderError):
@@ -41,11 +44,20 @@ def parse_file(path: Path) -> dict[str, Any]:
         # PyYAML's own message quotes the line, which may hold a password.
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         raise ConfigError(path, (), f"{line}{error.problem}") from None
+    except (json.JSONDecodeError, tomllib.TOMLDecodeError) as error:
+        raise ConfigError(path, (), f"is not valid {path.suffix[1:].upper()}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise ConfigError(path, (), str(error)) from None
     if not isinstance(document, dict | None):
         raise ConfigError(path, (), "must hold keys, such as clusters, at its top level")
     return document or {}
+
+
+def _refuse_no_break_spaces(data: bytes) -> None:
+    """Text copied from a web page has them, and they look like the spaces that syntax needs."""
+    if found := re.search(rb'(?m)^[ \t-]*(?:[\w".-]+ ?[:=] ?)?\xc2\xa0', data):
+        line = data.count(b"\n", 0, found.end()) + 1
+        raise ValueError(f"line {line}: has a no-break space; type an ordinary one")
 
 
 def _refuse_repeats(keys: Iterable[Hashable]) -> None:

@@ -150,6 +150,7 @@ FORMAT = "topic_formats: {{t: {{value: {{{}}}}}}}".format
         ("", "clusters: at least one"),
         ("[]", "top level"),
         ("clusters:\n\tprod: hunter2", "line 2"),
+        ("clusters:\n  prod:\n    brokers:\xa0a:1", "line 3: has a no-break space"),
         ("clusters: {prod: }", "clusters.prod: is empty"),
         ("clusters: {prod: {}}", "clusters.prod.brokers: is required"),
         ("clusters: {prod: {brokers: []}}", "clusters.prod.brokers"),
