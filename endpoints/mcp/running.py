@@ -2,18 +2,20 @@
 
 import asyncio
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from django.conf import settings
-from django.db import close_old_connections
+from django.db import OperationalError, close_old_connections
 
 T = TypeVar("T")
 
 MOST_CALLS = 512
 GRACE_SECONDS = 5.0
+LONGEST_QUEUE_SECONDS = 10.0
 
 # Admission has threads of its own, so that slow calls cannot keep a request waiting for one.
 _admission_threads = ThreadPoolExecutor(4, "admission")
@@ -28,8 +30,15 @@ def _with_database(work: Callable[..., T], *arguments: Any) -> T:
 
 
 async def briefly(work: Callable[..., T], *arguments: Any) -> T:
-    """Run a few database queries."""
-    return await asyncio.wrap_future(_admission_threads.submit(_with_database, work, *arguments))
+    """Run a few database queries. Behind a database that hangs, the queue must still drain."""
+    deadline = time.monotonic() + LONGEST_QUEUE_SECONDS
+
+    def in_turn() -> T:
+        if time.monotonic() > deadline:
+            raise OperationalError("Earlier requests are still waiting for the database.")
+        return _with_database(work, *arguments)
+
+    return await asyncio.wrap_future(_admission_threads.submit(in_turn))
 
 
 class RunningCalls:

@@ -11,6 +11,7 @@ import pytest
 import yaml
 
 from tests.support.agent import Agent, http_client, post_call
+from tests.support.processes import all_gone
 from tests.support.server import KAFKA_MCP, Server, environment, run
 from tests.support.waiting import wait_until
 
@@ -97,18 +98,11 @@ def test_stdio_writes_only_mcp_and_leaves_no_process_when_the_client_goes(variab
 
     assert (answered, server.returncode) == ([1, 3], 0)
     assert all(json.loads(line)["jsonrpc"] == "2.0" for line in rest)
-    wait_until(lambda: not any(map(_running, children)), timeout=20)
+    wait_until(lambda: all_gone(children), timeout=20)
 
 
 def _search(arguments):
     return {"name": "search_messages", "arguments": arguments}
-
-
-def _running(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 @pytest.mark.parametrize(
