@@ -46,5 +46,7 @@ class Topics:
 
     def _served(self, name, partitions):
         wanted = {TopicPartition(name, number): OffsetSpec.latest() for number in range(partitions)}
-        answers = self.admin.list_offsets(wanted, request_timeout=10).values()
+        # A client that has once been told of no such topic goes on believing it.
+        admin = AdminClient(self.settings)
+        answers = admin.list_offsets(wanted, request_timeout=10).values()
         return not any(answer.exception() for answer in answers)
