@@ -57,6 +57,7 @@ class Trail:
 
     def end_with_result(self, result: Output) -> None:
         if not isinstance(result, Envelope):
+            self.record.details |= result.audit_facts()
             self.end(Outcome.OK)
             return
         failures = [outcome for outcome in result.outcomes if isinstance(outcome, FAILURES)]

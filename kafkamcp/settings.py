@@ -130,6 +130,7 @@ INSTALLED_APPS = [
     "clusters",
     "audit",
     "endpoints",
+    "endpoints.metrics",
     "tools.scans",
     "tools.lag",
     "kafkamcp.config",

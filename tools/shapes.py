@@ -16,6 +16,7 @@ from pydantic import (
     WithJsonSchema,
     model_validator,
 )
+from pydantic.alias_generators import to_camel
 from pydantic_core import from_json
 
 from tools.errors import ToolError
@@ -49,6 +50,16 @@ class Output(BaseModel):
 
     def as_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True, by_alias=True)
+
+    def audit_facts(self) -> dict[str, Any]:
+        """What the audit log keeps of it, such as a write's before and after. Never content."""
+        return {}
+
+
+class CamelOutput(Output):
+    """For tools whose field names follow another program's."""
+
+    model_config = ConfigDict(alias_generator=to_camel)
 
 
 def parse_json_text(value: Any) -> Any:

@@ -23,10 +23,6 @@ class WriteResult(Output):
     warnings: list[str] = []
     note: str = ""
 
-    def audit_facts(self) -> dict[str, Any]:
-        """What the audit log keeps of an applied item: before and after, never content."""
-        return {}
-
 
 Result = TypeVar("Result", bound=WriteResult)
 
