@@ -5,13 +5,18 @@ The key is derived from SECRET_KEY. Keys in SECRET_KEY_FALLBACKS can still decry
 
 import base64
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.db import models
 from django.db.models.query_utils import DeferredAttribute
 from django.utils.crypto import salted_hmac
+
+if TYPE_CHECKING:
+    _Field = models.Field["Secret | str", "Secret"]
+else:
+    _Field = models.Field
 
 
 class UnreadableSecret(ValueError):
@@ -50,7 +55,7 @@ class _SealOnAssignment(DeferredAttribute):
         instance.__dict__[self.field.attname] = _sealed(value)
 
 
-class SecretField(models.Field):  # type: ignore[type-arg]
+class SecretField(_Field):
     """Takes text or a `Secret`, and gives a `Secret`."""
 
     _pyi_private_set_type: Secret | str
@@ -66,13 +71,13 @@ class SecretField(models.Field):  # type: ignore[type-arg]
     def from_db_value(self, value: str, *_: Any) -> Secret:
         return Secret(value)
 
-    def get_prep_value(self, value: Secret | str) -> str:
+    def get_prep_value(self, value: Any) -> str:
         return _sealed(value).sealed
 
     def value_to_string(self, obj: models.Model) -> str:
         return self.get_prep_value(self.value_from_object(obj))
 
-    def to_python(self, value: Secret | str) -> Secret:
+    def to_python(self, value: Any) -> Secret:
         """Text reaches this only from `loaddata`, sealed by `value_to_string`."""
         return value if isinstance(value, Secret) else Secret(value)
 

@@ -41,6 +41,13 @@ class PartInline(admin.StackedInline):  # type: ignore[type-arg]
         formset.form.superuser = _is_superuser(request)
         return formset
 
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        fields: Any = super().get_fields(request, obj)
+        if self.has_change_permission(request, obj):
+            return fields
+        rows = self.model._default_manager.filter(cluster=obj)
+        return [name for name in fields if any(getattr(row, name, None) for row in rows)]
+
     def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return True
 
@@ -69,12 +76,10 @@ class RegistryInline(PartInline):
 class TopicFormatInline(PartInline):
     model = TopicFormat
     form = TopicFormatForm
-
-    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        shown = ["topic", "part", "format", "message_type"]
-        if self.has_change_permission(request, obj):
-            shown += ["sources", "schema_files", "descriptor_file"]
-        return shown
+    fields = [
+        *("topic", "part", "format", "message_type"),
+        *("sources", "schema_files", "descriptor_file"),
+    ]
 
 
 @admin.register(Cluster)

@@ -104,7 +104,7 @@ class UploadsField(forms.Field):
 
     widget = _ManyFilesInput
 
-    def to_python(self, value: list[UploadedFile] | None) -> dict[str, bytes]:
+    def to_python(self, value: "list[UploadedFile[bytes]] | None") -> dict[str, bytes]:
         uploads = value or []
         if sum(upload.size or 0 for upload in uploads) > MAX_SCHEMA_BYTES:
             raise ValidationError(f"The upload is over the limit of {MAX_SCHEMA_BYTES:,} bytes.")

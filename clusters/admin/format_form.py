@@ -1,5 +1,6 @@
 """A topic's schema, pasted or uploaded."""
 
+import io
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -57,7 +58,7 @@ class TopicFormatForm(forms.ModelForm):  # type: ignore[type-arg]
         texts = {}
         for name, content in self.cleaned_data["schema_files"].items():
             try:
-                texts[name] = content.decode("utf-8-sig")
+                texts[name] = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
             except UnicodeDecodeError:
                 raise ValidationError(f"{name} is not UTF-8 text.") from None
         return _named_as_imported(texts)

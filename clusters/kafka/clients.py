@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from confluent_kafka import Consumer, KafkaException, Producer
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import Consumer, Producer
 
 from clusters.connection import Connection
-from clusters.kafka import causes, librdkafka
+from clusters.kafka import librdkafka
 from clusters.kafka.pool import pool
 from clusters.kafka.probe import accepted_sasl, ensure_reachable
 
@@ -36,19 +35,8 @@ PRODUCER = {
 }
 
 
-def client_config(connection: Connection) -> dict[str, Any]:
-    """The librdkafka settings that every kind of client starts from."""
-    return librdkafka.settings(connection, accepted_sasl(connection))
-
-
-def admin_client(connection: Connection) -> AdminClient:
-    """Shared by all threads. Ask again for each request rather than keeping it."""
-    kind = (AdminClient, accepted_sasl(connection))
-    return pool.shared(connection, kind, lambda: _make(AdminClient, connection, {}))
-
-
 def protocol_client(connection: Connection) -> "KafkaAdminClient":
-    """kafka-python's admin client, shared in the same way."""
+    """For admin requests, shared by all threads. Ask for it each time; it may be replaced."""
     from clusters.kafka import kafka_python
 
     def connect() -> "KafkaAdminClient":
@@ -82,16 +70,10 @@ def lease_producer(
 def _lease(
     kind: Callable[[dict[str, Any]], T], connection: Connection, settings: dict[str, Any]
 ) -> Iterator[T]:
-    key = (kind, accepted_sasl(connection), frozenset(settings.items()))
-    with pool.lease(connection, key, lambda: _make(kind, connection, settings)) as client:
+    sasl = accepted_sasl(connection)
+
+    def make() -> T:
+        return librdkafka.make_client(kind, connection, sasl, settings)
+
+    with pool.lease(connection, (kind, sasl, frozenset(settings.items())), make) as client:
         yield client
-
-
-def _make(
-    kind: Callable[[dict[str, Any]], T], connection: Connection, settings: dict[str, Any]
-) -> T:
-    try:
-        return kind(client_config(connection) | settings)
-    except KafkaException as error:
-        cause = causes.unusable_settings(error.args[0].str())
-        raise causes.CannotConnect(connection.name, cause) from None

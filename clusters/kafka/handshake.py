@@ -21,7 +21,9 @@ ANY_TOPIC = "kafkamcp-connection-test"
 SOCKET_SECONDS = 2.0
 
 # As in "[thrd:main]: ssl://kafka-1:9093/bootstrap: Connect to ... failed".
-_LOG_LINE = re.compile(r"\[thrd:.*?\]: (?:\w+://)?(\S+:\d+)/(bootstrap|\d+): (.*)", re.DOTALL)
+_LOG_LINE = re.compile(
+    r"\[thrd:.*?\]: (?:\w+://)?\[?(\S+?)\]?:(\d+)/(bootstrap|\d+): (.*)", re.DOTALL
+)
 
 
 @dataclass
@@ -69,19 +71,15 @@ class Handshake:
         self._lines.append((facility, message))
 
     def _client(self, every_broker: bool) -> AdminClient:
-        own = {"logger": self, "debug": "broker", "enable.sparse.connections": not every_broker}
-        try:
-            return AdminClient(
-                librdkafka.settings(self.connection, self.sasl) | own | {"log_level": 7}
-            )
-        except KafkaException as error:
-            cause = causes.unusable_settings(error.args[0].str())
-            raise CannotConnect(self.connection.name, cause) from None
+        own = {"logger": self, "debug": "broker", "log_level": 7}
+        own["enable.sparse.connections"] = not every_broker
+        return librdkafka.make_client(AdminClient, self.connection, self.sasl, own)
 
     def _note(self, facility: str, message: str) -> None:
         if not (line := _LOG_LINE.fullmatch(message)):
             return
-        address, node, text = line.groups()
+        host, port, node, text = line.groups()
+        address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         seed = node == "bootstrap"
         fates, name = (self.seeds, address) if seed else (self.brokers, f"{node} at {address}")
         fates.setdefault(name, None)

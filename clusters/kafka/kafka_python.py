@@ -7,7 +7,7 @@ from kafka import KafkaAdminClient
 from kafka.errors import KafkaError
 from kafka.net.sasl.oauth import AbstractTokenProvider
 
-from clusters.connection import Connection, Sasl
+from clusters.connection import PLAIN, Connection, Sasl
 from clusters.kafka import causes
 from clusters.kafka.librdkafka import CLIENT_ID
 from clusters.kafka.tokens import token_source
@@ -48,7 +48,10 @@ def connect(
         if sasl.uses_token:
             settings["sasl_oauth_token_provider"] = _Tokens(connection, sasl)
         else:
-            settings |= {"sasl_plain_username": sasl.user, "sasl_plain_password": sasl.password}
+            # It leaves out the escaping that SCRAM asks for (RFC 5802, section 5.1).
+            escaped = sasl.user.replace("=", "=3D").replace(",", "=2C")
+            user = sasl.user if sasl.mechanism == PLAIN else escaped
+            settings |= {"sasl_plain_username": user, "sasl_plain_password": sasl.password}
     # The constructor starts a thread and then connects. Only the object can stop that thread.
     client = KafkaAdminClient.__new__(KafkaAdminClient)
     try:

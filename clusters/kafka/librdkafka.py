@@ -1,16 +1,20 @@
-"""A connection as librdkafka's settings."""
+"""A connection as one of librdkafka's clients."""
 
 import atexit
 import logging
 import re
 import ssl
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import certifi
+from confluent_kafka import KafkaException
 
 from clusters.connection import Connection, Sasl, Tls
 from clusters.kafka import causes
 from clusters.kafka.tokens import token_source
+
+T = TypeVar("T")
 
 CLIENT_ID = "kafkamcp"
 REPEAT_SECONDS = 60
@@ -38,9 +42,22 @@ logger.addFilter(_OncePerMinute())
 atexit.register(logger.setLevel, logging.CRITICAL + 1)
 
 
-def settings(connection: Connection, sasl: Sasl | None) -> dict[str, Any]:
+def make_client(
+    kind: Callable[[dict[str, Any]], T],
+    connection: Connection,
+    sasl: Sasl | None,
+    extra: dict[str, Any],
+) -> T:
     if connection.fault:
         raise causes.CannotConnect(connection.name, causes.unloadable_settings(connection.fault))
+    try:
+        return kind(_settings(connection, sasl) | extra)
+    except KafkaException as error:
+        cause = causes.unusable_settings(error.args[0].str())
+        raise causes.CannotConnect(connection.name, cause) from None
+
+
+def _settings(connection: Connection, sasl: Sasl | None) -> dict[str, Any]:
     return {
         "bootstrap.servers": ",".join(connection.brokers),
         "client.id": CLIENT_ID,

@@ -41,8 +41,10 @@ class _Entry:
 
 class Pool:
     def __init__(self) -> None:
+        self._entries: dict[Connection, _Entry] = {}
+        self._lock = threading.RLock()
+        self._keeper: threading.Thread | None = None
         self._inherited: list[object] = []
-        self._reset()
 
     def shared(
         self,
@@ -91,19 +93,12 @@ class Pool:
     def close(self) -> None:
         with self._lock:
             entries, self._entries = self._entries, {}
-        with self._tending:
-            _close([client for entry in entries.values() for client in entry.clients()])
+        _close([client for entry in entries.values() for client in entry.clients()])
 
     def forget(self) -> None:
         """After a fork. The clients' threads did not come along, so closing one would hang."""
         self._inherited.append(self._entries)
-        self._reset()
-
-    def _reset(self) -> None:
-        self._entries: dict[Connection, _Entry] = {}
-        self._lock = threading.RLock()
-        self._tending = threading.Lock()
-        self._keeper: threading.Thread | None = None
+        self._entries, self._lock, self._keeper = {}, threading.RLock(), None
 
     def _entry(self, connection: Connection) -> _Entry:
         if connection not in self._entries:
@@ -121,20 +116,11 @@ class Pool:
     def _keep(self) -> None:
         while True:
             time.sleep(1)
-            with self._tending:
-                self._tend()
-
-    def _tend(self) -> None:
-        with self._lock:
-            now = time.monotonic()
-            over = [key for key, entry in self._entries.items() if entry.expires < now]
-            expired = [client for key in over for client in self._entries.pop(key).clients()]
-            live = [thing for e in self._entries.values() for thing in [*e.shared.values()]]
-        dispose(expired)
-        for thing in live:
-            # librdkafka queues its log lines until the client is polled.
-            if hasattr(thing, "poll"):
-                thing.poll(0)
+            with self._lock:
+                now = time.monotonic()
+                over = [key for key, entry in self._entries.items() if entry.expires < now]
+                expired = [client for key in over for client in self._entries.pop(key).clients()]
+            dispose(expired)
 
 
 def dispose(clients: list[Any]) -> None:

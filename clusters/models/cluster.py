@@ -68,7 +68,7 @@ class Cluster(TlsFiles):
     def __str__(self) -> str:
         return self.name
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         self.revision = uuid.uuid4()
         if options.get("update_fields"):
             options["update_fields"] = {*options["update_fields"], "revision"}

@@ -4,7 +4,7 @@ from django.db import models
 from clusters.codecs.settings import RegistrySettings
 from clusters.models.cluster import Cluster, ClusterPart
 from clusters.models.tls import TlsFiles
-from clusters.models.validation import check_url, secret_text, words
+from clusters.models.validation import check_url, secret_text, token_text, words
 from clusters.secrets import SecretField
 
 
@@ -45,6 +45,6 @@ class SchemaRegistry(ClusterPart, TlsFiles):
             words(self.urls),
             self.user,
             secret_text("password", self.password),
-            secret_text("bearer_token", self.bearer_token).strip(),
+            token_text("bearer_token", self.bearer_token),
             self.tls() if self.has_tls_files else None,
         )

@@ -9,7 +9,7 @@ from django.db import models
 from clusters import connection
 from clusters.connection import Sasl
 from clusters.models.cluster import Cluster, ClusterPart
-from clusters.models.validation import blame, check_url, secret_text
+from clusters.models.validation import blame, check_url, secret_text, token_text
 from clusters.secrets import SecretField
 
 DEFAULT_TIMEOUT = timedelta(seconds=10)
@@ -118,14 +118,16 @@ class SaslEntry(ClusterPart):
         if self.token_url:
             with blame("token_url"):
                 check_url(self.token_url)
-        self.sasl()
+        if self.sasl().password[:1].isspace():
+            message = "The Kafka client cannot send a password that begins with a space."
+            raise ValidationError({"password": message})
 
     def sasl(self) -> Sasl:
         return Sasl(
             self.mechanism,
             user=self.user,
             password=secret_text("password", self.password),
-            token=secret_text("token", self.token).strip(),
+            token=token_text("token", self.token),
             token_url=self.token_url,
             client_id=self.client_id,
             client_secret=secret_text("client_secret", self.client_secret),

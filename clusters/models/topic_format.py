@@ -37,7 +37,7 @@ class TopicFormat(ClusterPart):
     def __str__(self) -> str:
         return f"{self.topic} {self.part}s as {self.format}"
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         self.clean()
         super().save(**options)
 

@@ -1,5 +1,6 @@
 """Checks that several models share. No message quotes a value that could be a secret."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -22,6 +23,15 @@ def blame(field: str) -> Iterator[None]:
 def secret_text(field: str, secret: Secret) -> str:
     with blame(field):
         return resolve(secret.reveal())
+
+
+def token_text(field: str, secret: Secret) -> str:
+    """An HTTP library that refuses a header quotes it, so a malformed token must stop here."""
+    token = secret_text(field, secret).strip()
+    if not re.fullmatch(r"[!-~]*", token):
+        message = "A token is one word of ASCII, without 'Bearer' in front."
+        raise ValidationError({field: message})
+    return token
 
 
 def words(text: str) -> tuple[str, ...]:

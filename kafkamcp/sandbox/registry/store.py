@@ -129,7 +129,7 @@ class Store:
 
     def referenced(self, subject: str, schema: Schema) -> dict[str, Schema]:
         """Everything that a schema imports, directly or not, by the name it is imported under."""
-        found = {}
+        found: dict[str, Schema] = {}
         for name, target, number in schema.references:
             version = self.version(qualify(target, context_of(subject)), str(number))
             found |= {name: version.schema, **self.referenced(version.subject, version.schema)}

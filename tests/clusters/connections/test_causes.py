@@ -47,6 +47,11 @@ def test_a_refused_port():
     assert failure(address).startswith(f"Connection refused: nothing listens at {address}.")
 
 
+def test_an_ipv6_address_is_named_as_it_was_typed():
+    address = f"[::1]:{free_port()}"
+    assert f" {address}" in failure(address)
+
+
 def test_a_port_that_accepts_and_never_answers():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"127.0.0.1:{silent.getsockname()[1]}"

@@ -121,6 +121,8 @@ def test_one_file_may_hold_both_certificate_and_key(database, tmp_path):
         ("plain", {"user": "a", "password": "b", "token": "marker"}, "token: PLAIN does not use"),
         ("plain", {"user": "a", "password": "{env:NEVER_SET}"}, "password: The environment"),
         ("plain", {"user": "a", "password": "{file:/no/such}"}, "password: Cannot read /no/such"),
+        ("plain", {"user": "a", "password": " marker"}, "password: The Kafka client cannot"),
+        ("oauthbearer", {"token": "Bearer marker"}, "token: A token is one word"),
         ("oauthbearer", {}, "token: Give either"),
         ("oauthbearer", {"token": "marker", **CREDENTIALS}, "token: Give either"),
         ("oauthbearer", CREDENTIALS | {"client_id": ""}, "client_id: Client credentials need"),
@@ -143,7 +145,7 @@ def test_a_mechanism_cannot_be_listed_twice(row):
 
 
 def test_references_are_read_when_connecting(row, monkeypatch, tmp_path):
-    monkeypatch.setenv("KAFKA_PASSWORD", " as is ")
+    monkeypatch.setenv("KAFKA_PASSWORD", "as is ")
     (tmp_path / "password").write_bytes(b"\xef\xbb\xbftrimmed\r\n")
     row.sasl_entries.create(mechanism="plain", user="a", password="{env:KAFKA_PASSWORD}")
     row.sasl_entries.create(
@@ -151,7 +153,7 @@ def test_references_are_read_when_connecting(row, monkeypatch, tmp_path):
     )
     row.sasl_entries.create(mechanism="scram-sha-512", user="a", password="x{env:KAFKA_PASSWORD}")
     passwords = [login.password for login in row.connection().sasl]
-    assert passwords == [" as is ", "trimmed", "x{env:KAFKA_PASSWORD}"]
+    assert passwords == ["as is ", "trimmed", "x{env:KAFKA_PASSWORD}"]
 
 
 @pytest.mark.parametrize(
@@ -160,6 +162,7 @@ def test_references_are_read_when_connecting(row, monkeypatch, tmp_path):
         ({"urls": ""}, "urls: "),
         ({"urls": "http://a:8081, registry:8081"}, "urls: Expected an absolute URL"),
         ({"urls": "https://user:marker@registry"}, "urls: A URL is stored"),
+        ({"bearer_token": "marker\nmarker"}, "bearer_token: A token is one word"),
         ({"user": "a"}, "password: Basic authentication needs"),
         ({"password": "marker"}, "user: Basic authentication needs"),
         ({"user": "a", "password": "b", "bearer_token": "marker"}, "bearer_token: Give a user or"),

@@ -7,7 +7,7 @@ import pytest
 
 from clusters.connection import Connection
 from clusters.kafka import pool
-from clusters.kafka.clients import admin_client, lease_consumer, lease_producer, protocol_client
+from clusters.kafka.clients import lease_consumer, lease_producer, protocol_client
 from kafkamcp.sandbox.ports import free_port
 from tests.support.rows import unique
 from tests.support.waiting import wait_until
@@ -20,7 +20,7 @@ def connection(kafka):
 
 def test_threads_that_ask_at_once_share_one_admin_client(connection):
     with ThreadPoolExecutor(8) as threads:
-        clients = list(threads.map(admin_client, [connection] * 32))
+        clients = list(threads.map(protocol_client, [connection] * 32))
     assert len({id(client) for client in clients}) == 1
 
 
@@ -45,16 +45,21 @@ def test_only_a_few_clients_are_kept_after_a_burst(connection):
 
 def test_the_clients_of_an_edited_cluster_are_closed(connection, monkeypatch):
     monkeypatch.setattr(pool, "RETIRE_SECONDS", 0)
-    old_admin, old_protocol = admin_client(connection), protocol_client(connection)
-    admin_client(replace(connection, brokers=(f"127.0.0.1:{free_port()}",)))
-    wait_until(lambda: old_protocol._closed)
-    assert admin_client(connection) is not old_admin
+    old_admin = protocol_client(connection)
+    with lease_consumer(connection, {}) as old_consumer:
+        pass
+    protocol_client(replace(connection, brokers=(*connection.brokers, f"127.0.0.1:{free_port()}")))
+    wait_until(lambda: old_admin._closed)
+    with lease_consumer(connection, {}) as consumer:
+        assert consumer is not old_consumer
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_forked_child_makes_its_own_clients(connection):
     def use_kafka():
-        admin_client(connection).describe_cluster().result(60)
+        protocol_client(connection).list_topics()
+        with lease_consumer(connection, {}) as consumer:
+            consumer.list_topics(timeout=60)
 
     use_kafka()
     child = multiprocessing.get_context("fork").Process(target=use_kafka, daemon=True)
@@ -82,6 +87,6 @@ def test_what_one_caller_left_undelivered_is_not_sent_for_the_next():
 
 def test_librdkafka_logs_through_python(caplog, capfd):
     address = f"127.0.0.1:{free_port()}"
-    admin_client(Connection(unique("dead"), (address,)))
-    wait_until(lambda: any(address in record.getMessage() for record in caplog.records))
+    with lease_producer(Connection(unique("dead"), (address,))) as producer:
+        wait_until(lambda: producer.poll(0.1) >= 0 and address in caplog.text)
     assert capfd.readouterr().out == ""

@@ -10,7 +10,7 @@ from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScram
 
 from clusters.connection import Connection, Sasl, Tls
 from clusters.errors import ClusterError
-from clusters.kafka.clients import admin_client, protocol_client
+from clusters.kafka.clients import lease_consumer, protocol_client
 from clusters.kafka.groups import list_groups
 from clusters.kafka.probe import probe
 from clusters.kafka.tokens import token_source
@@ -41,8 +41,14 @@ def oauth_connection(secured, provider):
     return Connection(unique("oauth"), (secured.address(listener="SASL"),), sasl=(login,))
 
 
+def set_scram_password(secured, user, password):
+    info = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 4096)
+    change = UserScramCredentialUpsertion(user, info, password.encode())
+    secured.admin.alter_user_scram_credentials([change])[user].result()
+
+
 def assert_every_client_works(agent, topic):
-    """A producer, a reader, a scan process, and the two admin clients."""
+    """A producer, a reader, a scan process, and the admin client."""
     text = unique("text")
     written = agent.one("produce_message", confirm=True, topic=topic, value=text)
     read = agent.one("get_message", topic=topic, partition=0, offset=written["written_offset"])
@@ -65,11 +71,20 @@ def test_mutual_tls(secured, connect, topic):
     assert_every_client_works(connect(cluster), topic)
 
 
-@pytest.mark.parametrize("mechanism", ["plain", "scram-sha-256"])
-def test_a_password(secured, connect, topic, mechanism):
+def test_plain_with_rights_to_the_topic_and_to_no_group(secured, connect, topic):
+    user = secured.new_user()
+    secured.allow(user, "ALL", "TOPIC", topic)
     cluster = add_cluster(secured.address(listener="SASL"))
-    login = {"user": "admin", "password": secured.password("admin")}
-    cluster.sasl_entries.create(mechanism=mechanism, **login)
+    cluster.sasl_entries.create(mechanism="plain", user=user, password=secured.password(user))
+    assert_every_client_works(connect(cluster), topic)
+
+
+def test_scram_with_characters_that_need_escaping(secured, connect, topic):
+    login = {"user": "ops=a,b", "password": "pä,ss=wörd "}
+    set_scram_password(secured, **login)
+    secured.allow(login["user"], "ALL", "TOPIC", topic)
+    cluster = add_cluster(secured.address(listener="SASL"))
+    cluster.sasl_entries.create(mechanism="scram-sha-256", **login)
     assert_every_client_works(connect(cluster), topic)
 
 
@@ -103,28 +118,24 @@ def test_a_static_token_is_the_principal_on_the_first_call(secured, connect, top
 
 
 def test_clients_outlive_their_token_and_an_outage_of_its_endpoint(secured, topic):
-    def both_admin_clients_answer():
-        topics = admin_client(connection).list_topics(topic, timeout=60).topics
+    def both_libraries_answer():
+        with lease_consumer(connection, {}) as consumer:
+            topics = consumer.list_topics(topic, timeout=60).topics
         return topic in topics and not list_groups(connection).errors
 
     with IdentityProvider(lifetime=4) as provider:
         connection = oauth_connection(secured, provider)
-        assert both_admin_clients_answer()
+        assert both_libraries_answer()
         first = token_source(connection, connection.sasl[0]).current()
         provider.available = False
         wait_until(lambda: provider.refusals)
         provider.available, provider.lifetime = True, 3600
         wait_until(lambda: time.time() > first.expires + 0.2)
-        assert both_admin_clients_answer()
+        assert both_libraries_answer()
         assert token_source(connection, connection.sasl[0]).current() != first
 
 
 def test_a_login_that_was_refused_for_a_while_works_again(secured):
-    def set_password(password):
-        info = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 4096)
-        change = UserScramCredentialUpsertion(user, info, password)
-        secured.admin.alter_user_scram_credentials([change])[user].result()
-
     def works():
         with suppress(ClusterError):
             return not list_groups(connection).errors
@@ -132,13 +143,13 @@ def test_a_login_that_was_refused_for_a_while_works_again(secured):
     user = secured.new_user()
     login = Sasl("scram-sha-256", user, "first")
     connection = Connection(user, (secured.address(listener="SASL"),), sasl=(login,))
-    set_password(b"first")
+    set_scram_password(secured, user, "first")
     wait_until(works)
     manager = protocol_client(connection)._manager
-    set_password(b"second")
+    set_scram_password(secured, user, "second")
     # A session outlives its password, so drop it.
     wait_until(lambda: manager.run(manager.close, 1) or not works())
-    set_password(b"first")
+    set_scram_password(secured, user, "first")
     wait_until(works)
 
 
