@@ -79,10 +79,10 @@ def test_a_key_goes_where_a_java_producer_would_send_it(connection, topics):
 
 def test_what_one_caller_left_undelivered_is_not_sent_for_the_next():
     dead = Connection(unique("dead"), (f"127.0.0.1:{free_port()}",))
+    fates = []
     with lease_producer(dead) as producer:
-        producer.produce("orders", b"late")
-    with lease_producer(dead) as producer:
-        assert len(producer) == 0
+        producer.produce("orders", b"late", on_delivery=lambda error, _: fates.append(error.name()))
+    assert fates == ["_PURGE_QUEUE"]
 
 
 def test_librdkafka_logs_through_python(caplog, capfd):

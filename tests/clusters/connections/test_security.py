@@ -1,6 +1,7 @@
 """Every kind of login, through each kind of client, against a broker that demands it."""
 
 import base64
+import json
 import time
 from contextlib import suppress
 from urllib.parse import parse_qs, urlsplit
@@ -14,7 +15,7 @@ from clusters.kafka.clients import lease_consumer, protocol_client
 from clusters.kafka.groups import list_groups
 from clusters.kafka.probe import probe
 from clusters.kafka.tokens import token_source
-from tests.support.agent import CallFailed
+from tests.support.agent import Agent, CallFailed
 from tests.support.certificates import Authority
 from tests.support.identity_provider import (
     CLIENT_ID,
@@ -23,6 +24,7 @@ from tests.support.identity_provider import (
     unsigned_token,
 )
 from tests.support.rows import add_cluster, unique
+from tests.support.server import environment
 from tests.support.topics import Topics
 from tests.support.waiting import wait_until
 
@@ -64,11 +66,17 @@ def test_tls_with_a_private_authority(secured, connect, topic):
     assert_every_client_works(connect(cluster), topic)
 
 
-def test_mutual_tls(secured, connect, topic):
+def test_mutual_tls_from_a_config_file_over_stdio(secured, topic, tmp_path):
     tls = secured.authority.issue("admin")
-    files = {"tls_ca": tls.ca, "tls_certificate": tls.certificate, "tls_key": tls.key}
-    cluster = add_cluster(secured.address(listener="MTLS"), tls_enabled=True, **files)
-    assert_every_client_works(connect(cluster), topic)
+    for name, pem in {"ca": tls.ca, "cert": tls.certificate, "key": tls.key}.items():
+        (tmp_path / f"{name}.pem").write_text(pem)
+    files = {f"{name}_file": str(tmp_path / f"{name}.pem") for name in ("ca", "cert", "key")}
+    security = {"tls": {"enabled": True, **files}}
+    cluster = {"brokers": secured.address(listener="MTLS"), "security": security}
+    config = tmp_path / "kafka-mcp.json"
+    config.write_text(json.dumps({"clusters": {"prod": cluster}}))
+    with Agent.over_stdio(environment(tmp_path / "data", CONFIG_FILE=config)) as agent:
+        assert_every_client_works(agent, topic)
 
 
 def test_plain_with_rights_to_the_topic_and_to_no_group(secured, connect, topic):
