@@ -2,6 +2,7 @@ from django.conf import settings
 from django.contrib import admin
 from django.urls import URLPattern, URLResolver, include, path
 
+from endpoints.metrics.views import metrics
 from kafkamcp.site import login, navigation
 
 admin.autodiscover()
@@ -16,6 +17,7 @@ pages: list[URLPattern | URLResolver] = [
     path("audit/", include("audit.urls")),
     path("lag/", include("tools.lag.urls")),
     path("tokens/", include("endpoints.views.tokens")),
+    path("metrics", metrics, name="metrics"),
     path("exports/", include("endpoints.downloads")),
 ]
 
