@@ -27,6 +27,9 @@ SETTINGS = {
     "fetch.max.bytes": 4 * 2**20,
     "receive.message.max.bytes": 2**30,
 }
+# Fetching far ahead of short ranges would cost many times more than reading them.
+SHORT_RANGE = 500
+SHORT_SETTINGS = {**SETTINGS, "max.partition.fetch.bytes": 2**18, "queued.min.messages": 1}
 METADATA_WAIT = 1.0
 
 
@@ -55,7 +58,8 @@ class RangeReader:
 
     def __enter__(self) -> Self:
         isolation = "read_committed" if self._committed else "read_uncommitted"
-        settings = {**SETTINGS, "isolation.level": isolation}
+        short = all(stop - self.positions[at] <= SHORT_RANGE for at, stop in self._stops.items())
+        settings = {**(SHORT_SETTINGS if short else SETTINGS), "isolation.level": isolation}
         with ExitStack() as lease:
             self._consumer = lease.enter_context(lease_consumer(self._connection, settings))
             # Left alone, the client learns of a new topic or partition only on a slow timer.
@@ -87,6 +91,13 @@ class RangeReader:
         after, stop = _offset(run[-1]) + 1, self._stops[partition]
         self._advance(partition, after)
         return run if after <= stop else run[: bisect_left(run, stop, key=_offset)]
+
+    def read_runs(self, most: int, wait: float) -> list[list[Message]]:
+        """The same from every partition that has records ready."""
+        runs = [self.read(most, wait)]
+        while self._runs:
+            runs.append(self.read(most, wait))
+        return [run for run in runs if run]
 
     def abandon(self, partition: int) -> None:
         """Read no more of a partition."""

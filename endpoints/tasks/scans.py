@@ -10,7 +10,7 @@ from tools.context import Access, Caller
 from tools.scans.jobs import dispatch, lifecycle
 from tools.scans.jobs.work import work
 
-SCHEDULE = {"scans.wake": 2.0, "scans.forget": 60.0}
+SCHEDULE = {"scans.wake": 3.0, "scans.forget": 60.0}
 
 # One range can fill a machine's cores, and a second covers the gaps between ranges. The worker's
 # other threads stay free for periodic tasks.

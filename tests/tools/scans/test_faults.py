@@ -5,6 +5,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 import psutil
 import pytest
@@ -99,8 +100,7 @@ def test_a_killed_scan_process_costs_no_record_and_repeats_none(agent, server, n
     )
 
     assert killed
-    with open(result["output_file"]) as file:  # noqa: PTH123
-        lines = file.readlines()
+    lines = Path(result["output_file"]).read_text().splitlines()
     assert (result["complete"], len(lines), len(set(lines))) == (True, 60_000, 60_000)
 
 

@@ -7,13 +7,15 @@ from django.test import Client
 from django.utils import timezone
 
 from audit.models import AuditRecord
+from kafkamcp.sandbox import Registry
 from tests.support.agent import Agent, CallFailed
-from tests.support.rows import add_user, unique
+from tests.support.log_shapes import truncate
+from tests.support.rows import add_cluster, add_user, unique
 from tests.support.waiting import wait_until
 from tools.scans import exports
 from tools.scans.jobs import dispatch
 from tools.scans.jobs.lifecycle import forget_old
-from tools.scans.models import Job
+from tools.scans.models import Job, JobRange
 
 ENDLESS = "while (true) {}"
 
@@ -154,6 +156,34 @@ def test_a_job_starts_over_under_a_new_mask_and_an_older_result_is_withheld(conn
     withheld = outcome(agent, finished)
     assert "result" not in withheld
     assert "masks have changed" in withheld["note"]
+
+
+def test_records_removed_while_a_job_waits_are_reported(connect, topics, numbers):
+    agent, topic = connect(), topics.create()
+    topics.produce(topic, ["x"] * 20)
+    blocker = start_endless(agent, numbers)
+    wait_until(lambda: JobRange.objects.filter(job=blocker, lease__isnull=False).count() == 2)
+    job_id = start(agent, topic, count_only=True)
+
+    truncate(topics, topic, 0, 6)
+    agent.call("cancel_job", id=blocker)
+
+    result = outcome(agent, job_id)["result"]
+    assert (result["match_count"], result["complete"]) == (14, False)
+    assert result["removed_ranges"] == [{"partition": 0, "start": 0, "end": 6}]
+
+
+def test_a_job_without_its_registry_ends_with_a_cursor(connect, topics, kafka):
+    topic = topics.create()
+    topics.produce(topic, [b"\0\0\0\0\1\2"])
+    with Registry() as registry:
+        registry.available = False
+        agent = connect(add_cluster(kafka.brokers, registry.url))
+
+        result = run(agent, topic, script="return value.n === 1")
+
+    assert (result["stopped_reason"], result["complete"]) == ("registry_unavailable", False)
+    assert (result["scanned_messages"], bool(result["cursor"])) == (1, True)
 
 
 def test_an_old_job_is_forgotten(agent, numbers):

@@ -4,15 +4,16 @@ import json
 import random
 import threading
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
-from confluent_kafka import Producer, TopicPartition
+from confluent_kafka import Producer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.log_shapes import Transactions, compacted, truncate
 from tests.support.rows import unique
 from tests.support.topics import Topics
-from tests.support.waiting import wait_until
 
 T0 = 1_790_000_000_000
 DIRECTIONS = ["newest_first", "oldest_first"]
@@ -22,17 +23,6 @@ def offsets(result):
     return [match["offset"] for match in result["matches"]]
 
 
-def transactional_producer(topics):
-    producer = Producer(topics.settings | {"transactional.id": unique("tx"), "retry.backoff.ms": 5})
-    producer.init_transactions(60)
-    return producer
-
-
-def delete_before(topics, topic, partition, offset):
-    for deleted in topics.admin.delete_records([TopicPartition(topic, partition, offset)]).values():
-        deleted.result(60)
-
-
 def test_an_empty_topic_is_complete(agent, topics):
     result = agent.call("search_messages", topic=topics.create(3))
 
@@ -40,30 +30,25 @@ def test_an_empty_topic_is_complete(agent, topics):
 
 
 def test_transactions_end_in_markers_and_hide_records_from_read_committed(agent, topics):
-    topic, producer = topics.create(), transactional_producer(topics)
+    topic = topics.create()
+    transactions = Transactions(topics, topic)
 
     def search(**arguments):
         return agent.call("search_messages", topic=topic, direction="oldest_first", **arguments)
 
-    for end in (producer.commit_transaction, producer.abort_transaction):
-        producer.begin_transaction()
-        producer.produce(topic, "x")
-        producer.flush()
-        end()
-    wait_until(lambda: search()["scanned_ranges"][0]["end"] == 4)
+    transactions.write("x")
+    transactions.write("x", commit=False)
     assert (offsets(search()), search()["complete"]) == ([0, 2], True)
     assert search(to_offset=2)["complete"]
-    producer.begin_transaction()
-    producer.produce(topic, "x")
-    producer.flush()
+    transactions.open("x")
 
     everything, committed = search(), search(isolation="read_committed")
     exported = search(output_file=unique("tx"))["output_file"]
-    producer.abort_transaction()
+    transactions.end(commit=False)
 
     states = [None, "aborted", "open"]
     assert [match.get("transaction") for match in everything["matches"]] == states
-    with open(exported) as lines:  # noqa: PTH123
+    with Path(exported).open() as lines:
         assert [json.loads(line).get("transaction") for line in lines] == states
     assert (offsets(committed), committed["complete"]) == ([0], True)
     assert "open transaction" in committed["warnings"][0]
@@ -94,15 +79,7 @@ def test_records_larger_than_a_fetch_are_searched_whole(agent, topics):
 
 
 def test_a_compacted_log_is_searched_across_its_gaps(agent, topics):
-    eager = {"segment.ms": "1", "min.cleanable.dirty.ratio": "0", "cleanup.policy": "compact"}
-    topic = topics.create(config=eager)
-    topics.produce(topic, [{"key": "first"}] * 6 + [{"key": "often", "value": "x"}] * 50_000)
-
-    def compacted():
-        topics.produce(topic, [{"key": "often", "value": "x"}])
-        return agent.call("search_messages", topic=topic, count_only=True)["match_count"] < 100
-
-    wait_until(compacted, timeout=120, interval=0.5)
+    topic = compacted(topics, ["first"] * 6 + ["often"] * 50_000 + ["last"])
 
     for direction in DIRECTIONS:
         script = "return key === 'first'"
@@ -116,7 +93,7 @@ def test_records_removed_under_a_cursor_are_reported_and_not_complete(agent, top
     topic = topics.create()
     topics.produce(topic, ["x"] * 20)
     first = agent.call("search_messages", topic=topic)
-    delete_before(topics, topic, 0, 6)
+    truncate(topics, topic, 0, 6)
 
     rest = agent.call("search_messages", topic=topic, cursor=first["cursor"])
     afresh = agent.call("search_messages", topic=topic, from_offset=0, count_only=True)
@@ -172,7 +149,9 @@ def test_the_window_is_fixed_while_producers_write(agent, topics):
 def untidy(topics):
     """Skewed clocks, markers, aborted records, a deleted head and an empty partition."""
     topic = topics.create(4, config={"retention.ms": "-1"})
-    chance, producer, time = random.Random(1), transactional_producer(topics), T0
+    chance, time = random.Random(1), T0
+    producer = Producer(topics.settings | {"transactional.id": unique("untidy")})
+    producer.init_transactions(60)
     for _ in range(8):
         commits = chance.random() < 0.7
         producer.begin_transaction()
@@ -187,7 +166,7 @@ def untidy(topics):
     producer.begin_transaction()
     producer.produce(topics.create(), "x")
     producer.commit_transaction()
-    delete_before(topics, topic, 1, 20)
+    truncate(topics, topic, 1, 20)
     return topic, [record for partition in range(4) for record in topics.read(topic, partition)]
 
 

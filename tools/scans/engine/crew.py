@@ -14,7 +14,7 @@ from tools.scans.engine.pool import MEMORY_CAP_MB, ScanProcess, pool
 TICK_SECONDS = 0.1
 # How long past its deadline a process may take to say what it has found, before it is killed.
 GRACE_SECONDS = 1.0
-MAX_DEATHS = 2
+MAX_DEATHS = 3
 
 
 class Killed(ToolError):
@@ -32,13 +32,13 @@ class Task:
     parts: list[Any] = field(default_factory=list)
     # None if the process had to be killed at the deadline.
     result: Any = None
+    deaths: int = 0
 
 
 class Crew:
     def __init__(self, on_tick: Callable[[], None]) -> None:
         self._on_tick = on_tick
         self._running: dict[ScanProcess, Task] = {}
-        self._deaths = 0
 
     def __len__(self) -> int:
         return len(self._running)
@@ -104,10 +104,10 @@ class Crew:
                 f"The script was stopped: it needed more than {MEMORY_CAP_MB} MB of memory, or "
                 f"crashed the JavaScript engine ({signal.Signals(-status).name})."
             )
-        self._deaths += 1
-        if self._deaths > MAX_DEATHS:
+        task.deaths += 1
+        if task.deaths > MAX_DEATHS:
             raise Killed(
-                f"A scan process was killed {self._deaths} times during this call. "
+                f"A scan process was killed {task.deaths} times during this call. "
                 "The server's machine may be short of memory."
             )
         task.parts.clear()

@@ -1,8 +1,10 @@
 """Turns a batch of raw records into findings. This runs in a scan process."""
 
 import heapq
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
 from clusters.codecs.decoder import decoder_for
@@ -19,6 +21,8 @@ MAX_LABEL_BYTES = 200
 
 # The Kafka client's own record type. Wrapping each one would cost more than judging it.
 Message = Any
+# Records that follow each other in one partition.
+Run = list[Message]
 
 
 class Judge:
@@ -33,22 +37,30 @@ class Judge:
         self._predicate.close()
 
     def judge(
-        self, batch: list[Message], deadline: float, send: Callable[[Block], None]
-    ) -> tuple[Findings, int | None]:
-        """The findings, and the offset at which the deadline stopped the script, if it did."""
+        self, runs: list[Run], deadline: float, send: Callable[[Block], None]
+    ) -> Iterator[tuple[int, Findings, int | None]]:
+        """Each run's partition, its findings, and the offset at which the deadline cut it short."""
+        runs = sorted(runs, key=lambda run: run[0].partition())
+        timely = list(map(self._timely, runs))
+        # Entering V8 costs as much as judging hundreds of records, so all runs go in together.
+        whole = self._predicate.evaluate(list(chain.from_iterable(timely)), deadline)
+        start = 0
+        for run, judged in zip(runs, timely, strict=True):
+            verdict = _part(whole, start, len(judged))
+            start += len(judged)
+            unjudged = judged[verdict.evaluated : verdict.evaluated + 1]
+            read = run[: run.index(unjudged[0])] if unjudged else run
+            found = self._sum_up(read, judged, verdict, send) if read else Findings()
+            yield run[0].partition(), found, unjudged[0].offset() if unjudged else None
+
+    def _timely(self, run: Run) -> Run:
         times = self.query.times
-        timely = batch if times is None else [m for m in batch if m.timestamp()[1] in times]
-        verdict = self._predicate.evaluate(timely, deadline) if timely else Verdict()
-        stopped_at = None
-        if verdict.evaluated < len(timely):
-            stopped_at = timely[verdict.evaluated].offset()
-            batch = batch[: batch.index(timely[verdict.evaluated])]
-        return self._sum_up(batch, timely, verdict, send) if batch else Findings(), stopped_at
+        return run if times is None else [m for m in run if m.timestamp()[1] in times]
 
     def _sum_up(
         self,
-        batch: list[Message],
-        timely: list[Message],
+        batch: Run,
+        timely: Run,
         verdict: Verdict,
         send: Callable[[Block], None],
     ) -> Findings:
@@ -60,7 +72,7 @@ class Judge:
             undecodable=len(verdict.undecodable) + len(verdict.unavailable),
             script_errors=len(verdict.errors),
         )
-        if verdict.errors:
+        if verdict.errors and verdict.first_error:
             found.first_error = (partition, timely[verdict.errors[0]].offset(), verdict.first_error)
 
         matches = [timely[index] for index in verdict.matches] if goal.keep else []
@@ -114,6 +126,29 @@ class Judge:
                 export_lines.add_stored_bytes(line, record)
         data = export_lines.encode(query.export, lines)
         return Block(matches[0].partition(), matches[0].offset(), data)
+
+
+def _part(whole: Verdict, start: int, size: int) -> Verdict:
+    """The verdict on `size` of the records, from index `start`."""
+    if start == 0 and size >= whole.evaluated:
+        return whole
+
+    def within(indexes: list[int]) -> slice:
+        return slice(bisect_left(indexes, start), bisect_left(indexes, start + size))
+
+    def shifted(indexes: list[int]) -> list[int]:
+        return [index - start for index in indexes[within(indexes)]]
+
+    errors = shifted(whole.errors)
+    return Verdict(
+        evaluated=max(0, min(size, whole.evaluated - start)),
+        matches=shifted(whole.matches),
+        labels=whole.labels[within(whole.matches)],
+        errors=errors,
+        first_error=whole.first_error if errors and whole.errors[0] >= start else "",
+        undecodable=shifted(whole.undecodable),
+        unavailable=shifted(whole.unavailable),
+    )
 
 
 def _stamp(message: Message) -> Stamp:

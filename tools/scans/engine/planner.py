@@ -18,6 +18,7 @@ from tools.scans.engine.window import Window
 FIRST_ROUND = 1000
 LARGEST_ROUND = 4_000_000
 GROWTH = 3
+NOTHING = Offsets()
 
 
 class Stop(StrEnum):
@@ -50,7 +51,7 @@ class Outcome:
     # The scan limit came before a match that outranks the kept ones could be ruled out.
     contested: bool = False
     # What the last round had yet to read when time ran out.
-    overdue: Offsets = Offsets()  # noqa: RUF009
+    overdue: Offsets = NOTHING
 
 
 def search(
@@ -93,7 +94,7 @@ def _outcome(
     limit: Stop,
     *,
     contested: bool = False,
-    overdue: Offsets = Offsets(),  # noqa: B008
+    overdue: Offsets = NOTHING,
 ) -> Outcome:
     again = found.unsure
     if goal.stop_when_full:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from clusters.kafka.scanning import RangeReader
 from tools.scans.engine.findings import Findings
-from tools.scans.engine.judging import Judge
+from tools.scans.engine.judging import Judge, Run
 from tools.scans.engine.offsets import Offsets, Span
 from tools.scans.engine.planner import Slice
 from tools.scans.engine.query import Block, Query, Report
@@ -25,44 +25,64 @@ def read_portion(
     query: Query, slices: list[Slice], deadline: float, send: Callable[[Block], None]
 ) -> Report:
     judge, began, cpu_began = _judge_for(query), time.monotonic(), time.process_time()
-    ranges = {span.partition: range(span.start, span.end) for span, _ in slices}
-    allowed = {span.partition: most for span, most in slices if most is not None}
-    found = {partition: Findings() for partition in ranges}
-    crowded, stopped_at = set(), None
+    portion = _Portion(query, slices)
     until = min(deadline, began + SILENCE_SECONDS)
-
-    with RangeReader(query.connection, query.topic, ranges, committed=query.committed) as reader:
-        while not reader.done and stopped_at is None and time.monotonic() < until:
-            if not (batch := reader.read(BATCH, FETCH_WAIT)):
-                continue
-            until = min(until, began + TURN_SECONDS)
-            partition = batch[0].partition() or 0
-            if (
-                partition in allowed
-                and found[partition].scanned_count + len(batch) > allowed[partition]
-            ):
-                reader.abandon(partition)
-                crowded.add(partition)
-                continue
-            latest, stopped_at = judge.judge(batch, deadline + SCRIPT_GRACE_SECONDS, send)
-            found[partition].add(latest, query.goal)
-            if stopped_at is not None:
-                reader.positions[partition] = stopped_at
-                _judges.pop().close()
-
-    total = Findings(crowded=crowded)
-    for partition in found.keys() - crowded:
-        total.add(found[partition], query.goal)
-    covered = Offsets.of(
-        Span(p, ranges[p].start, reader.positions[p]) for p in found.keys() - crowded
-    )
-    gone = Offsets.of(
-        Span(p, r.start, r.stop) for p, spans in reader.removed.items() for r in spans
-    )
-    total.read, total.removed = covered - gone, covered & gone
-    # Waiting counts for less than working, or a busy machine would get many wasteful small portions.
+    with portion.reader as reader:
+        while not (reader.done or portion.cuts) and time.monotonic() < until:
+            if runs := portion.next_runs():
+                until = min(until, began + TURN_SECONDS)
+                for judged in judge.judge(runs, deadline + SCRIPT_GRACE_SECONDS, send):
+                    portion.add(*judged)
+    if portion.cuts:
+        _judges.pop().close()
+    # Waiting counts for less than working, or a busy machine would get wastefully small portions.
     seconds = max(time.process_time() - cpu_began, (time.monotonic() - began) / 3)
-    return Report(total, seconds, interrupted=stopped_at is not None)
+    return Report(portion.findings(), seconds, interrupted=bool(portion.cuts))
+
+
+class _Portion:
+    """Keeps partitions apart until the end, since a crowded one counts for nothing."""
+
+    def __init__(self, query: Query, slices: list[Slice]) -> None:
+        self._goal = query.goal
+        self._ranges = {span.partition: range(span.start, span.end) for span, _ in slices}
+        self._spare = {span.partition: most for span, most in slices if most is not None}
+        self._found = {partition: Findings() for partition in self._ranges}
+        self.reader = RangeReader(
+            query.connection, query.topic, self._ranges, committed=query.committed
+        )
+        # Where the deadline stopped the script, by partition.
+        self.cuts: dict[int, int] = {}
+
+    def next_runs(self) -> list[Run]:
+        runs: list[Run] = self.reader.read_runs(BATCH, FETCH_WAIT)
+        for run in runs:
+            if (partition := run[0].partition()) in self._spare:
+                self._spare[partition] -= len(run)
+                if self._spare[partition] < 0:
+                    self.reader.abandon(partition)
+                    self._found.pop(partition, None)
+        return [run for run in runs if run[0].partition() in self._found]
+
+    def add(self, partition: int, found: Findings, cut: int | None) -> None:
+        if partition not in self.cuts:
+            self._found[partition].add(found, self._goal)
+        if cut is not None:
+            self.cuts.setdefault(partition, cut)
+
+    def findings(self) -> Findings:
+        total = Findings(crowded=self._ranges.keys() - self._found.keys())
+        for found in self._found.values():
+            total.add(found, self._goal)
+        ends = self.reader.positions | self.cuts
+        covered = Offsets.of(Span(at, self._ranges[at].start, ends[at]) for at in self._found)
+        gone = Offsets.of(
+            Span(partition, removed.start, removed.stop)
+            for partition, ranges in self.reader.removed.items()
+            for removed in ranges
+        )
+        total.read, total.removed = covered - gone, covered & gone
+        return total
 
 
 def _judge_for(query: Query) -> Judge:

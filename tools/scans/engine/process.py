@@ -22,7 +22,7 @@ from tools.scans.engine.pool import MEMORY_CAP_MB
 def serve(pipe: "Connection[Any, Any]") -> None:
     predicates.warm_up()
     import_module("tools.scans.engine.portion")
-    # The collector tracks every record, though none is in a cycle. Its passes cost a fifth of a scan.
+    # The collector tracks every record, though none is in a cycle, and its passes are costly.
     gc.freeze()
     gc.set_threshold(100_000)
     while True:
@@ -41,6 +41,9 @@ def main(descriptor: int, niceness: int) -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_MB << 20, MEMORY_CAP_MB << 20))
     # A core file would hold credentials and messages.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # V8 prints pages of native stack as it aborts, which a script could fill the log with.
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     follow_parent(lambda: os._exit(0))
     try:
         serve(Connection(descriptor))
