@@ -1,5 +1,9 @@
 """Sets commits up and reads them back with Kafka clients that are not the product's."""
 
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+
+import pytest
 from confluent_kafka import (
     ConsumerGroupState,
     ConsumerGroupTopicPartitions,
@@ -8,7 +12,10 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import OffsetSpec
 
-from tests.support.rows import unique
+from clusters.models import Cluster
+from kafkamcp.sandbox.staging import Stage
+from tests.support.agent import CallFailed
+from tests.support.rows import add_cluster, unique
 from tests.support.waiting import wait_until
 
 
@@ -87,3 +94,46 @@ def log_end(topics, topic, partition=0):
 def drop_records(topics, topic, before, partition=0):
     (answer,) = topics.admin.delete_records([TopicPartition(topic, partition, before)]).values()
     answer.result(60)
+
+
+@pytest.fixture(scope="module")
+def stage(kafka):
+    with Stage(kafka.brokers) as stage:
+        yield stage
+
+
+@contextmanager
+def watched_cluster(brokers, registry=None, prefix="", **fields):
+    """A cluster whose groups with this prefix the test server's collector reads every second."""
+    lag = {"lag_interval": timedelta(seconds=1), "lag_include": [f"{prefix}*"], **fields}
+    cluster = add_cluster(brokers, registry, lag_enabled=True, **lag)
+    try:
+        yield cluster
+    finally:
+        Cluster.objects.filter(pk=cluster.pk).update(lag_enabled=False)
+
+
+def figures_of(agent, group, ready=lambda figures: True):
+    """`get_consumer_group_lag`, once the snapshot has the group and `ready` holds."""
+
+    def figures():
+        with suppress(CallFailed):
+            found = agent.call("get_consumer_group_lag", group=group)
+            return ready(found) and found
+
+    return wait_until(figures, interval=0.3)
+
+
+def finding_of(agent, group, cause, ready=lambda finding: finding["severity"] != "INFO"):
+    """The first such finding, once `diagnose` makes it."""
+    seen = []
+
+    def finding():
+        with suppress(CallFailed):
+            seen[:] = agent.call("diagnose", group=group)["findings"]
+        return next((f for f in seen if f["cause"] == cause and ready(f)), None)
+
+    try:
+        return wait_until(finding, timeout=100, interval=0.5)
+    except AssertionError:
+        raise AssertionError(f"no {cause} among {seen}") from None

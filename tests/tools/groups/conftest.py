@@ -1,9 +1,1 @@
-import pytest
-
-from kafkamcp.sandbox.staging import Stage
-
-
-@pytest.fixture(scope="module")
-def stage(kafka):
-    with Stage(kafka.brokers) as stage:
-        yield stage
+from tests.support.groups import stage  # noqa: F401

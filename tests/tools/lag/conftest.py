@@ -1,0 +1,1 @@
+from tests.support.groups import stage  # noqa: F401
