@@ -76,10 +76,12 @@ class RegistryInline(PartInline):
 class TopicFormatInline(PartInline):
     model = TopicFormat
     form = TopicFormatForm
-    fields = [
-        *("topic", "part", "format", "message_type"),
-        *("sources", "schema_files", "descriptor_file"),
-    ]
+    fields = ["topic", "part", "format", "message_type"]
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        editable = self.has_change_permission(request, obj)
+        schema = ["sources", "schema_files", "descriptor_file"] if editable else []
+        return [*super().get_fields(request, obj), *schema]
 
 
 @admin.register(Cluster)
