@@ -60,8 +60,8 @@ def _tokens(name: str) -> int:
 
 
 class Checklist(forms.CheckboxSelectMultiple):
-    read_only = True
+    on_read_only_endpoint = True
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> Any:
         off = all_tools().keys() - set(value or ())
-        return checklist(off, read_only=self.read_only, field_name=name)
+        return checklist(off, read_only=self.on_read_only_endpoint, field_name=name)

@@ -26,7 +26,7 @@ class EndpointForm(forms.ModelForm):  # type: ignore[type-arg]
         self.initial["tools"] = list(all_tools().keys() - switched_off(self.instance) - {ALWAYS_ON})
         if "read_only" in self.fields:
             widget: Any = self.fields["tools"].widget
-            widget.read_only = bool(self["read_only"].value())
+            widget.on_read_only_endpoint = bool(self["read_only"].value())
 
 
 class MaskingRuleInline(admin.StackedInline):  # type: ignore[type-arg]

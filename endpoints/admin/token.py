@@ -33,7 +33,7 @@ class AccessTokenAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return super().get_queryset(request).select_related("user").prefetch_related("endpoints")
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
-        facts = ["status", "hint", "self_issued", "created_at", "last_used_at"] if obj else []
+        facts = ["status", "hint", "made_by", "created_at", "last_used_at"] if obj else []
         return ["name", "user", "endpoints", "expires_at", *facts]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
@@ -74,6 +74,9 @@ class AccessTokenAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     @admin.display(description="endpoints")
     def opens(self, token: AccessToken) -> str:
         return ", ".join(endpoint.name for endpoint in token.endpoints.all())
+
+    def made_by(self, token: AccessToken) -> str:
+        return "Its owner, so it needs their grant" if token.self_issued else "An operator"
 
     def status(self, token: AccessToken) -> str:
         return render_to_string("tokens/state.html", {"token": token})

@@ -62,8 +62,9 @@ def approval_detail(request: HttpRequest, pk: UUID) -> HttpResponse:
         except decisions.CannotDecide as refusal:
             form.add_error(None, str(refusal))
     asked = approval.request()
+    asks = "asks" if approval.state == PENDING else "asked"
     context = {
-        "title": f"{approval.requester} asks to run {approval.tool}",
+        "title": f"{approval.requester} {asks} to run {approval.tool}",
         "approval": approval,
         "items": _items(approval, asked["preview"] if asked else approval.result),
         "arguments": asked and _exact(asked["arguments"]),

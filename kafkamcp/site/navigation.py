@@ -1,6 +1,7 @@
 """The pages that each person is offered."""
 
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse
@@ -35,8 +36,12 @@ def links(request: HttpRequest) -> list[Link]:
         for label, name, permission in SECTIONS
         if not permission or request.user.has_perm(permission)
     ]
-    if around := [link for link in offered if request.path.startswith(link.url)]:
-        max(around, key=lambda link: len(link.url)).current = True
+    # The link that shares most of the page's path: Jobs for an export, People for a group.
+    here = PurePosixPath(request.path)
+    for place in [here, *here.parents][: -len(PurePosixPath(reverse("start")).parts)]:
+        if near := [link for link in offered if PurePosixPath(link.url).is_relative_to(place)]:
+            near[0].current = True
+            break
     return offered
 
 

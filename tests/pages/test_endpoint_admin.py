@@ -87,7 +87,8 @@ def test_an_endpoint_from_a_file_shows_its_tools_but_cannot_be_changed(superuser
     endpoint = add_endpoint(dead_cluster, off=["get_message"], config_file="/etc/kafka-mcp.yaml")
     page = superuser.get(page_of(endpoint))
     assert "/etc/kafka-mcp.yaml" in page.text
-    assert page.context["offered"] == len(all_tools()) - 1
+    assert f"<b data-offered>{len(all_tools()) - 1}</b>" in page.text
+    assert 'name="tools"' not in page.text
     assert superuser.post(page_of(endpoint), form_for(endpoint)).status_code == 403
 
 

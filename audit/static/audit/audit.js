@@ -1,5 +1,9 @@
-// The live tail. The server sends the whole first page whenever it changes.
+// On a phone the filters would fill the first screen.
+if (matchMedia("(max-width: 767px)").matches && !document.querySelector(".errorlist")) {
+  document.getElementById("filters").open = false;
+}
 
+// The live tail. The server sends the whole first page whenever it changes.
 const NOT_ALLOWED = 4403;
 const button = document.getElementById("live");
 const status = document.getElementById("live-status");

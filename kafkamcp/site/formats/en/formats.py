@@ -1,0 +1,3 @@
+"""Makes the admin write times as the other pages do."""
+
+DATETIME_FORMAT = "Y-m-d H:i e"
