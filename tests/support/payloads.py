@@ -12,7 +12,7 @@ from clusters.codecs.settings import Decoding
 from clusters.masking import Masking
 
 NAMES = ("a", "b", "c", "d")
-TEXTS = ("", "a", "b", "é", "日本", "😀", '"\\\n', "\0", "1234567890123456789", "\u2028")
+TEXTS = ("", "a", "b", "é", "日本", "😀", '"\\\n', "\0", "1234567890123456789", '{"a":1}', "\u2028")
 INTEGERS = (0, 1, -1, 63, 64, 2**31, 2**53 - 1, 2**53 + 1, -(2**53) - 1, 2**63 - 1, -(2**62))
 FLOATS = (0.0, -0.0, 1.1, 2.0**53, 1e30, 0.1 + 0.2, float("nan"), float("inf"), float("-inf"))
 JSON_ODDITIES = ("1e999", "-0", "1.0", "1E2", r'"\ud800"', r'"\u0061"', "9" * 5000, "NaN", "01")

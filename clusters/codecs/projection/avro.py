@@ -34,8 +34,8 @@ def avro_shortcut(root: AvroType, start: int, fields: Fields) -> Shortcut[bytes]
 
     The marks come out intact only if every record ends exactly where its payload does.
     """
-    # A mask withholds a value that is no object.
-    if fields is not None and root.kind != "record":
+    # Any other root has rules of its own, in masks and in the registry's framing.
+    if root.kind != "record":
         raise Unsuited
     mark = os.urandom(7) + b"\x01"
     speller = _Speller()
@@ -144,14 +144,15 @@ def _show(of: AvroType, fields: Fields) -> Show:
         case "array" if fields is None:
             show = _show(of.members[0], None)
             return lambda array: _cut(show(array.values), array)
-        case "array":
-            raise Unsuited
         case "map":
             return _maps(of, fields)
         case "union" if _is_optional(of):
             return _optionals(_present(of), fields)
         case "union":
             return _branches(of, fields)
+    # Only an object can be cut down. A mask may hide anything else that stands in its place.
+    if fields is not None and of.kind != "null":
+        raise Unsuited
     return _scalars(of)
 
 

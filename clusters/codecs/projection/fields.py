@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import TypeAlias
 
-# None is the whole of a thing. A dictionary is, if the thing is an object, only those members;
-# anything else is still needed whole.
+# None is the whole of a thing. A dictionary is only those members, if the thing is an object;
+# anything else but null is then left to the plain path.
 Fields: TypeAlias = "dict[str, Fields] | None"
 
 # Member names. A closing None takes the whole of what they lead to.

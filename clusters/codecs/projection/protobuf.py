@@ -41,8 +41,8 @@ def _check_suited(descriptor: Any, fields: Fields) -> None:
     if descriptor.full_name in well_known.SPECIAL:
         raise Unsuited
     for field in descriptor.fields:
-        if fields.get(field.name) is not None and field.message_type:
-            if field.is_repeated:
+        if fields.get(field.name) is not None:
+            if field.is_repeated or not field.message_type:
                 raise Unsuited
             _check_suited(field.message_type, fields[field.name])
 

@@ -42,10 +42,11 @@
   };
 
   // The Function constructor parses a body alone, so none can close its wrapper.
-  const define = (name, parameters, body) => {
-    variables = parameters.split(",");
+  const define = (text) => {
+    const [name, parameters, body] = JSON.parse(text);
+    variables = parameters;
     try {
-      scripts[name] = compile(parameters, `"use strict";${body}`);
+      scripts[name] = compile(...parameters, `"use strict";${body}`);
     } catch (error) {
       return quote(error.message);
     }
@@ -79,5 +80,5 @@
     return report();
   };
 
-  return { define, judge, report };
+  return { define, judge, report, inbox: { text: "" } };
 }

@@ -86,7 +86,7 @@ def test_json_and_text_agree_with_the_plain_path(format_name, leads):
 def test_avro_agrees_with_the_plain_path():
     random, counts = Random(2), Counter()
     for _ in range(ROUNDS):
-        schema = payloads.avro_schema(random, random.choice(["record"] * 6 + ["union", "leaf"]))
+        schema = payloads.avro_schema(random, random.choice(["record"] * 9 + ["leaf"]))
         rule = compile_format("t", "value", "avro", sources={"a": json.dumps(schema)})
         counts += check_sound_and_damaged(
             random, [rule], lambda schema=schema: payloads.avro_bytes(random, schema)

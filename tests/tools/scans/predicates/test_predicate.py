@@ -94,6 +94,11 @@ def test_the_deadline_keeps_what_was_judged_before_it(judge):
     assert (late.evaluated, late.interrupted) == (0, False)
 
 
+def test_the_deadline_also_stops_work_that_a_script_left_for_later(judge):
+    script = "(async () => { while (true) await 0 })(); return true"
+    assert judge(script, seconds=0.3).evaluated <= 1
+
+
 def test_indexes_hold_across_the_pieces_of_a_large_batch(judge):
     padding = b"x" * 300_000
     values = [b'{"n":%d,"padding":"%b"}' % (n, padding) for n in range(12)]
