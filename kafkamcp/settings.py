@@ -141,6 +141,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "servestatic",
     "kafkamcp",
 ]
 MIDDLEWARE = [
@@ -179,6 +180,7 @@ STATIC_URL = f"{BASE_PATH}/static/"
 SERVESTATIC_USE_FINDERS = True
 TIME_ZONE = "UTC"
 USE_I18N = False
+FORMAT_MODULE_PATH = "kafkamcp.site.formats"
 
 LOG_LEVEL = setting("LOG_LEVEL", read.log_level, "INFO")
 _formatter = "PrettyFormatter" if setting("LOG_PRETTY", read.boolean, False) else "JsonFormatter"

@@ -53,6 +53,7 @@ class WriteEnvelope(Envelope[Out], Generic[Out]):
 
 
 Previews = Sequence[Preview[Any] | Failure]
+Begin = Callable[[ToolContext, Sequence[In]], None]
 Identity = Callable[[ToolContext, In], tuple[Hashable, ...]]
 
 
@@ -61,6 +62,7 @@ class WriteTool(Tool):
     output: type[WriteEnvelope[Any]]
     preview: Callable[[ToolContext, Any], Preview[Any]]
     apply: Callable[[ToolContext, Any, Any], WriteResult]
+    begin: Begin[Any] | None
     identity: Identity[Any] | None
     destination: Callable[[Any], str] | None
     destructive: bool
@@ -74,6 +76,8 @@ class WriteTool(Tool):
 
     def preview_all(self, context: ToolContext, items: Sequence[Input]) -> Previews:
         self._refuse_duplicates(context, items)
+        if self.begin:
+            self.begin(context, items)
         return for_each(partial(self._preview_one, context), items)
 
     def unapplied(self, previews: Previews, approval: ApprovalRef | None = None) -> Envelope[Any]:
@@ -153,6 +157,7 @@ def write_tool(
     *,
     max_items: int,
     preview: Callable[[ToolContext, In], Plan],
+    begin: Begin[In] | None = None,
     identity: Identity[In] | None,
     destination: Callable[[In], str] | None = None,
     destructive: bool,
@@ -161,6 +166,7 @@ def write_tool(
     """Declare a write tool from the function that applies one previewed item.
 
     `preview` reads the broker's state and changes nothing; it runs again just before each apply.
+    `begin` sees the whole batch first, so that the previews can share their requests.
     Two items are duplicates if one's `identity` equals or begins the other's. A tool with a
     `destination` stays listed on a read-only endpoint, because the destination's policy decides.
     """
@@ -174,6 +180,7 @@ def write_tool(
             output=WriteEnvelope[result],  # type: ignore[valid-type]
             preview=preview,
             apply=apply,
+            begin=begin,
             identity=identity,
             destination=destination,
             destructive=destructive,

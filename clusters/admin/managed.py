@@ -21,7 +21,7 @@ class ManagedByFileAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         notice = format_html(
             "Managed by <code>{}</code>. To change it, edit that file and restart.", obj.config_file
         )
-        return [("Read-only", {"fields": [], "description": notice}), *fieldsets]
+        return [("From a config file", {"fields": [], "description": notice}), *fieldsets]
 
     @admin.display(description="managed by", ordering="config_file")
     def managed_by(self, obj: Any) -> str:
