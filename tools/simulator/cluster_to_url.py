@@ -8,11 +8,11 @@ from clusters.connection import Connection
 from tools.context import ToolContext
 from tools.declaration import read_tool
 from tools.errors import PolicyError, ToolError
-from tools.shapes import Integer, amount
+from tools.shapes import CamelOutput, Integer, amount
 from tools.simulator.drawing.draw import DEFAULT_RECORDS, Options, draw
 from tools.simulator.drawing.scene import fit
 from tools.simulator.links import free_play_link
-from tools.simulator.schemas import CamelInput, CamelOutput, LinkOutput, link_fields
+from tools.simulator.schemas import CamelInput, LinkOutput, link_fields
 from tools.simulator.survey.deadline import Deadline
 from tools.simulator.survey.reading import Survey
 from tools.simulator.survey.selection import Selection

@@ -5,8 +5,9 @@ from django.conf import settings
 from tools.context import ToolContext
 from tools.declaration import read_tool
 from tools.errors import ToolError
+from tools.shapes import CamelOutput
 from tools.simulator.links import playground_url
-from tools.simulator.schemas import CamelInput, CamelOutput
+from tools.simulator.schemas import CamelInput
 from tools.simulator.wording import quoted
 
 

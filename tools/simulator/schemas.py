@@ -5,17 +5,13 @@ from typing import Any
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from tools.shapes import Input, Integer, Output
+from tools.shapes import CamelOutput, Input, Integer
 from tools.simulator.grammar.kinds import KINDS
 from tools.simulator.grammar.parts import Action
 from tools.simulator.links import Link
 
 
 class CamelInput(Input):
-    model_config = ConfigDict(alias_generator=to_camel)
-
-
-class CamelOutput(Output):
     model_config = ConfigDict(alias_generator=to_camel)
 
 

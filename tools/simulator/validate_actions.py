@@ -4,11 +4,12 @@ from urllib.parse import unquote_plus
 from tools.context import ToolContext
 from tools.declaration import read_tool
 from tools.errors import ToolError
+from tools.shapes import CamelOutput
 from tools.simulator.grammar.compression import COMPRESSION_THRESHOLD, PREFIX, expand
 from tools.simulator.grammar.log import MAX_ACTIONS, Reading, read_log, write_log
 from tools.simulator.grammar.parts import Action
 from tools.simulator.links import actions_parameter, is_link
-from tools.simulator.schemas import CamelInput, CamelOutput
+from tools.simulator.schemas import CamelInput
 from tools.simulator.wording import cut
 
 # A short compressed value can expand to megabytes. Real logs stay well below these.

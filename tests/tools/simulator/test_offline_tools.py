@@ -1,10 +1,12 @@
 import json
+import re
 from urllib.parse import parse_qs, quote_plus, urlsplit
 
 import pytest
 from django.test import override_settings
 
 from tests.support.agent import CallFailed
+from tests.support.server import CHECKOUT
 from tests.tools.simulator.vectors import each_vector
 from tools.simulator.build_playground_url import build_playground_url
 from tools.simulator.grammar.compression import compress
@@ -39,6 +41,12 @@ def test_the_tools_answer_as_the_reference_does(agent, vector):
     assert all(result[name] for name in vector.get("present", []))
     if "actionsParam" in vector:
         assert parse_qs(urlsplit(result["url"]).query)["actions"] == [vector["actionsParam"]]
+
+
+def test_the_documented_scenario_gives_the_documented_link(agent):
+    page = (CHECKOUT / "docs" / "simulator.md").read_text()
+    arguments, url = re.findall(r"```\w*\n(.+?)\n```", page, re.DOTALL)
+    assert agent.call("build_playground_url", **json.loads(arguments))["url"] == url
 
 
 def produce(**fields):

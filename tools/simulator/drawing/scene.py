@@ -10,6 +10,7 @@ from tools.simulator.drawing.snapshot import Group, Snapshot, Topic
 from tools.simulator.size import CLEANUP_CODES, MAX_EXTRA_TOPICS, PRIMARY, TopicSize, write_size
 from tools.simulator.topologies import SINGLE_DC
 from tools.simulator.wording import listed
+from tools.topics.retention import policies
 
 MAX_GROUPS = 4
 MAX_MEMBERS = 4
@@ -122,9 +123,7 @@ def _configured(size: TopicSize, configs: Mapping[str, str]) -> TopicSize:
         """None for a config that could not be read, and for Kafka's -1, which is no limit."""
         return int(configs[key]) if configs.get(key, "").isdecimal() else None
 
-    policy = ",".join(
-        sorted({part.strip() for part in configs.get("cleanup.policy", "").split(",")})
-    )
+    policy = ",".join(sorted(policies(configs.get("cleanup.policy", ""))))
     min_isr = number("min.insync.replicas")
     return replace(
         size,
