@@ -62,6 +62,8 @@ def _batches(bench: Bench, cluster: BigCluster, tools: list[str]) -> None:
         "Server CPU",
         "Speed-up",
     )
+    for name in cluster.names[:20]:
+        cluster.topics.produce(name, [b"message"] * 10)
     for tool in tools:
         size, fields = BATCHES[tool]
         items = [{"topic": name, **fields} for name in cluster.names[:size]]

@@ -110,7 +110,7 @@ def answers(
         except KafkaException as failure:
             outcomes[key] = explain(connection, failure.args[0], need(key))
         except TimeoutError:
-            outcomes[key] = no_answer(connection, need(key))
+            outcomes[key] = _no_answer(connection, need(key))
     return outcomes
 
 
@@ -145,7 +145,7 @@ def explain(
             f"Kafka {cluster} has no authorizer (SECURITY_DISABLED), so it enforces no ACLs."
         )
     if code in _SILENCE:
-        return _outcome_unknown(connection, need) if write else no_answer(connection, need)
+        return _outcome_unknown(connection, need) if write else _no_answer(connection, need)
     reason = f"{error.str().rstrip('.')} ({error.name()})"
     if code in _MOVING:
         return Moving(f"Kafka {cluster} cannot serve {need.subject} just now: {reason}.")
@@ -157,10 +157,12 @@ def missing(connection: Connection, need: Need) -> NotFound:
     return NotFound(f"{subject} does not exist on cluster {connection.name!r}.")
 
 
-def no_answer(connection: Connection, need: Need) -> Unreachable:
-    return Unreachable(
-        f"Kafka cluster {connection.name!r} did not answer in time about {need.subject}."
-    )
+def _no_answer(connection: Connection, need: Need) -> Unreachable:
+    cluster = f"Kafka cluster {connection.name!r}"
+    if need.kind == "broker":
+        return Unreachable(f"Broker {need.name} of {cluster} did not answer in time.")
+    about = f" about {need.subject}" if need.name else ""
+    return Unreachable(f"{cluster} did not answer in time{about}.")
 
 
 def _outcome_unknown(connection: Connection, need: Need) -> OutcomeUnknown:

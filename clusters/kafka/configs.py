@@ -93,7 +93,11 @@ def _read(
             for name in names[first : first + _TOPICS_AT_ONCE]
         ]
         request = request_class(resources=resources, include_synonyms=False)
-        reply = ask_one(connection, request, Need("DESCRIBE_CONFIGS"))
+        try:
+            reply = ask_one(connection, request, Need("DESCRIBE_CONFIGS"))
+        except ClusterError as error:
+            yield from ((name, error) for name in names[first:])
+            return
         for row in sorted(reply.results, key=lambda row: row.resource_name):
             need = Need("DESCRIBE_CONFIGS", "topic", row.resource_name)
             yield row.resource_name, refusal(connection, row, need) or row.configs

@@ -58,10 +58,6 @@ Offsets = dict[TopicPartition, int | ClusterError]
 _Found = dict[TopicPartition, TimedOffset | ClusterError]
 
 
-def start_offsets(connection: Connection, partitions: Iterable[TopicPartition]) -> Offsets:
-    return _offsets(connection, partitions, _START)
-
-
 def end_offsets(connection: Connection, partitions: Iterable[TopicPartition]) -> Offsets:
     """High watermarks: one past the last replicated record, committed or not."""
     return _offsets(connection, partitions, _END)

@@ -81,10 +81,13 @@ def list_topics(connection: Connection) -> dict[str, Topic | ClusterError]:
     return _topics(connection, metadata(connection, None))
 
 
-def delete_is_denied(connection: Connection, name: str) -> bool:
-    """Whether the broker says that the principal lacks DELETE on a described topic."""
-    [row] = metadata(connection, [name], permissions=True).topics
-    return isinstance(granted := row.authorized_operations, set) and _DELETE not in granted
+def undeletable(connection: Connection, names: Iterable[str]) -> set[str]:
+    """Those of these existing topics on which the broker says the principal lacks DELETE."""
+    return {
+        row.name
+        for row in metadata(connection, list(names), permissions=True).topics
+        if isinstance(row.authorized_operations, set) and _DELETE not in row.authorized_operations
+    }
 
 
 def _topics(connection: Connection, reply: Any) -> dict[str, Topic | ClusterError]:

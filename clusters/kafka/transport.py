@@ -79,9 +79,11 @@ def candidates(connection: Connection) -> list[Node]:
         random.sample([node.node_id for node in nodes], len(nodes))
         for nodes in (cluster.brokers(), cluster.bootstrap_brokers())
     )
-    # Leave a turn to the bootstrap addresses, in case every broker has moved.
-    ordered = [_favourite(connection).node, *brokers[: len(_HEAD_STARTS) - 2], *seeds]
-    return [node for node in dict.fromkeys(ordered) if node in brokers or node in seeds]
+    favourite = _favourite(connection).node
+    first = [favourite] if favourite in (*brokers, *seeds) else []
+    # Leave a turn to the bootstrap address, in case every broker has moved.
+    ordered: list[Any] = [*first, *brokers[: len(_HEAD_STARTS) - 2], *seeds]
+    return list(dict.fromkeys(ordered))
 
 
 def learn_brokers(connection: Connection, metadata: Any) -> None:

@@ -1,19 +1,18 @@
 from typing import Any
 
-from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka import topic_changes
 from clusters.kafka.answers import all_known
-from clusters.kafka.offsets import topic_ranges
 from clusters.kafka.records import Record
 from clusters.kafka.topic_changes import MAX_PARTITIONS, read_back
-from clusters.kafka.topics import describe_topic
+from clusters.kafka.topics import Topic, describe_topic
 from tools.context import ToolContext
 from tools.errors import ToolError
 from tools.messages.sample_messages import newest_records
 from tools.shapes import Input, Integer, amount
 from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic
 from tools.topics.readers import readers_of
+from tools.topics.survey import begin, ranges_of
 from tools.writes import Preview, WriteResult, write_tool
 
 
@@ -47,7 +46,8 @@ def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
     connection = context.here.connection
     if not 0 < item.partitions <= MAX_PARTITIONS:
         raise ToolError(f"partitions is the final count, from 1 to {MAX_PARTITIONS}.")
-    current = len(find_ordinary_topic(context, item.topic).partitions)
+    topic = find_ordinary_topic(context, item.topic)
+    current = len(topic.partitions)
     if item.partitions < current:
         raise ToolError(
             f"Topic {item.topic!r} has {current} partitions, and Kafka cannot shrink a topic. "
@@ -59,7 +59,7 @@ def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
 
     warnings = ["Adding partitions cannot be undone."]
     try:
-        sample = _newest(connection, item.topic, item.sample_size)
+        sample = _newest(context, topic, item.sample_size)
         keyed = any(record.key for record in sample)
     except ClusterError as error:
         sample, keyed = [], None
@@ -98,6 +98,7 @@ def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
 
 @write_tool(
     max_items=100,
+    begin=begin,
     preview=preview,
     identity=lambda context, item: (item.topic,),
     destructive=True,
@@ -125,8 +126,8 @@ def add_partitions(
     )
 
 
-def _newest(connection: Connection, topic: str, size: int) -> list[Record]:
-    ranges = topic_ranges(connection, topic)
+def _newest(context: ToolContext, topic: Topic, size: int) -> list[Record]:
+    ranges = all_known(ranges_of(context, topic))
     spans = {number: range(held.start, held.end) for number, held in ranges.items()}
-    tails = all_known(newest_records(connection, topic, spans, size))
+    tails = all_known(newest_records(context.here.connection, topic.name, spans, size))
     return [record for tail in tails.values() for record in tail]

@@ -7,8 +7,9 @@ from clusters.kafka.topic_changes import read_back
 from tools.context import ToolContext
 from tools.errors import ToolError
 from tools.shapes import Input, Output
-from tools.topics.checks import NOT_YET_VISIBLE, check_configs, find_topic
+from tools.topics.checks import NOT_YET_VISIBLE, check_configs
 from tools.topics.retention import Requested, assess_retention
+from tools.topics.survey import begin, configs_of, find_topic
 from tools.writes import Preview, WriteResult, write_tool
 
 
@@ -66,7 +67,7 @@ def preview(context: ToolContext, item: ConfigEdit) -> Plan:
     connection = context.here.connection
     requested = _requested(item)
     topic = find_topic(context, item.topic)
-    listed = topic_config(connection, topic.name)
+    listed = configs_of(context, topic)
     # Kafka accepts the deletion of any key, which would pass a misspelling off as done.
     if unknown := sorted(set(item.delete) - listed.keys()):
         raise ToolError(f"Unknown topic config in delete: {', '.join(unknown)}.")
@@ -101,6 +102,7 @@ def preview(context: ToolContext, item: ConfigEdit) -> Plan:
 
 @write_tool(
     max_items=100,
+    begin=begin,
     preview=preview,
     identity=lambda context, item: (item.topic,),
     destructive=True,

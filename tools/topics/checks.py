@@ -2,19 +2,15 @@
 
 from collections.abc import Mapping
 
-from clusters.kafka.topics import Topic, delete_is_denied, describe_topic
+from clusters.kafka.topics import Topic
 from tools.context import ToolContext
 from tools.errors import ToolError
-from tools.shapes import require
+from tools.topics.survey import delete_is_denied, find_topic
 
 MAX_CONFIG_BYTES = 2**15 - 1
 NOT_YET_VISIBLE = (
     "Kafka accepted the change, but it could not be read back yet. Check with describe_topic."
 )
-
-
-def find_topic(context: ToolContext, name: str) -> Topic:
-    return describe_topic(context.here.connection, require("topic", name))
 
 
 def find_ordinary_topic(context: ToolContext, name: str) -> Topic:
@@ -45,7 +41,7 @@ def check_configs(configs: Mapping[str, str | None]) -> None:
 def delete_permission_warnings(context: ToolContext, topic: Topic) -> list[str]:
     """Kafka cannot validate a deletion, but it can say what the principal may do."""
     connection = context.here.connection
-    if not delete_is_denied(connection, topic.name):
+    if not delete_is_denied(context, topic):
         return []
     return [
         f"Kafka will probably refuse: this server's principal ({connection.principal}) lacks "

@@ -1,16 +1,17 @@
+from contextlib import suppress
 from typing import Any
 
 from clusters.errors import ClusterError
 from clusters.kafka import topic_changes
-from clusters.kafka.configs import topic_settings
 from clusters.kafka.offsets import topic_ranges
-from clusters.kafka.topics import TopicPartition
+from clusters.kafka.topics import Topic, TopicPartition
 from tools.context import ToolContext
 from tools.errors import ToolError
 from tools.shapes import Input, Integer, Output
 from tools.topics.checks import delete_permission_warnings, find_ordinary_topic, same_topic
 from tools.topics.readers import readers_of
-from tools.topics.retention import policies
+from tools.topics.retention import cleanup_policies
+from tools.topics.survey import begin, configs_of
 from tools.writes import Preview, WriteResult, write_tool
 
 
@@ -85,7 +86,7 @@ def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
                 deletion,
                 *map(_group_warning, affected),
                 *readers.warnings,
-                *_compaction_warnings(context, topic.name),
+                *_compaction_warnings(context, topic),
                 *delete_permission_warnings(context, topic),
             ],
         ),
@@ -105,6 +106,7 @@ def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
 
 @write_tool(
     max_items=100,
+    begin=begin,
     preview=preview,
     identity=lambda context, item: (item.topic, item.partition),
     destructive=True,
@@ -131,8 +133,8 @@ def _group_warning(affected: AffectedGroup) -> str:
     )
 
 
-def _compaction_warnings(context: ToolContext, topic: str) -> list[str]:
-    policy = topic_settings(context.here.connection, [topic], "cleanup.policy")[topic]
-    if isinstance(policy, ClusterError) or policies(policy) != {"compact"}:
-        return []
-    return ["Kafka will probably refuse: the topic's cleanup.policy is compact, without delete."]
+def _compaction_warnings(context: ToolContext, topic: Topic) -> list[str]:
+    with suppress(ClusterError):
+        if cleanup_policies(configs_of(context, topic)) == {"compact"}:
+            return ["Kafka will probably refuse: the topic's cleanup.policy is compact alone."]
+    return []

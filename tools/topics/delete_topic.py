@@ -2,7 +2,7 @@ from typing import Any
 
 from clusters.errors import ClusterError, NotFound
 from clusters.kafka import topic_changes
-from clusters.kafka.offsets import OffsetRange, offset_ranges
+from clusters.kafka.offsets import OffsetRange
 from clusters.kafka.topic_changes import read_back
 from clusters.kafka.topics import describe_topics
 from tools.context import ToolContext
@@ -14,6 +14,7 @@ from tools.topics.checks import (
     same_topic,
 )
 from tools.topics.readers import readers_of
+from tools.topics.survey import begin, ranges_of
 from tools.writes import Preview, WriteResult, write_tool
 
 
@@ -37,9 +38,9 @@ class DeletedTopic(WriteResult):
 def preview(context: ToolContext, item: TopicToDelete) -> Preview[DeletedTopic]:
     topic = find_ordinary_topic(context, item.topic)
     readers = readers_of(context, topic.name)
-    # Counted last, so that as little as possible can be written between the count and the delete.
     refusals = delete_permission_warnings(context, topic)
-    ranges = offset_ranges(context.here.connection, topic.addresses).values()
+    # Counted last, so that as little as possible can be written between the count and the delete.
+    ranges = ranges_of(context, topic).values()
     counted = sum(held.count for held in ranges if isinstance(held, OffsetRange))
     unread = [error for error in ranges if isinstance(error, ClusterError)]
 
@@ -81,6 +82,7 @@ def preview(context: ToolContext, item: TopicToDelete) -> Preview[DeletedTopic]:
 
 @write_tool(
     max_items=100,
+    begin=begin,
     preview=preview,
     identity=lambda context, item: (item.topic,),
     destructive=True,

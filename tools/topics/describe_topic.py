@@ -1,20 +1,21 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 from clusters.codecs.scalars import moment_text
 from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka.answers import all_known
-from clusters.kafka.configs import topic_config
 from clusters.kafka.disks import topic_size
-from clusters.kafka.offsets import OffsetRange, offset_ranges
+from clusters.kafka.offsets import OffsetRange
 from clusters.kafka.reading import first_records, last_records
-from tools.batch import batch_tool
+from tools.batch import bulk_tool, for_each
 from tools.context import ToolContext
+from tools.errors import Failure
 from tools.shapes import Input, Integer, Output, amount
-from tools.topics.checks import find_topic
-from tools.topics.retention import policies
+from tools.topics.retention import cleanup_policies
+from tools.topics.survey import begin, configs_of, find_topic, ranges_of
 
 T = TypeVar("T")
 
@@ -76,21 +77,28 @@ class _Optional:
             return None
 
 
-@batch_tool(max_items=20)
-def describe_topic(context: ToolContext, item: TopicName) -> TopicDescription:
+@bulk_tool(max_items=20)
+def describe_topic(
+    context: ToolContext, items: list[TopicName]
+) -> list[TopicDescription | Failure]:
     """Show a topic's offsets, time span, size and effective configs. Call it before
     search_messages: retention.ms and cleanup.policy (compact keeps one value per key) decide
     whether a message can still exist. Counts are offset spans, so they can overstate.
     """
+    begin(context, items)
+    return for_each(partial(_describe, context), items)
+
+
+def _describe(context: ToolContext, item: TopicName) -> TopicDescription:
     connection = context.here.connection
     topic = find_topic(context, item.topic)
-    ranges = {at.partition: held for at, held in offset_ranges(connection, topic.addresses).items()}
+    ranges = ranges_of(context, topic)
     known = {number: held for number, held in ranges.items() if isinstance(held, OffsetRange)}
     counted = sum(held.count for held in known.values())
     complete = len(known) == len(ranges)
 
     optional = _Optional()
-    configs = optional.read("configs", lambda: topic_config(connection, topic.name)) or {}
+    configs = optional.read("configs", lambda: configs_of(context, topic)) or {}
     edges = optional.read("timestamps", lambda: _edges(connection, topic.name, known)) or _Edges()
     # Asking a broker that has just failed to answer would double the wait.
     size = optional.read("size_bytes", lambda: topic_size(connection, topic)) if complete else None
@@ -103,7 +111,7 @@ def describe_topic(context: ToolContext, item: TopicName) -> TopicDescription:
             f"unknown. The others hold {counted} messages, and the timestamps cover only them. "
             f"{unread[0]}"
         )
-    if "cleanup.policy" in configs and "compact" in policies(configs["cleanup.policy"].value):
+    if "compact" in cleanup_policies(configs):
         warnings.append("The topic is compacted, so message counts are upper bounds.")
     elif edges.gaps:
         warnings.append("Transaction markers take up offsets, so message counts are upper bounds.")
@@ -150,6 +158,8 @@ def _offsets(number: int, held: OffsetRange | ClusterError) -> PartitionOffsets:
 
 def _edges(connection: Connection, topic: str, ranges: Mapping[int, OffsetRange]) -> _Edges:
     spans = {number: range(held.start, held.end) for number, held in ranges.items() if held.count}
+    if not spans:
+        return _Edges()
     firsts = all_known(first_records(connection, topic, spans, 1))
     lasts = all_known(last_records(connection, topic, spans, 1))
     oldest, newest = (

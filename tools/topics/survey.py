@@ -1,0 +1,63 @@
+"""What Kafka says of a topic, read once for all the topics of a batch.
+
+The re-check before a write follows `context.refresh()`, so it reads its own topic afresh.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError
+from clusters.kafka.answers import known
+from clusters.kafka.configs import Configs, topic_configs
+from clusters.kafka.offsets import OffsetRange, offset_ranges
+from clusters.kafka.topics import Topic, TopicPartition, describe_topics, undeletable
+from tools.context import ToolContext
+from tools.shapes import require
+
+T = TypeVar("T")
+
+_NAMES = "topics of the batch"
+
+
+def begin(context: ToolContext, items: Sequence[Any]) -> None:
+    context.once(_NAMES, lambda: [item.topic for item in items])
+
+
+def find_topic(context: ToolContext, name: str) -> Topic:
+    return known(_described(context, require("topic", name))[name])
+
+
+def configs_of(context: ToolContext, topic: Topic) -> Configs:
+    return known(_shared(context, topic, topic_configs)[topic.name])
+
+
+def ranges_of(context: ToolContext, topic: Topic) -> dict[int, OffsetRange | ClusterError]:
+    ranges = _shared(context, topic, _all_ranges)
+    return {address.partition: ranges[address] for address in topic.addresses}
+
+
+def delete_is_denied(context: ToolContext, topic: Topic) -> bool:
+    return topic.name in _shared(context, topic, undeletable)
+
+
+def _described(context: ToolContext, name: str) -> dict[str, Topic | ClusterError]:
+    names = context.once(_NAMES, lambda: [name])
+    return context.once(describe_topics, lambda: describe_topics(context.here.connection, names))
+
+
+def _shared(
+    context: ToolContext, topic: Topic, read: Callable[[Connection, Mapping[str, Topic]], T]
+) -> T:
+    def read_all() -> T:
+        described = _described(context, topic.name).items()
+        found = {name: one for name, one in described if isinstance(one, Topic)}
+        return read(context.here.connection, found)
+
+    return context.once(read, read_all)
+
+
+def _all_ranges(
+    connection: Connection, topics: Mapping[str, Topic]
+) -> dict[TopicPartition, OffsetRange | ClusterError]:
+    return offset_ranges(connection, [at for topic in topics.values() for at in topic.addresses])
