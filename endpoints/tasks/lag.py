@@ -2,6 +2,7 @@
 
 from celery import shared_task
 
+from clusters.models import Cluster
 from tools.lag import collector
 
 SCHEDULE = {"lag.tick": 1.0}
@@ -15,4 +16,5 @@ def tick() -> None:
 
 @shared_task(name="lag.collect")
 def collect(cluster_id: int) -> None:
-    collector.collect(cluster_id)
+    if Cluster.objects.filter(pk=cluster_id, lag_enabled=True).exists():
+        collector.collect(cluster_id)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clusters.codecs.decoder import decoder_for
-from clusters.codecs.encoding import encode_by_schema
+from clusters.codecs.framing import id_prefix
 from clusters.codecs.registry import StoredSchema, registry_for
 from clusters.codecs.settings import Decoding, RegistrySettings
 from clusters.masking import Masking
@@ -133,7 +133,8 @@ def _encoder(
 ) -> Callable[[str], bytes]:
     registry, subject = registry_for(settings), f"{topic}-value"
     schema = registry.register(subject, StoredSchema(kind, text, ()))
-    return lambda document: encode_by_schema(registry, schema, "", document, subject).encoded.data
+    codec, indexes = registry.compiled(schema.id, subject).codec_named("")
+    return lambda document: id_prefix(schema.id) + indexes + codec.write(document).data
 
 
 def _entry(number: int, encode: Callable[[str], bytes], fields: dict[str, Any]) -> Entry:

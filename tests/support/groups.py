@@ -11,6 +11,7 @@ from confluent_kafka import (
     TopicPartition,
 )
 from confluent_kafka.admin import OffsetSpec
+from kafka.protocol.consumer import JoinGroupRequest, SyncGroupRequest
 
 from clusters.models import Cluster
 from kafkamcp.sandbox.staging import Stage
@@ -137,3 +138,20 @@ def finding_of(agent, group, cause, ready=lambda finding: finding["severity"] !=
         return wait_until(finding, timeout=100, interval=0.5)
     except AssertionError:
         raise AssertionError(f"no {cause} among {seen}") from None
+
+
+def join_silently(client, group, protocol_type, subscription, assignment):
+    """Makes a stable group of one member that runs no consumer. `client` is kafka-python's admin.
+
+    It sends no heartbeats either, so its session is as long as a broker allows.
+    """
+    coordinator = client._manager.run(client._find_coordinator_id, group)
+
+    def send(request):
+        return client._manager.run(client._manager.send, request, coordinator)
+
+    protocols = [("range", subscription)]
+    joined = send(JoinGroupRequest[3](group, 1_800_000, 1000, "", protocol_type, protocols))
+    assignments = [(joined.member_id, assignment)]
+    synced = send(SyncGroupRequest[2](group, joined.generation_id, joined.member_id, assignments))
+    assert (joined.error_code, synced.error_code) == (0, 0)

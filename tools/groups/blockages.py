@@ -17,7 +17,7 @@ from clusters.kafka.transactions import (
     describe_producers,
     open_transactions_of,
 )
-from tools.groups.durations import duration_text
+from tools.groups.wording import duration_text
 from tools.shapes import Output
 
 

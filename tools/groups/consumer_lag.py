@@ -19,6 +19,7 @@ from tools.groups.positions import Position, known_lags, or_minus_one, total_lag
 from tools.groups.produce_rate import ProduceRate, produce_rates
 from tools.groups.survey import Standing, read_progress, survey, with_members
 from tools.groups.unread import MarkerCheck
+from tools.groups.wording import counted
 from tools.lag.store import LagStore
 from tools.shapes import Input, Integer, Output, require
 
@@ -151,8 +152,8 @@ def _topic_lag(connection: Connection, reading: _Reading) -> TopicLag:
     if len(standings) > 1 and rows > MAX_PARTITION_ROWS:
         rows = max(1, MAX_PARTITION_ROWS // len(standings))
         warnings.append(
-            f"Only each group's {rows} worst partition(s) are shown; the totals cover them all. "
-            "Name a group to see the rest."
+            f"Only each group's {counted(rows, 'worst partition')} can be shown. "
+            "The totals cover them all; name a group to see the rest."
         )
 
     def group_on_topic(standing: Standing) -> GroupOnTopic:

@@ -5,6 +5,7 @@ from tools.context import ToolContext
 from tools.errors import ToolError
 from tools.groups.positions import gaps, or_minus_one, total_lag
 from tools.groups.survey import standing_of
+from tools.groups.wording import counted
 from tools.shapes import Input, Output, require
 from tools.writes import Preview, WriteResult, write_tool
 
@@ -80,8 +81,8 @@ def _preview(context: ToolContext, item: GroupDeletion) -> Preview[DeletedGroup]
             deleted=False,
             warnings=warnings,
         ),
-        summary=f"Delete group {group.name} with its {len(offsets)} committed offset(s) on "
-        f"{len(topics)} topic(s). Its lag is {'unknown' if lag is None else lag}.",
+        summary=f"Delete group {group.name} with {counted(len(offsets), 'committed offset')} on "
+        f"{counted(len(topics), 'topic')}. Its lag is {'unknown' if lag is None else lag}.",
         # Lag grows by itself on a live topic. Commits that advance mean that the group is in use.
         stakes={
             "committed partitions": len(offsets),

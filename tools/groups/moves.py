@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clusters.kafka.offsets import OffsetRange
+from tools.groups.wording import counted
 from tools.shapes import Output
 
 UNCOMMITTED = "uncommitted"
@@ -68,9 +69,9 @@ def consequences(moves: Sequence[Move], max_items: int) -> list[str]:
     changed = [move for move in moves if move.changes]
     warnings = []
     if skipped := sum(move.skipped for move in changed):
-        warnings.append(f"{skipped} message(s) will never be processed by this group.")
+        warnings.append(f"{counted(skipped, 'message')} will never be processed by this group.")
     if replayed := sum(move.replayed for move in changed):
-        warnings.append(f"{replayed} message(s) will be processed twice.")
+        warnings.append(f"{counted(replayed, 'message')} will be processed twice.")
     if any(move.target is None for move in changed):
         warnings.append(
             "Without a commit, auto.offset.reset decides where the group resumes, "

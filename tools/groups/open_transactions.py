@@ -5,6 +5,7 @@ from tools.batch import attempt, bulk_tool
 from tools.context import ToolContext
 from tools.errors import Failure
 from tools.groups.blockages import Blockage, OpenProducer, find_blockages
+from tools.groups.wording import counted
 from tools.shapes import Input, Output, require
 
 
@@ -49,7 +50,9 @@ def open_transactions(
         held = [blockage for blockage in found.values() if isinstance(blockage, Blockage)]
         warnings = list(dict.fromkeys(text for blockage in held for text in blockage.warnings))
         if unchecked := len(found) - len(held):
-            warnings.append(f"{unchecked} partition(s) could not be checked, and may be blocked.")
+            warnings.append(
+                f"{counted(unchecked, 'partition')} could not be checked, and may be blocked."
+            )
         return TopicTransactions(
             topic=topic.name,
             blocked=bool(held),

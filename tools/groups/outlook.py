@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from clusters.kafka.commits import Commits
-from tools.groups.durations import duration_text
 from tools.groups.positions import Position, gaps, total_lag
+from tools.groups.wording import duration_text
 from tools.shapes import Output
 
 Status = Literal[

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from msgspec import Struct, structs
 
 from clusters.kafka.topics import TopicPartition
+from tools.groups.wording import counted
 
 
 class Owner(Struct, frozen=True, array_like=True):
@@ -110,10 +111,12 @@ def gaps(positions: Sequence[Position]) -> list[str]:
     uncommitted = [backlog for position in positions if (backlog := position.backlog)]
     reasons = []
     if unreadable:
-        reasons.append(f"The lag leaves out {len(unreadable)} partition(s). {unreadable[0]}")
+        reasons.append(
+            f"The lag leaves out {counted(len(unreadable), 'partition')}. {unreadable[0]}"
+        )
     if uncommitted:
         reasons.append(
-            f"The lag leaves out {len(uncommitted)} partition(s) with no commit, which hold "
+            f"The lag leaves out {counted(len(uncommitted), 'partition')} with no commit, holding "
             f"{sum(uncommitted)} offsets: auto.offset.reset decides whether those are read."
         )
     return reasons

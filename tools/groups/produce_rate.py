@@ -8,6 +8,7 @@ from clusters.errors import ClusterError
 from clusters.kafka.offsets import EPOCH, TimedOffset, end_offsets, offsets_at
 from clusters.kafka.topics import Topic, TopicPartition
 from tools.groups.outlook import Rate, rate_fields
+from tools.groups.wording import counted
 from tools.shapes import Output
 
 WINDOWS = {"last_second": 1, "last_minute": 60, "last_hour": 3600}
@@ -58,7 +59,7 @@ def produce_rates(
             first_error = next(iter(errors.values()))
             if not known_ends:
                 return first_error
-            note += f" It leaves out {len(errors)} partition(s). {first_error}"
+            note += f" It leaves out {counted(len(errors), 'partition')}. {first_error}"
         age = _age(oldest, known_ends, now)
         windows = {name: _window(name, known_ends, firsts[name], age) for name in WINDOWS}
         return ProduceRate(**windows, note=note)

@@ -49,7 +49,7 @@ def due_clusters() -> list[int]:
 
 def collect(cluster_id: int) -> bool:
     """Run a cycle if one is due and none is running. Says whether it did."""
-    cluster = Cluster.objects.filter(pk=cluster_id, lag_enabled=True).first()
+    cluster = Cluster.objects.filter(pk=cluster_id).first()
     started_at = _claim(cluster) if cluster else None
     if cluster is None or started_at is None:
         return False
@@ -73,7 +73,7 @@ def read_cycle(connection: Connection, store: LagStore) -> Cycle:
     previous = store.groups()
     close_old_connections()
     groups = with_members(connection, replace(listing, groups=chosen))
-    observed = observe(connection, groups, previous, ROUTINE)
+    observed = observe(connection, groups, previous, ROUTINE, store.interval)
     if listing.errors:
         # An absent group has vanished only if every coordinator answered.
         for name in filter(store.covers, previous.keys() - observed.keys()):

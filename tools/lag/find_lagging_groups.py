@@ -6,13 +6,13 @@ from pydantic import BeforeValidator, Field
 
 from tools.context import ToolContext
 from tools.declaration import read_tool
+from tools.groups.wording import counted
 from tools.lag.figures import MIN_SAMPLES
 from tools.lag.lookup import all_groups
 from tools.lag.observations import Summary
 from tools.lag.ranking import SortBy, ranked
-from tools.lag.shapes import CamelOutput
 from tools.lag.store import LagStore
-from tools.shapes import Input
+from tools.shapes import CamelOutput, Input
 
 DEFAULT_LIMIT = 10
 
@@ -62,7 +62,7 @@ def find_lagging_groups(context: ToolContext, query: RankingQuery) -> LaggingGro
     warnings = list(ranking.warnings)
     if unread := [summary for summary in ranking.summaries if summary.error]:
         warnings.append(
-            f"{len(unread)} group(s) could not be read in full and may rank too low, "
+            f"{counted(len(unread), 'group')} could not be read in full and may rank too low, "
             f"such as {unread[0].name!r}. {unread[0].error}"
         )
     partial = bool(warnings) and not ranking.stale

@@ -7,9 +7,8 @@ from tools.lag import figures
 from tools.lag.lookup import group_warning, latest
 from tools.lag.models import age_ms
 from tools.lag.observations import GroupLag, PartitionLag, TopicLag
-from tools.lag.shapes import CamelOutput
 from tools.lag.store import LagStore
-from tools.shapes import Input, Integer, amount
+from tools.shapes import CamelOutput, Input, Integer, amount
 
 
 class LagRequest(Input):

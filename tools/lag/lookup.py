@@ -8,7 +8,7 @@ from clusters.connection import Connection
 from clusters.errors import ClusterError, Unreachable
 from clusters.kafka.groups import describe_group
 from tools.errors import ToolError
-from tools.groups.durations import duration_text
+from tools.groups.wording import duration_text
 from tools.lag.collector import read_cycle
 from tools.lag.models import age_ms
 from tools.lag.observations import GroupLag, Summary
@@ -72,7 +72,7 @@ def look_now(connection: Connection, store: LagStore, name: str) -> GroupLag:
     close_old_connections()
     try:
         groups = {name: describe_group(connection, name)}
-        group = observe(connection, groups, previous, THOROUGH)[name]
+        group = observe(connection, groups, previous, THOROUGH, store.interval)[name]
     except Unreachable as error:
         if stored is None:
             raise

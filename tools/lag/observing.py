@@ -41,14 +41,18 @@ _Place = tuple[str, int, range]
 
 
 def observe(
-    connection: Connection, groups: Groups, previous: Mapping[str, GroupLag], effort: Effort
+    connection: Connection,
+    groups: Groups,
+    previous: Mapping[str, GroupLag],
+    effort: Effort,
+    interval: float,
 ) -> dict[str, GroupLag]:
     found = survey(connection, groups)
     now = time.time()
     observed = {
         name: failed(previous.get(name), name, standing, now)
         if isinstance(standing, ClusterError)
-        else advance(previous.get(name), standing, found.topics, now)
+        else advance(previous.get(name), standing, found.topics, now, interval)
         for name, standing in found.standings.items()
     }
     topics = [topic for group in observed.values() if not group.error for topic in group.topics]

@@ -32,6 +32,10 @@ class LagStore:
     def cluster(self) -> Cluster:
         return self.snapshot.cluster
 
+    @property
+    def interval(self) -> float:
+        return self.cluster.lag_interval.total_seconds()
+
     def covers(self, group: str) -> bool:
         def matches(globs: list[str]) -> bool:
             return any(fnmatchcase(group, glob) for glob in globs)

@@ -30,6 +30,7 @@ COMMIT_GAPS = 8
 STATES = ("stable", "empty", "dead", *REBALANCING)
 # Readings closer than this would turn jitter into velocity.
 _SHORTEST_STEP = 0.5
+_LONGEST_STEP = 15 * 60
 
 
 def advance(
@@ -37,8 +38,11 @@ def advance(
     standing: Standing,
     topics: Mapping[str, Topic | ClusterError],
     now: float,
+    interval: float,
 ) -> GroupLag:
     group = standing.group
+    # Rates across a long silence would describe neither then nor now.
+    resumed = before is not None and now - before.observed_at > max(_LONGEST_STEP, 3 * interval)
     state = _state_name(group.state)
     current = GroupLag(
         name=group.name,
@@ -54,8 +58,10 @@ def advance(
     )
     earlier = {topic.name: topic for topic in before.topics} if before else {}
     for name, positions in groupby(standing.positions, key=lambda position: position.topic):
-        topic = _advance_topic(earlier.get(name), list(positions), topics[name], now)
-        topic.leftover = _is_leftover(group, topic, earlier.get(name), now)
+        past = earlier.get(name)
+        topic = _advance_topic(past, list(positions), topics[name], now)
+        _extend_window(topic, None if resumed or not _comparable(past, topic, now) else past, now)
+        topic.leftover = _is_leftover(group, topic, past, now)
         current.topics.append(topic)
     if before and not (before.error and before.state == "unknown"):
         _remember(current, before)
@@ -124,10 +130,13 @@ def _advance_topic(
     if before:
         topic.since, topic.retention = before.since, before.retention
         topic.commit_gaps = before.commit_gaps
-        waits = (earlier[p.partition].waited(now) for p in partitions if p.moved_at == now)
+        moved = [
+            earlier[partition.partition] for partition in partitions if partition.moved_at == now
+        ]
+        # The wait for a first commit is a start-up, not a habit.
+        waits = (partition.waited(now) for partition in moved if partition.committed is not None)
         if gap := max(waits, default=0.0):
             topic.commit_gaps = [*before.commit_gaps, gap][-COMMIT_GAPS:]
-    _extend_window(topic, before if before and _comparable(before, topic, now) else None, now)
     return topic
 
 
@@ -174,7 +183,7 @@ def _written_between_marks(partition: PartitionLag) -> Written | None:
     return Written(interpolate(offset + 1, marks[0], marks[1]), "end_offset_samples")
 
 
-def _comparable(before: TopicLag, topic: TopicLag, now: float) -> bool:
+def _comparable(before: TopicLag | None, topic: TopicLag, now: float) -> bool:
     """A rewind, or a partition entering or leaving the sum, is a jump and not a velocity."""
 
     def shape(of: TopicLag) -> list[tuple[int, ...]]:
@@ -183,13 +192,15 @@ def _comparable(before: TopicLag, topic: TopicLag, now: float) -> bool:
         ]
 
     rewound = any(p.rewind and p.rewind.at == now for p in topic.partitions)
+    if before is None or before.since != topic.since:
+        return False
     return not rewound and shape(before) == shape(topic)
 
 
 def _extend_window(topic: TopicLag, before: TopicLag | None, now: float) -> None:
     times = before.times if before else []
-    # The newest reading replaces one that is too close to it.
-    crowded = times and now - times[-1] < _SHORTEST_STEP
+    # A reading that came too soon after the one before it is only kept while it is the newest.
+    crowded = len(times) > 1 and times[-1] - times[-2] < _SHORTEST_STEP
     kept = slice(-WINDOW, -1) if crowded else slice(1 - WINDOW, None)
     topic.times = [*times[kept], now]
     if lags := known_lags(topic.partitions):

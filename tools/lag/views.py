@@ -1,18 +1,15 @@
 """The operators' lag pages. They show no message content, so no endpoint's masks are needed."""
 
 import json
-from collections.abc import Callable
 from datetime import timedelta
 from http import HTTPStatus
 from typing import Any
 
-from django.contrib.auth.decorators import login_required, permission_required
 from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET
 
+from audit.visitors import page_for
 from clusters.errors import Unreachable
 from clusters.masking import Masking
 from clusters.models import Cluster
@@ -35,12 +32,7 @@ SPANS = {
     "7 days": history.KEPT,
 }
 
-View = Callable[[HttpRequest], HttpResponse]
-
-
-def for_operators(view: View) -> View:
-    guarded = permission_required("clusters.view_cluster", raise_exception=True)(require_GET(view))
-    return never_cache(login_required(guarded))
+for_operators = page_for("clusters.view_cluster")
 
 
 @for_operators

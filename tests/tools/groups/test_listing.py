@@ -3,11 +3,10 @@ from types import SimpleNamespace
 import pytest
 from confluent_kafka import ShareConsumer
 from kafka import KafkaAdminClient
-from kafka.protocol.consumer import JoinGroupRequest, SyncGroupRequest
 
 from clusters.kafka import commits, coordinators
 from tests.support.agent import CallFailed, ItemFailed
-from tests.support.groups import commit, drop_records, fill, wait_for_assignment
+from tests.support.groups import commit, drop_records, fill, join_silently, wait_for_assignment
 from tests.support.rows import unique
 from tests.support.waiting import wait_until
 
@@ -90,7 +89,7 @@ def test_an_empty_group_keeps_its_positions(agent, shop):
 
     assert (group["members"], group["total_lag"]) == ([], 3)
     assert [partition["partition"] for partition in group["partitions"]] == [1]
-    assert "no commit, which hold 10 offsets" in group["warnings"][0]
+    assert "no commit, holding 10 offsets" in group["warnings"][0]
 
 
 def test_each_bad_name_fails_alone(agent, shop):
@@ -117,16 +116,10 @@ def test_lag_is_never_negative_and_lost_records_are_counted(agent, topics):
     assert (cut["partitions"], cut["total_lag"]) == ([behind], 9)
 
 
-def test_connect_workers_appear_without_assignments(agent, kafka):
+def test_connect_workers_appear_without_assignments(agent, kafka, shop):
     group = unique("connect-cluster")
     with KafkaAdminClient(bootstrap_servers=kafka.brokers) as worker:
-        coordinator = worker._manager.run(worker._find_coordinator_id, group)
-        join = JoinGroupRequest[3](group, 30_000, 100, "", "connect", [("sessioned", b"\xff\xfe")])
-        joined = worker._manager.run(worker._manager.send, join, coordinator)
-        sync = SyncGroupRequest[2](
-            group, joined.generation_id, joined.member_id, [(joined.member_id, b"\x00\x01\xff")]
-        )
-        worker._manager.run(worker._manager.send, sync, coordinator)
+        join_silently(worker, group, "connect", b"\xff\xfe", b"\x00\x01\xff")
 
     described = agent.one("describe_consumer_group", group=group)
     (finding,) = agent.call("diagnose", group=group)["findings"]

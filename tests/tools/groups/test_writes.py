@@ -27,7 +27,7 @@ def test_a_preview_moves_nothing_and_the_confirmed_call_does_what_it_said(agent,
     preview = agent.one("commit_offset", **item)
     assert commits_of(topics, group) == {(topic, 0): 4, (topic, 1): 6}
     assert (preview["applied"], preview["skipped_messages"]) == (False, 1)
-    assert preview["warnings"] == ["1 message(s) will never be processed by this group."]
+    assert preview["warnings"] == ["1 message will never be processed by this group."]
 
     done = agent.one("commit_offset", confirm=True, **item)
     assert commits_of(topics, group) == {(topic, 0): 5, (topic, 1): 6}

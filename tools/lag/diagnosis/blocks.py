@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tools.groups.blockages import OpenProducer
-from tools.groups.durations import duration_text
+from tools.groups.wording import counted, duration_text
 from tools.lag.diagnosis.case import SHORTEST_PATIENCE, Case
 from tools.lag.diagnosis.contents import Inspection
 from tools.lag.diagnosis.findings import (
@@ -13,7 +13,6 @@ from tools.lag.diagnosis.findings import (
     Severity,
     address,
     batch_step,
-    counted,
     listed,
     place,
 )
@@ -36,8 +35,11 @@ def is_stuck(case: Case, topic: TopicLag, partition: PartitionLag) -> bool:
         return False
     if _poisoned(case, topic, partition):
         return True
-    frozen = partition.waited(case.now) >= case.patience(topic)
-    return frozen and case.running and partition.committed is not None
+    waited = partition.waited(case.now)
+    # A group that has just started is given time, unless it may be crashing on this very record.
+    if not _odd(case.inspections.get(partition.address)):
+        waited = min(waited, case.running_for)
+    return waited >= case.patience(topic) and case.running and partition.committed is not None
 
 
 def stuck_partitions(case: Case) -> Iterator[Finding]:
@@ -108,7 +110,7 @@ def _stuck(case: Case, topic: TopicLag, partition: PartitionLag) -> Finding:
         **address(partition),
         "committed_offset": partition.committed,
         "lag": partition.lag,
-        "frozen_seconds": int(waited),
+        "frozen_seconds": round(waited),
         "moving_partitions": moving,
         **partition.owner_fields,
         "record": record,
@@ -195,7 +197,7 @@ def _transaction(case: Case, pairs: list[tuple[TopicLag, PartitionLag]]) -> Find
         evidence={
             "transactional_id": None,
             "timeout_ms": None,
-            "age_seconds": None if age is None else max(0, int(age)),
+            "age_seconds": None if age is None else max(0, round(age)),
             **(producer.as_json() if producer else {}),
             **listed("partitions", partitions),
         },

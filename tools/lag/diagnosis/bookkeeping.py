@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tools.groups.wording import counted
 from tools.lag.diagnosis.blocks import is_held, is_stuck
 from tools.lag.diagnosis.case import Case
 from tools.lag.diagnosis.findings import (
@@ -9,7 +10,6 @@ from tools.lag.diagnosis.findings import (
     Severity,
     Step,
     address,
-    counted,
     listed,
     time_text,
 )
@@ -63,8 +63,8 @@ def no_commit(case: Case) -> Iterator[Finding]:
         severity=Severity.WARNING if ignored else Severity.INFO,
         cause="no_commit",
         title=f"No commit on {counted(len(bare), 'partition')}, so the lag there is unknown",
-        detail=f"They hold {sum(p.backlog or 0 for _, p in bare):,} offsets, which the totals "
-        "leave out. The partitions may be new, the commits may have expired, or the consumer may "
+        detail=f"The totals leave out a backlog of {sum(p.backlog or 0 for _, p in bare):,}. "
+        "The partitions may be new, the commits may have expired, or the consumer may "
         "never have got past the first record. auto.offset.reset decides where it starts.",
         evidence=listed(
             "partitions", [{**address(p), "backlog": p.backlog, **p.owner_fields} for _, p in bare]

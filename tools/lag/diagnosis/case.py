@@ -1,5 +1,6 @@
 """All that the checks have to go on."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -52,6 +53,12 @@ class Case:
     @property
     def running(self) -> bool:
         return self.group.state not in ("empty", "dead") or self.self_assigned
+
+    @property
+    def running_for(self) -> float:
+        """Since the group was last seen to start; infinite if it never was."""
+        starts = [change.at for change in self.group.transitions if change.before == "empty"]
+        return self.now - max(starts, default=-math.inf)
 
     @property
     def rebalancing(self) -> bool:

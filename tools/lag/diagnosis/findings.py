@@ -76,9 +76,5 @@ def listed(name: str, entries: list[dict[str, Any]]) -> dict[str, Any]:
     return {name: entries[:LISTED], f"{name}_count": len(entries)}
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
 def time_text(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

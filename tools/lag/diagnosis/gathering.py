@@ -38,7 +38,7 @@ def gather(
     connection: Connection, decoding: Decoding, masking: Masking, store: LagStore, name: str
 ) -> Case:
     group = look_now(connection, store, name)
-    case = Case(group, store.cluster.lag_interval.total_seconds(), settings.LAG_STUCK_SECONDS)
+    case = Case(group, store.interval, settings.LAG_STUCK_SECONDS)
     if group.error:
         return case
     case.blockages = _lingering(

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tools.groups.durations import duration_text
+from tools.groups.wording import counted, duration_text
 from tools.lag.diagnosis.case import Case
 from tools.lag.diagnosis.findings import (
     Finding,
@@ -12,7 +12,6 @@ from tools.lag.diagnosis.findings import (
     Step,
     address,
     batch_step,
-    counted,
     listed,
     place,
 )

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from tools.groups.durations import duration_text
+from tools.groups.wording import counted, duration_text
 from tools.lag.diagnosis.case import Case
-from tools.lag.diagnosis.findings import Finding, Severity, counted, time_text
+from tools.lag.diagnosis.findings import Finding, Severity, time_text
 from tools.lag.observations import REBALANCING, RECENT_SECONDS
 
 _CHURN = 3
@@ -72,13 +72,13 @@ def rebalancing(case: Case) -> Iterator[Finding]:
 
 def _empty(case: Case) -> Finding:
     group = case.group
-    witnessed = bool(group.transitions)
+    witnessed = bool(group.transitions) and not group.solo_commits
     since = max([group.state_since, *group.solo_commits])
     age = max((p.time_lag(case.now) or 0 for _, p in case.partitions), default=0)
     ago = duration_text(case.now - since)
     detail = [
         f"The last one left at about {time_text(since)}, {ago} ago."
-        if witnessed and not group.solo_commits
+        if witnessed
         else f"It has had none since at least {time_text(since)}, {ago} ago.",
         "Its lag is unknown." if group.lag is None else f"Its lag is {group.lag:,}.",
         f"The oldest unread record is about {duration_text(age)} old." if age else "",
@@ -96,9 +96,9 @@ def _empty(case: Case) -> Finding:
         evidence={
             "since": time_text(since),
             "since_is_exact": witnessed,
-            "empty_seconds": int(case.now - since),
+            "empty_seconds": round(case.now - since),
             "lag": group.lag,
-            "oldest_unread_seconds": int(age) if age else None,
+            "oldest_unread_seconds": round(age) if age else None,
         },
         steps=(case.describe_step,),
     )

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal
 
 from tools.lag.figures import DEADBAND, MIN_SAMPLES, slope
 from tools.lag.observations import PartitionLag, TopicLag
 
 # Kafka's clients commit this often by default, so lag saws by so many seconds of traffic.
-_USUAL_COMMIT_GAP = 5.0
+USUAL_COMMIT_GAP = 5.0
 
 Verdict = Literal["unknown", "keeping_up", "not_moving", "catching_up", "level", "losing"]
 
@@ -33,7 +34,7 @@ def pace(topic: TopicLag, partitions: Sequence[PartitionLag], patience: float) -
     # A burst that is already draining still tilts the whole window upwards.
     later = -max(MIN_SAMPLES, len(times) // 2)
     lately = slope(times[later:], lags[later:]) or 0.0
-    sawtooth = produce * max(_USUAL_COMMIT_GAP, 2 * topic.commit_gap)
+    sawtooth = produce * max(USUAL_COMMIT_GAP, 2 * _longest_pause(times, commits))
     growth = (produce - consume) * (times[-1] - times[0])
     far_behind = lags[-1] >= produce * patience
 
@@ -48,6 +49,14 @@ def pace(topic: TopicLag, partitions: Sequence[PartitionLag], patience: float) -
         verdict = "losing"
     elif lately < 0 and (far_behind or lags[-1] > sawtooth or not produce):
         verdict = "catching_up"
+    elif far_behind:
+        verdict = "level"
     else:
-        verdict = "level" if far_behind else "keeping_up"
+        # A sawtooth falls now and then. This may be the start of something else.
+        verdict = "unknown" if lately > DEADBAND and lags == sorted(lags) else "keeping_up"
     return Pace(verdict, produce, consume, lately)
+
+
+def _longest_pause(times: Sequence[float], commits: Sequence[int]) -> float:
+    moves = [at for at, (old, new) in zip(times[1:], pairwise(commits), strict=True) if old != new]
+    return max(later - earlier for earlier, later in pairwise([times[0], *moves, times[-1]]))

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tools.groups.durations import duration_text
 from tools.groups.positions import known_lags
+from tools.groups.wording import counted, duration_text
 from tools.lag import figures
 from tools.lag.diagnosis.blocks import is_held, is_stuck
 from tools.lag.diagnosis.case import SHORTEST_PATIENCE, Case
@@ -16,10 +16,9 @@ from tools.lag.diagnosis.findings import (
     Step,
     address,
     batch_step,
-    counted,
     place,
 )
-from tools.lag.diagnosis.pace import Pace, pace
+from tools.lag.diagnosis.pace import USUAL_COMMIT_GAP, Pace, pace
 from tools.lag.observations import PartitionLag, TopicLag
 
 # A smaller lag is not worth a finding unless it grows.
@@ -58,8 +57,10 @@ def speed(case: Case) -> Iterator[Finding]:
         overall = _pace(case, topic, free)
         if overall.verdict == "catching_up" and sum(known_lags(free)) > NOTABLE_LAG:
             yield _catching_up(case, topic, sum(known_lags(free)), overall)
-        elif verdict in ("unknown", "not_moving") and any(p.behind for p in rest):
-            yield from _undecided(case, topic, rest, verdict)
+        elif doubtful := [
+            p for p in rest if p.behind and (verdict == "unknown" or _overdue(case, topic, p))
+        ]:
+            yield _undecided(case, topic, doubtful)
         yield from _uneven(case, topic, rest)
 
 
@@ -213,17 +214,18 @@ def _catching_up(case: Case, topic: TopicLag, lag: int, rates: Pace) -> Finding:
     )
 
 
-def _undecided(
-    case: Case, topic: TopicLag, partitions: Sequence[PartitionLag], verdict: str
-) -> Iterator[Finding]:
-    behind = [partition for partition in partitions if partition.behind]
-    waited = max(partition.waited(case.now) for partition in behind)
-    if verdict == "not_moving" and waited <= topic.commit_gap:
-        return
+def _overdue(case: Case, topic: TopicLag, partition: PartitionLag) -> bool:
+    """Not yet stuck, but not known to be moving either."""
+    if partition.waiting_since is not None and partition.waiting_since <= topic.times[0]:
+        return True
+    return partition.waited(case.now) > max(USUAL_COMMIT_GAP, topic.commit_gap)
+
+
+def _undecided(case: Case, topic: TopicLag, behind: Sequence[PartitionLag]) -> Finding:
     lag, patience = sum(known_lags(behind)), case.patience(topic)
     seconds = max((p.time_lag(case.now) or 0 for p in behind), default=0)
     oldest = f" The oldest unread record is about {duration_text(seconds)} old." if seconds else ""
-    yield Finding(
+    return Finding(
         severity=Severity.INFO,
         cause="needs_history",
         title=f"Behind by {lag:,} on {topic.name}, and it is too early to say why",

@@ -1,6 +1,6 @@
 from django import template
 
-from tools.groups.durations import duration_text
+from tools.groups.wording import duration_text
 from tools.lag.observations import REBALANCING
 
 register = template.Library()

@@ -7,3 +7,7 @@ def duration_text(seconds: float, separator: str = " ") -> str:
     while len(parts) > 1 and not parts[0][0]:
         del parts[0]
     return separator.join(f"{count}{unit}" for count, unit in parts)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
