@@ -68,7 +68,11 @@ def publish(
     with _written(chain([preamble(ExportFormat.of(wanted))], chunks)) as content:
         _reserve_name(export, wanted)
         export.size = content.size
-        export.name = storage().save(export.name, content)
+        try:
+            export.name = storage().save(export.name, content)
+        except Exception:
+            delete(export)
+            raise
     export.save()
 
     result.output_file = export.name

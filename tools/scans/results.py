@@ -4,6 +4,8 @@ import heapq
 import time
 from collections.abc import Iterator
 from datetime import datetime
+from pathlib import PurePath
+from typing import Any
 
 from clusters.errors import ClusterError
 from clusters.kafka.reading import Transaction, transaction_states
@@ -72,6 +74,12 @@ class SearchResult(Output):
     expires_at: datetime | None = None
     warnings: list[str] = []
     note: str = ""
+
+    def audit_facts(self) -> dict[str, Any]:
+        if self.job:
+            return {"job": self.job.id}
+        facts = self.model_dump(include={"scanned_messages", "match_count", "complete"})
+        return facts | ({"export": PurePath(self.output_file).name} if self.output_file else {})
 
 
 def describe(search: Search, query: Query, outcome: Outcome) -> SearchResult:

@@ -86,3 +86,18 @@ def test_with_redis_down_calls_work_and_a_job_waits_for_it(site, numbers):
     site.redis.start()
     result = other.call("get_job", id=started["job"]["id"], wait_seconds=120)["result"]
     assert (result["match_count"], result["complete"]) == (60_000, True)
+
+
+def test_a_worker_that_is_asked_to_stop_hands_its_range_back(site, numbers):
+    agent, worker = site.agents[0], site.workers[-1]
+    for other in site.workers[:-1]:
+        other.kill()
+    arguments = {"topic": numbers, "script": "while (true) {}", "to_offset": 1, "background": True}
+    job_id = agent.call("search_messages", **arguments)["job"]["id"]
+    held = ("SELECT 1 FROM scans_jobrange WHERE job_id = %s AND lease IS NOT NULL", [job_id])
+    wait_until(lambda: site.sql.execute(*held).fetchone())
+
+    worker.terminate()
+
+    assert worker.wait(45) == 0
+    assert not site.sql.execute(*held).fetchone()

@@ -36,7 +36,7 @@ def search(agent, orders):
     return lambda **arguments: agent.call("search_messages", **{"topic": orders} | arguments)
 
 
-def test_finds_one_record_and_proves_there_is_no_other(search):
+def test_finds_one_record_and_proves_there_is_no_other(search, agent):
     result = search(script="return key === 'order-4242'", **EVERYTHING)
 
     assert ids(result) == [4242]
@@ -45,6 +45,7 @@ def test_finds_one_record_and_proves_there_is_no_other(search):
     assert result["scanned_ranges"] == [{"partition": n, "start": 0, "end": 6000} for n in range(5)]
     assert result["matches_by_partition"] == [{"partition": 2, "matches": 1}]
     assert "cursor" not in result
+    assert calls_on(agent.endpoint).first().details["scanned_messages"] == 30_000
 
 
 def test_stops_early_with_the_newest_matches_of_the_whole_topic(search):

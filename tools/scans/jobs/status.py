@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet, Sum
@@ -34,6 +35,9 @@ class JobSummary(Output):
     offsets_per_second: int | None = None
     seconds_left: int | None = None
     error: str = ""
+
+    def audit_facts(self) -> dict[str, Any]:
+        return {"job": self.id, "state": self.state} if self.id else {}
 
 
 class JobStatus(JobSummary):
