@@ -95,18 +95,18 @@ class JobAdmin(Unchangeable):
     def matches(self, job: Job) -> str:
         return f"{job.match_count:,} of {job.scanned_messages:,}"
 
-    def speed(self, job: Job) -> str | None:
+    def speed(self, job: Job) -> str:
         summary = summary_of(job)
         left = "" if summary.seconds_left is None else f", about {summary.seconds_left:,} s left"
         rate = summary.offsets_per_second
-        return f"{rate:,} offsets a second{left}" if rate else None
+        return f"{rate:,} offsets a second{left}" if rate else "-"
 
     @admin.display(description="action")
-    def act(self, job: Job) -> str | None:
+    def act(self, job: Job) -> str:
         if job.active:
             button = '<button class="btn small danger" formaction="{}">Cancel</button>'
             return format_html(button, reverse("admin:scans_job_cancel", args=[job.pk]))
-        return _download_link(job.export) if job.export else None
+        return _download_link(job.export) if job.export else "-"
 
 
 @admin.register(Export)

@@ -34,7 +34,7 @@ def search_messages(context: ToolContext, arguments: SearchArguments) -> SearchR
     search = Search.begin(context.here, arguments)
     if not arguments.background:
         return _run(context, search, deadline)
-    check_scripts(search.scripts, context.cancelled)
+    check_scripts(search.scripts, context.cancelled, context.caller.user)
     job, warnings = start_job(context.caller, context.here, search)
     return SearchResult(
         topic=arguments.topic,
@@ -47,6 +47,7 @@ def search_messages(context: ToolContext, arguments: SearchArguments) -> SearchR
 
 def _run(context: ToolContext, search: Search, deadline: float) -> SearchResult:
     window, query = search.plan.window, search.query(context.here)
+    parallelism = search.arguments.parallelism
     total = min(window.everything.size, search.max_scanned)
 
     def on_progress(covered: int) -> None:
@@ -55,7 +56,7 @@ def _run(context: ToolContext, search: Search, deadline: float) -> SearchResult:
 
     close_old_connections()
     with exports.spooling(query) as spool:
-        scanner = Scanner(query, deadline, on_progress, search.arguments.parallelism, spool)
+        scanner = Scanner(context.caller.user, query, deadline, on_progress, parallelism, spool)
         result = describe(search, query, scanner.run(window, search.max_scanned))
         if spool:
             exports.publish(context.caller, context.here, search, spool.chunks(), result)

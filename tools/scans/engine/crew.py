@@ -36,8 +36,8 @@ class Task:
 
 
 class Crew:
-    def __init__(self, on_tick: Callable[[], None]) -> None:
-        self._on_tick = on_tick
+    def __init__(self, user: str, on_tick: Callable[[], None]) -> None:
+        self._user, self._on_tick = user, on_tick
         self._running: dict[ScanProcess, Task] = {}
 
     def __len__(self) -> int:
@@ -45,7 +45,8 @@ class Crew:
 
     def start(self, make_task: Callable[[], Task], deadline: float) -> bool:
         """Start a task if a process can be had. Only a crew's first is worth waiting for."""
-        process = pool.borrow_spare() if self._running else pool.borrow(deadline)
+        user = self._user
+        process = pool.borrow_spare(user) if self._running else pool.borrow(user, deadline)
         if process:
             self._send(process, make_task())
         return process is not None
@@ -111,7 +112,7 @@ class Crew:
                 "The server's machine may be short of memory."
             )
         task.parts.clear()
-        if process := pool.borrow(task.deadline):
+        if process := pool.borrow(self._user, task.deadline):
             self._send(process, task)
         return [] if process else [task]
 
@@ -121,10 +122,10 @@ class Crew:
 
 
 @contextmanager
-def hire(on_tick: Callable[[], None]) -> Iterator[Crew]:
+def hire(user: str, on_tick: Callable[[], None]) -> Iterator[Crew]:
     """`on_tick` is called several times a second, and stops the crew by raising."""
     with pool.admit():
-        crew = Crew(on_tick)
+        crew = Crew(user, on_tick)
         try:
             yield crew
         finally:

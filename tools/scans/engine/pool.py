@@ -35,7 +35,8 @@ class ScanProcess:
             self._child = spawn(
                 "tools.scans.engine.process", str(descriptor), str(niceness), pass_fds=[descriptor]
             )
-        self.idle_since = time.monotonic()
+        # When it was last lent or given back.
+        self.since = time.monotonic()
 
     @property
     def alive(self) -> bool:
@@ -66,8 +67,10 @@ class Pool:
         self._changed = threading.Condition()
         # The most recently used is last, and goes first: its caches are warm.
         self._idle: deque[ScanProcess] = deque()
-        self._line: deque[object] = deque()
-        self._lent = self._scans = 0
+        # The user of each lent process, and of each place in the line.
+        self._lent: dict[ScanProcess, str] = {}
+        self._line: dict[object, str] = {}
+        self._scans = 0
         self._last_change = time.monotonic()
 
     def warm_up(self) -> None:
@@ -91,72 +94,81 @@ class Pool:
             with self._changed:
                 self._scans -= 1
 
-    def borrow(self, deadline: float) -> ScanProcess | None:
-        """A process for a scan that has none: first come, first served."""
+    def borrow(self, user: str, deadline: float) -> ScanProcess | None:
+        """A process for a scan that has none: first come, first served, up to a user's share."""
         with self._changed:
-            self._line.append(place := object())
+            self._line[place := object()] = user
             arrived = time.monotonic()
             try:
                 while (now := time.monotonic()) < deadline:
-                    held = now - self._last_change
-                    if self._line[0] is place and (process := self._lend(held > HELD_SECONDS)):
+                    held = now - (self._share_taken_at(user) or self._last_change)
+                    turn = self._next_in_line() is place
+                    if turn and (process := self._lend(user, grow=held > HELD_SECONDS)):
                         return process
                     if min(held, now - arrived) > REFUSE_AFTER_SECONDS:
                         raise Busy(
-                            f"All {self.max_processes} scan processes are held by other searches. "
+                            "Slow searches hold every scan process that you may use "
+                            f"({self.max_processes // 2} a user, {self.max_processes} in all). "
                             "Try again shortly."
                         )
                     self._changed.wait(HELD_SECONDS / 3)
                 return None
             finally:
-                self._line.remove(place)
+                del self._line[place]
                 self._changed.notify_all()
 
-    def borrow_spare(self) -> ScanProcess | None:
+    def borrow_spare(self, user: str) -> ScanProcess | None:
         """One more process for a scan, if a core is free and nobody is waiting."""
         with self._changed:
-            return None if self._line or self._lent >= CORES else self._lend(grow=False)
+            return None if self._line or len(self._lent) >= CORES else self._lend(user, grow=False)
 
     def give_back(self, process: ScanProcess) -> None:
         if process.bloated:
             self.discard(process)
             return
         with self._changed:
-            process.idle_since = time.monotonic()
             self._idle.append(process)
-            self._came_free()
+            self._came_free(process)
             surplus = len(self._idle) > CORES + 1
-            if surplus and process.idle_since - self._idle[0].idle_since > SURPLUS_IDLE_SECONDS:
+            if surplus and process.since - self._idle[0].since > SURPLUS_IDLE_SECONDS:
                 self._idle.popleft().kill()
 
     def discard(self, process: ScanProcess) -> int:
         status = process.kill()
         with self._changed:
-            self._came_free()
+            self._came_free(process)
         return status
 
     @property
     def _count(self) -> int:
-        return self._lent + len(self._idle)
+        return len(self._lent) + len(self._idle)
 
-    def _came_free(self) -> None:
-        self._lent -= 1
-        self._last_change = time.monotonic()
+    def _share_taken_at(self, user: str) -> float | None:
+        """Since when a user has held half of all processes, which is as many as one may."""
+        theirs = [process.since for process, holder in self._lent.items() if holder == user]
+        return max(theirs) if len(theirs) >= self.max_processes // 2 else None
+
+    def _next_in_line(self) -> object:
+        return next((at for at, user in self._line.items() if not self._share_taken_at(user)), None)
+
+    def _came_free(self, process: ScanProcess) -> None:
+        del self._lent[process]
+        process.since = self._last_change = time.monotonic()
         self._changed.notify_all()
 
-    def _lend(self, grow: bool) -> ScanProcess | None:
+    def _lend(self, user: str, *, grow: bool) -> ScanProcess | None:
         while self._idle and not self._idle[-1].alive:
             self._idle.pop().kill()
-        if not self._idle and self._count < (self.max_processes if grow else CORES + 1):
-            self._idle.append(ScanProcess(self.niceness))
+        # Keep one in reserve, so that a small search never waits behind a long one.
+        wanted = min(2 - len(self._idle), CORES + 1 - self._count)
+        if grow and not self._idle and self._count < self.max_processes:
+            wanted = max(wanted, 1)
+        self._idle.extendleft(ScanProcess(self.niceness) for _ in range(wanted))
         if not self._idle:
             return None
         process = self._idle.pop()
-        self._lent += 1
-        self._last_change = time.monotonic()
-        # Keep one in reserve, so that a small search never waits behind a long one.
-        if not self._idle and self._count <= CORES:
-            self._idle.append(ScanProcess(self.niceness))
+        self._lent[process] = user
+        process.since = self._last_change = time.monotonic()
         return process
 
 

@@ -24,6 +24,7 @@ PATIENCE_SECONDS = 60.0
 
 @dataclass
 class Scanner:
+    user: str
     query: Query
     # A `time.monotonic()`.
     deadline: float
@@ -40,7 +41,7 @@ class Scanner:
     _last_progress: float = field(default_factory=time.monotonic, init=False)
 
     def run(self, window: Window, max_scanned: int, earlier: Findings | None = None) -> Outcome:
-        with hire(lambda: self.on_progress(self._covered)) as crew:
+        with hire(self.user, lambda: self.on_progress(self._covered)) as crew:
             if not window:
                 crew.run(Task(tasks.check, (self.query.scripts,), self._until))
             goal = self.query.goal

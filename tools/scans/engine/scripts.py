@@ -13,21 +13,25 @@ CHECK_SECONDS = 30
 
 
 def filter_rows(
-    script: str, rows: list[dict[str, Any]], timeout_seconds: float, cancelled: threading.Event
+    script: str,
+    rows: list[dict[str, Any]],
+    timeout_seconds: float,
+    cancelled: threading.Event,
+    user: str = "",
 ) -> tuple[list[int], int]:
     """The indexes of the rows to keep, and how many the script threw on or never reached.
 
     The keys of the rows are the script's variables.
     """
     deadline = time.monotonic() + timeout_seconds
-    with hire(lambda: stop_if(cancelled)) as crew:
+    with hire(user, lambda: stop_if(cancelled)) as crew:
         verdict = crew.run(Task(tasks.filter_rows, (script, rows, deadline), deadline)) or Verdict()
     return verdict.matches, len(verdict.errors) + len(rows) - verdict.evaluated
 
 
-def check_scripts(scripts: Scripts, cancelled: threading.Event) -> None:
+def check_scripts(scripts: Scripts, cancelled: threading.Event, user: str) -> None:
     """Raises if a script does not compile."""
-    with hire(lambda: stop_if(cancelled)) as crew:
+    with hire(user, lambda: stop_if(cancelled)) as crew:
         crew.run(Task(tasks.check, (scripts,), time.monotonic() + CHECK_SECONDS))
 
 

@@ -119,8 +119,8 @@ class _Work:
     def _scan(
         self, query: Query, spool: Spool | None, window: Window, earlier: Findings
     ) -> Outcome:
-        parallelism = self._search.arguments.parallelism
-        scanner = Scanner(query, self._deadline, self._heartbeat.check, parallelism, spool)
+        user, parallelism = self._job.user, self._search.arguments.parallelism
+        scanner = Scanner(user, query, self._deadline, self._heartbeat.check, parallelism, spool)
         outcome = scanner.run(window, self._search.max_scanned, earlier)
         if scanner.interrupted and not self._out_of_time:
             raise ToolError(f"The script ran for {PATIENCE_SECONDS:.0f} seconds on one record.")
