@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint check bench generated pins
+.PHONY: install demo test lint check bench bundle generated pins
 
 install: .venv/installed
 
@@ -35,6 +35,9 @@ check: lint test
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bundle: .venv/installed-dev
+	bundle/build
 
 # The tool reference and the schema snapshots. A test fails when they are out of date.
 generated: .venv/installed-dev
