@@ -1,7 +1,6 @@
 """What decoding gives, and what every format provides."""
 
 from base64 import b64encode
-from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
@@ -31,7 +30,8 @@ class Decoded(msgspec.Struct, gc=False):
     """A key or a value."""
 
     format: str
-    # JSON values (integers of any size) for a structured format; otherwise str, bytes or None.
+    # JSON values for a structured format, where a number may be `msgspec.Raw` to keep its digits.
+    # Otherwise str, bytes or None.
     document: Any
     # JSON text to show in place of the document, so that its spelling is kept.
     stored: bytes | None = None
@@ -81,8 +81,7 @@ class DecodedRecord(msgspec.Struct, gc=False):
     value_bytes: int
 
 
-@dataclass(frozen=True)
-class Encoded:
+class Encoded(NamedTuple):
     data: bytes
     warnings: tuple[str, ...] = ()
 

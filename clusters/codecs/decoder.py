@@ -43,7 +43,7 @@ class PartDecoder:
         self._subject = f"{topic}-{part}"
         self._ruled = Frame(codec_of_rule(self.rule)) if self.rule else None
         self._schemas: dict[bytes, Schema] = {}
-        self._frames: dict[bytes, Frame] = {}
+        self._frames: dict[tuple[bytes, bool], Frame] = {}
 
     def tag(self, data: bytes | None, headers: Headers) -> Tag | None:
         return None if self.rule or data is None else find_tag(data, headers, self.header_name)
@@ -55,7 +55,7 @@ class PartDecoder:
         tag = find_tag(data, headers, self.header_name)
         if tag is None:
             return None
-        return self._frames.get(tag.name) or self._resolve(tag)
+        return self._frames.get((tag.name, tag.in_header)) or self._resolve(tag)
 
     def _resolve(self, tag: Tag) -> Frame:
         schema = self._schemas.get(tag.name)
@@ -67,8 +67,8 @@ class PartDecoder:
             self._schemas[tag.name] = schema
         codec, end = schema.codec_at(tag.carrier, len(tag.name))
         frame = Frame(codec, 0 if tag.in_header else end, tag.schema_id, tag.schema_guid)
-        if end == len(tag.name) and not tag.in_header:
-            self._frames[tag.name] = frame
+        if end == len(tag.name):
+            self._frames[tag.name, tag.in_header] = frame
         return frame
 
     def decode(self, data: bytes | None, headers: Headers = ()) -> Decoded:

@@ -1,6 +1,5 @@
 """From a caller's text to the bytes of a key or a value."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from clusters.codecs.decoded import Codec, Encoded, Unfit
@@ -27,7 +26,7 @@ def encode_by_schema(
     """Validated and framed. The subject says in which context the id is meant."""
     codec, indexes = registry.compiled(schema.id, subject).codec_named(message_type)
     body = _write(codec, text)
-    return Written(replace(body, data=id_prefix(schema.id) + indexes + body.data), codec, schema)
+    return Written(body._replace(data=id_prefix(schema.id) + indexes + body.data), codec, schema)
 
 
 def _write(codec: Codec, text: str) -> Encoded:

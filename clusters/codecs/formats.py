@@ -68,9 +68,9 @@ def compile_schema(format_name: str, text: str, references: tuple[Source, ...] =
 
         return registry_schema(text, references)
     if format_name == "avro":
-        from clusters.codecs.avro.codec import AvroCodec
+        from clusters.codecs.avro.codec import RegisteredAvroCodec
 
-        return _SingleType(AvroCodec(text, [source.text for source in references]))
+        return _SingleType(RegisteredAvroCodec(text, [source.text for source in references]))
     from clusters.codecs.json_schema import JsonSchemaCodec
 
     return _SingleType(JsonSchemaCodec(text, {source.name: source.text for source in references}))
@@ -83,7 +83,9 @@ def codec_of_rule(rule: FormatRule) -> Codec:
 
         return descriptor_set_codec(rule.schema, rule.message_type)
     if rule.format == "avro":
-        return compile_schema("avro", rule.schema.decode()).codec_named("")[0]
+        from clusters.codecs.avro.codec import AvroCodec
+
+        return AvroCodec(rule.schema.decode())
     if rule.format == "msgpack":
         from clusters.codecs.messagepack import MsgpackCodec
 

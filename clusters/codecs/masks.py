@@ -1,16 +1,15 @@
 """Applies a topic's mask to decoded keys, values and headers."""
 
-import hmac
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from typing import Any
 
 from msgspec.structs import replace
 
 from clusters.codecs.decoded import OPAQUE, Decoded, Header
-from clusters.codecs.documents import json_bytes, parse_json, parse_json_exactly
-from clusters.codecs.plain import OPENS_JSON
+from clusters.codecs.documents import json_bytes, parse_json_exactly
 from clusters.codecs.projection.fields import Fields
 from clusters.masking import TopicMask
 
@@ -54,7 +53,12 @@ def _hidden(node: Any, step: _Step, hide: Hide) -> Any:
         for name, rest in step.members:
             for member in node if name == "*" else (name,) if name in node else ():
                 node[member] = _hidden(node[member], rest, hide)
-    return node
+    return REDACTED if _may_hold_fields(node) else node
+
+
+def _may_hold_fields(node: Any) -> bool:
+    """Text that is a document of its own, or the start of one."""
+    return isinstance(node, str) and node.lstrip(" \t\r\n").startswith(("{", "["))
 
 
 def _reaches(step: _Step, fields: Fields) -> bool:
@@ -72,7 +76,7 @@ def _reaches(step: _Step, fields: Fields) -> bool:
 
 class Masker:
     def __init__(self, mask: TopicMask, hash_key: bytes) -> None:
-        self._hash_key = hash_key
+        self._keyed = blake2b(key=blake2b(hash_key).digest(), digest_size=12)
         actions: dict[str, Hide] = {"redact": lambda _: REDACTED, "hash": self._hash}
         # Redact first, so that the hash of an object says nothing about a redacted member.
         paths = sorted(mask.fields.items(), key=lambda pair: (pair[1] != "redact", pair[0]))
@@ -87,9 +91,7 @@ class Masker:
             key = self._without_fields(key)
         if self._key and not key.error:
             return Decoded("text", self._key(key.document))
-        cut_short = (
-            self._fields and key.format == "text" and OPENS_JSON.match(key.document.encode())
-        )
+        cut_short = self._fields and key.format == "text" and _may_hold_fields(key.document)
         return _withheld(key) if cut_short or key.format == "binary" else key
 
     def value(self, value: Decoded) -> Decoded:
@@ -117,10 +119,7 @@ class Masker:
             document = parse_json_exactly(part.stored) if part.stored else part.document
             for step, hide in self._fields:
                 document = _hidden(document, step, hide)
-            if not part.stored:
-                return replace(part, document=document)
-            stored = json_bytes(document)
-            return replace(part, document=parse_json(stored), stored=stored)
+            return replace(part, document=document, stored=part.stored and json_bytes(document))
         except RecursionError:
             return _withheld(part)
 
@@ -132,7 +131,9 @@ class Masker:
             value = value.encode(errors="surrogatepass")
         elif not isinstance(value, bytes):
             value = json_bytes(_sorted(value))
-        return f"hash:{hmac.digest(self._hash_key, value, 'sha256')[:12].hex()}"
+        keyed = self._keyed.copy()
+        keyed.update(value)
+        return f"hash:{keyed.hexdigest()}"
 
 
 def _sorted(node: Any) -> Any:

@@ -1,5 +1,6 @@
 """MessagePack, whose keys, bytes and extensions JSON has no place for."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgpack
@@ -8,7 +9,7 @@ import msgspec
 from clusters.codecs.decoded import MAX_DEPTH, OPAQUE, Codec, Encoded, Undecodable, Unfit
 from clusters.codecs.documents import json_bytes
 from clusters.codecs.plain import given_document
-from clusters.codecs.scalars import base64_text, double_value, moment_text
+from clusters.codecs.scalars import base64_text, double_value, moment_text, text_or_base64
 
 _check_whole = msgspec.msgpack.Decoder(msgspec.Raw).decode
 
@@ -41,32 +42,34 @@ def _fraction(number: Any) -> float:
     return float(number)
 
 
+_SCALARS: dict[type, Callable[[Any], Any]] = {
+    bytes: text_or_base64,
+    float: double_value,
+    msgpack.Timestamp: lambda moment: moment_text(moment.to_unix_nano(), 9),
+    msgpack.ExtType: lambda extension: {
+        "@type": extension.code,
+        OPAQUE: base64_text(extension.data),
+    },
+}
+
+
 def _shown(value: Any, depth: int) -> Any:
     if depth < 0:
         raise RecursionError
-    match value:
-        case bytes():
-            try:
-                return value.decode()
-            except UnicodeDecodeError:
-                return base64_text(value)
-        case float():
-            return double_value(value)
-        case msgpack.Timestamp():
-            return moment_text(value.to_unix_nano(), 9)
-        case msgpack.ExtType():
-            return {"@type": value.code, OPAQUE: base64_text(value.data)}
-        case list():
-            return [_shown(item, depth - 1) for item in value]
-        case tuple():
-            members = {_name(key): _shown(item, depth - 1) for key, item in value}
-            if len(members) < len(value):
-                raise Undecodable("two keys of one map have the same text")
-            return dict(sorted(members.items()))
-    return value
+    kind = type(value)
+    if kind is list:
+        return [_shown(item, depth - 1) for item in value]
+    if kind is tuple:
+        members = {_name(key): _shown(item, depth - 1) for key, item in value}
+        if len(members) < len(value):
+            raise Undecodable("two keys of one map have the same text")
+        return dict(sorted(members.items()))
+    return _SCALARS[kind](value) if kind in _SCALARS else value
 
 
 def _name(key: Any) -> str:
+    if type(key) is bytes:
+        return text_or_base64(key)
     # Each map nested within a key would double the escapes in its text.
     shown = _shown(key, 3)
     return shown if isinstance(shown, str) else json_bytes(shown).decode()

@@ -37,6 +37,10 @@ class RegistryUnavailable(Unreachable):
     """The registry is down or refuses this server, so nothing is known about the schema."""
 
 
+class RegistryDenied(RegistryUnavailable):
+    """The credentials are wrong, or do not allow this request."""
+
+
 class Reference(NamedTuple):
     name: str
     subject: str
@@ -106,7 +110,7 @@ class Registry:
     def _context(self, found: Any, schema_id: int, subject: str) -> str:
         """The registry searches its contexts for an id, but does not say in which it found it."""
         if found.references and subject:
-            with suppress(NotFound):
+            with suppress(NotFound, RegistryDenied):
                 users = self.users(schema_id, subject)
                 return _context_of(users[0][0] if users else subject)
         return ""
@@ -210,7 +214,7 @@ def _refusal(what: str, status: int, message: str) -> ClusterError:
     if status == 404:
         return NotFound(f"The Schema Registry has no {what}.")
     if status in (401, 403):
-        return RegistryUnavailable(
+        return RegistryDenied(
             f"The Schema Registry refused this server's credentials for {what} (HTTP {status})."
         )
     if status in (400, 409, 422):

@@ -29,6 +29,13 @@ def base64_text(data: bytes) -> str:
     return b64encode(data).decode()
 
 
+def text_or_base64(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return base64_text(data)
+
+
 def double_value(number: float) -> float | str:
     if isfinite(number):
         return number

@@ -103,9 +103,10 @@ class _Tail:
             self.crowded = True
             return
         self.unread = range(self.unread.start, self.window.start)
-        self.width *= 16
         self.records[:0] = found[-self.wanted :]
         self.wanted -= min(self.wanted, len(found))
+        # Twice what the density so far suggests, since records can be large.
+        self.width = 2 * self.wanted * self.width // len(found) + 1 if found else self.width * 8
 
 
 def last_records(

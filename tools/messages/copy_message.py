@@ -7,8 +7,9 @@ from clusters.codecs.translation import Translation
 from clusters.errors import ClusterError, NotFound
 from clusters.kafka.records import Record
 from tools.context import Access, ToolContext
-from tools.errors import PolicyError, ToolError
+from tools.errors import ToolError
 from tools.messages.fetching import decode_all, records_around, render_all
+from tools.messages.mask_guard import check_stays_masked
 from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage
 from tools.messages.sending import (
     Outgoing,
@@ -68,7 +69,15 @@ def preview(context: ToolContext, item: Copy) -> Plan:
     topic = destination_topic(destination, item.destination_topic)
     [record] = records_around(source, item.source_topic, item.source_partition, item.source_offset)
     foreign = _foreign_schemas(source, destination, item, record)
-    _check_stays_masked(context, destination, item, bool(foreign) and not item.translate_schema)
+    check_stays_masked(
+        context,
+        item.source_topic,
+        destination,
+        topic.name,
+        record,
+        foreign_schema=bool(foreign),
+        translated=item.translate_schema,
+    )
     decoded = decode_all(source, item.source_topic, [record])
     [message] = render_all(source, item.source_topic, decoded, item.max_value_bytes)
     outgoing = prepare(
@@ -149,34 +158,6 @@ def _origin(source: Access, item: Copy) -> dict[str, str]:
         "kafka-mcp-copied-from-partition": str(item.source_partition),
         "kafka-mcp-copied-from-offset": str(item.source_offset),
     }
-
-
-def _check_stays_masked(
-    context: ToolContext, destination: Access, item: Copy, other_schema: bool
-) -> None:
-    """The copy must be hidden as well, and be decoded into the same fields, by every route."""
-    source = context.here
-    mask = source.masking.for_topic(item.source_topic)
-    if mask is None:
-        return
-    refusal = f"Topic {item.source_topic!r} is masked, and the copy would not be"
-    for access in context.usable_endpoints():
-        if access.cluster_id != destination.cluster_id or (
-            access.cluster_id == source.cluster_id
-            and not mask.is_kept_by(access.masking.for_topic(item.source_topic))
-        ):
-            continue
-        if not mask.is_kept_by(access.masking.for_topic(item.destination_topic)):
-            raise PolicyError(
-                f"{refusal}: the endpoint {access.endpoint} needs masking rules for "
-                f"{item.destination_topic!r} that hide at least as much."
-            )
-    here = source.decoding.formats_of(item.source_topic)
-    if other_schema or here != destination.decoding.formats_of(item.destination_topic):
-        raise PolicyError(
-            f"{refusal}: the destination would decode it with another format or schema. Give both "
-            "topics the same format, and set translate_schema between registries."
-        )
 
 
 def _foreign_schemas(

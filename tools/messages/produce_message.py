@@ -106,7 +106,7 @@ def preview(context: ToolContext, item: NewMessage) -> Plan:
         warnings=warnings,
         note="A written record cannot be withdrawn, and consumers will process it.",
     )
-    what = "a tombstone" if value.data is None else f"a record of {len(value.data):,} bytes"
+    what = "a tombstone" if value.data is None else f"one {len(value.data):,}-byte value"
     summary = f"Write {what} to topic {item.topic} on cluster {destination.cluster}."
     return Plan(result=result, summary=summary, outgoing=outgoing)
 

@@ -1,6 +1,5 @@
 """What copy_message and produce_message share: the destination, provenance and the write."""
 
-import random
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -75,7 +74,7 @@ def prepare(
 ) -> Outgoing:
     own = {name for name, _ in headers}
     added = [(name, fact.encode()) for name, fact in stamps.items() if name not in own]
-    number = _place(topic, key, partition)
+    number = _place(topic, key, value, partition)
     record = Record(number, 0, _now(), key, value, [*headers, *added])
     warnings = _check_topic_takes(destination, topic.name, record)
     if clashes := [name for name in stamps if name in own]:
@@ -89,12 +88,13 @@ def written_facts(result: Any) -> dict[str, Any]:
     return {"partition": result.written_partition, "offset": result.written_offset}
 
 
-def _place(topic: Topic, key: bytes | None, partition: int | None) -> int:
+def _place(topic: Topic, key: bytes | None, value: bytes | None, partition: int | None) -> int:
     if partition is None and key is not None:
         partition = partition_for(key, len(topic.partitions))
     if partition is None:
-        led = [each.number for each in topic.partitions if each.leader is not None]
-        partition = random.choice(led or [0])
+        # Any partition will do, but it should be the one that the preview showed.
+        led = [each.number for each in topic.partitions if each.leader is not None] or [0]
+        partition = led[partition_for(value or b"", len(led))]
     if topic.partition(partition).leader is None:
         raise Unreachable(
             f"Partition {partition} of topic {topic.name!r} has no leader, so nothing was written."

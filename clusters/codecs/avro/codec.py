@@ -5,6 +5,7 @@ from clusters.codecs.avro.reader import ReaderSource
 from clusters.codecs.avro.types import parse_schema
 from clusters.codecs.avro.writer import Writer
 from clusters.codecs.decoded import BadSchema, Codec, Encoded
+from clusters.codecs.framing import long_bytes, read_long
 from clusters.codecs.plain import given_document
 
 
@@ -24,3 +25,18 @@ class AvroCodec(Codec):
 
     def write(self, text: str) -> Encoded:
         return Writer().write(self.type, given_document(text))
+
+
+class RegisteredAvroCodec(AvroCodec):
+    """Confluent's serializers leave out the length of a payload that is nothing but bytes."""
+
+    def read(self, data: bytes, start: int) -> Any:
+        if self.type.kind == "bytes":
+            return self._read(long_bytes(len(data) - start) + data[start:], 0)
+        return self._read(data, start)
+
+    def write(self, text: str) -> Encoded:
+        data, warnings = super().write(text)
+        return Encoded(
+            data[read_long(data, 0)[1] :] if self.type.kind == "bytes" else data, warnings
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +16,8 @@ PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "str
 NO_DEFAULT = object()
 # The member that names a record's branch in a union of several. No Avro field can be called so.
 BRANCH = "@type"
+
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 
 
 class Field(NamedTuple):
@@ -54,10 +57,17 @@ def parse_schema(text: str, references: Iterable[str] = ()) -> AvroType:
     parser = _Parser()
     try:
         for reference in references:
-            parser.parse(json.loads(reference), "")
-        return parser.parse(json.loads(text), "")
+            parser.parse(_load(reference), "")
+        return parser.parse(_load(text), "")
     except ValueError as error:
         raise BadSchema(f"The Avro schema is not valid JSON: {error}.") from None
+
+
+def _load(text: str) -> Any:
+    """Avro's Java parser allows comments, and many files begin with a licence in one."""
+    return json.loads(
+        _STRING_OR_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    )
 
 
 class _Parser:

@@ -110,6 +110,11 @@ def test_keys_are_sorted_and_the_record_is_named():
     assert message["message_type"] == "shop.Order"
 
 
+def test_a_schema_file_may_have_comments():
+    text = '/* A "licence" */ {"type": "enum", // why\r\n "name": "E", "symbols": ["a//b/*"]}'
+    assert AvroCodec(text).read(b"\0", 0) == "a//b/*"
+
+
 def test_blocks_that_carry_their_size_are_read():
     assert codec({"type": "array", "items": "int"}).read(b"\x03\x04\x02\x04\x02\x06\0", 0) == [
         1,

@@ -155,9 +155,16 @@ def test_a_guid_in_a_header_comes_before_a_prefix(confluent, classes):
 
 def test_an_id_in_a_header_is_read_and_a_malformed_header_is_passed_over(confluent):
     value = confluent.avro("t", ORDER, {"id": 1})
-    for data, header in [(value[5:], value[:5]), (value, b"\x07"), (value, None)]:
-        message = show(data, confluent.decoding, headers=[("__value_schema_id", header)])
-        assert message["value"] == '{"id":1}'
+    decoder = TopicDecoder(confluent.decoding, Masking(), "t")
+    for data, header in [(value, b"\x07"), (value[5:], value[:5]), (value, None)]:
+        assert decoder.value(data, [("__value_schema_id", header)]).document == {"id": 1}
+
+
+def test_a_schema_of_bytes_alone_has_no_length_before_them(confluent):
+    value = confluent.avro("t", {"type": "bytes"}, b"\x01\xff")
+    assert show(value, confluent.decoding)["value"] == '"\\u0001\xff"'
+    codec, _ = registry_for(confluent.decoding.registry).compiled(1, "t-value").codec_named("")
+    assert codec.write('"\\u0001\xff"').data == value[5:]
 
 
 def test_an_id_is_looked_up_in_the_context_of_the_topic(confluent):

@@ -184,3 +184,14 @@ def test_a_record_cannot_be_moved_out_from_under_its_mask(connect, topics, sourc
     result = copy(connect(masking=[ours, theirs]), source, destination, 4)
     assert json.loads(result["message"]["value"]) == {"pin": "[redacted]"}
     assert topics.read(destination)[0].value() == b'{"pin":"1234"}'
+
+
+def test_a_masked_record_cannot_be_moved_to_where_its_id_names_other_fields(
+    connect, topics, far, far_registry
+):
+    source, destination, registry = topics.create(), topics.create(), Serializers(far_registry.url)
+    assert registry.register(f":.prod:{source}-value", record_schema(pin="int")) == 1
+    assert registry.register(f"{destination}-value", record_schema(count="int")) == 1
+    topics.produce(source, [b"\0\0\0\0\x01\x02"])
+    with pytest.raises(ItemFailed, match="another format or schema"):
+        copy(connect(far.cluster, masking=[{"topic": "*", "fields": "pin"}]), source, destination)
