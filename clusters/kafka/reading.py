@@ -7,7 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
+
+from confluent_kafka import Message
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, Unreachable
@@ -47,32 +49,47 @@ def first_records(
     committed: bool = False,
 ) -> Found:
     """Up to `count` records from the start of each span. A silent broker fails only its own."""
-    counts = _each(spans, count)
+    fetched = _fetch(connection, topic, spans, _each(spans, count), committed=committed)
+    return {
+        number: found if isinstance(found, ClusterError) else list(map(record_of, found))
+        for number, found in fetched.items()
+    }
+
+
+def _fetch(
+    connection: Connection,
+    topic: str,
+    spans: Mapping[int, range],
+    counts: Mapping[int, int],
+    *,
+    committed: bool,
+) -> dict[int, list[Message] | ClusterError]:
     spans = {number: span if counts[number] else range(0) for number, span in spans.items()}
-    records: dict[int, list[Record]] = {number: [] for number in spans}
+    kept: dict[int, list[Message]] = {number: [] for number in spans}
     size, deadline = 0, monotonic() + REQUEST_TIMEOUT
     with RangeReader(connection, topic, spans, committed=committed) as reader:
         while not reader.done and monotonic() < deadline:
-            for message in reader.read(min(max(counts.values()), _NEARBY), 0.1):
-                record = record_of(message)
-                kept = records[record.partition]
-                kept.append(record)
-                size += len(record.value or b"") + len(record.key or b"")
-                if size > MAX_BYTES:
-                    raise ClusterError(
-                        f"Those records take more than {MAX_BYTES >> 20} MiB. Ask for fewer."
-                    )
-                if len(kept) == counts[record.partition]:
-                    reader.abandon(record.partition)
-                    break
+            run = reader.read(_NEARBY, 0.1)
+            if not run:
+                continue
+            number: Any = run[0].partition()
+            run = run[: counts[number] - len(kept[number])]
+            kept[number] += run
+            if len(kept[number]) == counts[number]:
+                reader.abandon(number)
+            size += sum(map(len, run))
+            if size > MAX_BYTES:
+                raise ClusterError(
+                    f"Those records take more than {MAX_BYTES >> 20} MiB. Ask for fewer."
+                )
     return {
-        number: kept
-        if len(kept) == counts[number] or reader.positions[number] >= spans[number].stop
+        number: found
+        if len(found) == counts[number] or reader.positions[number] >= spans[number].stop
         else Unreachable(
             f"Kafka cluster {connection.name!r} did not send the records of partition {number} "
             f"of topic {topic!r} in time."
         )
-        for number, kept in records.items()
+        for number, found in kept.items()
     }
 
 
@@ -160,9 +177,11 @@ def transaction_states(
             near = spans and offset - spans[-1].start < _NEARBY
             spans.append(range(spans.pop().start if near else offset, offset + 1))
     while batch := {partition: spans.pop() for partition, spans in pending.items() if spans}:
-        for found in first_records(connection, topic, batch, _NEARBY, committed=True).values():
-            for record in known(found):
-                states.pop((record.partition, record.offset), None)
+        fetched = _fetch(connection, topic, batch, _each(batch, _NEARBY), committed=True)
+        for partition, found in fetched.items():
+            offsets: Any = map(Message.offset, known(found))
+            for offset in offsets:
+                states.pop((partition, offset), None)
     return states
 
 

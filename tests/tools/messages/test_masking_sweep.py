@@ -52,7 +52,7 @@ def planted(topics, confluent):
         b"\xff" + MARKER.encode(),
         b"\0\x7f\xff\xff\xff" + MARKER.encode(),
     ]
-    record = {"key": MARKER, "headers": [("token", MARKER), ("token", b"\xff" + MARKER.encode())]}
+    record = {"key": MARKER, "headers": [("token", b"\xff" + MARKER.encode()), ("token", MARKER)]}
     topics.produce(topic, [record | {"value": value, "timestamp": 1000} for value in values])
     group = commit(topics, topic, {0: 3})
     member = Consumer(topics.settings | {"group.id": group, "enable.auto.commit": False})
