@@ -72,7 +72,7 @@ def check_mask_rule(rule: MaskRule) -> None:
         raise ValueError(f"The action must be redact or hash, not {rule.action!r}.")
     if not (rule.fields or rule.headers or rule.key):
         raise ValueError("The rule hides nothing: give it fields, headers or the key.")
-    _check_trimmed([*rule.fields, *rule.headers])
+    _check_single([*rule.fields, *rule.headers])
     for path in rule.fields:
         if len(path) > MAX_PATH_LENGTH or path.startswith("$.") or not _PATH.fullmatch(path):
             raise ValueError(
@@ -85,7 +85,9 @@ def check_mask_rule(rule: MaskRule) -> None:
             raise ValueError(f"{name!r}: * can stand only for one whole name in a field path.")
 
 
-def _check_trimmed(names: Iterable[str]) -> None:
+def _check_single(names: Iterable[str]) -> None:
     for name in names:
         if not name or name != name.strip():
             raise ValueError(f"{name!r} is empty, or begins or ends with a space.")
+        if "," in name or name[0] in "\"'":
+            raise ValueError(f"{name!r}: give each name by itself, without commas or quotes.")

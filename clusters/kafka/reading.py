@@ -25,6 +25,7 @@ MAX_BYTES = 256 * 2**20
 _NEARBY = 2000
 
 Transaction = Literal["aborted", "open"]
+States = dict[tuple[int, int], Transaction]
 Found = dict[int, list[Record] | ClusterError]
 
 
@@ -36,8 +37,20 @@ class Addressed(Protocol):
     def offset(self) -> int: ...
 
 
-def read_range(connection: Connection, topic: str, partition: int, span: range) -> list[Record]:
-    return known(first_records(connection, topic, {partition: span}, len(span))[partition])
+def read_range(
+    connection: Connection, topic: str, partition: int, span: range
+) -> tuple[list[Record], States]:
+    """Every record of a span, and their `transaction_states`."""
+
+    def read(span: range, *, committed: bool) -> list[Record]:
+        found = first_records(connection, topic, {partition: span}, len(span), committed=committed)
+        return known(found[partition])
+
+    stable = _stable_offsets(connection, topic, [partition])
+    visible = read(range(span.start, min(span.stop, stable[partition])), committed=True)
+    # Usually every offset holds a committed record, and one read has told all.
+    records = visible if len(visible) == len(span) else read(span, committed=False)
+    return records, _if_hidden(_addresses(records) - _addresses(visible), stable)
 
 
 def first_records(
@@ -145,31 +158,13 @@ def last_records(
     return results
 
 
-def first_committed(
-    connection: Connection, topic: str, partition: int, span: range
-) -> Record | None:
-    """What a `read_committed` consumer at the span's start would get next, if anything."""
-    stable = _stable_offsets(connection, topic, [partition])[partition]
-    spans = {partition: range(span.start, min(span.stop, stable))}
-    found = known(first_records(connection, topic, spans, 1, committed=True)[partition])
-    return found[0] if found else None
-
-
-def transaction_states(
-    connection: Connection, topic: str, records: Iterable[Addressed]
-) -> dict[tuple[int, int], Transaction]:
-    """The records that `read_committed` consumers do not see, by partition and offset.
-
-    All from the last stable offset on are `open`: in an open transaction, or waiting behind one.
-    """
-    addresses = sorted({(record.partition, record.offset) for record in records})
+def transaction_states(connection: Connection, topic: str, records: Iterable[Addressed]) -> States:
+    """The records that `read_committed` consumers do not see, by partition and offset."""
+    addresses = sorted(_addresses(records))
     if not addresses:
         return {}
     stable = _stable_offsets(connection, topic, {partition for partition, _ in addresses})
-    states: dict[tuple[int, int], Transaction] = {
-        (partition, offset): "open" if offset >= stable[partition] else "aborted"
-        for partition, offset in addresses
-    }
+    states = _if_hidden(addresses, stable)
     pending: dict[int, list[range]] = defaultdict(list)
     for partition, offset in addresses:
         if offset < stable[partition]:
@@ -183,6 +178,18 @@ def transaction_states(
             for offset in offsets:
                 states.pop((partition, offset), None)
     return states
+
+
+def _addresses(records: Iterable[Addressed]) -> set[tuple[int, int]]:
+    return {(record.partition, record.offset) for record in records}
+
+
+def _if_hidden(addresses: Iterable[tuple[int, int]], stable: Mapping[int, int]) -> States:
+    """All from the last stable offset on are in an open transaction, or waiting behind one."""
+    return {
+        (partition, offset): "open" if offset >= stable[partition] else "aborted"
+        for partition, offset in addresses
+    }
 
 
 def _stable_offsets(connection: Connection, topic: str, numbers: Iterable[int]) -> dict[int, int]:

@@ -8,7 +8,7 @@ from clusters.errors import ClusterError, NotFound
 from clusters.kafka.records import Record
 from tools.context import Access, ToolContext
 from tools.errors import ToolError
-from tools.messages.fetching import decode_all, records_around, render_all
+from tools.messages.fetching import records_around
 from tools.messages.mask_guard import check_stays_masked
 from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage
 from tools.messages.sending import (
@@ -67,7 +67,14 @@ def preview(context: ToolContext, item: Copy) -> Plan:
     if (source.cluster, item.source_topic) == (destination.cluster, item.destination_topic):
         raise ToolError("The source and the destination are the same topic on the same cluster.")
     topic = destination_topic(destination, item.destination_topic)
-    [record] = records_around(source, item.source_topic, item.source_partition, item.source_offset)
+    [(record, message)] = records_around(
+        source,
+        item.source_topic,
+        item.source_partition,
+        item.source_offset,
+        0,
+        item.max_value_bytes,
+    )
     foreign = _foreign_schemas(source, destination, item, record)
     check_stays_masked(
         context,
@@ -78,8 +85,6 @@ def preview(context: ToolContext, item: Copy) -> Plan:
         foreign_schema=bool(foreign),
         translated=item.translate_schema,
     )
-    decoded = decode_all(source, item.source_topic, [record])
-    [message] = render_all(source, item.source_topic, decoded, item.max_value_bytes)
     outgoing = prepare(
         destination,
         topic,

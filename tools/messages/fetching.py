@@ -1,12 +1,9 @@
 """Reading the record at an address, for the tools that are given one."""
 
-from collections.abc import Sequence
-
-from clusters.codecs.decoded import DecodedRecord
 from clusters.codecs.decoder import decoder_for
 from clusters.errors import NotFound
 from clusters.kafka.offsets import topic_ranges
-from clusters.kafka.reading import read_range, transaction_states
+from clusters.kafka.reading import read_range
 from clusters.kafka.records import Record
 from tools.context import Access
 from tools.errors import ToolError
@@ -14,8 +11,8 @@ from tools.messages.rendering import RenderedMessage, render
 
 
 def records_around(
-    access: Access, topic: str, partition: int, offset: int, context: int = 0
-) -> list[Record]:
+    access: Access, topic: str, partition: int, offset: int, context: int, max_value_bytes: int
+) -> list[tuple[Record, RenderedMessage]]:
     """The record at exactly an offset, with those up to `context` offsets either side of it."""
     if offset < 0:
         raise ToolError(f"The offset must be 0 or more, not {offset}.")
@@ -26,22 +23,11 @@ def records_around(
         holds = f"offsets {held.start} to {held.end - 1}" if held.count else "no records"
         raise NotFound(f"{absent}: {cause}. The partition holds {holds}.")
     span = range(max(held.start, offset - context), min(held.end, offset + context + 1))
-    records = read_range(access.connection, topic, partition, span)
+    records, states = read_range(access.connection, topic, partition, span)
     if all(record.offset != offset for record in records):
         raise NotFound(f"{absent}: it was compacted away, or is a transaction marker.")
-    return records
-
-
-def decode_all(access: Access, topic: str, records: Sequence[Record]) -> list[DecodedRecord]:
-    return list(map(decoder_for(access.decoding, access.masking, topic).decode, records))
-
-
-def render_all(
-    access: Access, topic: str, records: Sequence[DecodedRecord], max_value_bytes: int
-) -> list[RenderedMessage]:
-    """Each with the state of its transaction, if that hides it from some consumers."""
-    states = transaction_states(access.connection, topic, records)
+    decode = decoder_for(access.decoding, access.masking, topic).decode
     return [
-        render(record, max_value_bytes, states.get((record.partition, record.offset)))
+        (record, render(decode(record), max_value_bytes, states.get((partition, record.offset))))
         for record in records
     ]

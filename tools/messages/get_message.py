@@ -3,7 +3,7 @@ from pydantic import Field
 from tools.batch import batch_tool
 from tools.context import ToolContext
 from tools.errors import ToolError
-from tools.messages.fetching import decode_all, records_around, render_all
+from tools.messages.fetching import records_around
 from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage
 from tools.shapes import Input, Integer, Output, amount, require
 
@@ -33,10 +33,11 @@ def get_message(context: ToolContext, item: Address) -> MessageInContext:
     topic = require("topic", item.topic)
     if item.context < 0:
         raise ToolError(f"context must be 0 or more, not {item.context}.")
-    here = context.here
-    records = records_around(here, topic, item.partition, item.offset, item.context)
-    shown = render_all(here, topic, decode_all(here, topic, records), item.max_value_bytes)
-    at = [record.offset for record in records].index(item.offset)
+    found = records_around(
+        context.here, topic, item.partition, item.offset, item.context, item.max_value_bytes
+    )
+    shown = [message for _, message in found]
+    at = [message.offset for message in shown].index(item.offset)
     return MessageInContext(
         topic=topic, message=shown[at], before=shown[:at], after=shown[at + 1 :]
     )

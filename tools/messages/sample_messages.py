@@ -1,15 +1,15 @@
 from collections.abc import Mapping
 
+from clusters.codecs.decoder import decoder_for
 from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka.offsets import offset_ranges
-from clusters.kafka.reading import Found, last_records
+from clusters.kafka.reading import Found, last_records, transaction_states
 from clusters.kafka.topics import TopicPartition, describe_topic
 from tools.batch import batch_tool
 from tools.context import ToolContext
 from tools.messages import profile
-from tools.messages.fetching import decode_all, render_all
-from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage
+from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage, render
 from tools.shapes import Input, Integer, Output, amount, require
 
 MAX_FIELDS = 300
@@ -50,21 +50,23 @@ def sample_messages(context: ToolContext, item: SampleRequest) -> Sample:
     here = context.here
     topic = describe_topic(here.connection, require("topic", item.topic))
     chosen = [TopicPartition(topic.name, topic.partition(n).number) for n in item.partitions]
-    spans, failures = {}, []
+    spans, failures = {}, {}
     for address, held in offset_ranges(here.connection, chosen or topic.addresses).items():
         if isinstance(held, ClusterError):
-            failures.append(held)
+            failures[address.partition] = held
         else:
             spans[address.partition] = range(held.start, held.end)
     found = newest_records(here.connection, topic.name, spans, item.sample_size)
-    failures += [each for each in found.values() if isinstance(each, ClusterError)]
+    failures |= {n: each for n, each in found.items() if isinstance(each, ClusterError)}
     taken = {number: each for number, each in found.items() if isinstance(each, list) and each}
     if failures and not taken:
-        raise failures[0]
+        raise failures[min(failures)]
 
-    records = decode_all(here, topic.name, [record for each in taken.values() for record in each])
+    decode = decoder_for(here.decoding, here.masking, topic.name).decode
+    records = [decode(record) for each in taken.values() for record in each]
+    states = transaction_states(here.connection, topic.name, records)
     fields = profile.json_fields(records)
-    warnings = [f"{len(failures)} partitions were not sampled. {each}" for each in failures[:1]]
+    warnings = [_unsampled(failures)] if failures else []
     if len(fields) > MAX_FIELDS:
         warnings.append(
             f"json_fields lists the {MAX_FIELDS} most frequent of {len(fields)} paths. "
@@ -74,7 +76,10 @@ def sample_messages(context: ToolContext, item: SampleRequest) -> Sample:
         fields = sorted(frequent, key=lambda field: field.path)
     return Sample(
         topic=topic.name,
-        messages=render_all(here, topic.name, records, item.max_value_bytes),
+        messages=[
+            render(record, item.max_value_bytes, states.get((record.partition, record.offset)))
+            for record in records
+        ],
         sampled_ranges=[
             SampledRange(partition=number, start=each[0].offset, end=spans[number].stop)
             for number, each in taken.items()
@@ -86,6 +91,13 @@ def sample_messages(context: ToolContext, item: SampleRequest) -> Sample:
         schemas=profile.schema_counts(records),
         warnings=warnings,
     )
+
+
+def _unsampled(failures: Mapping[int, ClusterError]) -> str:
+    numbers = sorted(failures)
+    more = f" and {len(numbers) - 20} more" if len(numbers) > 20 else ""
+    listed = ", ".join(map(str, numbers[:20]))
+    return f"Not sampled: partition {listed}{more}. {failures[numbers[0]]}"
 
 
 def newest_records(

@@ -162,6 +162,8 @@ def test_tombstones_plain_keys_and_other_topics_are_left_alone():
         MaskRule("t", ("$.a",)),
         MaskRule("t", ("a..b",)),
         MaskRule("t", ("a ",)),
+        MaskRule("t", ("pin, card",)),
+        MaskRule("t", ('"pin"',)),
         MaskRule("t", ("card*",)),
         MaskRule("t", headers=("x-*",)),
     ],

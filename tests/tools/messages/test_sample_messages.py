@@ -1,10 +1,13 @@
 import json
 
 import pytest
+from confluent_kafka.admin import NewTopic
 
 from tests.support.agent import ItemFailed
 from tests.support.log_shapes import Transactions
+from tests.support.rows import add_cluster, unique
 from tests.support.serializers import record_schema
+from tests.support.topics import Topics
 from tools.messages.sample_messages import shares
 
 
@@ -108,3 +111,16 @@ def test_redacted_keys_give_no_statistics_and_hashed_ones_still_correlate(connec
     assert (redacted["key_stats"]["unique"], redacted["key_in_value"]) == (None, [])
     hashed = sample(connect(masking=[rule | {"action": "hash"}]), topic)
     assert (hashed["key_stats"]["unique"], hashed["key_in_value"]) == (2, ["id"])
+
+
+def test_a_dead_broker_costs_only_its_own_partitions(connect, three_brokers):
+    topics, topic = Topics(three_brokers.address(1)), unique("partly")
+    topics.admin.create_topics([NewTopic(topic, 2, replica_assignment=[[1], [3]])])[topic].result(
+        60
+    )
+    topics.produce(topic, [{"value": "v", "partition": number} for number in (0, 0, 1)])
+    agent = connect(add_cluster(three_brokers.address(1)))
+    three_brokers.freeze_broker(3)
+    result = sample(agent, topic, sample_size=2)
+    assert addresses(result) == [(0, 0), (0, 1)]
+    assert "Not sampled: partition 1." in result["warnings"][0]
