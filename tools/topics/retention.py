@@ -52,7 +52,7 @@ def assess_retention(
 
 
 def cleanup_policies(configs: Configs) -> set[str]:
-    return _policies(configs.get("cleanup.policy", UNLISTED).value)
+    return policies(configs.get("cleanup.policy", UNLISTED).value)
 
 
 def tightened_age_limit(current: Mapping[str, str], edits: Requested) -> int | None:
@@ -78,7 +78,7 @@ def retention_warnings(current: Mapping[str, str], edits: Requested) -> list[str
             "messages are deleted for good, however recent they are."
         )
     old, new = current.get("cleanup.policy", ""), edits.get("cleanup.policy")
-    if new is not None and _policies(new) != _policies(old):
+    if new is not None and policies(new) != policies(old):
         warnings.append(
             f"cleanup.policy goes from {old!r} to {new!r}. compact keeps only each key's latest "
             "value and refuses messages without a key; delete drops whatever is past retention."
@@ -86,12 +86,12 @@ def retention_warnings(current: Mapping[str, str], edits: Requested) -> list[str
     return warnings
 
 
-def _policies(cleanup_policy: str) -> set[str]:
+def policies(cleanup_policy: str) -> set[str]:
     return {policy.strip() for policy in cleanup_policy.split(",")} - {""}
 
 
 def _age_limit(values: Mapping[str, str]) -> int | None:
-    if "delete" not in _policies(values.get("cleanup.policy", "delete")):
+    if "delete" not in policies(values.get("cleanup.policy", "delete")):
         return None
     milliseconds = int(values.get("retention.ms") or -1)
     return milliseconds if milliseconds >= 0 else None
