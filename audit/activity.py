@@ -63,8 +63,11 @@ def activity(search: Search, page_size: int) -> Activity:
     )
     step, ranges = stretches(since, max(until, since + STEPS["minute"]))
     plan = search.plan()
-    counts = (sum((_count(entries, *span) for entries in plan), Counter()) for span in ranges)
-    return Activity(step, [Bar(*span, **count) for span, count in zip(ranges, counts, strict=True)])
+    bars = []
+    for start, end in ranges:
+        counts = sum((_count(entries, start, end) for entries in plan), Counter())
+        bars.append(Bar(start, end, **counts))
+    return Activity(step, bars)
 
 
 def stretches(since: datetime, until: datetime) -> tuple[str, list[tuple[datetime, datetime]]]:

@@ -14,7 +14,10 @@ from audit.models import Kind
 from audit.recorder import record_event
 from audit.visitors import visitor_fields
 
-Admin = ModelAdmin[Any] if TYPE_CHECKING else object
+if TYPE_CHECKING:
+    Admin = ModelAdmin[Any]
+else:
+    Admin = object
 
 # Fields of our own say so with `secret = True`.
 SECRET_NAMES = {"password", "digest"}

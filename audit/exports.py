@@ -5,6 +5,7 @@ import io
 import json
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from operator import itemgetter
 from typing import Any
 
 from asgiref.sync import sync_to_async
@@ -52,15 +53,15 @@ async def streamed(chunks: Iterator[str]) -> AsyncIterator[str]:
 
 
 def _pages(search: Search) -> Iterator[list[Row]]:
-    for records in search.pages(ROWS_AT_ONCE):
+    for ids in search.ids(ROWS_AT_ONCE):
         subjects: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        named = AuditSubject.objects.filter(record__in=[record.pk for record in records])
+        named = AuditSubject.objects.filter(record__in=ids)
         for record_id, kind, name in sorted(named.values_list("record_id", "kind", "name")):
             subjects[record_id][kind].append(name)
+        rows = AuditRecord.objects.filter(pk__in=ids).order_by().values(*FIELDS)
         yield [
-            {name: getattr(record, name) for name in FIELDS}
-            | {"time": record.time.isoformat(), "subjects": subjects[record.pk]}
-            for record in records
+            row | {"time": row["time"].isoformat(), "subjects": subjects[row["id"]]}
+            for row in sorted(rows, key=itemgetter("time", "id"), reverse=True)
         ]
 
 

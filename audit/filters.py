@@ -21,7 +21,7 @@ class MomentInput(forms.DateTimeInput):
             moment = Moment().clean(value)
         except ValidationError:
             return None
-        return moment and moment.strftime(URL_TIME + (":%S" if moment.second else ""))
+        return format(moment, URL_TIME + (":%S" if moment.second else "")) if moment else None
 
 
 class Moment(forms.DateTimeField):

@@ -102,7 +102,7 @@ class AuditRecord(models.Model):
         return reverse("audit:record", args=[self.pk])
 
 
-class RecordTimeField(models.DateTimeField):  # type: ignore[type-arg]
+class RecordTimeField(models.DateTimeField):
     """A copy of the record's time, so that one index gives a subject's records in order."""
 
     def pre_save(self, model_instance: Any, add: bool) -> datetime:

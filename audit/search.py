@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import product
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -87,13 +88,15 @@ class Search:
         self.filters, self.since, self.until = filters, since, until
 
     def page(self, size: int, before: Position | None = None) -> list[AuditRecord]:
-        return _records(self._positions(self.plan(before), size, before))
+        ids = [position.id for position in self._positions(self.plan(before), size, before)]
+        records = AuditRecord.objects.filter(pk__in=ids).order_by()
+        return sorted(records, key=attrgetter("time", "id"), reverse=True)
 
-    def pages(self, size: int) -> Iterator[list[AuditRecord]]:
-        """Every match. No query stays open between two pages."""
+    def ids(self, size: int) -> Iterator[list[int]]:
+        """Of every match, a page at a time. No query stays open between two pages."""
         plan, before = self.plan(), None
         while positions := self._positions(plan, size, before):
-            yield _records(positions)
+            yield [position.id for position in positions]
             before = positions[-1]
 
     def plan(self, before: Position | None = None) -> list[Entries]:
@@ -144,9 +147,3 @@ def _query(choice: Sequence[tuple[Place, list[Place]]], reach: dict[Place, datet
     tests = [place.test(entries) for place, _ in choice if place != rarest]
     tests += [~place.test(entries) for _, covered in choice for place in covered]
     return Entries(entries.rows.filter(*tests), entries.id, entries.via)
-
-
-def _records(positions: list[Position]) -> list[AuditRecord]:
-    found = AuditRecord.objects.order_by().in_bulk([position.id for position in positions])
-    # One may have been pruned since its position was read.
-    return [found[position.id] for position in positions if position.id in found]

@@ -1,6 +1,7 @@
 """Who may open a page, and how the audit log names them."""
 
 from collections.abc import Callable
+from typing import Any
 
 from django.contrib.auth.decorators import login_required, permission_required
 from django.http import HttpRequest, HttpResponseBase
@@ -16,7 +17,7 @@ def page_for(permission: str) -> Callable[[View], View]:
     return lambda view: never_cache(login_required(permitted(require_safe(view))))
 
 
-def visitor_fields(request: HttpRequest) -> dict[str, str]:
+def visitor_fields(request: HttpRequest) -> dict[str, Any]:
     """Who did something on a page, as fields of an audit record."""
     return {
         "user": request.user.get_username(),

@@ -1,6 +1,7 @@
 """Sends each request to Django, the health check, an MCP endpoint or the live audit tail."""
 
 import os
+from typing import Any
 
 from channels.routing import ProtocolTypeRouter
 from django.conf import settings
@@ -9,7 +10,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kafkamcp.settings")
-pages = get_asgi_application()
+pages: Any = get_asgi_application()
 
 # These import models, which are ready only now.
 from audit.live import tail  # noqa: E402

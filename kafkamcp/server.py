@@ -24,6 +24,13 @@ class BoundedRequest(http_protocol.WebRequest):  # type: ignore[misc]
         if self.content.tell() <= settings.MAX_BODY_BYTES:
             super().handleContentChunk(data)
 
+    def handle_exception(self, exception: Exception) -> None:
+        """Once a response has begun, only a broken connection tells that it is not whole."""
+        if not self._response_started:
+            super().handle_exception(exception)
+        elif not self.finished:
+            self.transport.abortConnection()
+
 
 def serve(on_ready: Callable[[], None]) -> None:
     """Block until SIGINT or SIGTERM."""

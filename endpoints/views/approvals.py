@@ -16,6 +16,7 @@ from django.views.decorators.cache import never_cache
 
 from audit.targets import Target
 from audit.visitors import page_for
+from clusters.secrets import UnreadableSecret
 from endpoints.approvals import decisions
 from endpoints.models import Approval
 
@@ -61,7 +62,10 @@ def approval_detail(request: HttpRequest, pk: UUID) -> HttpResponse:
             return redirect("approvals:detail", pk)
         except decisions.CannotDecide as refusal:
             form.add_error(None, str(refusal))
-    asked = approval.request()
+    try:
+        asked, unreadable = approval.request(), ""
+    except UnreadableSecret as error:
+        asked, unreadable = None, str(error)
     asks = "asks" if approval.state == PENDING else "asked"
     context = {
         "title": f"{approval.requester} {asks} to run {approval.tool}",
@@ -70,6 +74,7 @@ def approval_detail(request: HttpRequest, pk: UUID) -> HttpResponse:
         "arguments": asked and _exact(asked["arguments"]),
         "preview": asked and _exact(asked["preview"]["results"]),
         "result": approval.result and _exact(approval.result["results"]),
+        "unreadable": unreadable,
         "form": form,
         "obstacle": _obstacle(approval, user),
     }

@@ -56,7 +56,9 @@ class Attempt:
 
     def succeed(self) -> None:
         self._counters.filter(slot=self._own_slot).delete()
-        self._counters.filter(attempts__gt=0).update(attempts=F("attempts") - 1)
+        # One row at a time, so that this cannot deadlock with the locks of `begin`.
+        for slot in self._limits:
+            self._counters.filter(slot=slot, attempts__gt=0).update(attempts=F("attempts") - 1)
 
 
 def _slot(table: int, key: str) -> int:

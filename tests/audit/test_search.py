@@ -76,7 +76,7 @@ def test_pages_export_and_chart_hold_exactly_what_matches(records, filters, firs
             found += page
             before = Position(page[-1].time, page[-1].pk)
         assert found == expected
-        assert [record for page in wanted.pages(17) for record in page] == expected
+        assert [pk for ids in wanted.ids(17) for pk in ids] == [record.pk for record in expected]
         assert activity(wanted, 17).total == len(expected)
 
 

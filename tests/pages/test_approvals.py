@@ -5,6 +5,7 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
+from clusters.secrets import Secret
 from endpoints.models import Approval
 from tests.support.visitors import MARKUP, logged_in, visitor
 
@@ -102,3 +103,11 @@ def test_an_overdue_request_shows_as_expired(ask, approver):
     page = approver.get(asked.url).text
     assert "Expired" in page
     assert "Approve and apply" not in page
+
+
+def test_a_request_sealed_with_a_lost_key_can_still_be_rejected(ask, approver):
+    asked = ask()
+    asked.rows.update(payload=Secret("not of our key"))
+    assert "encrypted with another key" in approver.get(asked.url).text
+    approver.post(asked.url, {"decision": "reject", "reason": "Ask again."})
+    assert asked.state() == "rejected"

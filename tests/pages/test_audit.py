@@ -3,7 +3,9 @@ import io
 import json
 from datetime import timedelta
 
+import httpx2
 import pytest
+from django.db import connection
 from django.utils import timezone
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect as open_socket
@@ -154,6 +156,33 @@ def test_jsonl_streams_every_match_unchanged(download):
     assert len({row["id"] for row in rows}) == len(rows) == count
     assert {row["client"] for row in rows} == {"=1"}
     assert response.headers["Transfer-Encoding"] == "chunked"
+
+
+def test_an_export_waits_for_a_reader_who_has_stopped(server, auditor, download):
+    user, bulk = unique("user"), {"padding": "x" * 40_000}
+    records = AuditRecord.objects.filter(user=user)
+    oldest = record_event("call", "x", user=user)
+    # One page, and far more than the sockets' buffers hold.
+    records.bulk_create(AuditRecord(user=user, details=bulk) for _ in range(ROWS_AT_ONCE))
+    with (
+        http_client(cookies=cookies_of(auditor)) as client,
+        client.stream("GET", f"{server.url}/audit/export.jsonl?user={user}") as stalled,
+    ):
+        assert download("jsonl", user=user).content.count(b"\n") == ROWS_AT_ONCE + 1
+        oldest.delete()
+        assert stalled.read().count(b"\n") == ROWS_AT_ONCE
+    records.delete()
+
+
+def test_an_export_that_fails_midway_is_seen_to_be_broken(download):
+    record = record_event("call", "x", user=unique("user"))
+    with connection.cursor() as cursor:
+        cursor.execute("UPDATE audit_auditrecord SET time = 'damaged' WHERE id = %s", [record.pk])
+    try:
+        with pytest.raises((httpx2.ReadError, httpx2.RemoteProtocolError)):
+            download("csv", user=record.user)
+    finally:
+        record.delete()
 
 
 def test_not_even_a_superuser_can_change_or_delete_a_record():
