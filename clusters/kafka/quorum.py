@@ -2,7 +2,7 @@
 
 from clusters.connection import Connection
 from clusters.kafka.answers import Need, known
-from clusters.kafka.wire import ask_one, protocol, refusal, responsive_broker
+from clusters.kafka.wire import ask_one, controller_route, protocol, refusal
 
 
 def active_controller(connection: Connection) -> int:
@@ -16,6 +16,6 @@ def active_controller(connection: Connection) -> int:
         partitions=[request_class.TopicData.PartitionData(partition_index=0)],
     )
     need = Need("DESCRIBE")
-    reply = ask_one(connection, request_class(topics=[log]), need, responsive_broker(connection))
+    reply = ask_one(connection, request_class(topics=[log]), need, controller_route(connection))
     quorum = reply.topics[0].partitions[0]
     return int(known(refusal(connection, quorum, need) or quorum.leader_id))

@@ -16,7 +16,7 @@ from clusters.kafka.configs import TOPIC_RESOURCE
 from clusters.kafka.offsets import leader_of
 from clusters.kafka.topics import TopicPartition, describe_topics
 from clusters.kafka.transport import Node
-from clusters.kafka.wire import Ask, ask_one, protocol, refusal, responsive_broker, tell
+from clusters.kafka.wire import Ask, ask_one, controller_route, protocol, refusal, tell
 
 T = TypeVar("T")
 
@@ -131,7 +131,7 @@ def _change(connection: Connection, request: Any, rows: str, need: Need) -> None
         return getattr(reply, rows)[0]
 
     # Under KRaft every broker passes a change on. Under ZooKeeper the others turn it down unseen.
-    row = send_to(responsive_broker(connection))
+    row = send_to(controller_route(connection))
     if row.error_code == KafkaError.NOT_CONTROLLER:
         row = send_to(describe_cluster(connection).controller)
     if error := refusal(connection, row, need, write=write):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from enum import Enum, auto
+from types import SimpleNamespace
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException
@@ -84,6 +85,15 @@ def candidates(connection: Connection) -> list[Node]:
     # Leave a turn to the bootstrap address, in case every broker has moved.
     ordered: list[Any] = [*first, *brokers[: len(_HEAD_STARTS) - 2], *seeds]
     return list(dict.fromkeys(ordered))
+
+
+def second_connection(connection: Connection, node: Node) -> Node:
+    """Another name for a broker, under which kafka-python keeps a separate connection to it."""
+    cluster = _manager(connection).cluster
+    if not (broker := cluster.broker_metadata(node)):
+        return node
+    address = SimpleNamespace(error_code=0, node_id=node, host=broker.host, port=broker.port)
+    return str(cluster.add_coordinator(address, "GROUP", "controller"))
 
 
 def learn_brokers(connection: Connection, metadata: Any) -> None:

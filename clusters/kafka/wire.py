@@ -77,7 +77,7 @@ def ask_every_broker(
 
 def tell(connection: Connection, write: Ask, need: Need) -> Any:
     """The response to a write, which is sent at most once."""
-    broker = responsive_broker(connection) if write.broker is None else write.broker
+    broker = controller_route(connection) if write.broker is None else write.broker
     [future] = transport.send(connection, broker, [write.request], Retry.UNTIL_SENT)
     return known(_checked(connection, write_answer(connection, future, need), need))
 
@@ -97,10 +97,13 @@ def metadata(connection: Connection, topics: list[str] | None, *, permissions: b
     return reply
 
 
-def responsive_broker(connection: Connection) -> Node:
-    """One that has answered just now, for a request that must not go to several."""
+def controller_route(connection: Connection) -> Node:
+    """A broker that has answered just now, to pass a request on to the controller.
+
+    A connection serves one request at a time, so reads must not queue behind a missing controller.
+    """
     metadata(connection, [])
-    return transport.candidates(connection)[0]
+    return transport.second_connection(connection, transport.candidates(connection)[0])
 
 
 def refusal(

@@ -54,7 +54,7 @@ def list_topics(context: ToolContext, query: TopicQuery) -> TopicList:
         overrides = topic_overrides(connection, (topic.name for topic in matches))
         rows = [_script_variables(topic, overrides) for topic in matches]
         kept, script_errors = filter_rows(
-            query.script, rows, query.timeout_seconds, context.cancelled
+            query.script, rows, query.timeout_seconds, context.cancelled, context.caller.user
         )
         matches = [matches[index] for index in kept]
     else:

@@ -1,6 +1,6 @@
 """Three brokers, some of which stop or hang."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from types import SimpleNamespace
 
 import pytest
@@ -66,14 +66,17 @@ def test_a_write_to_a_frozen_leader_has_an_unknown_outcome(three_brokers, scene,
     wait_until(lambda: start_offset(scene.topics, scene.pinned, 2) == 1)
 
 
-def test_without_a_controller_writes_end_unknown_and_the_cluster_is_unhealthy(three_brokers, scene):
+def test_without_a_controller_writes_end_unknown_while_reads_go_on(three_brokers, scene):
     three_brokers.freeze_broker(CONTROLLER_ID)
 
     with ThreadPoolExecutor() as threads:
         checking = threads.submit(scene.health)
-        with pytest.raises(ItemFailed, match=r"Outcome unknown.*not retried"):
-            scene.agent.one("delete_topic", confirm=True, topic=scene.copied)
+        deleting = threads.submit(scene.agent.one, "delete_topic", confirm=True, topic=scene.copied)
+        while wait([deleting], timeout=1).not_done:
+            assert scene.agent.one("describe_topic", topic=scene.pinned)["message_count"] == 1
 
+    with pytest.raises(ItemFailed, match=r"Outcome unknown.*not retried"):
+        deleting.result()
     report = checking.result()
     assert (report["healthy"], report["controller"], report["problems"]) == (False, -1, [])
     assert "No controller" in report["warnings"][0]
