@@ -127,6 +127,7 @@ PLAYGROUND_URL = setting(
 
 CELERY_APP = "kafkamcp.celery.app"
 INSTALLED_APPS = [
+    "kafkamcp",
     "clusters",
     "audit",
     "endpoints",
@@ -142,7 +143,6 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "servestatic",
-    "kafkamcp",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

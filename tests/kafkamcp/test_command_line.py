@@ -170,6 +170,12 @@ def test_check_keeps_nothing_and_import_feeds_export(variables, tmp_path):
     ]
 
 
+def test_the_first_login_can_be_made_before_the_server_has_run(tmp_path):
+    arguments = ["createsuperuser", "--no-input", "--username=admin", "--email=a@example.com"]
+
+    assert "created" in run(tmp_path, *arguments, DJANGO_SUPERUSER_PASSWORD="long enough").stdout
+
+
 def test_a_bad_variable_is_named(tmp_path):
     finished = run(tmp_path, "--server", check=False, KAFKA_MCP_DEBUG="maybe")
 
