@@ -98,7 +98,7 @@ def _slow_group(stage: Stage, incident: Incident, registry: RegistrySettings) ->
         carrier = ("post", "courier", "freight", "pickup")[number % 4]
         return _entry(number, encode, {"carrier": carrier, "weight_grams": _amount(number)})
 
-    stage.traffic(incident.topic, 24, shipment)
+    stage.traffic(incident.topic, 22, shipment)
     stage.reader(incident.group, incident.topic, client_id="tracking-1", per_second=9)
 
 

@@ -103,7 +103,7 @@ def test_a_partition_is_stuck_after_five_minutes_or_the_operators_own_limit():
         return followed(lambda t: [(t, t), (7, 9 + t)], range(0, seconds + 1, 60))
 
     assert (causes(after(240)), causes(after(300))) == ([], ["stuck_partition"])
-    assert causes(after(240), least=Severity.OK) == ["needs_history"]
+    assert causes(after(240), least=Severity.OK) == ["needs_history", "uneven_lag"]
     assert causes(after(300), stuck_seconds=900) == []
     assert causes(after(60), stuck_seconds=30) == ["stuck_partition"]
 
