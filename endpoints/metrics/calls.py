@@ -54,18 +54,18 @@ def _with_calls(settled: SettledCalls, before: datetime | None) -> Totals:
         records = records.filter(time__gte=settled.until)
     if before:
         records = records.filter(time__lt=before)
-    buckets = {
-        bucket_name(seconds): Count("pk", filter=Q(duration_ms__lte=seconds * 1000))
-        for seconds in BUCKET_SECONDS
+    measures = {
+        "calls": Count("pk"),
+        "milliseconds": Sum("duration_ms", default=0),
+        "scanned": Sum(Cast(KT("details__scanned_messages"), BigIntegerField()), default=0),
+        **{
+            bucket_name(seconds): Count("pk", filter=Q(duration_ms__lte=seconds * 1000))
+            for seconds in BUCKET_SECONDS
+        },
     }
-    grouped = records.order_by().values("cluster", "endpoint", "action", "outcome")
-    for row in grouped.annotate(
-        calls=Count("pk"),
-        milliseconds=Sum("duration_ms", default=0),
-        scanned=Sum(Cast(KT("details__scanned_messages"), BigIntegerField()), default=0),
-        **buckets,
-    ):
+    grouped = records.order_by().values_list("cluster", "endpoint", "action", "outcome")
+    for cluster, endpoint, action, outcome, *values in grouped.annotate(**measures):
         # A caller can ask for any name, and each would become a series.
-        tool = action if (action := row.pop("action")) in all_tools() else "other"
-        totals[Key(row.pop("cluster"), row.pop("endpoint"), tool, row.pop("outcome"))].update(row)
+        key = Key(cluster, endpoint, action if action in all_tools() else "other", outcome)
+        totals[key].update(dict(zip(measures, map(round, values), strict=True)))
     return totals

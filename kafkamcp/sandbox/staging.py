@@ -10,7 +10,8 @@ from itertools import count
 from typing import Any, Protocol, Self, TypeVar
 
 from confluent_kafka import Consumer, KafkaException, Message, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
 
 TICK_SECONDS = 0.2
 PATIENCE_SECONDS = 60

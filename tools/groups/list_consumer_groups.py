@@ -78,7 +78,7 @@ def list_consumer_groups(context: ToolContext, wanted: GroupFilter) -> GroupList
             "Raise limit, or filter by topic or states."
         )
     shown = found[: wanted.limit]
-    result = GroupList(groups=shown, count=len(found), groupCount=len(found), warnings=warnings)
+    result = GroupList(groups=shown, count=len(found), group_count=len(found), warnings=warnings)
     _add_lag(result, LagStore(context.here.cluster_id))
     return result
 

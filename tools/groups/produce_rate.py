@@ -42,10 +42,12 @@ def produce_rates(
         for name, seconds in WINDOWS.items()
     }
 
+    readings: list[Mapping[TopicPartition, object]] = [ends, oldest, *firsts.values()]
+
     def rate(topic: Topic) -> ProduceRate | ClusterError:
         errors = {
             address: error
-            for found in (ends, oldest, *firsts.values())
+            for found in readings
             for address in topic.addresses
             if isinstance(error := found[address], ClusterError)
         }

@@ -57,6 +57,8 @@ class PartitionLag(Position, kw_only=True, omit_defaults=True):
     last_stable: int | None = None
     next_record: NextRecord | None = None
     written: Written | None = None
+    # Only markers lay between the commit and this offset, so their deletion loses nothing.
+    markers_until: int | None = None
     missing_replicas: tuple[int, ...] = ()
     offline: bool = False
     # Since when it has had something to read and has not moved its commit.
@@ -77,7 +79,15 @@ class PartitionLag(Position, kw_only=True, omit_defaults=True):
     @property
     def only_markers(self) -> bool:
         """What is left takes up offsets, but no consumer will ever be given it."""
+        if self.markers_until is not None and self.markers_until == self.end:
+            return True
         return self.nothing_readable and self.last_stable == self.end and not self.lost
+
+    @property
+    def lost(self) -> int:
+        if self.markers_until is None or self.start is None:
+            return super().lost
+        return max(0, self.start - self.markers_until)
 
     @property
     def behind(self) -> bool:

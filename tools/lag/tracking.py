@@ -161,6 +161,8 @@ def _advance_partition(before: PartitionLag | None, at: Position, now: float) ->
                 partition.rewind = Rewind(now, old, new)
         elif (waiting or at.error) and before.waiting_since is not None and not before.only_markers:
             partition.waiting_since = before.waiting_since
+        if new is not None and new == old:
+            partition.markers_until = before.end if before.only_markers else before.markers_until
         if waiting and before.unread.start == at.unread.start:
             partition.next_record = before.next_record
             partition.written = None if before.only_markers else before.written

@@ -20,7 +20,7 @@ from tools.lag.diagnosis.findings import CONTENT_EVIDENCE, Finding
 from tools.lag.diagnosis.gathering import gather
 from tools.lag.diagnosis.verdict import judge
 from tools.lag.lookup import all_groups
-from tools.lag.ranking import MEASURES, ranked
+from tools.lag.ranking import MEASURES, SortBy, ranked
 from tools.lag.store import LagStore
 
 GROUPS_PER_PAGE = 50
@@ -43,7 +43,7 @@ def index(request: HttpRequest) -> HttpResponse:
         return render(request, "lag/index.html", context)
     cluster = _chosen(request, clusters)
     store, search = LagStore(cluster.pk), request.GET.get("q", "").strip()
-    sort = next((name for name in MEASURES if name == request.GET.get("sort")), "lag")
+    sort: SortBy = next((name for name in MEASURES if name == request.GET.get("sort")), "lag")
     context |= {"cluster": cluster, "search": search, "sort": sort, "snapshot": store.snapshot}
     try:
         ranking = all_groups(cluster.connection(), store)

@@ -23,7 +23,7 @@ from tools.lag.diagnosis.case import Case
 from tools.lag.diagnosis.contents import inspect
 from tools.lag.diagnosis.findings import Severity
 from tools.lag.diagnosis.verdict import judge
-from tools.lag.observations import Retention
+from tools.lag.observations import NextRecord, Retention
 from tools.lag.observing import estimate
 from tools.lag.tracking import advance
 
@@ -199,6 +199,16 @@ def test_an_empty_group_is_alive_while_its_commits_advance_but_not_after_one_res
     reset = followed(lambda t: [(min(t, 60), 900)], [0, 60, 120], state="Empty")
 
     assert (causes(alive), causes(stopped), causes(reset)) == ([], *[["no_consumers"]] * 2)
+
+
+def test_a_marker_that_expires_unread_is_no_lost_data():
+    idle = read(None, 0, (1, 2))
+    idle.partitions[0].last_stable, idle.partitions[0].next_record = 2, NextRecord(2)
+
+    expired = read(idle, 60, (1, 2), start=2)
+
+    assert (expired.lag, causes(expired, least=Severity.OK)) == (1, ["healthy"])
+    assert read(expired, 120, (1, 9), start=5).partitions[0].lost == 3
 
 
 def test_a_log_at_its_size_limit_gives_the_time_left_by_rate():

@@ -51,7 +51,8 @@ def data_lost(case: Case) -> Iterator[Finding]:
             detail=f"On {counted(len(hit), 'partition')} the commit lies before the log's start. "
             "Only their source or a backup can bring those records back. auto.offset.reset "
             "decides where the group resumes: with latest it also skips the "
-            f"{sum(len(partition.unread) for partition in hit):,} that are still readable.",
+            f"{sum(len(partition.unread) for partition in hit):,} that are still readable."
+            + (" One offset a partition may be only a transaction marker." * (lost == len(hit))),
             evidence={
                 "topic": topic.name,
                 "records_lost": lost,
