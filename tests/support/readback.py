@@ -44,4 +44,6 @@ def produce_in_transaction(topics, name, records):
     # The marker is written after the commit returns.
     wanted = {TopicPartition(name, 0): OffsetSpec.latest()}
     last = topics.read(name)[-1].offset()
-    wait_until(lambda: next(iter(topics.admin.list_offsets(wanted).values())).result().offset > last + 1)
+    wait_until(
+        lambda: next(iter(topics.admin.list_offsets(wanted).values())).result().offset > last + 1
+    )
