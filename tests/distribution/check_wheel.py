@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import venv
 import zipfile
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
@@ -43,10 +44,10 @@ def prefix(wheel, tmp_path_factory):
 
 @pytest.fixture
 def kafka_mcp(prefix, tmp_path, monkeypatch):
-    """The installed command. The working directory is a project with package names like ours."""
-    for package in (*PACKAGES, "tests"):
+    """The installed command. Its working directory has a namesake of every package it may use."""
+    for package in filter(str.isidentifier, {*PACKAGES, "tests", *packages_distributions()}):
         (tmp_path / package).mkdir()
-        (tmp_path / package / "__init__.py").write_text("raise SystemExit('the wrong package')")
+        (tmp_path / package / "__init__.py").write_text("raise SystemExit(__file__)")
     monkeypatch.chdir(tmp_path)
     return str(prefix / "bin/kafka-mcp")
 
@@ -106,6 +107,7 @@ def test_stdio_searches_in_a_call_and_in_a_job(kafka_mcp, kafka, topics, tmp_pat
         guide = agent.portal.call(agent.client.get_prompt, "check-lag")
 
     assert [match["offset"] for match in found["matches"]] == [42]
+    assert job["state"] == "succeeded", job
     assert job["result"]["matches"] == found["matches"]
     assert "consumer_lag" in guide.messages[0].content.text
 
