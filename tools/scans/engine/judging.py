@@ -30,6 +30,8 @@ class Judge:
 
     def __init__(self, query: Query) -> None:
         self.query = query
+        # Whether a deadline has found the script at work on a record.
+        self.interrupted = False
         self._decoder = decoder_for(query.decoding, query.masking, query.topic)
         self._predicate = Predicate(query.scripts, self._decoder)
 
@@ -44,7 +46,7 @@ class Judge:
         timely = list(map(self._timely, runs))
         # Entering V8 costs as much as judging hundreds of records, so all runs go in together.
         whole = self._predicate.evaluate(list(chain.from_iterable(timely)), deadline)
-        start = 0
+        self.interrupted, start = whole.interrupted, 0
         for run, judged in zip(runs, timely, strict=True):
             verdict = _part(whole, start, len(judged))
             start += len(judged)

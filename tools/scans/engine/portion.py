@@ -37,7 +37,7 @@ def read_portion(
         _judges.pop().close()
     # Waiting counts for less than working, or a busy machine would get wastefully small portions.
     seconds = max(time.process_time() - cpu_began, (time.monotonic() - began) / 3)
-    return Report(portion.findings(), seconds, interrupted=bool(portion.cuts))
+    return Report(portion.findings(), seconds, judge.interrupted)
 
 
 class _Portion:
