@@ -38,7 +38,8 @@ def snippets_for(endpoint: Endpoint, origin: str, secret: str = "") -> list[Snip
         Snippet("Claude Code project", ".mcp.json", config(type="http")),
         Snippet("Cursor", ".cursor/mcp.json", config()),
         Snippet("VS Code", ".vscode/mcp.json", config("servers", type="http")),
-        Snippet("Kilo Code", "mcp_settings.json", config(type="streamable-http")),
+        Snippet("opencode", "opencode.json", config("mcp", type="remote")),
+        Snippet("Kilo Code", "kilo.jsonc", config("mcp", type="remote")),
         Snippet("Codex", "~/.codex/config.toml", _codex_table(name, url, secret)),
         Snippet("curl", "to try it", curl_command(url, secret, "server_config", {})),
     ]

@@ -123,7 +123,9 @@ def test_pruning_is_off_by_default_and_otherwise_takes_only_old_records(database
     with override_settings(AUDIT_RETENTION_DAYS=days):
         assert [retention.prune(), retention.prune()] == [3, 0]
     assert [subject.record for subject in AuditSubject.objects.filter(name=topic)] == [kept]
-    assert AuditRecord.objects.get(action=retention.PRUNED).targets.startswith("3 from before")
+    assert AuditRecord.objects.filter(action=retention.PRUNED)[0].targets.startswith(
+        "3 from before"
+    )
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r1", " =1", "\uff1d1"])

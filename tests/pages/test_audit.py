@@ -80,7 +80,7 @@ def test_older_pages_keep_the_filters_and_miss_nothing(auditor):
 
 
 def test_a_submitted_form_becomes_a_short_url(auditor):
-    assert auditor.get("/audit/?since=&user=kim&tool=").url == "/audit/?user=kim"
+    assert auditor.get("/audit/?since=&user=ci&tool=").url == "/audit/?user=ci"
     assert auditor.get("/audit/?since=").url == "/audit/"
 
 

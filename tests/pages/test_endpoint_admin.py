@@ -125,7 +125,7 @@ def test_deleting_a_cluster_records_each_endpoint_that_went_with_it():
 
 def test_a_cluster_secret_is_recorded_only_as_changed(operator):
     cluster, secret = add_cluster("127.0.0.1:1"), unique("secret")
-    entry = cluster.sasl_entries.create(mechanism="plain", user="kim", password="old")
+    entry = cluster.sasl_entries.create(mechanism="plain", user="app", password="old")
     page = f"/admin/clusters/cluster/{cluster.pk}/change/"
     form = {"name": cluster.name, "brokers": cluster.brokers, "lag_interval": "60"}
     for inline in operator.get(page).context["inline_admin_formsets"]:

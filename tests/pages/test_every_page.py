@@ -92,6 +92,7 @@ def values(connect, kafka, topics):
         "secret": agent.secret,
     }
     Approval.objects.filter(pk=approval["id"]).delete()
+    cluster.delete()
 
 
 @pytest.fixture(scope="module")
