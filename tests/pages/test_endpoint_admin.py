@@ -151,10 +151,16 @@ def test_roles_and_passwords_given_by_a_superuser_are_recorded(superuser):
     assert last_change(superuser).details["changes"] == [{"field": "password", "secret": True}]
 
 
-def test_a_new_group_is_recorded(superuser):
-    name = unique("team")
-    superuser.post("/admin/auth/group/add/", {"name": name})
+def test_a_files_endpoint_is_granted_from_a_groups_or_persons_page(superuser, dead_cluster):
+    endpoint = add_endpoint(dead_cluster, config_file="/etc/kafka-mcp.yaml")
+    name, person, grant = unique("team"), add_user(), {"granted_endpoints": [endpoint.pk]}
+    superuser.post("/admin/auth/group/add/", {"name": name, **grant})
     assert (last_change(superuser).action, last_change(superuser).targets) == ("group added", name)
+    page = f"/admin/auth/user/{person.pk}/change/"
+    superuser.post(page, {"username": person.username, "is_active": "on", **grant})
+    assert (endpoint.granted_groups.get().name, endpoint.granted_users.get()) == (name, person)
+    assert last_change(superuser).details["changes"][0]["after"] == [endpoint.name]
+    assert superuser.get(page).context["adminform"].form.initial["granted_endpoints"] == [endpoint]
 
 
 def test_an_operator_cannot_take_a_role_even_with_every_permission_on_users():
