@@ -19,8 +19,7 @@ from tools.errors import PolicyError
 def endpoint_at(path: str) -> Endpoint | None:
     if not path.startswith(settings.BASE_PATH) or "\0" in path:
         return None
-    endpoints = Endpoint.objects.select_related("cluster")
-    return endpoints.filter(path=path.removeprefix(settings.BASE_PATH)).first()
+    return _endpoint(path=path.removeprefix(settings.BASE_PATH))
 
 
 def check_token(token: AccessToken | None, endpoint: Endpoint) -> None:
@@ -36,7 +35,7 @@ def check_token(token: AccessToken | None, endpoint: Endpoint) -> None:
 
 def authorize(caller: Caller, endpoint_id: int | None) -> Access:
     """Check a caller who was identified earlier: over stdio, in a job or in an approval."""
-    endpoint = Endpoint.objects.select_related("cluster").filter(pk=endpoint_id or 0).first()
+    endpoint = _endpoint(pk=endpoint_id or 0)
     if endpoint is None:
         raise PolicyError("The endpoint no longer exists.")
     if not caller.local:
@@ -55,10 +54,9 @@ def check_tool(access: Access, name: str) -> None:
 def usable_endpoints(caller: Caller) -> list[Access]:
     token = _token_of(caller)
     named = _endpoint_ids(token) if token and token.state == "active" else set()
-    endpoints = Endpoint.objects.select_related("cluster")
     return [
         access_to(endpoint)
-        for endpoint in endpoints.prefetch_related("switches", "masking_rules")
+        for endpoint in Endpoint.objects.select_related("cluster")
         if caller.local or endpoint.auth == Endpoint.Auth.NONE or endpoint.pk in named
     ]
 
@@ -71,8 +69,7 @@ def strictest(endpoints: list[Access]) -> Access:
 
 def access_to(endpoint: Endpoint) -> Access:
     connection, decoding = _cluster_settings(endpoint.cluster, endpoint.cluster.revision)
-    switched_off = {switch.tool for switch in endpoint.switches.all() if not switch.enabled}
-    rules = tuple(rule.rule() for rule in endpoint.masking_rules.all())
+    switched_off, masking = _endpoint_settings(endpoint, endpoint.revision)
     return Access(
         endpoint=endpoint.name,
         endpoint_id=endpoint.pk,
@@ -86,7 +83,7 @@ def access_to(endpoint: Endpoint) -> Access:
         cluster_id=endpoint.cluster_id,
         connection=connection,
         decoding=decoding,
-        masking=Masking(rules, _hash_key()) if rules else Masking(),
+        masking=masking,
     )
 
 
@@ -95,8 +92,19 @@ def _cluster_settings(cluster: Cluster, _revision: UUID) -> tuple[Connection, De
     return cluster.connection(), cluster.decoding()
 
 
-def _hash_key() -> bytes:
-    return salted_hmac("kafkamcp.masking", "", algorithm="sha256").digest()
+@lru_cache(maxsize=1024)
+def _endpoint_settings(endpoint: Endpoint, _revision: UUID) -> tuple[frozenset[str], Masking]:
+    switched_off = frozenset(endpoint.switches.filter(enabled=False).values_list("tool", flat=True))
+    rules = tuple(rule.rule() for rule in endpoint.masking_rules.all())
+    hash_key = salted_hmac("kafkamcp.masking", "", algorithm="sha256").digest()
+    return switched_off, Masking(rules, hash_key) if rules else Masking()
+
+
+def _endpoint(**unique: object) -> Endpoint | None:
+    try:
+        return Endpoint.objects.select_related("cluster").get(**unique)
+    except Endpoint.DoesNotExist:
+        return None
 
 
 def _token_of(caller: Caller) -> AccessToken | None:
@@ -109,7 +117,7 @@ def _token_of(caller: Caller) -> AccessToken | None:
 
 
 def _endpoint_ids(token: AccessToken) -> set[int]:
-    endpoints = Endpoint.objects.filter(tokens=token)
+    named = AccessToken.endpoints.through.objects.filter(accesstoken=token)
     if token.self_issued:
-        endpoints = endpoints.granted_to(token.user)
-    return set(endpoints.values_list("pk", flat=True))
+        named = named.filter(endpoint__in=Endpoint.objects.granted_to(token.user))
+    return set(named.values_list("endpoint_id", flat=True))

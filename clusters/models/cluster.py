@@ -1,15 +1,14 @@
 import re
-import uuid
 from datetime import timedelta
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
-from django.db.models.signals import post_delete, post_save
 
 from clusters.codecs.settings import Decoding, RegistrySettings
 from clusters.connection import Connection
+from clusters.models.revisions import Part, Revised
 from clusters.models.tls import TlsFiles
 from clusters.models.validation import words
 
@@ -34,7 +33,7 @@ def validate_globs(globs: Any) -> None:
         raise ValidationError("Expected a list of group names or globs.")
 
 
-class Cluster(TlsFiles):
+class Cluster(TlsFiles, Revised):
     name = models.CharField(
         max_length=100,
         unique=True,
@@ -59,20 +58,12 @@ class Cluster(TlsFiles):
         "never these groups", default=list, blank=True, validators=[validate_globs]
     )
     config_file = models.TextField(blank=True, editable=False)
-    # Changes with this row and with each of its parts, so that processes can cache by it.
-    revision = models.UUIDField(default=uuid.uuid4, editable=False)
 
     class Meta:
         ordering = ["name"]
 
     def __str__(self) -> str:
         return self.name
-
-    def save(self, **options: Any) -> None:
-        self.revision = uuid.uuid4()
-        if options.get("update_fields"):
-            options["update_fields"] = {*options["update_fields"], "revision"}
-        super().save(**options)
 
     def clean(self) -> None:
         if self.has_tls_files and not self.tls_enabled:
@@ -108,19 +99,11 @@ class Cluster(TlsFiles):
         return self.registry.settings() if hasattr(self, "registry") else None
 
 
-class ClusterPart(models.Model):
+class ClusterPart(Part):
     """A row with a `cluster`, whose permissions and revision are the cluster's."""
+
+    owner_field = "cluster"
 
     class Meta:
         abstract = True
         default_permissions = []
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        # Signals, unlike `delete`, also hear of a queryset's deletions.
-        post_save.connect(_revise_cluster, sender=cls)
-        post_delete.connect(_revise_cluster, sender=cls)
-
-
-def _revise_cluster(instance: Any, **_: Any) -> None:
-    Cluster.objects.filter(pk=instance.cluster_id).update(revision=uuid.uuid4())

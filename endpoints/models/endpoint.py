@@ -9,6 +9,7 @@ from django.db import models
 
 from clusters.masking import MaskRule, check_mask_rule
 from clusters.models import Cluster
+from clusters.models.revisions import Part, Revised
 
 
 class EndpointQuerySet(models.QuerySet["Endpoint"]):
@@ -19,7 +20,7 @@ class EndpointQuerySet(models.QuerySet["Endpoint"]):
         ).distinct()
 
 
-class Endpoint(models.Model):
+class Endpoint(Revised):
     """A URL, and the policy under which agents use one cluster through it."""
 
     class Auth(models.TextChoices):
@@ -93,8 +94,10 @@ def _path_problem(path: str) -> str:
     return ""
 
 
-class ToolSwitch(models.Model):
+class ToolSwitch(Part):
     """A tool with no switch is on."""
+
+    owner_field = "endpoint"
 
     endpoint = models.ForeignKey(Endpoint, models.CASCADE, related_name="switches")
     tool = models.CharField(max_length=64)
@@ -119,10 +122,12 @@ class ToolSwitch(models.Model):
             raise ValidationError({"enabled": f"{ALWAYS_ON} cannot be switched off."})
 
 
-class MaskingRule(models.Model):
+class MaskingRule(Part):
     class Action(models.TextChoices):
         REDACT = "redact", "Redact"
         HASH = "hash", "Hash, so that equal values stay equal"
+
+    owner_field = "endpoint"
 
     endpoint = models.ForeignKey(Endpoint, models.CASCADE, related_name="masking_rules")
     topic = models.CharField(max_length=255, help_text="A name, or a glob such as orders-*.")

@@ -50,9 +50,10 @@ class AccessToken(models.Model):
     def in_header(cls, authorization: str) -> Self | None:
         """The token that an Authorization header holds, whatever its state."""
         secret = bearer_secret(authorization)
-        if not secret.startswith(PREFIX):
+        try:
+            return cls.objects.select_related("user").get(digest=_digest(secret))
+        except cls.DoesNotExist:
             return None
-        return cls.objects.select_related("user").filter(digest=_digest(secret)).first()
 
     @property
     def state(self) -> str:
