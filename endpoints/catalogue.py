@@ -1,6 +1,5 @@
 """Every tool that an endpoint can offer."""
 
-from collections.abc import Collection
 from functools import cache
 
 from tools.catalogue import tools_by_family
@@ -22,16 +21,6 @@ def families() -> dict[str, list[Tool]]:
 def all_tools() -> dict[str, Tool]:
     tools = (tool for family in families().values() for tool in family)
     return {tool.name: tool for tool in sorted(tools, key=lambda tool: tool.name)}
-
-
-def offered_tools(*, read_only: bool, switched_off: Collection[str]) -> frozenset[str]:
-    """The one filter behind both listing and calling."""
-    return frozenset(
-        name
-        for name, tool in all_tools().items()
-        if (name not in switched_off or name == ALWAYS_ON)
-        and not (read_only and writes_own_cluster(tool))
-    )
 
 
 def writes_own_cluster(tool: Tool) -> bool:

@@ -10,8 +10,9 @@ from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
 from clusters.masking import Masking
 from clusters.models import Cluster
-from endpoints.catalogue import all_tools, offered_tools, writes_own_cluster
+from endpoints.catalogue import all_tools, writes_own_cluster
 from endpoints.models import AccessToken, Endpoint
+from endpoints.offers import offered_tools
 from tools.context import Access, Caller
 from tools.errors import PolicyError
 

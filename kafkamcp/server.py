@@ -10,6 +10,7 @@ from daphne.server import twisted_loop
 from django.conf import settings
 from django.core.management import CommandError
 
+from endpoints.catalogue import all_tools
 from endpoints.mcp.running import running_calls
 from kafkamcp.asgi import application
 from kafkamcp.pacing import PacedServer
@@ -55,6 +56,7 @@ def serve(on_ready: Callable[[], None]) -> None:
         signal.signal(
             stop_signal, lambda *_: asyncio.run_coroutine_threadsafe(stop(), twisted_loop)
         )
+    all_tools()
     pool.warm_up()
     with embedded_worker():
         server.run()

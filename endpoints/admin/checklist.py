@@ -6,9 +6,9 @@ from typing import Any
 from django import forms
 from django.template.loader import render_to_string
 
-from endpoints.catalogue import ALWAYS_ON, all_tools, families, offered_tools, writes_own_cluster
-from endpoints.mcp.listing import context_bytes
+from endpoints.catalogue import ALWAYS_ON, all_tools, families, writes_own_cluster
 from endpoints.models import Endpoint
+from endpoints.offers import context_bytes, offered_tools
 
 # The usual rule of thumb; the true figure depends on the model.
 BYTES_PER_TOKEN = 4

@@ -10,8 +10,9 @@ from django.template.loader import render_to_string
 from clusters.admin.managed import ManagedByFileAdmin
 from clusters.models import Cluster
 from endpoints.admin.checklist import Checklist, checklist, save_switches, switched_off
-from endpoints.catalogue import ALWAYS_ON, all_tools, offered_tools
+from endpoints.catalogue import ALWAYS_ON, all_tools
 from endpoints.models import Endpoint, MaskingRule
+from endpoints.offers import offered_tools
 from endpoints.views.connecting import instructions
 
 

@@ -20,10 +20,9 @@ from pydantic_core import to_json
 from audit.models import Outcome
 from endpoints import guides
 from endpoints.calls import call_tool
-from endpoints.catalogue import all_tools
 from endpoints.context import CallContext
-from endpoints.mcp.listing import listed
 from endpoints.mcp.running import briefly, running_calls
+from endpoints.offers import listing
 from endpoints.trail import Trail
 from tools.context import Access, Caller
 from tools.errors import FAILURES
@@ -57,7 +56,8 @@ class Handlers:
             instructions=guides.INSTRUCTIONS,
             on_list_tools=self.list_tools,
             on_call_tool=self.call_tool,
-            get_tool_input_schema=_input_schema,
+            # No argument is mirrored in a header, so the SDK need not list tools to check for one.
+            get_tool_input_schema=lambda _name: None,
             **guides.HANDLERS,
         )
         server.middleware.append(self.record_malformed_calls)
@@ -65,7 +65,8 @@ class Handlers:
 
     async def list_tools(self, request: Request, _: Any) -> types.ListToolsResult:
         admitted = await self._admitted(request)
-        return types.ListToolsResult(tools=[listed(name) for name in sorted(admitted.access.tools)])
+        tools = [listing(name) for name in sorted(admitted.access.tools)]
+        return types.ListToolsResult.model_validate({"tools": tools})
 
     async def call_tool(
         self, request: Request, params: types.CallToolRequestParams
@@ -125,10 +126,6 @@ def _record(admitted: Admitted, tool: str, arguments: Any, outcome: Outcome, err
     trail = Trail(admitted.caller, tool, arguments)
     trail.note_policy(admitted.access)
     trail.end(outcome, error)
-
-
-def _input_schema(name: str) -> dict[str, Any] | None:
-    return listed(name).input_schema if name in all_tools() else None
 
 
 def _progress(request: Request) -> Callable[[float, float | None], None] | None:

@@ -4,8 +4,8 @@ from django.contrib.auth.models import Group
 from audit.models import AuditRecord
 from endpoints import policy
 from endpoints.catalogue import all_tools
-from endpoints.mcp.listing import context_bytes
 from endpoints.models import Endpoint
+from endpoints.offers import context_bytes
 from tests.support.rows import add_cluster, add_endpoint, add_token, add_user, unique
 from tests.support.visitors import visitor
 

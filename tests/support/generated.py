@@ -25,11 +25,9 @@ empty. Unknown arguments are refused by name.
 
 def generated_files():
     from endpoints.catalogue import all_tools, families
-    from endpoints.mcp.listing import listed
+    from endpoints.offers import listing
 
-    tools = {
-        name: listed(name).model_dump(by_alias=True, exclude_none=True) for name in all_tools()
-    }
+    tools = {name: listing(name) for name in all_tools()}
     files = {
         SNAPSHOTS / f"{name}.json": json.dumps(tool, indent=1, ensure_ascii=False) + "\n"
         for name, tool in tools.items()

@@ -1,0 +1,23 @@
+import json
+
+import pytest
+from django.test import override_settings
+
+from endpoints import offers
+
+
+@pytest.fixture
+def kept(tmp_path):
+    with override_settings(DATA_DIR=tmp_path):
+        offers._offers.cache_clear()
+        yield tmp_path / "tools.json"
+    offers._offers.cache_clear()
+
+
+@pytest.mark.parametrize("content", ['{"other source": {"gone": {}}}', '{"cut off'])
+def test_a_listing_kept_by_other_source_or_damaged_is_made_anew(kept, content):
+    kept.write_text(content)
+
+    assert "server_config" in offers.offered_tools(read_only=True, switched_off=["server_config"])
+    (rewritten,) = json.loads(kept.read_text()).values()
+    assert rewritten["list_topics"]["listing"] == offers.listing("list_topics")
