@@ -6,11 +6,16 @@ from pathlib import Path
 import pytest
 
 from endpoints.catalogue import all_tools
-from endpoints.mcp.listing import context_bytes, listed
+from endpoints.offers import context_bytes, listing
 from tests.support.generated import SNAPSHOTS, generated_files
 
 # The names that clients of github.com/denizgursoy/kafka-mcp v0.2.0 rely on.
 GO_SERVER_FIELDS = json.loads((Path(__file__).parent / "go-server-fields.json").read_text())
+
+PORTABLE_KEYWORDS = {
+    *("type", "description", "properties", "additionalProperties", "required", "items", "enum"),
+    *("default", "format", "minimum", "maximum", "minItems", "maxItems", "minLength", "maxLength"),
+}
 
 
 def schemas_in(schema):
@@ -24,8 +29,8 @@ def schemas_in(schema):
 
 @pytest.mark.parametrize("name", all_tools())
 def test_an_input_schema_is_portable(name):
-    for schema in schemas_in(listed(name).input_schema):
-        assert not schema.keys() & {"$ref", "$defs", "anyOf", "oneOf", "allOf", "const"}
+    for schema in schemas_in(listing(name)["inputSchema"]):
+        assert schema.keys() <= PORTABLE_KEYWORDS
         assert isinstance(schema["type"], str)
         assert ("items" in schema) == (schema["type"] == "array")
 
@@ -36,9 +41,9 @@ def test_all_tools_together_fit_their_share_of_an_agents_context():
 
 @pytest.mark.parametrize(("name", "theirs"), GO_SERVER_FIELDS.items())
 def test_a_client_of_the_go_server_finds_every_name_it_knows(name, theirs):
-    tool = listed(name)
-    arguments, result = tool.input_schema, tool.output_schema
-    assert all_tools()[name].writes == theirs["writes"] != tool.annotations.read_only_hint
+    tool = listing(name)
+    arguments, result = tool["inputSchema"], tool["outputSchema"]
+    assert all_tools()[name].writes == theirs["writes"] != tool["annotations"]["readOnlyHint"]
     assert arguments["properties"].keys() >= set(theirs["input"])
     assert set(arguments.get("required", ())) == set(theirs["input_required"])
     if theirs["batch_max"]:
