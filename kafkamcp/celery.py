@@ -1,6 +1,7 @@
 """The Celery application: on Redis if REDIS_URL is set, and otherwise on a folder."""
 
 import os
+import sys
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -16,7 +17,10 @@ os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 TASK_MODULES = [f"{tasks.__name__}.{module.name}" for module in iter_modules(tasks.__path__)]
 
-app = Celery("kafkamcp", include=TASK_MODULES)
+_import_path = sys.path.copy()
+app = Celery("kafkamcp")
+# Celery puts the working directory first. Under stdio that is somebody's project, not our code.
+sys.path[:] = _import_path
 app.conf.update(
     task_ignore_result=True,
     # A job's truth is in the database, so a message that cannot be sent is simply sent later.

@@ -3,6 +3,7 @@ import threading
 import time
 import warnings
 from argparse import SUPPRESS
+from importlib import import_module
 from typing import Any
 
 from celery import signals
@@ -43,6 +44,9 @@ class Command(BaseCommand):
             warnings.simplefilter("ignore", SecurityWarning)
         else:
             prepare()
+        # Celery's own `include` would look in the working directory first.
+        for module in TASK_MODULES:
+            import_module(module)
         pool.niceness = JOB_NICENESS
         signals.setup_logging.connect(_keep_our_logging)
         signals.worker_shutting_down.connect(_hand_back_ranges)
