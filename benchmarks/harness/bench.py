@@ -77,16 +77,16 @@ class Bench(ExitStack):
     def agent(self) -> Agent:
         return self.connect()
 
-    def time(self, work: Callable[[], Any], pid: int | None = None) -> Measured:
+    def time(self, work: Callable[[], Any], pid: int | None = None, repeat: int = 0) -> Measured:
         """The median run. CPU time and memory are the server's, unless `pid` names another."""
         pid = pid or self.server.process.pid
-        return _median([measure(work, pid) for _ in range(self.repeat)])
+        return _median([measure(work, pid) for _ in range(repeat or self.repeat)])
 
     def time_call(self, tool: str, /, **arguments: Any) -> Measured:
         agent = self.agent
         return self.time(lambda: agent.call(tool, **arguments))
 
-    def time_command(self, command: Sequence[str], repeat: int | None = None) -> Measured:
+    def time_command(self, command: Sequence[str], repeat: int = 0) -> Measured:
         return _median([measure_command(command) for _ in range(repeat or self.repeat)])
 
 

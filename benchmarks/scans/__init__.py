@@ -15,7 +15,8 @@ MASK = {"topic": "*", "fields": "customer.email"}
 def run(bench: Bench) -> None:
     peers.check_installed()
     with ExitStack() as topics:
-        extras = [extra for extra in (_growth, _newest, _masked) if bench.wants(extra.__name__)]
+        named = {"growth": _growth, "newest": _newest, "masked": _masked}
+        extras = [extra for name, extra in named.items() if bench.wants(name)]
         needs_main = extras or _wanted(bench, MAIN)
         main = topics.enter_context(_filled(bench, MAIN)) if needs_main else ""
         for extra in extras:
@@ -80,7 +81,7 @@ def _full_scans(bench: Bench, main: str) -> None:
 
 def _compare(bench: Bench, table: Table, name: str, topic: Topic, search: Search) -> list[str]:
     records = bench.scaled(topic.records)
-    ours = _ours(bench, name, search.script)
+    ours = bench.time(lambda: _count(bench.agent, name, search.script), repeat=1)
     others = [
         peers.go(bench, name, topic.dataset, search.script),
         peers.go(bench, name, topic.dataset, search.script, loops=peers.CORES),

@@ -6,7 +6,7 @@ from benchmarks.scans import data
 
 RECORDS = 2_000_000
 # Two million of these would be 40 GB.
-LARGE_RECORDS = 100_000
+LARGE_RECORDS = 50_000
 
 
 @dataclass(frozen=True)

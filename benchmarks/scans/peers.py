@@ -46,7 +46,7 @@ def go(
         "newest": newest,
     }
     command = [str(_baseline(bench.data_dir)), *(f"-{k}={v}" for k, v in flags.items())]
-    run = bench.time_command(command, repeat=None if newest else 1)
+    run = bench.time_command(command, repeat=0 if newest else 1)
     report = json.loads(run.result)
     return replace(run, result=report["matched"], seconds=report["seconds"])
 
