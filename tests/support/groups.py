@@ -18,6 +18,7 @@ from kafkamcp.sandbox.staging import Stage
 from tests.support.agent import CallFailed
 from tests.support.rows import add_cluster, unique
 from tests.support.waiting import wait_until
+from tools.lag.store import LagStore
 
 
 def commit(topics, topic, offsets, group=None):
@@ -109,6 +110,7 @@ def watched_cluster(brokers, registry=None, prefix="", **fields):
     lag = {"lag_interval": timedelta(seconds=1), "lag_include": [f"{prefix}*"], **fields}
     cluster = add_cluster(brokers, registry, lag_enabled=True, **lag)
     try:
+        wait_until(lambda: LagStore(cluster.pk).snapshot.collecting)
         yield cluster
     finally:
         Cluster.objects.filter(pk=cluster.pk).update(lag_enabled=False)

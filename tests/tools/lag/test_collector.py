@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from tests.support.agent import Agent, CallFailed
 from tests.support.groups import commit, figures_of, fill, finding_of, watched_cluster
-from tests.support.rows import unique
+from tests.support.rows import add_cluster, unique
 from tests.support.server import Server, free_port
 from tests.support.waiting import wait_until
 from tools.lag import collector, history
@@ -95,7 +95,6 @@ def test_a_fresh_snapshot_is_served_as_it_is(connect, kafka, topics):
     topic = fill(topics, [10])
     group = commit(topics, topic, {0: 1})
     with watched_cluster(kafka.brokers, prefix=group, **HOURLY) as cluster:
-        wait_until(lambda: LagStore(cluster.pk).snapshot.fresh)
         agent = connect(cluster)
         commit(topics, topic, {0: 10}, group)
 
@@ -104,23 +103,25 @@ def test_a_fresh_snapshot_is_served_as_it_is(connect, kafka, topics):
         assert agent.call("diagnose", group=group)["findings"][0]["evidence"]["lag"] == 0
 
 
-def test_many_workers_run_one_cycle_and_a_dead_ones_lease_lapses(server, kafka):
-    with watched_cluster(kafka.brokers, prefix=unique("nobody"), **HOURLY) as cluster:
-        points = HistoryPoint.objects.filter(cluster=cluster)
-        with ThreadPoolExecutor(4) as workers:
-            assert sum(workers.map(collector.collect, [cluster.pk] * 4)) <= 1
-        wait_until(lambda: LagStore(cluster.pk).snapshot.fresh)
-        assert (points.count(), LagStore(cluster.pk).summaries()) == (1, [])
+def test_many_workers_run_one_cycle_and_a_dead_ones_lease_lapses(database, kafka):
+    cluster = add_cluster(kafka.brokers, lag_include=[unique("nobody")], **HOURLY)
+    snapshot, now = Snapshot.objects.filter(cluster=cluster), timezone.now()
 
-        Snapshot.objects.filter(cluster=cluster).update(leased_until=timezone.now())
-        wait_until(lambda: points.count() == 2)
+    with ThreadPoolExecutor(4) as workers:
+        assert sum(workers.map(collector.collect, [cluster.pk] * 4)) == 1
+    assert (snapshot.get().error, LagStore(cluster.pk).summaries()) == ("", [])
+
+    snapshot.update(started_at=now - timedelta(days=1), leased_until=now + timedelta(minutes=5))
+    assert not collector.collect(cluster.pk)
+    snapshot.update(started_at=now, leased_until=now)
+    assert collector.collect(cluster.pk)
+    assert HistoryPoint.objects.filter(cluster=cluster).count() == 2
 
 
 def test_a_cluster_that_goes_down_keeps_its_snapshot_marked_stale(connect, kafka, topics):
     group = commit(topics, fill(topics, [10]), {0: 1})
     with watched_cluster(kafka.brokers, prefix=group) as cluster:
         agent = connect(cluster)
-        wait_until(lambda: LagStore(cluster.pk).snapshot.fresh)
         cluster.brokers = f"127.0.0.1:{free_port()}"
         cluster.save()
         wait_until(lambda: LagStore(cluster.pk).snapshot.error)
@@ -150,7 +151,7 @@ def test_history_survives_a_restart(tmp_path, kafka, topics):
     )
     with Server(tmp_path, CONFIG_FILE=config) as server:
         with Agent.over_http(f"{server.url}/mcp") as agent:
-            figures_of(agent, group)
+            wait_until(lambda: agent.call("list_consumer_groups").get("snapshotAgeMs") is not None)
             commit(topics, topic, {0: 2}, group)
             before = figures_of(agent, group, lambda f: f["totalLag"] == 8 and f["velocity"])
         server.stop()

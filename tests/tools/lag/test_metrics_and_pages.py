@@ -12,8 +12,6 @@ from tests.support.groups import commit, figures_of, fill, wait_for_assignment, 
 from tests.support.rows import add_cluster, add_endpoint, add_token, unique
 from tests.support.server import free_port
 from tests.support.visitors import MARKUP, marked, visitor
-from tests.support.waiting import wait_until
-from tools.lag.store import LagStore
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +121,6 @@ def test_a_groups_page_has_its_chart_partitions_and_diagnosis_but_no_content(sce
 
 def test_a_cluster_that_is_down_says_so_on_the_page_and_in_the_metrics(server):
     with watched_cluster(f"127.0.0.1:{free_port()}") as cluster:
-        wait_until(lambda: LagStore(cluster.pk).snapshot.error)
         page = visitor("Operators").get("/lag/", {"cluster": cluster.name}).text
         values = scrape(server, add_token(add_endpoint(cluster)).secret)
 
