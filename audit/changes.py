@@ -58,7 +58,7 @@ class RecordsChanges(Admin):
         return super().log_change(request, obj, message)
 
     def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
-        doomed = NestedObjects(DEFAULT_DB_ALIAS)
+        doomed: Any = NestedObjects(DEFAULT_DB_ALIAS)
         doomed.collect(queryset)
         for model, rows in doomed.model_objs.items():
             if self.admin_site.is_registered(model):

@@ -46,7 +46,7 @@ class LoginForm(forms.AuthenticationForm):
 def _record_failure(request: HttpRequest, name: str) -> None:
     # An unknown name is left out: it is often a password typed into the wrong box.
     known = name if User.objects.filter(username=name).exists() else ""
-    fields = visitor_fields(request) | {
+    fields: dict[str, Any] = visitor_fields(request) | {
         "user": known,
         "outcome": Outcome.DENIED,
         "error": "Wrong password, or the account is inactive." if known else "No such user.",
