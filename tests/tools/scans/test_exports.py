@@ -101,6 +101,17 @@ def test_jsonl_rebuilds_each_record_byte_for_byte(agent, topics, kafka):
     assert [rebuild(line) for line in lines_of(result)] == records
 
 
+def test_an_export_counts_what_it_could_not_decode_and_keeps_its_bytes(agent, topics, kafka):
+    topic = topics.create()
+    whole = avro(kafka.schema_registry, topic, 2**60)
+    topics.produce(topic, [whole, whole[:-1]])
+
+    result = export(agent, topic)
+
+    assert (result["undecodable_messages"], result["complete"]) == (1, True)
+    assert [rebuild(line)[1] for line in lines_of(result)] == [whole, whole[:-1]]
+
+
 def test_a_masked_export_holds_no_stored_bytes(connect, topics, kafka):
     topic = topics.create()
     topics.produce(topic, [avro(kafka.schema_registry, topic, 4711)])

@@ -45,7 +45,7 @@ class Judge:
         runs = sorted(runs, key=lambda run: run[0].partition())
         timely = list(map(self._timely, runs))
         # Entering V8 costs as much as judging hundreds of records, so all runs go in together.
-        whole = self._predicate.evaluate(list(chain.from_iterable(timely)), deadline)
+        whole = self._evaluate(list(chain.from_iterable(timely)), deadline)
         self.interrupted, start = whole.interrupted, 0
         for run, judged in zip(runs, timely, strict=True):
             verdict = _part(whole, start, len(judged))
@@ -54,6 +54,12 @@ class Judge:
             read = run[: run.index(unjudged[0])] if unjudged else run
             found = self._sum_up(read, judged, verdict, send) if read else Findings()
             yield run[0].partition(), found, unjudged[0].offset() if unjudged else None
+
+    def _evaluate(self, messages: list[Message], deadline: float) -> Verdict:
+        if self.query.export and not self.query.scripts.script.strip():
+            # Everything matches, and the export will learn what cannot be decoded.
+            return Verdict(evaluated=len(messages), matches=list(range(len(messages))))
+        return self._predicate.evaluate(messages, deadline)
 
     def _timely(self, run: Run) -> Run:
         times = self.query.times
@@ -78,7 +84,7 @@ class Judge:
             found.first_error = (partition, timely[verdict.errors[0]].offset(), verdict.first_error)
 
         matches = [timely[index] for index in verdict.matches] if goal.keep else []
-        block = self._export(matches) if matches and self.query.export else None
+        block = self._export(matches, found) if matches and self.query.export else None
         if verdict.unavailable or (matches and self.query.export and not block):
             found.unsure = _around(batch)
             # A cursor reads this batch again, and cannot leave out what was counted or exported.
@@ -110,7 +116,7 @@ class Judge:
         decoded = self._decoder.decode(record_of(message))
         return rendered_fields(decoded, self.query.max_value_bytes)
 
-    def _export(self, matches: list[Message]) -> Block | None:
+    def _export(self, matches: list[Message], found: Findings) -> Block | None:
         """None if a match, which the script had no need to decode, lacks the registry."""
         query = self.query
         assert query.export
@@ -118,11 +124,14 @@ class Judge:
         states = (
             {} if query.committed else transaction_states(query.connection, query.topic, records)
         )
-        lines = []
+        lines, undecodable = [], 0
         for record in records:
             decoded = self._decoder.decode(record)
-            if decoded.key.registry_unreachable or decoded.value.registry_unreachable:
-                return None
+            if decoded.key.error or decoded.value.error:
+                undecodable += 1
+                found.undecodable = max(found.undecodable, undecodable)
+                if decoded.key.registry_unreachable or decoded.value.registry_unreachable:
+                    return None
             lines.append(line := rendered_fields(decoded, None, states.get(record[:2])))
             if not self._decoder.masked:
                 export_lines.add_stored_bytes(line, record)
