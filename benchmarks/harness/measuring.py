@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from tempfile import TemporaryFile
 from threading import Event, Thread
 from typing import Any
 
@@ -67,7 +68,10 @@ def measure(work: Callable[[], Any], pid: int) -> Measured:
 def measure_command(command: Sequence[str]) -> Measured:
     """From its start to its exit. The result is what it printed."""
     started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with (
+        TemporaryFile("w+") as complaints,
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=complaints, text=True) as process,
+    ):
 
         def finish() -> tuple[str, float]:
             assert process.stdout
@@ -78,8 +82,9 @@ def measure_command(command: Sequence[str]) -> Measured:
 
         measured = measure(finish, process.pid)
         cpu_seconds = _cpu_seconds(psutil.Process(process.pid))
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
+        if process.wait():
+            complaints.seek(0)
+            raise RuntimeError(f"{command[0]} failed: {complaints.read()}")
     output, seconds = measured.result
     return Measured(output, seconds, cpu_seconds, measured.peak_bytes)
 

@@ -1,7 +1,7 @@
 """Shortcuts for JSON, for text and for headers."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import chain, filterfalse
 from operator import itemgetter
 from typing import Any
@@ -20,12 +20,12 @@ MAY_BE_JSON = re.compile(rb'\s*+([\[{"].*[\]}"]|[\d.eE+-]++|true|false|null)\s*+
 def json_shortcut(fields: Fields, start: int = 0) -> Shortcut[bytes]:
     """Checks all of the syntax, and copies the wanted members as they are spelt."""
     decode = msgspec.json.Decoder(_json_type(fields)).decode
-    body: Callable[[bytes], bytes] = itemgetter(slice(start, None))
 
     def shortcut(payloads: list[bytes]) -> list[Any]:
-        bodies = list(map(body, payloads)) if start else payloads
+        bodies = [payload[start:] for payload in payloads] if start else payloads
         # msgspec does not check the UTF-8 of what it skips.
-        b"".join(filterfalse(bytes.isascii, bodies)).decode()
+        beyond_ascii: Iterator[bytes] = filterfalse(bytes.isascii, bodies)
+        b"".join(beyond_ascii).decode()
         return list(map(decode, bodies))
 
     return shortcut
