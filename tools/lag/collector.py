@@ -77,7 +77,7 @@ def read_cycle(connection: Connection, store: LagStore) -> Cycle:
     if listing.errors:
         # An absent group has vanished only if every coordinator answered.
         for name in filter(store.covers, previous.keys() - observed.keys()):
-            observed[name] = failed(previous[name], name, listing.errors[0], 0)
+            observed[name] = failed(previous[name], listing.errors[0])
     warnings = [f"Some groups may be missing or out of date. {error}" for error in listing.errors]
     return Cycle([observed[name] for name in sorted(observed)], warnings)
 

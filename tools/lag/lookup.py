@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from django.db import close_old_connections
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError, Unreachable
+from clusters.errors import Unreachable
 from clusters.kafka.groups import describe_group
 from tools.errors import ToolError
 from tools.groups.wording import duration_text
@@ -55,7 +55,7 @@ def latest(connection: Connection, store: LagStore, name: str) -> GroupLag:
     if snapshot.error:
         if stored is None:
             return look_now(connection, store, name)
-        return failed(stored, name, ClusterError(snapshot.error), 0)
+        return failed(stored, snapshot.error)
     if stored is None:
         raise ToolError(
             f"Group {name!r} was not found in the lag snapshot, taken "
@@ -76,7 +76,7 @@ def look_now(connection: Connection, store: LagStore, name: str) -> GroupLag:
     except Unreachable as error:
         if stored is None:
             raise
-        return failed(stored, name, error, 0)
+        return failed(stored, error)
     if not group.error and not store.snapshot.collecting:
         store.save([group], forget_others=False)
     return group

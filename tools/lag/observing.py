@@ -21,7 +21,7 @@ from clusters.kafka.records import Record
 from tools.groups.survey import Groups, survey
 from tools.lag.figures import interpolate
 from tools.lag.observations import GroupLag, NextRecord, PartitionLag, Retention, TopicLag, Written
-from tools.lag.tracking import advance, failed
+from tools.lag.tracking import advance, failed, unseen
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def observe(
     found = survey(connection, groups)
     now = time.time()
     observed = {
-        name: failed(previous.get(name), name, standing, now)
+        name: failed(previous.get(name) or unseen(name, now), standing)
         if isinstance(standing, ClusterError)
         else advance(previous.get(name), standing, found.topics, now, interval)
         for name, standing in found.standings.items()

@@ -27,7 +27,7 @@ WINDOW = 20
 MARKS = 60
 TRANSITIONS = 10
 COMMIT_GAPS = 8
-STATES = ("stable", "empty", "dead", *REBALANCING)
+STATES = ("stable", "empty", *REBALANCING)
 # Readings closer than this would turn jitter into velocity.
 _SHORTEST_STEP = 0.5
 _LONGEST_STEP = 15 * 60
@@ -68,10 +68,13 @@ def advance(
     return current
 
 
-def failed(before: GroupLag | None, name: str, error: ClusterError, now: float) -> GroupLag:
+def unseen(name: str, now: float) -> GroupLag:
+    return GroupLag(name=name, observed_at=now, first_seen=now, state="unknown", state_since=now)
+
+
+def failed(before: GroupLag, error: ClusterError | str) -> GroupLag:
     """A group that could not be read keeps its past, and says why it has no present."""
-    blank = GroupLag(name=name, observed_at=now, first_seen=now, state="unknown", state_since=now)
-    return structs.replace(before or blank, error=str(error))
+    return structs.replace(before, error=str(error))
 
 
 def _state_name(kafka_state: str) -> str:

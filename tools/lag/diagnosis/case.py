@@ -52,7 +52,7 @@ class Case:
 
     @property
     def running(self) -> bool:
-        return self.group.state not in ("empty", "dead") or self.self_assigned
+        return self.group.state != "empty" or self.self_assigned
 
     @property
     def running_for(self) -> float:

@@ -20,7 +20,6 @@ class Inspection:
     # These quote the record's field names.
     differences: list[str] = field(default_factory=list)
     neighbours: int = 0
-    format: str = ""
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,9 @@ def inspect(
             return Inspection(error=f"This server cannot decode the topic's records. {own.error}")
         # A text key may happen to look like JSON, so only a value is judged by its neighbours.
         if error := own.error or (part == "value" and _unstructured(own, others)):
-            return Inspection(True, error, neighbours=len(peers), format=record.value.format)
+            return Inspection(True, error, neighbours=len(peers))
     differences = _differences(record, peers)[:_DIFFERENCES] if peers else []
-    return Inspection(False, "", differences, len(peers), record.value.format)
+    return Inspection(False, "", differences, len(peers))
 
 
 def _mostly(flags: Sequence[object]) -> bool:

@@ -20,7 +20,6 @@ Cause = Literal[
     "catching_up",
     "commit_convention",
     "commit_past_end",
-    "dead_group",
     "incomplete",
     "leftover_commits",
     "needs_history",

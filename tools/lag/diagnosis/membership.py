@@ -11,16 +11,7 @@ _CHURN = 3
 
 
 def no_consumers(case: Case) -> Iterator[Finding]:
-    group = case.group
-    if group.state == "dead":
-        yield Finding(
-            severity=Severity.CRITICAL,
-            cause="dead_group",
-            title="The group is dead",
-            detail="Kafka has removed it, with its commits.",
-            steps=(case.describe_step,),
-        )
-    elif not case.running:
+    if not case.running:
         yield _empty(case)
 
 

@@ -216,9 +216,8 @@ def _catching_up(case: Case, topic: TopicLag, lag: int, rates: Pace) -> Finding:
 
 def _overdue(case: Case, topic: TopicLag, partition: PartitionLag) -> bool:
     """Not yet stuck, but not known to be moving either."""
-    if partition.waiting_since is not None and partition.waiting_since <= topic.times[0]:
-        return True
-    return partition.waited(case.now) > max(USUAL_COMMIT_GAP, topic.commit_gap)
+    waited, watched = partition.waited(case.now), case.now - topic.times[0]
+    return waited >= watched or waited > max(USUAL_COMMIT_GAP, topic.commit_gap)
 
 
 def _undecided(case: Case, topic: TopicLag, behind: Sequence[PartitionLag]) -> Finding:
