@@ -45,7 +45,7 @@ def run(bench: Bench) -> None:
         speed_up = ratio(theirs.seconds, ours.seconds)
         table.row(name, f"{groups:,}", ours.time, ours.cpu, theirs.time, speed_up)
 
-    _add_groups(cluster, range(listed))
+    grow_groups(cluster, listed)
     if bench.wants("list_consumer_groups"):
         ours = bench.time(partial(cluster.agent.call, "list_consumer_groups", limit=listed))
         assert len(ours.result["groups"]) == listed
@@ -53,7 +53,7 @@ def run(bench: Bench) -> None:
     if not bench.wants("collector cycle"):
         return
 
-    _add_groups(cluster, range(listed, collected))
+    grow_groups(cluster, collected)
     theirs = _kafkas_tool(bench, cluster)
     # Lag is switched off on these clusters, so the server's collector leaves them alone.
     first = bench.time(lambda: _cycle(add_cluster(cluster.brokers).pk), pid=os.getpid())
@@ -99,8 +99,12 @@ def _name(number: int) -> str:
     return f"service-{number:04}"
 
 
-def _add_groups(cluster: BigCluster, numbers: range) -> None:
+def grow_groups(cluster: BigCluster, total: int) -> None:
     """Each is behind on a few topics, and three in four have a member."""
+    numbers = range(len(cluster.groups), total)
+    if not numbers:
+        return
+    cluster.groups.extend(map(_name, numbers))
 
     def add(share: range) -> None:
         with KafkaAdminClient(bootstrap_servers=cluster.brokers) as client:
@@ -119,6 +123,7 @@ def _add_groups(cluster: BigCluster, numbers: range) -> None:
                     join_silently(client, _name(number), "consumer", subscription, assignment)
 
     # The first commit waits for the broker to set up its coordinator.
-    commit(cluster.topics, cluster.names[0], {0: 0}, _name(0))
+    if numbers.start == 0:
+        commit(cluster.topics, cluster.names[0], {0: 0}, _name(0))
     with ThreadPoolExecutor(_CONNECTIONS) as threads:
         list(threads.map(add, [numbers[first::_CONNECTIONS] for first in range(_CONNECTIONS)]))

@@ -1,6 +1,6 @@
 """A broker of its own with thousands of topics, for the suites that time metadata."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 from confluent_kafka.admin import NewTopic
@@ -22,6 +22,7 @@ class BigCluster:
     topics: Topics
     names: list[str]
     agent: Agent
+    groups: list[str] = field(default_factory=list)
 
 
 @cache

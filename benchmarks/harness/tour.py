@@ -55,15 +55,17 @@ def kafka_calls(topics: Topics, cluster: str) -> Calls:
     }
 
 
-def other_calls(agent: Agent, search: dict[str, Any]) -> Calls:
-    """The tools that answer from the database, or from their arguments alone."""
-    job = agent.call("search_messages", **search, background=True)["job"]["id"]
+def other_calls(agent: Agent, calls: Calls) -> Calls:
+    """The tools that answer from the database or their arguments. The endpoint needs approval."""
+    approval = agent.call("create_topic", **calls["create_topic"], confirm=True)["approval"]["id"]
+    job = agent.call("search_messages", **calls["search_messages"], background=True)["job"]["id"]
     agent.call("get_job", id=job, wait_seconds=120)
     kill = {"kind": "kill_broker", "at": 1000, "brokerId": "1"}
     link = agent.call("build_playground_url", actions=[kill])["url"]
     return {
         "get_job": {"id": job},
         "cancel_job": {"id": job},
+        "get_approval": {"id": approval},
         "get_guide": {},
         "build_playground_url": {"actions": [kill]},
         "validate_actions": {"actions": link},

@@ -6,6 +6,7 @@ from endpoints.approvals.decisions import expire_overdue
 
 SCHEDULE = {"endpoints.tasks.housekeeping.tidy": 60.0}
 
+
 @shared_task(ignore_result=True)
 def tidy() -> None:
     expire_overdue()
