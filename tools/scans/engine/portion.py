@@ -10,7 +10,10 @@ from tools.scans.engine.offsets import Offsets, Span
 from tools.scans.engine.planner import Slice
 from tools.scans.engine.query import Block, Query, Report
 
-BATCH = 2500
+# A batch is passed over several times, which is a fifth quicker while it fits the CPU's cache.
+BATCH = 800
+# An export asks the broker about each batch's transactions, so it wants few batches.
+EXPORT_BATCH = 5000
 FETCH_WAIT = 0.05
 # A portion that turns out slow hands back the rest, so that others get their turn.
 TURN_SECONDS = 2.0
@@ -33,6 +36,8 @@ def read_portion(
                 until = min(until, began + TURN_SECONDS)
                 for judged in judge.judge(runs, deadline + SCRIPT_GRACE_SECONDS, send):
                     portion.add(*judged)
+                # So that the next batch reuses this one's memory.
+                del runs
     if portion.cuts:
         _judges.pop().close()
     # Waiting counts for less than working, or a busy machine would get wastefully small portions.
@@ -45,6 +50,7 @@ class _Portion:
 
     def __init__(self, query: Query, slices: list[Slice]) -> None:
         self._goal = query.goal
+        self._batch = EXPORT_BATCH if query.export else BATCH
         self._ranges = {span.partition: range(span.start, span.end) for span, _ in slices}
         self._spare = {span.partition: most for span, most in slices if most is not None}
         self._found = {partition: Findings() for partition in self._ranges}
@@ -55,7 +61,7 @@ class _Portion:
         self.cuts: dict[int, int] = {}
 
     def next_runs(self) -> list[Run]:
-        runs: list[Run] = self.reader.read_runs(BATCH, FETCH_WAIT)
+        runs: list[Run] = self.reader.read_runs(self._batch, FETCH_WAIT)
         for run in runs:
             if (partition := run[0].partition()) in self._spare:
                 self._spare[partition] -= len(run)
