@@ -63,7 +63,8 @@ class Isolate:
             raise QuotingError(f"{name} has a syntax error{error_place(written)}", error)
         if forgets_return(written, variables):
             raise ToolError(
-                f"{name} returns nothing: it is the body of a function, so write `return …`"
+                f"{name} returns nothing at its end: it is the body of a function, so finish it "
+                "with `return` and the result on one line"
             )
 
     def judge(self, batch: bytes, deadline: float) -> Verdict:

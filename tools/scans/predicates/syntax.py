@@ -6,18 +6,23 @@ import tree_sitter_javascript
 from tree_sitter import Language, Node, Parser
 
 JAVASCRIPT = Language(tree_sitter_javascript.language())
+FUNCTIONS = (
+    *("arrow_function", "function_declaration", "function_expression", "method_definition"),
+    *("generator_function", "generator_function_declaration"),
+)
 
 
 def parse(script: str) -> Node:
     return Parser(JAVASCRIPT).parse(script.encode()).root_node
 
 
-def descendants(root: Node) -> Iterator[Node]:
+def descendants(root: Node, outside: tuple[str, ...] = ()) -> Iterator[Node]:
     waiting = [root]
     while waiting:
         node = waiting.pop()
         yield node
-        waiting.extend(reversed(node.children))
+        if node.type not in outside:
+            waiting.extend(reversed(node.children))
 
 
 def text(node: Node | None) -> str:
@@ -37,16 +42,20 @@ def error_place(script: str) -> str:
 
 
 def forgets_return(script: str, variables: tuple[str, ...]) -> bool:
-    """Whether a script ends in a bare test such as `value.id === 7`, and so could never match."""
+    """Whether a script looks at a record and then drops its answer, as `value.id === 7` does."""
     root = parse(script)
-    statements = [node for node in root.named_children if not node.is_extra]
-    if not statements or root.has_error:
+    names = {text(node) for node in descendants(root) if node.type == "identifier"}
+    if root.has_error or names.isdisjoint(variables):
         return False
-    last = statements[-1]
-    if last.type not in ("expression_statement", "function_declaration"):
-        return False
-    if any(
-        node.type == "return_statement" for each in statements[:-1] for node in descendants(each)
-    ):
-        return False
-    return any(node.type == "identifier" and text(node) in variables for node in descendants(last))
+    if _parts(root)[-1].type == "expression_statement":
+        return True
+    return not any(
+        node.type in ("return_statement", "throw_statement") and _parts(node)
+        for node in descendants(root, outside=FUNCTIONS)
+    )
+
+
+def _parts(node: Node) -> list[Node]:
+    return [
+        part for part in node.named_children if not part.is_extra and part.type != "empty_statement"
+    ]

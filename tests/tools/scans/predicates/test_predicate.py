@@ -155,11 +155,30 @@ def test_a_syntax_error_names_its_script_and_line():
 
 
 @pytest.mark.parametrize(
-    "script", ["value.a === 1", "(value) => value.a // all?", "key.includes('a')"]
+    "script",
+    [
+        *("value.a === 1", "(value) => value.a // all?", "key.includes('a')"),
+        *("const a = value.a; a === 1;;", "if (!value) return false; value.a === 1"),
+        *("return\n  value.a === 1", "function f(v) { return v.a }; f(value)"),
+        *("const ok = value.a === 1", "if (value.a) { true }", "if (value.a) return"),
+        "const test = (value) => { return value.a }",
+    ],
 )
 def test_a_script_that_forgets_to_return_is_refused(script):
     with pytest.raises(ToolError, match="returns nothing"):
         Scripts(script).check()
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "return f(value); function f(v) { return v.a }",
+        "for (const a of [value.a]) if (a) return true",
+        "try { return value.a } catch {} // done",
+    ],
+)
+def test_a_return_need_not_come_last(judge, script):
+    assert judge(script, b'{"a":1}').matches == [0]
 
 
 def test_rows_are_kept_by_their_members():
