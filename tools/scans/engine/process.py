@@ -9,6 +9,7 @@ import os
 import resource
 import sys
 import traceback
+from contextlib import suppress
 from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
@@ -38,7 +39,9 @@ def main(descriptor: int, niceness: int) -> None:
     # On Linux a priority belongs to a thread, and passes to those that it starts later.
     os.nice(niceness)
     # V8 reserves far more address space than it uses, so RLIMIT_AS would not do.
-    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_MB << 20, MEMORY_CAP_MB << 20))
+    # macOS refuses the cap, and Linux does only if a lower one is in force.
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_MB << 20, MEMORY_CAP_MB << 20))
     # A core file would hold credentials and messages.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # V8 prints pages of native stack as it aborts, which a script could fill the log with.
