@@ -216,6 +216,15 @@ def test_bad_arguments_name_their_cause(search, arguments, cause):
         search(**arguments)
 
 
+def test_keys_and_headers_count_towards_the_size_of_the_matches(agent, topics):
+    topic, half = topics.create(), "x" * 450_000
+    records = [{"key": half, "value": "x", "headers": {"trace": half}}] * 80
+    topics.produce(topic, records, **{"compression.type": "zstd"})
+
+    with pytest.raises(CallFailed, match="more than 64 MB"):
+        agent.call("search_messages", topic=topic, max_matches=80)
+
+
 def test_masks_apply_before_the_script(connect, orders):
     masked = connect(masking=[{"topic": orders, "fields": ["shop"]}])
 

@@ -26,6 +26,12 @@ class Match(NamedTuple):
     stamp: Stamp
     message: dict[str, Any]
 
+    @property
+    def characters(self) -> int:
+        """Only the value is ever cut, so the key and headers can be most of it."""
+        key, value = self.message.get("key", ""), self.message.get("value", "")
+        return len(key) + len(value) + sum(map(len, self.message.get("headers", {}).values()))
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -108,7 +114,7 @@ class Findings:
         self.kept = matches[: goal.keep]
         dropped = Offsets.of(match.stamp.span for match in matches[goal.keep :])
         self.passed_over = (self.passed_over | other.passed_over | dropped).hull()
-        if sum(len(match.message.get("value", "")) for match in self.kept) > MAX_KEPT_CHARACTERS:
+        if sum(match.characters for match in self.kept) > MAX_KEPT_CHARACTERS:
             raise ToolError(
                 f"The matches come to more than {MAX_KEPT_CHARACTERS >> 20} MB. "
                 "Lower max_matches or max_value_bytes, or export them with output_file."
