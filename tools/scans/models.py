@@ -95,8 +95,9 @@ class Job(Requested):
     arguments = models.BinaryField()
     plan = models.BinaryField()
     findings = models.BinaryField()
+    # A search result or, if it failed, the whole error, which may quote a record.
     result = models.BinaryField(default=b"")
-    # Why it failed or, while it is active, why it is being held up.
+    # Why it failed or, while it is active, why it is being held up. It quotes no record.
     error = models.TextField(blank=True)
     export = models.ForeignKey(Export, models.SET_NULL, null=True, related_name="+")
 

@@ -100,6 +100,25 @@ def test_a_script_that_always_throws_fails_the_job(agent, numbers):
     assert "threw on every record" in status["error"]
 
 
+def test_a_failed_job_quotes_a_record_only_to_its_owner_and_under_the_same_masks(connect, topics):
+    agent, topic, browser = connect(), topics.create(), Client()
+    topics.produce(topic, ['{"pin": "s3cret"}'])
+    browser.force_login(add_user("Operators"))
+    job_id = start(agent, topic, script="throw value.pin")
+
+    assert "s3cret" in outcome(agent, job_id)["error"]
+    agent.endpoint.masking_rules.create(topic=topic, fields=["pin"])
+
+    for view in (
+        outcome(agent, job_id),
+        agent.call("get_job"),
+        agent.call("cancel_job", id=job_id),
+        browser.get(f"/admin/scans/job/{job_id}/change/").text,
+    ):
+        assert "threw on every record" in str(view)
+        assert "s3cret" not in str(view)
+
+
 def test_cancelling_frees_the_worker_and_jobs_per_user_are_limited(connect, numbers):
     agent = connect()
     job_ids = [

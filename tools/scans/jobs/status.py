@@ -99,8 +99,9 @@ def status_of(context: ToolContext, job: Job) -> JobStatus:
     if job.active and job.error:
         status.warnings = [f"A part of the job will be tried again. {job.error}"]
     if not job.masked_as_in(context.here) and not job.active:
-        status.error = status.error and "The job failed."
         status.note = "The topic's masks have changed, so what it found is withheld. Run it again."
     elif job.state == Job.State.SUCCEEDED:
         status.result = SearchResult.model_validate_json(bytes(job.result))
+    elif job.state == Job.State.FAILED:
+        status.error = bytes(job.result).decode()
     return status

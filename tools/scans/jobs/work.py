@@ -14,7 +14,7 @@ from django.db import DatabaseError, InterfaceError
 from clusters.errors import Unreachable
 from clusters.kafka.topics import describe_topic
 from tools.context import Access, Caller
-from tools.errors import FAILURES, PolicyError, ToolError
+from tools.errors import FAILURES, Failure, PolicyError, ToolError, recorded_text
 from tools.scans import exports
 from tools.scans.engine.crew import Killed
 from tools.scans.engine.findings import Findings
@@ -61,19 +61,20 @@ def work(job_id: UUID, ticket: int, authorize: Authorize) -> None:
         Job.objects.filter(pk=job_id, state__in=Job.ACTIVE).update(error=str(passing))
         lease.give_up(RETRY_PAUSE)
     except FAILURES as failure:
-        _fail(lease, str(failure))
+        _fail(lease, failure)
     except (DatabaseError, InterfaceError):
         # The lease will run out, and the range be offered again.
         raise
     except Exception:
         logger.exception("job crashed")
-        _fail(lease, "The job met an internal error. The worker's log has the cause.")
+        _fail(lease, ToolError("The job met an internal error. The worker's log has the cause."))
     dispatch.offer(job_id)
 
 
-def _fail(lease: Lease, error: str) -> None:
+def _fail(lease: Lease, failure: Failure) -> None:
     with suppress(LeaseLost), lease.completing(0) as job:
-        lifecycle.end(job.pk, Job.State.FAILED, error)
+        whole = str(failure).encode()
+        lifecycle.end(job.pk, Job.State.FAILED, recorded_text(failure), result=whole)
 
 
 class _Work:
