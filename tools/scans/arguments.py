@@ -15,7 +15,7 @@ MAX_SCRIPT_LENGTH = 100_000
 MAX_FOREGROUND_SECONDS = 600
 MAX_FILE_NAME_BYTES = 200
 LIMITS = ("max_matches", "max_messages_scanned", "timeout_seconds")
-UNFIT_FILE_NAME = re.compile(r"^\s*$|^\.|\.\.|[/\\\x00-\x1f\x7f]")
+UNFIT_FILE_NAME = re.compile(r"^\s*($|\.)|\.\.|[/\\\x00-\x1f\x7f]")
 
 
 class SearchArguments(Input):

@@ -19,6 +19,8 @@ from tools.scans.search import Search
 from tools.shapes import Output
 
 MAX_GROUPS = 100
+# Of a list by partition.
+MAX_LISTED = 100
 MAX_ERROR_BYTES = 500
 NAMED_PARTITIONS = 10
 # Finding out whether a match was aborted can take a fetch of its own.
@@ -109,6 +111,7 @@ def describe(search: Search, query: Query, outcome: Outcome) -> SearchResult:
     )
     if search.arguments.group_by.strip():
         _add_groups(result, found.labels)
+    _shorten_lists(result)
     return result
 
 
@@ -117,8 +120,8 @@ def _refuse_if_script_always_threw(search: Search, outcome: Outcome) -> None:
     # An error would lose a cursor's place, and the registry's absence explains the throwing.
     excused = search.arguments.cursor or found.unsure
     if found.first_error and found.script_errors >= found.judged and not excused:
-        cause = f"The script threw on every record ({found.judged} tried). The first"
-        raise QuotingError(cause, _first_error(found))
+        cause = f"The script threw on every record ({found.judged} tried)"
+        raise QuotingError(cause, f"first at {_first_error(found)}")
 
 
 def _first_error(found: Findings) -> str:
@@ -156,6 +159,20 @@ def _add_groups(result: SearchResult, labels: dict[str, int]) -> None:
             f"Only the {MAX_GROUPS} largest of {len(labels)} groups are shown. "
             "Narrow the search with script to see others."
         )
+
+
+def _shorten_lists(result: SearchResult) -> None:
+    """A topic can have thousands of partitions."""
+    if len(result.matches_by_partition) > MAX_LISTED:
+        result.matches_by_partition.sort(key=lambda entry: -entry.matches)
+    for name in ("matches_by_partition", "scanned_ranges", "removed_ranges"):
+        entries = getattr(result, name)
+        if len(entries) > MAX_LISTED:
+            result.warnings.append(
+                f"{name} lists only {MAX_LISTED} of {len(entries)}; the counts cover all. "
+                "Name fewer partitions to see others."
+            )
+            del entries[MAX_LISTED:]
 
 
 def _warnings(outcome: Outcome) -> Iterator[str]:

@@ -134,6 +134,18 @@ def test_group_by_says_how_much_it_left_out(search):
     assert (result["other_groups"], result["other_groups_count"]) == (50, 10_000)
 
 
+def test_a_wide_topics_lists_are_cut_and_say_so(agent, topics):
+    topic = topics.create(105)
+    topics.produce(topic, [{"value": "x", "partition": n} for n in [*range(105), 104]])
+
+    result = agent.call("search_messages", topic=topic, count_only=True)
+
+    assert (result["match_count"], result["complete"]) == (106, True)
+    assert len(result["scanned_ranges"]) == len(result["matches_by_partition"]) == 100
+    assert result["matches_by_partition"][0] == {"partition": 104, "matches": 2}
+    assert ["only 100 of 105" in warning for warning in result["warnings"]] == [True, True]
+
+
 def test_offset_time_and_partition_bounds_combine(search):
     result = search(
         partitions=[0],
@@ -209,6 +221,7 @@ def test_a_script_that_always_throws_is_an_error_that_the_audit_log_does_not_quo
         ({"script": "return (", "background": True}, "syntax error"),
         ({"count_only": True, "output_file": "a.jsonl"}, "cannot be combined"),
         *(({"output_file": name}, "plain file name") for name in ("", " ", "a/b", "a\\b", "a..b")),
+        ({"output_file": " .profile"}, "leading dot"),
     ],
 )
 def test_bad_arguments_name_their_cause(search, arguments, cause):
