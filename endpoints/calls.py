@@ -34,8 +34,6 @@ def call_tool(context: CallContext, arguments: Any) -> Output:
     with audited(trail, context):
         tool = permitted_tool(context)
         valid = validate(tool, arguments)
-        # A pooled connection must not be held for as long as the tool runs.
-        close_old_connections()
         if isinstance(tool, WriteTool):
             result = _write(tool, context, valid, trail)
         else:
@@ -48,6 +46,8 @@ def call_tool(context: CallContext, arguments: Any) -> Output:
 @contextmanager
 def audited(trail: Trail, context: CallContext) -> Iterator[None]:
     """Record the end of a call that fails, however it fails."""
+    # A pooled connection must not be held for as long as the tool runs.
+    close_old_connections()
     trail.note_policy(context.here)
     try:
         try:

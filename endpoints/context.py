@@ -6,6 +6,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
+from django.db import close_old_connections
+
 from endpoints import policy
 from tools.context import Access, Caller
 from tools.errors import PolicyError
@@ -32,7 +34,7 @@ class CallContext:
         return cls(caller, here, tool)
 
     def usable_endpoints(self) -> list[Access]:
-        return self.once("usable endpoints", lambda: policy.usable_endpoints(self.caller))
+        return self.once("usable endpoints", lambda: _look_up(policy.usable_endpoints, self.caller))
 
     def reach(self, cluster: str, *, write: bool = False) -> Access:
         if cluster in ("", self.here.cluster):
@@ -69,7 +71,7 @@ class CallContext:
 
     def refresh(self) -> None:
         self._reads.clear()
-        here = self.resume(self.caller, self.here.endpoint_id, self.tool).here
+        here = _look_up(self.resume, self.caller, self.here.endpoint_id, self.tool).here
         if here.cluster_id != self.here.cluster_id:
             raise PolicyError(f"The endpoint {here.endpoint} now serves another cluster.")
         self.here = here
@@ -77,3 +79,11 @@ class CallContext:
     def report_progress(self, done: float, total: float | None = None) -> None:
         if self.on_progress:
             self.on_progress(done, total)
+
+
+def _look_up(query: Callable[..., T], *arguments: Any) -> T:
+    """A tool asks Kafka next, and must not hold a pooled database connection while it waits."""
+    try:
+        return query(*arguments)
+    finally:
+        close_old_connections()
