@@ -37,24 +37,23 @@ def record_outcome(record: AuditRecord, subjects: Subjects = ()) -> None:
     try:
         _store(record, subjects)
     except DatabaseError as error:
-        logger.error("tool call", extra={"fields": _line(record) | {"not_stored": str(error)}})
+        logger.error(_message(record), extra={"fields": _line(record) | {"not_stored": str(error)}})
     else:
         log(record)
 
 
 def log(record: AuditRecord) -> None:
-    is_call = record.kind == Kind.CALL
-    routine = is_call and not record.writes and record.outcome != Outcome.DENIED
+    routine = record.kind == Kind.CALL and not record.writes and record.outcome != Outcome.DENIED
     level = logging.DEBUG if routine else logging.INFO
     if logger.isEnabledFor(level):
-        logger.log(level, "tool call" if is_call else "event", extra={"fields": _line(record)})
+        logger.log(level, _message(record), extra={"fields": _line(record)})
 
 
 def _store(record: AuditRecord, subjects: Subjects) -> None:
     for field in _FIELDS:
         value = getattr(record, field.attname)
-        setattr(record, field.attname, _storable(value, field.max_length or LONGEST_TEXT))
-    names = {(kind, _storable(name, 512)) for kind, name in subjects} if record.pk is None else ()
+        setattr(record, field.attname, storable(value, field.max_length or LONGEST_TEXT))
+    names = {(kind, storable(name, 512)) for kind, name in subjects} if record.pk is None else ()
     if not names:
         record.save()
         return
@@ -65,15 +64,19 @@ def _store(record: AuditRecord, subjects: Subjects) -> None:
         )
 
 
-def _storable(value: Any, longest: int = LONGEST_TEXT) -> Any:
+def storable(value: Any, longest: int | None = LONGEST_TEXT) -> Any:
     """Callers choose much of this text. Neither its length nor a NUL may cost us the row."""
     if isinstance(value, str):
         return value[:longest].replace("\0", "\ufffd")
     if isinstance(value, dict):
-        return {_storable(key): _storable(entry) for key, entry in value.items()}
+        return {storable(key, longest): storable(entry, longest) for key, entry in value.items()}
     if isinstance(value, list | tuple):
-        return [_storable(entry) for entry in value]
+        return [storable(entry, longest) for entry in value]
     return value
+
+
+def _message(record: AuditRecord) -> str:
+    return "tool call" if record.kind == Kind.CALL else "event"
 
 
 def _line(record: AuditRecord) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Reads what a call is aimed at from its raw arguments, so that refused calls have targets too."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,9 @@ class Target:
     def of(cls, item: Mapping[str, Any]) -> "Target":
         def first(*names: str) -> str:
             values = (item.get(name) for name in names)
-            return next((str(value) for value in values if isinstance(value, str | int)), "")
+            given = next((value for value in values if isinstance(value, str | int | float)), "")
+            # Validation takes 7.0 for 7.
+            return str(given).removesuffix(".0") if isinstance(given, float) else str(given)
 
         return cls(
             topic=first("topic", "source_topic"),
@@ -50,6 +52,14 @@ class Target:
             ("cluster", self.cluster),
         ]
         return ((kind, name) for kind, name in named if name)
+
+
+def targets_of(items: Iterable[Mapping[str, Any]]) -> Iterator[Target]:
+    """One for each item, and for each of its `topics`."""
+    for item in items:
+        yield Target.of(item)
+        if isinstance(topics := item.get("topics"), list):
+            yield from (Target.of({"topic": topic}) for topic in topics)
 
 
 def summarize(targets: Sequence[Target]) -> str:

@@ -5,6 +5,7 @@ from typing import IO, Any
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
+from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.urls import path
 from django.utils import timezone
@@ -12,7 +13,8 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
-from audit.models import Kind, Outcome
+from audit.flood import record_refusal
+from audit.models import AuditRecord, Kind, Outcome
 from audit.recorder import record_event
 from audit.visitors import visitor_fields
 from endpoints import policy
@@ -30,14 +32,16 @@ def download(request: HttpRequest, export_id: UUID, name: str) -> HttpResponseBa
     if export is None or not exports.storage().exists(export.name):
         return _plain("There is no such export. It may have expired.", status=404)
     token = AccessToken.in_header(request.headers.get("Authorization", ""))
+    facts, subjects = _facts(request, token, export), [("topic", export.topic)]
     try:
         _check(request, token, export)
     except PolicyError as refusal:
-        _record(request, token, export, outcome=Outcome.DENIED, error=str(refusal))
+        record = AuditRecord(outcome=Outcome.DENIED, error=str(refusal), **facts)
+        record_refusal(record, record.user, subjects)
         if token or request.user.is_authenticated:
             return _plain(str(refusal), status=403)
         return _plain(str(refusal), status=401, headers={"WWW-Authenticate": "Bearer"})
-    _record(request, token, export)
+    record_event(subjects=subjects, **facts)
     return StreamingHttpResponse(
         _stream(exports.storage().open(export.name)),
         content_type="application/octet-stream",
@@ -65,6 +69,8 @@ def _check(request: HttpRequest, token: AccessToken | None, export: Export) -> N
         raise PolicyError("This export was made without a token, which its endpoint now needs.")
     if token:
         policy.check_token(token, endpoint)
+    elif isinstance(user, User):
+        policy.check_person(user, endpoint)
     access = policy.access_to(endpoint)
     if not access.exports:
         raise PolicyError(f"Exports are switched off on the endpoint {access.endpoint}.")
@@ -72,18 +78,17 @@ def _check(request: HttpRequest, token: AccessToken | None, export: Export) -> N
         raise PolicyError("The topic's masks have changed since this export. Make it again.")
 
 
-def _record(request: HttpRequest, token: AccessToken | None, export: Export, **fields: Any) -> None:
-    bearer = {"user": token.user.get_username(), "token": token.name} if token else {}
-    record_event(
-        Kind.DOWNLOAD,
-        "export download",
-        subjects=[("topic", export.topic)],
-        endpoint=export.endpoint,
-        cluster=export.cluster,
-        targets=f"{export.topic}: {export.name}",
-        details={"owner": export.user, "messages": export.messages, "bytes": export.size},
-        **visitor_fields(request) | bearer | fields,
-    )
+def _facts(request: HttpRequest, token: AccessToken | None, export: Export) -> dict[str, Any]:
+    return {
+        "kind": Kind.DOWNLOAD,
+        "action": "export download",
+        "endpoint": export.endpoint,
+        "cluster": export.cluster,
+        "targets": f"{export.topic}: {export.name}",
+        "details": {"owner": export.user, "messages": export.messages, "bytes": export.size},
+        **visitor_fields(request),
+        **({"user": token.user.get_username(), "token": str(token)} if token else {}),
+    }
 
 
 async def _stream(file: IO[bytes]) -> AsyncIterator[bytes]:

@@ -4,6 +4,7 @@ from functools import lru_cache
 from uuid import UUID
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.utils.crypto import salted_hmac
 
 from clusters.codecs.settings import Decoding
@@ -18,7 +19,7 @@ from tools.errors import PolicyError
 
 
 def endpoint_at(path: str) -> Endpoint | None:
-    if not path.startswith(settings.BASE_PATH) or "\0" in path:
+    if not path.startswith(settings.BASE_PATH):
         return None
     return _endpoint(path=path.removeprefix(settings.BASE_PATH))
 
@@ -32,6 +33,19 @@ def check_token(token: AccessToken | None, endpoint: Endpoint) -> None:
         raise PolicyError("This endpoint needs a token: send Authorization: Bearer <token>.")
     if endpoint.pk not in _endpoint_ids(token):
         raise PolicyError(f"The token is not valid for the endpoint {endpoint.name}.")
+
+
+def check_person(user: User, endpoint: Endpoint) -> None:
+    """For a login: it opens only what a token of theirs does, or one that they could make."""
+    tokens = (token for token in user.access_tokens.all() if token.state == "active")
+    if not (
+        endpoint.auth == Endpoint.Auth.NONE
+        or Endpoint.objects.granted_to(user).contains(endpoint)
+        or any(endpoint.pk in _endpoint_ids(token) for token in tokens)
+    ):
+        raise PolicyError(
+            f"You no longer have a token or a grant for the endpoint {endpoint.name}."
+        )
 
 
 def authorize(caller: Caller, endpoint_id: int | None) -> Access:

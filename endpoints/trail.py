@@ -1,12 +1,14 @@
 """Builds the audit record of one call."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from itertools import islice
 from typing import Any
 
 from audit import recorder
+from audit.flood import record_refusal
 from audit.models import AuditRecord, Outcome
-from audit.targets import Target, summarize
+from audit.targets import Target, summarize, targets_of
 from clusters.errors import OutcomeUnknown
 from endpoints.catalogue import all_tools
 from tools.batch import Envelope
@@ -77,22 +79,28 @@ class Trail:
         self.record.duration_ms = round((time.perf_counter() - self._began) * 1000, 1)
         recorder.record_outcome(self.record, self._subjects())
 
+    def end_at_the_door(self, outcome: Outcome, error: str, source: Hashable) -> None:
+        """For a request that was not admitted, of which anyone can send a flood."""
+        self.record.outcome, self.record.error = outcome, error
+        record_refusal(self.record, source, self._subjects())
+
     def _note_arguments(self, arguments: Any) -> None:
         batch = isinstance(arguments, Mapping) and "items" in arguments
         items = parse_json_text(arguments["items"]) if batch else [arguments]
         if not isinstance(items, list) or not all(isinstance(item, Mapping) for item in items):
             self.record.details["arguments_parsed"] = False
             return
-        self._targets = [Target.of(item) for item in items[:MOST_TARGETS]]
+        self._targets = list(islice(targets_of(items), MOST_TARGETS))
         self.record.targets = summarize(self._targets)
         self.record.item_count = len(items) if batch else None
         if self.record.writes:
             self.record.confirm = parse_json_text(arguments.get("confirm")) is True
 
     def _subjects(self) -> list[tuple[str, str]]:
-        via = self.record.details.get("via_endpoints", {}).values()
         named = [subject for target in self._targets for subject in target.subjects()]
-        return named + [("endpoint", name) for name in via]
+        for cluster, endpoint in self.record.details.get("via_endpoints", {}).items():
+            named += [("cluster", cluster), ("endpoint", endpoint)]
+        return named
 
     def _write_details(self, result: WriteEnvelope[WriteResult]) -> dict[str, Any]:
         items = [

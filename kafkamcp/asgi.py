@@ -22,6 +22,9 @@ async def route_http(scope: Scope, receive: Receive, send: Send) -> None:
     first_segment = path.lstrip("/").partition("/")[0]
     if scope["path"] == f"{settings.BASE_PATH}/healthz":
         await PlainTextResponse("ok")(scope, receive, send)
+    elif "\0" in path or b"%00" in scope["query_string"]:
+        # PostgreSQL would fail any query that held it.
+        await PlainTextResponse("A URL cannot contain a NUL character.", 400)(scope, receive, send)
     elif not first_segment or first_segment in settings.RESERVED_PATHS:
         await pages(scope, receive, send)
     else:

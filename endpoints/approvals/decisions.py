@@ -1,5 +1,6 @@
 """Approving, rejecting and expiring. Each request leaves `pending` exactly once."""
 
+from datetime import timedelta
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -7,9 +8,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from audit.models import Outcome
+from audit.recorder import storable
 from clusters.secrets import UnreadableSecret
 from endpoints import calls
-from endpoints.approvals.requests import record_step
+from endpoints.approvals.requests import brokers_of, record_step
 from endpoints.context import CallContext
 from endpoints.models import Approval
 from endpoints.trail import Trail
@@ -19,6 +21,9 @@ from tools.errors import FAILURES, PolicyError, ToolError, recorded_text
 from tools.writes import Preview, WriteTool
 
 State = Approval.State
+
+# After this long, the process that was applying a request is taken to have died.
+LONGEST_APPLY = timedelta(minutes=10)
 
 
 class CannotDecide(Exception):
@@ -50,7 +55,7 @@ def approve(approval: Approval, approver: User, reason: str = "") -> None:
     try:
         envelope = _apply(approval, arguments, trail)
     except FAILURES as failure:
-        approval.state, approval.error = State.NOT_APPLIED, recorded_text(failure)
+        approval.state, approval.error = State.NOT_APPLIED, storable(recorded_text(failure))
     else:
         approval.state = State.APPLIED if envelope.applied else State.NOT_APPLIED
         approval.error, approval.result = trail.record.error, _without_content(envelope)
@@ -60,8 +65,13 @@ def approve(approval: Approval, approver: User, reason: str = "") -> None:
 
 
 def expire_overdue() -> None:
-    for approval in Approval.objects.filter(state=State.PENDING, expires_at__lte=timezone.now()):
+    now = timezone.now()
+    for approval in Approval.objects.filter(state=State.PENDING, expires_at__lte=now):
         _leave_pending(approval, "approval expired", state=State.EXPIRED)
+    abandoned = Approval.objects.filter(state=State.APPLYING, decided_at__lte=now - LONGEST_APPLY)
+    # Asked first, because an update would take SQLite's write lock at every poll.
+    if abandoned.exists():
+        abandoned.update(state=State.UNKNOWN, error="The server did not finish applying this.")
 
 
 def _decide(approval: Approval, approver: User, reason: str, state: str, event: str) -> None:
@@ -100,9 +110,9 @@ def _apply(approval: Approval, arguments: dict[str, Any], trail: Trail) -> Envel
 
         def check(index: int, fresh: Preview[Any]) -> None:
             seen = approval.items[index]
-            brokers = tool.destination_of(context, items[index]).connection.brokers
-            if list(brokers) != seen["brokers"]:
-                raise PolicyError(f"The brokers of {seen['cluster']} have been changed since.")
+            for cluster, brokers in brokers_of(tool, context, items[index]).items():
+                if brokers != seen["brokers"].get(cluster):
+                    raise PolicyError(f"The brokers of {cluster} have been changed since.")
             _check_stakes(fresh, seen["stakes"])
 
         previews = [
@@ -133,4 +143,5 @@ def _without_content(envelope: Envelope[Any]) -> dict[str, Any]:
             entry["error"] = recorded_text(outcome)
         else:
             entry["result"].pop("message", None)
-    return stored
+    kept: dict[str, Any] = storable(stored, longest=None)
+    return kept

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from audit.models import Kind, Outcome
-from audit.recorder import record_event
+from audit.recorder import record_event, storable
 from audit.targets import Target, summarize
 from endpoints.models import Approval
 from endpoints.trail import identity_fields
@@ -23,6 +23,12 @@ MOST_PENDING_PER_REQUESTER = 100
 
 def needs_approval(tool: WriteTool, context: ToolContext, item: Input) -> bool:
     return context.here.approval or tool.destination_of(context, item).approval
+
+
+def brokers_of(tool: WriteTool, context: ToolContext, item: Input) -> dict[str, list[str]]:
+    """By cluster. A copy reads from one and writes to another."""
+    ends = (context.here, tool.destination_of(context, item))
+    return {access.cluster: list(access.connection.brokers) for access in ends}
 
 
 def request_approval(
@@ -46,6 +52,10 @@ def request_approval(
         "arguments": arguments.model_dump(mode="json", exclude_unset=True, by_alias=True),
         "preview": tool.unapplied(previews).as_json(),
     }
+    items = [
+        {"target": asdict(Target.of(item.model_dump())), **_seen(tool, context, item, seen)}
+        for item, seen in zip(arguments.items, previews, strict=True)
+    ]
     with transaction.atomic():
         approval = Approval.objects.create(
             tool=tool.name,
@@ -54,10 +64,7 @@ def request_approval(
             cluster_name=context.here.cluster,
             requester=requester,
             caller=asdict(context.caller),
-            items=[
-                {"target": asdict(Target.of(item.model_dump())), **_seen(tool, context, item, seen)}
-                for item, seen in zip(arguments.items, previews, strict=True)
-            ],
+            items=storable(items, longest=None),
             payload=json.dumps(payload),
             expires_at=timezone.now() + settings.APPROVAL_LIFETIME,
         )
@@ -97,10 +104,9 @@ def _seen(tool: WriteTool, context: ToolContext, item: Input, preview: Any) -> d
         return {"skipped": recorded_text(preview)}
     if not preview.changes:
         return {"skipped": "It would change nothing."}
-    destination = tool.destination_of(context, item)
     return {
         "summary": preview.summary,
         "stakes": dict(preview.stakes),
-        "cluster": destination.cluster,
-        "brokers": list(destination.connection.brokers),
+        "cluster": tool.destination_of(context, item).cluster,
+        "brokers": brokers_of(tool, context, item),
     }

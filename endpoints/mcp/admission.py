@@ -10,10 +10,8 @@ from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 from starlette.requests import Request
 
-from audit import recorder
 from audit.models import Outcome
 from endpoints import policy
-from endpoints.mcp.flood import FloodGate
 from endpoints.mcp.message import Peek
 from endpoints.mcp.server import Admitted
 from endpoints.mcp.sessions import in_session
@@ -25,8 +23,6 @@ from tools.errors import PolicyError
 
 # A listed origin may be a glob, such as https://*.example.com.
 ALLOWED_ORIGINS = "|".join(map(translate, settings.CONFIG.http.cors.allow_origins)) or None
-
-_refusals = FloodGate()
 
 
 class Refused(Exception):
@@ -40,6 +36,8 @@ def admit(request: Request, request_id: str, message: Peek, body_size: int) -> A
     if endpoint is None:
         _check_host_and_origin(request)
         raise Refused(HTTPStatus.NOT_FOUND, "There is no endpoint at this path.")
+    if request.method != "POST":
+        raise Refused(HTTPStatus.METHOD_NOT_ALLOWED, "An MCP endpoint takes only POST.")
     authorization = request.headers.get("authorization", "")
     token = AccessToken.in_header(authorization)
     caller = _caller(request, request_id, token)
@@ -51,6 +49,8 @@ def admit(request: Request, request_id: str, message: Peek, body_size: int) -> A
                 HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
                 f"The body is over {settings.MAX_BODY_BYTES} bytes (KAFKA_MCP_MAX_BODY_BYTES).",
             )
+        if message.fault:
+            raise Refused(HTTPStatus.BAD_REQUEST, f"The body is not valid JSON: {message.fault}.")
     except Refused as refusal:
         _record(refusal, caller, endpoint, message)
         raise
@@ -115,11 +115,5 @@ def _record(refusal: Refused, caller: Caller, endpoint: Endpoint, message: Peek)
     record = trail.record
     record.endpoint, record.cluster = endpoint.name, endpoint.cluster.name
     record.read_only = endpoint.read_only
-    held_back = _refusals.let_through(caller.token_id)
-    if held_back is None:
-        record.outcome, record.error = Outcome.DENIED, str(refusal)
-        recorder.log(record)
-        return
-    if held_back:
-        record.details["earlier_refusals_only_in_log"] = held_back
-    trail.end(Outcome.DENIED, str(refusal))
+    outcome = Outcome.ERROR if refusal.status == HTTPStatus.BAD_REQUEST else Outcome.DENIED
+    trail.end_at_the_door(outcome, str(refusal), caller.token_id)

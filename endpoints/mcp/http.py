@@ -19,7 +19,7 @@ from endpoints.mcp import server
 from endpoints.mcp.admission import ALLOWED_ORIGINS, Refused, admit
 from endpoints.mcp.message import Peek
 from endpoints.mcp.running import briefly, running_calls
-from endpoints.mcp.server import Admitted, Handlers
+from endpoints.mcp.server import Admitted, Handlers, record_malformed
 from endpoints.mcp.sessions import new_session_id
 from tools.errors import FAILURES
 
@@ -68,6 +68,8 @@ async def _serve(scope: Scope, receive: Receive, send: Send) -> None:
     elif message.method == "notifications/cancelled" and caller.session:
         running_calls.cancel(admitted.caller_key, (caller.session, message.params.get("requestId")))
     await _hand_to_sdk(request, admitted, body, message, send_with_headers)
+    if message.method == "tools/call" and not admitted.on_record.is_set():
+        await record_malformed(admitted, message.tool, message.arguments)
 
 
 async def _read_body(request: Request) -> bytes:
@@ -81,8 +83,6 @@ async def _read_body(request: Request) -> bytes:
 
 
 async def _admit(request: Request, request_id: str, message: Peek, body_size: int) -> Admitted:
-    if request.method != "POST":
-        raise Refused(HTTPStatus.METHOD_NOT_ALLOWED, "An MCP endpoint takes only POST.")
     try:
         return await briefly(admit, request, request_id, message, body_size)
     except DatabaseError as error:
@@ -94,7 +94,8 @@ async def _admit(request: Request, request_id: str, message: Peek, body_size: in
 
 
 def _refusal_response(refusal: Refused) -> Response:
-    error = {"code": types.INVALID_REQUEST, "message": str(refusal)}
+    code = types.PARSE_ERROR if refusal.status == HTTPStatus.BAD_REQUEST else types.INVALID_REQUEST
+    error = {"code": code, "message": str(refusal)}
     return JSONResponse(
         {"jsonrpc": "2.0", "id": None, "error": error},
         refusal.status,

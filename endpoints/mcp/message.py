@@ -1,6 +1,5 @@
 """A look at a JSON-RPC request before the SDK gets it. The SDK alone judges its form."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -11,13 +10,16 @@ from pydantic_core import from_json
 class Peek:
     method: str = ""
     params: dict[str, Any] = field(default_factory=dict)
+    # Why it is not JSON: a cause and a position, never the text.
+    fault: str = ""
 
     @classmethod
     def at(cls, body: bytes) -> Self:
-        with suppress(ValueError):
+        try:
             message = _object(from_json(body))
-            return cls(str(message.get("method", "")), _object(message.get("params")))
-        return cls()
+        except ValueError as error:
+            return cls(fault=str(error))
+        return cls(str(message.get("method", "")), _object(message.get("params")))
 
     @property
     def tool(self) -> str:

@@ -39,6 +39,8 @@ class Admitted:
     caller: Caller
     access: Access
     cancelled: threading.Event = field(default_factory=threading.Event)
+    # Set by whatever takes on the audit record of the request's call.
+    on_record: threading.Event = field(default_factory=threading.Event)
 
     @property
     def caller_key(self) -> Hashable:
@@ -72,6 +74,7 @@ class Handlers:
         self, request: Request, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         admitted, arguments = await self._admitted(request), params.arguments or {}
+        admitted.on_record.set()
         if refusal := running_calls.refusal(admitted.caller_key):
             await briefly(_record, admitted, params.name, arguments, Outcome.DENIED, refusal)
             return _error(refusal)
@@ -92,8 +95,7 @@ class Handlers:
         except ValidationError:
             if ctx.method == "tools/call":
                 name = str((ctx.params or {}).get("name", ""))
-                admitted = await self._admitted(ctx)
-                await briefly(_record, admitted, name, None, Outcome.ERROR, "Malformed tools/call.")
+                await record_malformed(await self._admitted(ctx), name, None)
             raise
 
     async def _admitted(self, request: Request) -> Admitted:
@@ -107,6 +109,11 @@ class Handlers:
             return admitted
         client = request.session.client_params.client_info
         return replace(admitted, caller=admitted.caller.using(client.name, client.version))
+
+
+async def record_malformed(admitted: Admitted, tool: str, arguments: Any) -> None:
+    admitted.on_record.set()
+    await briefly(_record, admitted, tool, arguments, Outcome.ERROR, "Malformed tools/call.")
 
 
 def _answer(context: CallContext, arguments: dict[str, Any]) -> types.CallToolResult:

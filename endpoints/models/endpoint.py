@@ -11,6 +11,8 @@ from clusters.masking import MaskRule, check_mask_rule
 from clusters.models import Cluster
 from clusters.models.revisions import Part, Revised
 
+LONGEST_PATH = 200
+
 
 class EndpointQuerySet(models.QuerySet["Endpoint"]):
     def granted_to(self, user: User) -> "EndpointQuerySet":
@@ -34,7 +36,7 @@ class Endpoint(Revised):
     )
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="endpoints")
     path = models.CharField(
-        max_length=200, unique=True, blank=True, help_text="Leave empty for /mcp/NAME."
+        max_length=LONGEST_PATH, unique=True, blank=True, help_text="Leave empty for /mcp/NAME."
     )
     description = models.TextField(blank=True, help_text="Agents read this in server_config.")
     read_only = models.BooleanField(
@@ -85,6 +87,8 @@ def _path_problem(path: str) -> str:
     segments = path.split("/")[1:]
     if path == "/":
         return "The path cannot be /."
+    if len(path) > LONGEST_PATH:
+        return f"The path cannot be longer than {LONGEST_PATH} characters, with its first /."
     if segments[0] in settings.RESERVED_PATHS:
         return f"The path cannot begin with /{segments[0]}, which the server itself uses."
     if character := re.search(r"[?#%\\\s\x00-\x1f]", path):

@@ -64,13 +64,13 @@ class AccessToken(models.Model):
         return "active" if self.user.is_active else "suspended"
 
     @transaction.atomic
-    def issue(self, endpoints: Iterable[Endpoint], *, by: str) -> str:
+    def issue(self, endpoints: Iterable[Endpoint], *, by: str, local: bool = False) -> str:
         """Save a new token and return its secret, which cannot be recovered later."""
         secret = PREFIX + secrets.token_hex(32)
         self.hint, self.digest = secret[: len(PREFIX) + 6], _digest(secret)
         self.save()
         self.endpoints.set(endpoints)
-        self._record("token created", by)
+        self._record("token created", by, local=local)
         return secret
 
     @transaction.atomic
@@ -87,13 +87,14 @@ class AccessToken(models.Model):
             self.last_used_at = now
             AccessToken.objects.filter(pk=self.pk).update(last_used_at=now)
 
-    def _record(self, event: str, by: str) -> None:
+    def _record(self, event: str, by: str, *, local: bool = False) -> None:
         endpoints = list(self.endpoints.values_list("name", flat=True))
         record_event(
             Kind.TOKEN,
             event,
             [("user", self.user.username), *(("endpoint", name) for name in endpoints)],
             user=by,
+            local_user=local,
             token=str(self),
             targets=f"{self.user.username}: {', '.join(endpoints)}",
             details={"owner": self.user.username, "endpoints": endpoints},

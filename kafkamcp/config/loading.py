@@ -1,6 +1,5 @@
 """Puts a config file's clusters and endpoints in the database: all of them, or none."""
 
-import getpass
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.crypto import salted_hmac
 
+from audit.local import local_user
 from audit.models import Kind
 from audit.recorder import record_event
 from clusters.models import Cluster, SaslEntry, SchemaRegistry, TopicFormat
@@ -131,7 +131,7 @@ def _record(event: str, path: Path, **details: list[str]) -> None:
         Kind.CONFIG,
         event,
         [(section.removesuffix("s"), name) for section, _, name in keys],
-        user=getpass.getuser(),
+        user=local_user(),
         local_user=True,
         targets=str(path),
         details=details,

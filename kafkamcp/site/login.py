@@ -11,13 +11,11 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse_lazy
 
+from audit.flood import record_refusal
 from audit.models import AuditRecord, Kind, Outcome
-from audit.recorder import log, record_event
+from audit.recorder import record_event
 from audit.visitors import visitor_fields
-from endpoints.mcp.flood import FloodGate
 from kafkamcp.site.throttle import Attempt, Throttled
-
-_failures = FloodGate()
 
 
 class LoginForm(forms.AuthenticationForm):
@@ -46,17 +44,14 @@ class LoginForm(forms.AuthenticationForm):
 def _record_failure(request: HttpRequest, name: str) -> None:
     # An unknown name is left out: it is often a password typed into the wrong box.
     known = name if User.objects.filter(username=name).exists() else ""
-    fields: dict[str, Any] = visitor_fields(request) | {
-        "user": known,
-        "outcome": Outcome.DENIED,
-        "error": "Wrong password, or the account is inactive." if known else "No such user.",
-    }
-    held_back = _failures.let_through(known)
-    if held_back is None:
-        log(AuditRecord(kind=Kind.LOGIN, action="login failed", **fields))
-    else:
-        details = {"earlier_refusals_only_in_log": held_back} if held_back else {}
-        record_event(Kind.LOGIN, "login failed", details=details, **fields)
+    record = AuditRecord(
+        kind=Kind.LOGIN,
+        action="login failed",
+        outcome=Outcome.DENIED,
+        error="Wrong password, or the account is inactive." if known else "No such user.",
+        **visitor_fields(request) | {"user": known},
+    )
+    record_refusal(record, known)
 
 
 class LoginView(views.LoginView):

@@ -1,6 +1,6 @@
 import pytest
 
-from audit.targets import Target, summarize
+from audit.targets import Target, summarize, targets_of
 
 
 @pytest.mark.parametrize(
@@ -10,12 +10,17 @@ from audit.targets import Target, summarize
         ({"source_topic": "a", "source_partition": 1, "destination_topic": "b"}, "a ->b p1"),
         ({"source_topic": "a", "destination_topic": "b", "destination_cluster": "c"}, "a ->c/b"),
         ({"topic": "a", "destination_cluster": "c", "key": "k", "value": "v"}, "a ->c/a"),
+        ({"topic": "a", "partition": 1.0, "before_offset": 70.0}, "a p1 offset=70"),
         ({"cluster": "c"}, "->c"),
         ({"topic": {"not": "a name"}, "script": "return 1"}, ""),
     ],
 )
 def test_a_target_shows_addresses_and_never_content(item, text):
     assert str(Target.of(item)) == text
+
+
+def test_a_list_of_topics_names_each_of_them():
+    assert summarize(list(targets_of([{"topics": ["a", "b"]}]))) == "a, b"
 
 
 def test_a_long_batch_is_cut_after_ten_targets():

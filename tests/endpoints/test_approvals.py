@@ -8,10 +8,10 @@ from django.db import connection
 from django.utils import timezone
 
 from audit.models import AuditRecord
-from endpoints.approvals.decisions import CannotDecide, approve, reject
+from endpoints.approvals.decisions import LONGEST_APPLY, CannotDecide, approve, reject
 from endpoints.models import Approval
 from tests.support.agent import CallFailed
-from tests.support.rows import add_cluster, add_user, unique
+from tests.support.rows import add_cluster, add_endpoint, add_user, unique
 from tests.support.waiting import wait_until
 from tests.support.writes import WRITE_TOOLS, Scene
 
@@ -173,6 +173,30 @@ def test_nothing_is_applied_if_any_item_would_now_destroy_more(agent, approver, 
 
     assert "more than the approver saw" in follow(agent, approval)["error"]
     assert topics.admin.list_topics(timeout=30).topics.keys() >= {same, grown}
+
+
+def test_a_copy_is_not_applied_once_its_source_has_other_brokers(connect, kafka, approver, topics):
+    source, destination, scene = add_cluster(kafka.brokers), add_cluster(kafka.brokers), Scene(topics)
+    agent = connect(source, approval=True, also=[add_endpoint(destination)])
+    item = scene.item("copy_message") | {"destination_cluster": destination.name}
+    approval = ask(agent, "copy_message", item)
+    source.brokers = source.brokers.replace("127.0.0.1", "localhost")
+    source.save()
+
+    approve(approval, approver)
+
+    assert f"brokers of {source.name} have been changed" in approval.error
+    assert topics.read(scene.other) == []
+
+
+def test_a_request_whose_server_died_while_applying_it_ends_as_unknown(agent, topics):
+    _, approval = ask_to_produce(agent, topics)
+    row = Approval.objects.filter(pk=approval.pk)
+
+    row.update(state="applying", payload="", decided_at=timezone.now())
+    assert follow(agent, approval)["state"] == "applying"
+    row.update(decided_at=timezone.now() - LONGEST_APPLY)
+    assert follow(agent, approval)["state"] == "unknown"
 
 
 def test_an_item_that_the_approver_saw_fail_stays_unapplied(agent, approver, topics):

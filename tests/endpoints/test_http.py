@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from tests.support.agent import Agent, CallFailed, bearer, http_client, post_call
 from tests.support.rows import add_endpoint, add_token, add_user, calls_on, unique
+from tests.support.waiting import wait_until
 
 
 @pytest.mark.parametrize(("mode", "protocol"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")])
@@ -163,6 +164,47 @@ def test_a_malformed_call_is_audited_as_an_error(agent):
     assert response.json()["error"]["code"] == -32602
     record = calls_on(agent.endpoint).first()
     assert (record.outcome, record.details) == ("error", {"arguments_parsed": False})
+
+
+@pytest.mark.parametrize(
+    "headers", [{"Content-Type": "text/plain"}, {"Mcp-Protocol-Version": "1999-01-01"}]
+)
+def test_a_call_that_the_sdk_turns_away_is_audited_once(server, cluster, headers):
+    endpoint = add_endpoint(cluster, auth="none")
+    arguments = {"items": [{"topic": "payments"}]}
+
+    response = post_call(server.url + endpoint.path, None, "delete_topic", arguments, headers)
+
+    assert response.status_code == 400
+    wait_until(calls_on(endpoint).exists)
+    record = calls_on(endpoint).get()
+    assert (record.action, record.outcome, record.targets) == ("delete_topic", "error", "payments")
+
+
+def test_a_body_that_is_not_json_is_refused_with_its_cause_and_audited(server, cluster):
+    endpoint = add_endpoint(cluster, auth="none")
+
+    with http_client() as http:
+        response = http.post(server.url + endpoint.path, content=r'{"value": "\udc00 secret"}')
+
+    assert (response.status_code, response.json()["error"]["code"]) == (400, -32700)
+    record = calls_on(endpoint).get()
+    assert (record.outcome, record.error) == ("error", response.json()["error"]["message"])
+    assert "surrogate" in record.error
+    assert "secret" not in record.error
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/.well-known/oauth-protected-resource", 404),
+        ("/mcp/a%00", 400),
+        ("/admin/endpoints/endpoint/?name=%00", 400),
+    ],
+)
+def test_an_odd_url_gets_a_fitting_status(server, path, status):
+    with http_client() as http:
+        assert http.get(server.url + path).status_code == status
 
 
 def test_an_edit_applies_to_the_next_request(connect):

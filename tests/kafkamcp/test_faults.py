@@ -9,7 +9,7 @@ from select import select
 import pytest
 from django.conf import settings
 
-from endpoints.mcp.flood import BURST
+from audit.flood import BURST
 from tests.support.agent import Agent, bearer, http_client, post_call
 from tests.support.rows import add_endpoint, add_token, calls_on, unique
 from tests.support.server import Server

@@ -5,10 +5,10 @@ import pytest
 from django.test import override_settings
 from django.utils import timezone
 
+from audit.flood import BURST, FloodGate
 from audit.models import AuditRecord
-from endpoints.mcp.flood import BURST, FloodGate
 from kafkamcp.models import LoginCounter
-from kafkamcp.site import login, throttle
+from kafkamcp.site import throttle
 from tests.support.agent import http_client
 from tests.support.rows import add_user, unique
 from tests.support.server import run
@@ -19,7 +19,7 @@ PASSWORD = "correct horse battery"
 
 @pytest.fixture(autouse=True)
 def quick_and_unthrottled(monkeypatch):
-    monkeypatch.setattr(login, "_failures", FloodGate())
+    monkeypatch.setattr("audit.flood._gate", FloodGate())
     with override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"]):
         yield
     LoginCounter.objects.all().delete()
@@ -133,7 +133,7 @@ def test_another_process_knows_of_the_failures(server):
 
 def test_a_flood_of_failures_adds_a_bounded_number_of_rows(monkeypatch):
     monkeypatch.setattr(throttle, "SLOTS", 32)
-    monkeypatch.setattr("endpoints.mcp.flood.BURST", BURST // 20)
+    monkeypatch.setattr("audit.flood.BURST", BURST // 20)
     before = AuditRecord.objects.filter(kind="login").count()
     for host in range(60):
         log_in(unique("name"), address=f"127.0.2.{host}")

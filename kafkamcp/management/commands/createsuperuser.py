@@ -1,13 +1,28 @@
 from typing import Any
 
 from django.contrib.auth.management.commands import createsuperuser
+from django.contrib.auth.models import User
 
+from audit.local import local_user
+from audit.models import Kind
+from audit.recorder import record_event
 from kafkamcp.startup import prepare
 
 
 class Command(createsuperuser.Command):
-    """Django's command, made to work before the server has ever run."""
+    """Django's command, made to work before the server has ever run, and audited."""
 
     def execute(self, *arguments: Any, **options: Any) -> Any:
         prepare(load_config=False)
-        return super().execute(*arguments, **options)
+        earlier = list(User.objects.filter(is_superuser=True).values_list("pk", flat=True))
+        output = super().execute(*arguments, **options)
+        for user in User.objects.filter(is_superuser=True).exclude(pk__in=earlier):
+            record_event(
+                Kind.CONFIG,
+                "superuser added",
+                [("user", user.username)],
+                user=local_user(),
+                local_user=True,
+                targets=user.username,
+            )
+        return output

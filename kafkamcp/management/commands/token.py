@@ -1,4 +1,3 @@
-import getpass
 import logging
 from datetime import timedelta
 from typing import Any
@@ -8,6 +7,7 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.utils import timezone
 
+from audit.local import local_user
 from endpoints.models import AccessToken, Endpoint
 from kafkamcp.startup import prepare
 
@@ -41,7 +41,7 @@ class Command(BaseCommand):
             token.clean_fields()
         except ValidationError as error:
             raise CommandError(" ".join(error.messages)) from None
-        secret = token.issue([endpoints[name] for name in endpoint], by=getpass.getuser())
+        secret = token.issue([endpoints[name] for name in endpoint], by=local_user(), local=True)
         self.stdout.write(secret)
 
 

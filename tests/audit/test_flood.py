@@ -1,4 +1,4 @@
-from endpoints.mcp.flood import BURST, SECONDS_PER_ROW, FloodGate
+from audit.flood import BURST, SECONDS_PER_ROW, FloodGate
 
 
 def test_a_flood_gets_a_bounded_number_of_rows_and_the_next_row_counts_the_rest():

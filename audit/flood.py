@@ -5,6 +5,9 @@ import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
+from audit import recorder
+from audit.models import AuditRecord
+
 BURST = 200
 SECONDS_PER_ROW = 60
 
@@ -17,7 +20,7 @@ class _Allowance:
 
 
 class FloodGate:
-    """Each known token has an allowance of its own, so strangers cannot drown out its refusals."""
+    """Each source has an allowance of its own, so strangers cannot drown out a known caller."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
@@ -37,3 +40,17 @@ class FloodGate:
             allowance.rows -= 1
             held_back, allowance.held_back = allowance.held_back, 0
             return held_back
+
+
+_gate = FloodGate()
+
+
+def record_refusal(record: AuditRecord, source: Hashable, subjects: recorder.Subjects = ()) -> None:
+    """Always a log line, and a row while `source` has an allowance for this kind of record."""
+    held_back = _gate.let_through((record.kind, source))
+    if held_back is None:
+        recorder.log(record)
+        return
+    if held_back:
+        record.details["earlier_refusals_only_in_log"] = held_back
+    recorder.record_outcome(record, subjects)
