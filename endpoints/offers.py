@@ -54,10 +54,9 @@ def context_bytes(name: str) -> int:
 @cache
 def _offers() -> dict[str, Offer]:
     kept, fingerprint = settings.DATA_DIR / "tools.json", _source_fingerprint()
-    offers: dict[str, Offer]
     with suppress(OSError, ValueError, KeyError):
-        offers = json.loads(kept.read_bytes())[fingerprint]
-        return offers
+        by_fingerprint: dict[str, dict[str, Offer]] = json.loads(kept.read_bytes())
+        return by_fingerprint[fingerprint]
     offers = {name: _offer(tool) for name, tool in all_tools().items()}
     with suppress(OSError):
         draft = kept.with_suffix(f".{os.getpid()}")

@@ -23,8 +23,9 @@ OWN_WORDS = {
 
 
 def read_config(path: Path | None) -> Config:
+    document = parse_file(path) if path else {}
     try:
-        config = Config.model_validate(with_overrides(parse_file(path) if path else {}, os.environ))
+        config = Config.model_validate(with_overrides(document, os.environ))
     except ValidationError as invalid:
         error = invalid.errors()[0]
         key = error["loc"]
@@ -35,6 +36,10 @@ def read_config(path: Path | None) -> Config:
         raise ConfigError(source, key, problem) from None
     if path and not config.clusters:
         raise ConfigError(path, ("clusters",), "at least one cluster is required")
+    # Commenting out the last endpoint must not put a writable, unmasked one in its place.
+    if "endpoints" in document and not config.endpoints:
+        problem = "is empty; add an endpoint, or remove the key for a writable one per cluster"
+        raise ConfigError(path, ("endpoints",), problem)
     return config
 
 

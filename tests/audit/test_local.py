@@ -17,7 +17,13 @@ def test_a_process_without_an_account_is_named_by_its_number(monkeypatch):
 def test_a_superuser_made_on_the_command_line_is_audited(database):
     name = unique("root")
 
-    run(settings.DATA_DIR, "createsuperuser", "--no-input", f"--username={name}", "--email=a@example.com")
+    run(
+        settings.DATA_DIR,
+        "createsuperuser",
+        "--no-input",
+        f"--username={name}",
+        "--email=a@example.com",
+    )
 
     record = AuditRecord.objects.get(action="superuser added", targets=name)
     assert (record.user, record.local_user) == (local_user(), True)

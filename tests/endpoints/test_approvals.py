@@ -176,7 +176,11 @@ def test_nothing_is_applied_if_any_item_would_now_destroy_more(agent, approver, 
 
 
 def test_a_copy_is_not_applied_once_its_source_has_other_brokers(connect, kafka, approver, topics):
-    source, destination, scene = add_cluster(kafka.brokers), add_cluster(kafka.brokers), Scene(topics)
+    source, destination, scene = (
+        add_cluster(kafka.brokers),
+        add_cluster(kafka.brokers),
+        Scene(topics),
+    )
     agent = connect(source, approval=True, also=[add_endpoint(destination)])
     item = scene.item("copy_message") | {"destination_cluster": destination.name}
     approval = ask(agent, "copy_message", item)

@@ -28,7 +28,19 @@ def test_outer_slashes_are_optional_so_both_spellings_are_one_path(cluster):
 
 @pytest.mark.parametrize(
     "path",
-    ["/", "/healthz", "admin", "/admin/x", "/audit/", "/a?b", "/a#b", "/a b", "/a//b", "/a/../b"],
+    [
+        "/",
+        "/healthz",
+        "admin",
+        "/admin/x",
+        "/audit/",
+        "/a?b",
+        "/a#b",
+        "/a b",
+        "/a//b",
+        "/a/../b",
+        "x" * 200,
+    ],
 )
 def test_a_path_that_is_taken_or_cannot_be_reached_is_refused(cluster, path):
     with pytest.raises(ValidationError) as refusal:

@@ -190,6 +190,7 @@ FORMAT = "topic_formats: {{t: {{value: {{{}}}}}}}".format
         (prod(FORMAT("format: avro")), "schema_file: is required"),
         (prod(FORMAT("format: avro, schema_file: none.avsc")), "schema_file: cannot read"),
         (prod(FORMAT("format: protobuf, message_type: A")), ".proto files or a descriptor set"),
+        (PROD + "endpoints:\n#  prod: {cluster: prod, read_only: true}", "endpoints: is empty"),
         (PROD + "endpoints: {main: {cluster: test}}", "main.cluster: no such cluster"),
         (PROD + "endpoints: {a: {cluster: prod}, b: {cluster: prod, path: mcp/a}}", "b.path"),
         (endpoint("path: /"), "main.path"),
