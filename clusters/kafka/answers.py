@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, Denied, NotFound, OutcomeUnknown, Unreachable
-from clusters.kafka.clients import REQUEST_TIMEOUT
+from clusters.kafka.clients import MAX_BATCH_BYTES, REQUEST_TIMEOUT
 from clusters.kafka.probe import ensure_reachable
 
 K = TypeVar("K")
@@ -121,7 +121,7 @@ def write_answer(connection: Connection, future: Future[T], need: Need) -> T:
     except KafkaException as failure:
         raise explain(connection, failure.args[0], need, write=True) from None
     except TimeoutError:
-        raise _outcome_unknown(connection, need) from None
+        raise outcome_unknown(connection, need) from None
 
 
 def explain(
@@ -145,7 +145,15 @@ def explain(
             f"Kafka {cluster} has no authorizer (SECURITY_DISABLED), so it enforces no ACLs."
         )
     if code in _SILENCE:
-        return _outcome_unknown(connection, need) if write else _no_answer(connection, need)
+        return outcome_unknown(connection, need) if write else _no_answer(connection, need)
+    if write and code == KafkaError.NOT_LEADER_FOR_PARTITION:
+        # Also the answer of a leader that made the change and then stepped down.
+        return outcome_unknown(connection, need, error)
+    if code == KafkaError._BAD_COMPRESSION:
+        return ClusterError(
+            f"A batch of records in {need.subject} cannot be decompressed: it is damaged, or "
+            f"expands toward the limit of {MAX_BATCH_BYTES >> 20} MiB."
+        )
     reason = f"{error.str().rstrip('.')} ({error.name()})"
     if code in _MOVING:
         return Moving(f"Kafka {cluster} cannot serve {need.subject} just now: {reason}.")
@@ -165,9 +173,12 @@ def _no_answer(connection: Connection, need: Need) -> Unreachable:
     return Unreachable(f"{cluster} did not answer in time{about}.")
 
 
-def _outcome_unknown(connection: Connection, need: Need) -> OutcomeUnknown:
+def outcome_unknown(
+    connection: Connection, need: Need, error: KafkaError | None = None
+) -> OutcomeUnknown:
+    cause = f"answered {error.name()}" if error else "did not answer in time"
     return OutcomeUnknown(
-        f"Outcome unknown: cluster {connection.name!r} did not answer in time, so the change to "
+        f"Outcome unknown: cluster {connection.name!r} {cause}, so the change to "
         f"{need.subject} may have happened or may yet happen. It was not retried. "
         "Read the current state before sending it again."
     )

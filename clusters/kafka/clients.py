@@ -1,10 +1,10 @@
 """Kafka clients for a connection, reused between calls. Any of these may raise `Unreachable`."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from confluent_kafka import Consumer, Producer
+from confluent_kafka import Consumer
 
 from clusters.connection import Connection
 from clusters.kafka import librdkafka
@@ -14,29 +14,22 @@ from clusters.kafka.probe import accepted_sasl, ensure_reachable
 if TYPE_CHECKING:
     from kafka import KafkaAdminClient
 
-T = TypeVar("T")
 
 REQUEST_TIMEOUT = 10.0
+MAX_BATCH_BYTES = 256 * 2**20
 
 CONSUMER = {
     # The library demands a group. It is never joined, and nothing is committed to it.
     "group.id": "kafkamcp-reader",
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
-}
-PRODUCER = {
-    "enable.idempotence": True,
-    # Java's partitioner, so that a key goes where the applications' own records went.
-    "partitioner": "murmur2_random",
-    "linger.ms": 0,
-    "message.timeout.ms": int(REQUEST_TIMEOUT * 1000),
-    # The topic's own limit decides.
-    "message.max.bytes": 1_000_000_000,
+    # Also the most that the library lets a zstd batch expand to.
+    "receive.message.max.bytes": MAX_BATCH_BYTES,
 }
 
 
 def protocol_client(connection: Connection) -> "KafkaAdminClient":
-    """For admin requests, shared by all threads. Ask for it each time; it may be replaced."""
+    """For all but fetching, shared by all threads. Ask for it each time; it may be replaced."""
     from clusters.kafka import kafka_python
 
     def connect() -> "KafkaAdminClient":
@@ -50,30 +43,11 @@ def protocol_client(connection: Connection) -> "KafkaAdminClient":
 @contextmanager
 def lease_consumer(connection: Connection, settings: Mapping[str, Any]) -> Iterator[Consumer]:
     """A consumer for this block alone, to `assign` partitions to. They are unassigned after it."""
-    with _lease(Consumer, connection, {**CONSUMER, **settings}) as consumer:
+    sasl, chosen = accepted_sasl(connection), {**CONSUMER, **settings}
+
+    def make() -> Consumer:
+        return librdkafka.make_client(Consumer, connection, sasl, chosen)
+
+    with pool.lease(connection, (sasl, frozenset(chosen.items())), make) as consumer:
         yield consumer
         consumer.unassign()
-
-
-@contextmanager
-def lease_producer(
-    connection: Connection, settings: Mapping[str, Any] | None = None
-) -> Iterator[Producer]:
-    """A producer for this block alone. What the block leaves undelivered is dropped."""
-    with _lease(Producer, connection, {**PRODUCER, **(settings or {})}) as producer:
-        yield producer
-        producer.purge()
-        producer.poll(0)
-
-
-@contextmanager
-def _lease(
-    kind: Callable[[dict[str, Any]], T], connection: Connection, settings: dict[str, Any]
-) -> Iterator[T]:
-    sasl = accepted_sasl(connection)
-
-    def make() -> T:
-        return librdkafka.make_client(kind, connection, sasl, settings)
-
-    with pool.lease(connection, (kind, sasl, frozenset(settings.items())), make) as client:
-        yield client

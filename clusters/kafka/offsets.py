@@ -227,5 +227,8 @@ def _rows(connection: Connection, reply: Any) -> _Found:
         for row in topic.partitions:
             address = TopicPartition(topic.name, row.partition_index)
             error = row.error_code and refusal(connection, row, Need("DESCRIBE", "topic", *address))
+            if isinstance(error, NotFound):
+                # Another broker has just named this leader, which may be a moment behind.
+                error = Moving(f"The leader of a partition of {topic.name!r} does not have it yet.")
             found[address] = error or TimedOffset(row.offset, row.timestamp)
     return found

@@ -133,9 +133,6 @@ def _close(clients: list[Any]) -> None:
     while clients:
         client = clients.pop()
         try:
-            if hasattr(client, "purge"):
-                # Closing a producer would deliver what its caller has already given up on.
-                client.purge()
             if hasattr(client, "close"):
                 client.close()
         except Exception:

@@ -3,6 +3,7 @@
 Spans are `range`s of offsets, which must end at or before the high watermark.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -21,6 +22,8 @@ from clusters.kafka.scanning import RangeReader
 from clusters.kafka.topics import TopicPartition
 
 MAX_BYTES = 256 * 2**20
+# Decoding takes many times a record's size.
+MAX_RECORD_BYTES = 64 * 2**20
 # Reading past this many records costs about as much as starting a new fetch.
 _NEARBY = 2000
 
@@ -64,9 +67,21 @@ def first_records(
     """Up to `count` records from the start of each span. A silent broker fails only its own."""
     fetched = _fetch(connection, topic, spans, _each(spans, count), committed=committed)
     return {
-        number: found if isinstance(found, ClusterError) else list(map(record_of, found))
+        number: found if isinstance(found, ClusterError) else _records(topic, found)
         for number, found in fetched.items()
     }
+
+
+def _records(topic: str, messages: list[Message]) -> list[Record] | ClusterError:
+    records = list(map(record_of, messages))
+    for record in records:
+        if record.size > MAX_RECORD_BYTES:
+            return ClusterError(
+                f"The record at offset {record.offset} of partition {record.partition} of topic "
+                f"{topic!r} takes {record.size:,} bytes, over the limit of "
+                f"{MAX_RECORD_BYTES >> 20} MiB."
+            )
+    return records
 
 
 def _fetch(
@@ -160,24 +175,28 @@ def last_records(
 
 def transaction_states(connection: Connection, topic: str, records: Iterable[Addressed]) -> States:
     """The records that `read_committed` consumers do not see, by partition and offset."""
-    addresses = sorted(_addresses(records))
-    if not addresses:
+    unseen: dict[int, set[int]] = defaultdict(set)
+    for record in records:
+        unseen[record.partition].add(record.offset)
+    if not unseen:
         return {}
-    stable = _stable_offsets(connection, topic, {partition for partition, _ in addresses})
-    states = _if_hidden(addresses, stable)
-    pending: dict[int, list[range]] = defaultdict(list)
-    for partition, offset in addresses:
-        if offset < stable[partition]:
-            spans = pending[partition]
-            near = spans and offset - spans[-1].start < _NEARBY
-            spans.append(range(spans.pop().start if near else offset, offset + 1))
-    while batch := {partition: spans.pop() for partition, spans in pending.items() if spans}:
+    stable = _stable_offsets(connection, topic, unseen)
+    pending = {number: _spans_over(sorted(unseen[number]), stable[number]) for number in unseen}
+    while batch := {number: spans.pop() for number, spans in pending.items() if spans}:
         fetched = _fetch(connection, topic, batch, _each(batch, _NEARBY), committed=True)
-        for partition, found in fetched.items():
-            offsets: Any = map(Message.offset, known(found))
-            for offset in offsets:
-                states.pop((partition, offset), None)
-    return states
+        for number, found in fetched.items():
+            unseen[number].difference_update(map(Message.offset, known(found)))
+    return _if_hidden(((number, at) for number in unseen for at in unseen[number]), stable)
+
+
+def _spans_over(offsets: list[int], stop: int) -> list[range]:
+    """Short spans that hold those of some sorted offsets that are below `stop`."""
+    spans, start, end = [], 0, bisect_left(offsets, stop)
+    while start < end:
+        after = bisect_left(offsets, offsets[start] + _NEARBY, start, end)
+        spans.append(range(offsets[start], offsets[after - 1] + 1))
+        start = after
+    return spans
 
 
 def _addresses(records: Iterable[Addressed]) -> set[tuple[int, int]]:

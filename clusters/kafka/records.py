@@ -23,6 +23,11 @@ class Record(NamedTuple):
     value: bytes | None
     headers: Headers = ()
 
+    @property
+    def size(self) -> int:
+        in_headers = sum(len(name) + len(value or b"") for name, value in self.headers)
+        return len(self.key or b"") + len(self.value or b"") + in_headers
+
 
 def record_of(message: Message) -> Record:
     fetched: Any = message

@@ -25,7 +25,6 @@ SETTINGS = {
     "queued.max.messages.kbytes": 4096,
     "queued.min.messages": 20_000,
     "fetch.max.bytes": 4 * 2**20,
-    "receive.message.max.bytes": 2**30,
 }
 # Fetching far ahead of short ranges would cost many times more than reading them.
 SHORT_RANGE = 500

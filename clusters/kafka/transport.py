@@ -87,13 +87,14 @@ def candidates(connection: Connection) -> list[Node]:
     return list(dict.fromkeys(ordered))
 
 
-def second_connection(connection: Connection, node: Node) -> Node:
+def second_connection(connection: Connection, node: Node, purpose: str) -> Node:
     """Another name for a broker, under which kafka-python keeps a separate connection to it."""
     cluster = _manager(connection).cluster
     if not (broker := cluster.broker_metadata(node)):
         return node
-    address = SimpleNamespace(error_code=0, node_id=node, host=broker.host, port=broker.port)
-    return str(cluster.add_coordinator(address, "GROUP", "controller"))
+    name = f"{node} for {purpose}"
+    address = SimpleNamespace(error_code=0, node_id=name, host=broker.host, port=broker.port)
+    return str(cluster.add_coordinator(address, "GROUP", purpose))
 
 
 def learn_brokers(connection: Connection, metadata: Any) -> None:

@@ -103,7 +103,9 @@ def controller_route(connection: Connection) -> Node:
     A connection serves one request at a time, so reads must not queue behind a missing controller.
     """
     metadata(connection, [])
-    return transport.second_connection(connection, transport.candidates(connection)[0])
+    return transport.second_connection(
+        connection, transport.candidates(connection)[0], "controller"
+    )
 
 
 def refusal(

@@ -1,24 +1,31 @@
-"""Appends one record, once."""
+"""Appends one record, once.
 
-from concurrent.futures import Future
+Not through librdkafka's producer: even with `retries=0` it sends a record again when the leader
+steps down, though that leader may have passed the record on already.
+"""
+
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, murmur2
+from confluent_kafka import KafkaError, murmur2
 
 from clusters.connection import Connection
-from clusters.kafka.answers import Need, explain
-from clusters.kafka.clients import REQUEST_TIMEOUT, lease_producer
+from clusters.kafka.answers import Need, known, outcome_unknown
+from clusters.kafka.clients import REQUEST_TIMEOUT
+from clusters.kafka.offsets import end_offsets, leader_of
 from clusters.kafka.records import Record
+from clusters.kafka.topics import TopicPartition, describe_topics
+from clusters.kafka.transport import second_connection
+from clusters.kafka.wire import Ask, protocol, refusal, tell
 
-# Sending once is as safe as idempotence, needs no producer id, and reports a refusal at once.
-SETTINGS = {"enable.idempotence": False, "acks": "all", "retries": 0}
-
+_ALL_REPLICAS = -1
+_NONE = -1
+# Shorter than our own wait, so that the broker can say why it gave up.
+_TIMEOUT_MS = int(REQUEST_TIMEOUT * 900)
 # Refusals that come before the append. After any other error the record may be in the log.
 _NOT_APPENDED = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.TOPIC_EXCEPTION,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
-    KafkaError.UNKNOWN_TOPIC_ID,
     KafkaError.MSG_SIZE_TOO_LARGE,
     KafkaError.RECORD_LIST_TOO_LARGE,
     KafkaError.INVALID_MSG,
@@ -26,8 +33,6 @@ _NOT_APPENDED = {
     KafkaError.INVALID_TIMESTAMP,
     KafkaError.NOT_ENOUGH_REPLICAS,
     KafkaError.POLICY_VIOLATION,
-    KafkaError._UNKNOWN_TOPIC,
-    KafkaError._UNKNOWN_PARTITION,
 }
 
 
@@ -36,28 +41,54 @@ def partition_for(key: bytes, partition_count: int) -> int:
     return murmur2(key, partition_count)
 
 
-def append(connection: Connection, topic: str, record: Record) -> Record:
+def stored_size(record: Record, *, compress: bool) -> int:
+    """The bytes that a topic's `max.message.bytes` is compared with."""
+    batch = _batch(record, compress)
+    return len(batch.build()) if compress else int(batch.size())
+
+
+def append(connection: Connection, topic: str, record: Record, *, compress: bool) -> Record:
     """The record with the offset and time that the broker reports."""
-    need = Need("WRITE", "topic", topic, record.partition)
-    report: Future[tuple[KafkaError | None, Any]] = Future()
-    with lease_producer(connection, SETTINGS) as producer:
-        try:
-            # A pooled producer may not have heard of a new partition or leader.
-            producer.list_topics(topic, timeout=REQUEST_TIMEOUT)
-            producer.produce(
-                topic,
-                value=record.value,
-                key=record.key,
-                partition=record.partition,
-                headers=list(record.headers),
-                on_delivery=lambda *outcome: report.set_result(outcome),
-            )
-        except KafkaException as failure:
-            raise explain(connection, failure.args[0], need) from None
-        producer.flush(REQUEST_TIMEOUT + 1)
-        error, message = report.result() if report.done() else (None, None)
-        if error and error.code() in _NOT_APPENDED:
-            raise explain(connection, error, need)
-        if error or message is None:
-            raise explain(connection, KafkaError(KafkaError._TIMED_OUT), need, write=True)
-    return record._replace(offset=message.offset(), timestamp=message.timestamp()[1])
+    address = TopicPartition(topic, record.partition)
+    request = _request(address, bytes(_batch(record, compress).build()))
+    # A read waits for a new leader to take over, and fails plainly if there is none.
+    known(end_offsets(connection, [address])[address])
+    leader = known(leader_of(describe_topics(connection, [topic]), address))
+    need = Need("WRITE", "topic", *address)
+    reply = tell(connection, Ask(second_connection(connection, leader, "records"), request), need)
+    [row] = reply.responses[0].partition_responses
+    if row.error_code and row.error_code not in _NOT_APPENDED:
+        raise outcome_unknown(connection, need, KafkaError(row.error_code))
+    if error := refusal(connection, row, need):
+        raise error
+    stamped = record.timestamp if row.log_append_time_ms == _NONE else row.log_append_time_ms
+    return record._replace(offset=row.base_offset, timestamp=stamped)
+
+
+def _batch(record: Record, compress: bool) -> Any:
+    builder = protocol().DefaultRecordBatchBuilder
+    batch = builder(
+        magic=2,
+        compression_type=builder.CODEC_GZIP if compress else builder.CODEC_NONE,
+        is_transactional=False,
+        producer_id=_NONE,
+        producer_epoch=_NONE,
+        base_sequence=_NONE,
+        batch_size=0,
+    )
+    batch.append(0, record.timestamp, record.key, record.value, record.headers)
+    return batch
+
+
+def _request(address: TopicPartition, batch: bytes) -> Any:
+    request_class = protocol().ProduceRequest
+    topic_class = request_class.TopicProduceData
+    partition = topic_class.PartitionProduceData(index=address.partition, records=batch)
+    return request_class(
+        transactional_id=None,
+        acks=_ALL_REPLICAS,
+        timeout_ms=_TIMEOUT_MS,
+        topic_data=[topic_class(name=address.topic, partition_data=[partition])],
+        # Later versions name a topic by its id.
+        max_version=12,
+    )

@@ -92,6 +92,7 @@ def preview(context: ToolContext, item: Copy) -> Plan:
         value=record.value,
         headers=record.headers,
         stamps=_origin(source, item) | provenance(context, destination, "copied", "copy_message"),
+        copied=True,
     )
     translations = _translations(source, destination, item, foreign)
     reports = {each.part: _report(item, each, message) for each in translations}

@@ -11,10 +11,13 @@ from clusters.errors import Denied, Unreachable
 from clusters.kafka.configs import topic_config
 from clusters.kafka.records import Headers, Record
 from clusters.kafka.topics import Topic, describe_topic
-from clusters.kafka.writing import append, partition_for
+from clusters.kafka.writing import append, partition_for, stored_size
 from tools.context import Access, ToolContext
 from tools.errors import ToolError
 from tools.shapes import Output
+
+# A large record may have fitted its own topic only because its producer compressed it.
+COMPRESS_COPIES_FROM = 100_000
 
 
 class SchemaReport(Output):
@@ -32,11 +35,13 @@ class Outgoing:
     destination: Access
     topic: str
     record: Record
+    compress: bool
     provenance_headers: list[str]
     warnings: list[str]
 
     def send(self, record: Record | None = None) -> Record:
-        return append(self.destination.connection, self.topic, record or self.record)
+        connection = self.destination.connection
+        return append(connection, self.topic, record or self.record, compress=self.compress)
 
 
 def registry_of(access: Access) -> Registry:
@@ -71,17 +76,21 @@ def prepare(
     headers: Headers,
     stamps: Mapping[str, str],
     partition: int | None = None,
+    copied: bool = False,
 ) -> Outgoing:
     own = {name for name, _ in headers}
     added = [(name, fact.encode()) for name, fact in stamps.items() if name not in own]
     number = _place(topic, key, value, partition)
     record = Record(number, 0, _now(), key, value, [*headers, *added])
-    warnings = _check_topic_takes(destination, topic.name, record)
+    compress = copied and record.size >= COMPRESS_COPIES_FROM
+    warnings = _check_topic_takes(destination, topic.name, record, compress)
     if clashes := [name for name in stamps if name in own]:
         warnings.append(
             f"The message already has these headers, which keep their values: {', '.join(clashes)}."
         )
-    return Outgoing(destination, topic.name, record, [name for name, _ in added], warnings)
+    return Outgoing(
+        destination, topic.name, record, compress, [name for name, _ in added], warnings
+    )
 
 
 def written_facts(result: Any) -> dict[str, Any]:
@@ -102,7 +111,9 @@ def _place(topic: Topic, key: bytes | None, value: bytes | None, partition: int 
     return partition
 
 
-def _check_topic_takes(destination: Access, topic: str, record: Record) -> list[str]:
+def _check_topic_takes(
+    destination: Access, topic: str, record: Record, compress: bool
+) -> list[str]:
     """Refuse in the preview what the broker would refuse later, and return warnings."""
     try:
         config = topic_config(destination.connection, topic)
@@ -110,8 +121,7 @@ def _check_topic_takes(destination: Access, topic: str, record: Record) -> list[
         # Writing does not need DESCRIBE_CONFIGS, and the broker still has the last word.
         return []
     values = {name: entry.value or "" for name, entry in config.items()}
-    size = len(record.key or b"") + len(record.value or b"")
-    size += sum(len(name) + len(value or b"") for name, value in record.headers)
+    size = stored_size(record, compress=compress)
     if size > int(values.get("max.message.bytes") or size):
         raise ToolError(
             f"The record takes {size:,} bytes, and topic {topic!r} accepts at most "

@@ -29,6 +29,8 @@ from kafka.protocol.consumer.metadata import (
     ConsumerProtocolSubscription,
 )
 from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
+from kafka.protocol.producer import ProduceRequest
+from kafka.record.default_records import DefaultRecordBatchBuilder
 
 __all__ = [
     "ConsumerGroupDescribeRequest",
@@ -36,6 +38,7 @@ __all__ = [
     "ConsumerProtocolSubscription",
     "CreatePartitionsRequest",
     "CreateTopicsRequest",
+    "DefaultRecordBatchBuilder",
     "DeleteGroupsRequest",
     "DeleteRecordsRequest",
     "DeleteTopicsRequest",
@@ -55,6 +58,7 @@ __all__ = [
     "MetadataRequest",
     "OffsetCommitRequest",
     "OffsetFetchRequest",
+    "ProduceRequest",
     "ShareGroupDescribeRequest",
 ]
 

@@ -7,7 +7,7 @@ import pytest
 
 from clusters.connection import Connection
 from clusters.kafka import pool
-from clusters.kafka.clients import lease_consumer, lease_producer, protocol_client
+from clusters.kafka.clients import lease_consumer, protocol_client
 from kafkamcp.sandbox.ports import free_port
 from tests.support.rows import unique
 from tests.support.waiting import wait_until
@@ -69,24 +69,8 @@ def test_a_forked_child_makes_its_own_clients(connection):
     use_kafka()
 
 
-def test_a_key_goes_where_a_java_producer_would_send_it(connection, topics):
-    topic = topics.create(partitions=4)
-    with lease_producer(connection) as producer:
-        producer.produce(topic, b"", b"order-1")
-        assert producer.flush(60) == 0
-    assert [record.key() for record in topics.read(topic, 2)] == [b"order-1"]
-
-
-def test_what_one_caller_left_undelivered_is_not_sent_for_the_next():
-    dead = Connection(unique("dead"), (f"127.0.0.1:{free_port()}",))
-    fates = []
-    with lease_producer(dead) as producer:
-        producer.produce("orders", b"late", on_delivery=lambda error, _: fates.append(error.name()))
-    assert fates == ["_PURGE_QUEUE"]
-
-
 def test_librdkafka_logs_through_python(caplog, capfd):
     address = f"127.0.0.1:{free_port()}"
-    with lease_producer(Connection(unique("dead"), (address,))) as producer:
-        wait_until(lambda: producer.poll(0.1) >= 0 and address in caplog.text)
+    with lease_consumer(Connection(unique("dead"), (address,)), {}) as consumer:
+        wait_until(lambda: consumer.poll(0.1) is None and address in caplog.text)
     assert capfd.readouterr().out == ""

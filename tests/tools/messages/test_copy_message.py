@@ -195,3 +195,11 @@ def test_a_masked_record_cannot_be_moved_to_where_its_id_names_other_fields(
     topics.produce(source, [b"\0\0\0\0\x01\x02"])
     with pytest.raises(ItemFailed, match="another format or schema"):
         copy(connect(far.cluster, masking=[{"topic": "*", "fields": "pin"}]), source, destination)
+
+
+def test_a_record_that_fits_only_compressed_can_be_copied(agent, topics):
+    source, destination, value = topics.create(), topics.create(), b"poison " * 400_000
+    topics.produce(source, [value], **{"compression.type": "lz4", "message.max.bytes": 10**7})
+    address = {"source_topic": source, "source_partition": 0, "source_offset": 0}
+    agent.one("copy_message", confirm=True, destination_topic=destination, **address)
+    assert [record.value() == value for record in topics.read(destination)] == [True]

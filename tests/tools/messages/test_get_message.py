@@ -154,3 +154,17 @@ def test_reading_needs_only_read_on_the_topic_and_a_refusal_names_it(secured, se
         get(agent, topic, 0)
     secured.allow(user, "READ", "TOPIC", topic)
     assert get(agent, topic, 0)["message"]["value"] == "v"
+
+
+@pytest.mark.parametrize(
+    ("codec", "mebibytes", "cause"),
+    [("gzip", 65, "over the limit of 64 MiB"), ("zstd", 260, "limit of 256 MiB")],
+)
+def test_a_small_batch_that_expands_hugely_fails_its_item(agent, topics, codec, mebibytes, cause):
+    topic = topics.create()
+    settings = {"compression.type": codec, "message.max.bytes": 10**9}
+    topics.produce(topic, [bytes(mebibytes << 20)], **settings)
+    topics.produce(topic, ["next"])
+    with pytest.raises(ItemFailed, match=cause):
+        get(agent, topic, 0)
+    assert get(agent, topic, 1)["message"]["value"] == "next"

@@ -1,4 +1,6 @@
 import json
+import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from confluent_kafka.admin import NewPartitions, NewTopic
@@ -198,6 +200,21 @@ def test_a_preview_cannot_be_used_to_hash_a_guess(connect, topics):
     assert preview["message"]["value"] == '{"pin":"[redacted]"}'
 
 
+def test_a_preview_accepts_exactly_the_sizes_that_the_broker_does(agent, topics):
+    topic = topics.create(config={"max.message.bytes": "2000"})
+    with pytest.raises(ItemFailed, match="accepts at most 2000") as refusal:
+        produce(agent, topic, confirm=False, value="x" * 2000)
+    overhead = int(re.sub(r"\D", "", str(refusal.value).partition("bytes")[0])) - 2000
+    produce(agent, topic, value="x" * (2000 - overhead))
+    assert agent.one("describe_topic", topic=topic)["size_bytes"] == 2000
+
+
+def test_a_topic_that_stamps_records_itself_gives_the_written_time(agent, topics):
+    topic = topics.create(config={"message.timestamp.type": "LogAppendTime"})
+    written = produce(agent, topic, value="v")["message"]
+    assert written == agent.one("get_message", topic=topic, partition=0, offset=0)["message"]
+
+
 def test_writing_needs_only_write_on_the_topic_and_a_refusal_names_it(secured, secured_as):
     agent, user, topics = secured_as
     topic = topics.create()
@@ -224,3 +241,27 @@ def test_a_write_that_meets_a_frozen_broker_is_unknown_and_never_doubled(connect
     three_brokers.thaw_broker(2)
     wait_until(lambda: len(topics.read(topic)) > 1)
     assert [record.value() for record in topics.read(topic)] == [b"before", b"during"]
+
+
+def test_a_write_whose_leader_steps_down_is_unknown_and_never_doubled(connect, three_brokers):
+    topics, topic = Topics(three_brokers.address(2)), unique("handover")
+    topics.admin.create_topics([NewTopic(topic, 1, replica_assignment=[[1, 2, 3]])])[topic].result()
+    wait_until(lambda: topics._served(topic, 1))
+    agent = connect(add_cluster(three_brokers.address(2)))
+    produce(agent, topic, value="before")
+    [log] = three_brokers._nodes[2].directory.glob(f"data/{topic}-0/*.log")
+    three_brokers.freeze_broker(3)
+
+    with ThreadPoolExecutor() as threads:
+        writing = threads.submit(produce, agent, topic, value="during")
+        # Broker 2 has the record and will take over, while broker 1 still waits for broker 3.
+        wait_until(lambda: b"during" in log.read_bytes())
+        stopping = threads.submit(three_brokers.stop_broker, 1)
+        failure = writing.exception()
+        three_brokers.thaw_broker(3)
+        stopping.result()
+
+    wait_until(lambda: len(topics.read(topic)) > 1)
+    assert [record.value() for record in topics.read(topic)] == [b"before", b"during"]
+    # On a slow machine broker 3 is fenced first, and the write simply succeeds.
+    assert failure is None or "Outcome unknown" in str(failure)
