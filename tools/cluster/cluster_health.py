@@ -13,6 +13,7 @@ from tools.cluster.problems import Problem, topic_problems, worst
 from tools.cluster.selection import TopicSelection, cut_notice
 from tools.context import ToolContext
 from tools.declaration import read_tool
+from tools.groups.wording import counted
 from tools.shapes import Output
 
 MIN_ISR = "min.insync.replicas"
@@ -119,4 +120,5 @@ def _min_isr(connection: Connection, topics: Iterable[str]) -> tuple[dict[str, i
     errors = [error for error in found.values() if isinstance(error, ClusterError)]
     if not errors:
         return values, []
-    return values, [f"under_min_isr was not checked for {len(errors)} topics. {errors[0]}"]
+    unchecked = counted(len(errors), "topic")
+    return values, [f"under_min_isr was not checked for {unchecked}. {errors[0]}"]

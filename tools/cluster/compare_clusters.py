@@ -9,6 +9,7 @@ from clusters.kafka.topics import Topic, describe_topics, list_topics
 from tools.batch import batch_tool
 from tools.cluster.selection import TopicSelection, cut_notice
 from tools.context import ToolContext
+from tools.groups.wording import counted
 from tools.shapes import Output, require
 
 
@@ -97,7 +98,9 @@ def compare_clusters(context: ToolContext, item: OtherCluster) -> Comparison:
         *cut_notice("unreadable", len(unreadable), item.limit),
     ]
     if unreadable:
-        warnings.append(f"{len(unreadable)} topics could not be compared: see unreadable.")
+        warnings.append(
+            f"{counted(len(unreadable), 'topic')} could not be compared: see unreadable."
+        )
     if here.size.brokers != there.size.brokers:
         warnings.append(
             f"Broker counts differ ({here.size.brokers} here, {there.size.brokers} there), so a "

@@ -8,6 +8,12 @@ from clusters.kafka.reading import Transaction
 from tools.shapes import Output
 
 MAX_VALUE_BYTES = 10_000_000
+# Keys and headers are cut only far past their usual sizes. A larger max_value_bytes raises each.
+KEY_BYTES = 16_384
+HEADER_BYTES = 2048
+ALL_HEADERS_BYTES = 16_384
+# What listing a header takes besides its name and value.
+_HEADER_OVERHEAD = 40
 
 
 class ListedHeader(Output):
@@ -26,9 +32,11 @@ class RenderedMessage(Output):
     key_schema_id: int | None = None
     key_schema_guid: str = ""
     key_decode_error: str = ""
+    key_truncated: bool = False
     value: str
     headers: dict[str, str] = {}
     header_list: list[ListedHeader] = []
+    headers_truncated: bool = False
     encoding: Literal["utf8", "base64"]
     format: str
     schema_id: int | None = None
@@ -49,15 +57,20 @@ def render(
 def rendered_fields(
     record: DecodedRecord, max_value_bytes: int | None, transaction: Transaction | None = None
 ) -> dict[str, Any]:
-    """Equal to `render(...).as_json()` and several times quicker. None leaves the value whole."""
+    """Equal to `render(...).as_json()` and several times quicker. None cuts nothing."""
     key, value = record.key, record.value
-    whole = value.text()
-    shown = whole if max_value_bytes is None else _shortened(value, whole, max_value_bytes)
+    shown = whole = value.text()
+    shown_key = whole_key = key.text()
+    headers = record.headers
+    if max_value_bytes is not None:
+        shown = _shortened(value, whole, max_value_bytes)
+        shown_key = _shortened(key, whole_key, max(max_value_bytes, KEY_BYTES))
+        headers = _shortened_headers(headers, max_value_bytes)
     fields: dict[str, Any] = {
         "partition": record.partition,
         "offset": record.offset,
         "timestamp": None if record.timestamp is None else moment_text(record.timestamp),
-        "key": key.text(),
+        "key": shown_key,
         "value": shown,
         "encoding": "base64" if value.format == "binary" else "utf8",
         "format": value.format,
@@ -70,8 +83,12 @@ def rendered_fields(
     _add_schema(fields, value, "")
     if value.message_type:
         fields["message_type"] = value.message_type
-    if record.headers:
-        _add_headers(fields, record.headers)
+    if len(shown_key) < len(whole_key):
+        fields["key_truncated"] = True
+    if headers:
+        _add_headers(fields, headers)
+    if headers != record.headers:
+        fields["headers_truncated"] = True
     if transaction:
         fields["transaction"] = transaction
     return fields
@@ -87,6 +104,19 @@ def _shortened(value: Decoded, text: str, max_bytes: int) -> str:
         # Base64 decodes only in groups of four.
         return text[: max_bytes - max_bytes % 4]
     return cut(text, max_bytes)
+
+
+def _shortened_headers(headers: list[Header], max_value_bytes: int) -> list[Header]:
+    """Of too many the last are kept, since the last of a name is the one that counts."""
+    each, room = max(max_value_bytes, HEADER_BYTES), max(max_value_bytes, ALL_HEADERS_BYTES)
+    kept = []
+    for name, value, encoding in reversed(headers):
+        if room <= 0:
+            break
+        short = value[: each // 4 * 3] if isinstance(value, bytes) else value and cut(value, each)
+        kept.append(header := Header(cut(name, each), short, encoding))
+        room -= len(header.name) + len(short or "") + _HEADER_OVERHEAD
+    return kept[::-1]
 
 
 def _add_schema(fields: dict[str, Any], part: Decoded, prefix: str) -> None:

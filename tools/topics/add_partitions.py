@@ -8,6 +8,7 @@ from clusters.kafka.topic_changes import MAX_PARTITIONS, read_back
 from clusters.kafka.topics import Topic, describe_topic
 from tools.context import ToolContext
 from tools.errors import ToolError
+from tools.groups.wording import counted
 from tools.messages.sample_messages import newest_records
 from tools.shapes import Input, Integer, amount
 from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic
@@ -50,8 +51,8 @@ def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
     current = len(topic.partitions)
     if item.partitions < current:
         raise ToolError(
-            f"Topic {item.topic!r} has {current} partitions, and Kafka cannot shrink a topic. "
-            "partitions is the final count, not the number to add."
+            f"Topic {item.topic!r} has {counted(current, 'partition')}, and Kafka cannot shrink a "
+            "topic. partitions is the final count, not the number to add."
         )
     grows = item.partitions > current
     if grows:

@@ -7,6 +7,7 @@ from clusters.kafka.offsets import topic_ranges
 from clusters.kafka.topics import Topic, TopicPartition
 from tools.context import ToolContext
 from tools.errors import ToolError
+from tools.groups.wording import counted
 from tools.shapes import Input, Integer, Output
 from tools.topics.checks import delete_permission_warnings, find_ordinary_topic, same_topic
 from tools.topics.readers import readers_of
@@ -68,9 +69,10 @@ def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
     ]
     count = item.before_offset - held.start
     deletion = (
-        f"Offsets {held.start} to {item.before_offset - 1} of {where} ({count} messages) are "
-        "deleted for good."
+        f"Offsets {held.start} to {item.before_offset - 1} of {where} "
+        f"({counted(count, 'message')}) are deleted for good."
     )
+    behind = [f"{counted(len(affected), 'group')} will lose unread messages."] if affected else []
     return Preview(
         result=DeletedRecords(
             topic=topic.name,
@@ -90,9 +92,7 @@ def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
                 *delete_permission_warnings(context, topic),
             ],
         ),
-        summary=" ".join(
-            [deletion, f"Groups that have not read them all: {len(affected)}.", *readers.warnings]
-        ),
+        summary=" ".join([deletion, *behind, *readers.warnings]),
         blocker=""
         if item.acknowledge_data_loss
         else "Deleting records cannot be undone, so it needs acknowledge_data_loss=true.",
@@ -128,8 +128,9 @@ def delete_records(
 
 def _group_warning(affected: AffectedGroup) -> str:
     return (
-        f"Group {affected.group} will never process {affected.unprocessed_lost} messages. It "
-        "resumes at the new start only if its auto.offset.reset is earliest."
+        f"Group {affected.group} will never process "
+        f"{counted(affected.unprocessed_lost, 'message')}. It resumes at the new start only if "
+        "its auto.offset.reset is earliest."
     )
 
 

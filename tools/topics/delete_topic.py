@@ -6,6 +6,7 @@ from clusters.kafka.offsets import OffsetRange
 from clusters.kafka.topic_changes import read_back
 from clusters.kafka.topics import describe_topics
 from tools.context import ToolContext
+from tools.groups.wording import counted
 from tools.shapes import Input
 from tools.topics.checks import (
     NOT_YET_VISIBLE,
@@ -41,39 +42,40 @@ def preview(context: ToolContext, item: TopicToDelete) -> Preview[DeletedTopic]:
     refusals = delete_permission_warnings(context, topic)
     # Counted last, so that as little as possible can be written between the count and the delete.
     ranges = ranges_of(context, topic).values()
-    counted = sum(held.count for held in ranges if isinstance(held, OffsetRange))
+    count = sum(held.count for held in ranges if isinstance(held, OffsetRange))
     unread = [error for error in ranges if isinstance(error, ClusterError)]
 
     losses = []
     if unread:
         losses.append(
-            f"An unknown number of messages are lost for good: {len(unread)} partitions could not "
-            f"be counted, and the rest hold {counted}. {unread[0]}"
+            "An unknown number of messages are lost for good: "
+            f"{counted(len(unread), 'partition')} could not be counted, and the rest hold "
+            f"{count:,}. {unread[0]}"
         )
-    elif counted:
-        losses.append(f"{counted} messages are lost for good.")
+    elif count:
+        losses.append(f"{counted(count, 'message')} will be lost for good.")
     unacknowledged = bool(losses) and not item.acknowledge_data_loss
     if readers.commits:
         losses.append(f"These groups have commits on the topic and will break: {readers.names}.")
     losses += readers.warnings
+    holds = "may hold messages" if unread else f"holds {counted(count, 'message')}"
     return Preview(
         result=DeletedTopic(
             topic=topic.name,
             partitions=len(topic.partitions),
-            message_count=None if unread else counted,
+            message_count=None if unread else count,
             consumer_groups=list(readers.commits),
             deleted=False,
             would_delete=True,
             warnings=losses + refusals,
         ),
         summary=" ".join([f"Delete topic {topic.name}.", *(losses or ["It is empty."])]),
-        blocker=f"The topic {'may hold' if unread else f'holds {counted}'} messages, so deleting "
-        "it needs acknowledge_data_loss=true."
+        blocker=f"The topic {holds}, so deleting it needs acknowledge_data_loss=true."
         if unacknowledged
         else "",
         stakes={
             **same_topic(topic),
-            "messages": counted,
+            "messages": count,
             "uncounted partitions": len(unread),
             "consumer groups": len(readers.commits),
         },

@@ -13,6 +13,7 @@ from clusters.kafka.reading import first_records, last_records
 from tools.batch import bulk_tool, for_each
 from tools.context import ToolContext
 from tools.errors import Failure
+from tools.groups.wording import counted
 from tools.shapes import Input, Integer, Output, amount
 from tools.topics.retention import cleanup_policies
 from tools.topics.survey import begin, configs_of, find_topic, ranges_of
@@ -94,7 +95,7 @@ def _describe(context: ToolContext, item: TopicName) -> TopicDescription:
     topic = find_topic(context, item.topic)
     ranges = ranges_of(context, topic)
     known = {number: held for number, held in ranges.items() if isinstance(held, OffsetRange)}
-    counted = sum(held.count for held in known.values())
+    count = sum(held.count for held in known.values())
     complete = len(known) == len(ranges)
 
     optional = _Optional()
@@ -107,9 +108,9 @@ def _describe(context: ToolContext, item: TopicName) -> TopicDescription:
     if not complete:
         unread = [error for error in ranges.values() if isinstance(error, ClusterError)]
         warnings.append(
-            f"{len(unread)} partitions could not be read, so message_count and size_bytes are "
-            f"unknown. The others hold {counted} messages, and the timestamps cover only them. "
-            f"{unread[0]}"
+            f"{counted(len(unread), 'partition')} could not be read, so message_count and "
+            f"size_bytes are unknown. The others hold {counted(count, 'message')}, and the "
+            f"timestamps cover only them. {unread[0]}"
         )
     if "compact" in cleanup_policies(configs):
         warnings.append("The topic is compacted, so message counts are upper bounds.")
@@ -123,7 +124,7 @@ def _describe(context: ToolContext, item: TopicName) -> TopicDescription:
     return TopicDescription(
         topic=topic.name,
         partition_count=len(ranges),
-        message_count=counted if complete else None,
+        message_count=count if complete else None,
         size_bytes=size,
         partitions=[_offsets(*entry) for entry in list(ranges.items())[: item.max_partitions]],
         oldest_timestamp=edges.oldest,

@@ -7,6 +7,7 @@ from clusters.kafka.answers import all_known
 from clusters.kafka.configs import topic_overrides
 from tools.context import ToolContext
 from tools.declaration import read_tool
+from tools.groups.wording import counted
 from tools.scans.engine import filter_rows
 from tools.shapes import Input, Integer, Output, amount
 
@@ -69,11 +70,13 @@ def list_topics(context: ToolContext, query: TopicQuery) -> TopicList:
         )
     if script_errors:
         warnings.append(
-            f"The script threw or ran out of time on {script_errors} topics, which are left out."
+            f"Left out: {counted(script_errors, 'topic')} on which the script threw or ran out "
+            "of time."
         )
     if unread := [error for error in overrides.values() if isinstance(error, ClusterError)]:
         warnings.append(
-            f"The configs of {len(unread)} topics are unknown, and null in a script. {unread[0]}"
+            f"The configs of {counted(len(unread), 'topic')} are unknown, and null in a script. "
+            f"{unread[0]}"
         )
     return TopicList(
         topics=[_listed(topic, overrides) for topic in page],

@@ -10,6 +10,7 @@ from clusters.kafka.answers import known
 from clusters.kafka.configs import UNLISTED, Configs
 from clusters.kafka.offsets import EPOCH, offset_ranges, offsets_at
 from clusters.kafka.topics import Topic
+from tools.groups.wording import counted
 
 # The new value of each key; None drops its override.
 Requested = Mapping[str, str | None]
@@ -45,8 +46,8 @@ def assess_retention(
     if expiring:
         warnings.insert(
             0,
-            f"Up to {expiring} messages are older than retention.ms ({limit}). Kafka may delete "
-            "them within minutes, and undo will not bring them back.",
+            f"Within minutes Kafka may delete up to {counted(expiring, 'message')} older than "
+            f"retention.ms ({limit}). undo will not bring messages back.",
         )
     return Assessment(warnings, expiring, long_expired)
 

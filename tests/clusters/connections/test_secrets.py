@@ -3,6 +3,7 @@ import io
 import logging
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from django.conf import settings
@@ -48,11 +49,23 @@ def tool_results(agent, topic):
             yield str(error)
 
 
+def exported_by_a_job(agent, topic):
+    """The worker is another process, which must log in to the cluster by itself."""
+    name = f"{unique('all')}.jsonl"
+    started = agent.call("search_messages", topic=topic, output_file=name, background=True)
+    job = agent.call("get_job", id=started["job"]["id"], wait_seconds=60)
+    assert job["result"]["written_messages"] == 1
+    return repr(job) + Path(job["result"]["output_file"]).read_text()
+
+
 def test_planted_secrets_show_up_nowhere(secured, server, connect, caplog):
     caplog.set_level(logging.DEBUG, "clusters")
     user, topic = secured.new_user(), Topics(secured.brokers).create()
     secured.allow(user, "READ", "TOPIC", topic)
     Topics(secured.brokers).produce(topic, [b"\0\0\0\0\1\0"])
+    plain = Topics(secured.brokers).create()
+    secured.allow(user, "READ", "TOPIC", plain)
+    Topics(secured.brokers).produce(plain, ["no schema"])
     client = secured.authority.issue("client")
     password, client_secret, token, wrong = secured.password(user), *map(unique, ["marker"] * 3)
     name, page, seen = unique("prod"), ClusterPage(add_user(is_superuser=True, is_staff=True)), {}
@@ -73,6 +86,7 @@ def test_planted_secrets_show_up_nowhere(secured, server, connect, caplog):
         agent = connect(cluster)
         seen["tool results"] = "".join(tool_results(agent, topic))
         assert '"offset": 0' in seen["tool results"].replace("'", '"')
+        seen["a job and its export"] = exported_by_a_job(agent, plain)
 
         second = {"sasl_entries": {"mechanism": "oauthbearer", **oauth}}
         assert not page.save(cluster, second, **{"sasl_entries-0-password": wrong, "_test": "1"})

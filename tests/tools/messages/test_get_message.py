@@ -168,3 +168,23 @@ def test_a_small_batch_that_expands_hugely_fails_its_item(agent, topics, codec, 
     with pytest.raises(ItemFailed, match=cause):
         get(agent, topic, 0)
     assert get(agent, topic, 1)["message"]["value"] == "next"
+
+
+def test_huge_keys_and_headers_are_cut_until_they_are_asked_for(agent, topics):
+    topic, key, trace = topics.create(), "k" * 200_000, "é" * 200_000
+    headers = [*[("hop", "1")] * 5000, ("trace", trace), ("raw", b"\xff" * 9000), ("hop", "last")]
+    topics.produce(topic, [{"key": key, "value": "v", "headers": headers}])
+
+    short = get(agent, topic, 0)["message"]
+    assert (short["key_truncated"], short["headers_truncated"]) == (True, True)
+    assert (short["truncated"], short["headers"]["hop"]) == (False, "last")
+    assert trace.startswith(short["headers"]["trace"])
+    found = agent.call("search_messages", topic=topic, script="return key.length === 200000")
+    assert found["matches"][0]["key_truncated"]
+    for answer in (short, found, agent.one("sample_messages", topic=topic)):
+        assert len(str(answer)) < 70_000
+
+    whole = get(agent, topic, 0, max_value_bytes=1_000_000)["message"]
+    assert (whole["key"], whole["headers"]["trace"]) == (key, trace)
+    assert len(whole["header_list"]) == len(headers)
+    assert not whole.keys() & {"key_truncated", "headers_truncated"}

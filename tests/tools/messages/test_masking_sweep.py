@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 from confluent_kafka import Consumer
 
+from endpoints.approvals.decisions import approve
 from endpoints.catalogue import all_tools
+from endpoints.models import Approval
 from tests.support.agent import CallFailed
 from tests.support.groups import commit, wait_for_assignment
-from tests.support.rows import calls_on, unique
+from tests.support.rows import add_user, calls_on, unique
 from tests.support.serializers import proto_classes, record_schema
 
 MARKER = "zq7marker9xk"
@@ -143,3 +145,18 @@ def test_no_tool_shows_or_confirms_a_masked_value(connect, planted, server, acti
     assert "Withheld" in said["copy_message", 1]
     assert matches(agent, topic) == [0] * len(PROBES)
     assert MARKER not in str(list(calls_on(agent.endpoint).values())) + server.log
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_an_approval_shows_no_masked_value_while_it_waits_or_after(connect, planted, masked):
+    topic, copy, _ = planted
+    rule = {"topic": f"{topic}*", "fields": "pin\ncard.number", "headers": "token", "key": True}
+    agent = connect(approval=True, masking=[rule] if masked else [])
+    item = {"source_topic": topic, "source_partition": 0, "source_offset": 7}
+    asked = agent.call("copy_message", confirm=True, items=[item | {"destination_topic": copy}])
+    follow = {"id": asked["approval"]["id"]}
+    said = {"request": json.dumps(asked), "waiting": answer(agent, "get_approval", follow)}
+    approve(Approval.objects.get(pk=follow["id"]), add_user("Approvers"))
+    said["applied"] = answer(agent, "get_approval", follow)
+    assert json.loads(said["applied"])["result"]["applied"] == 1
+    assert leaks(said) == (set() if masked else {"request"})
