@@ -1,6 +1,7 @@
 """What decoding gives, and what every format provides."""
 
 from base64 import b64encode
+from codecs import BOM_UTF8
 from typing import Any, ClassVar, NamedTuple
 
 import msgspec
@@ -50,14 +51,14 @@ class Decoded(msgspec.Struct, gc=False):
 
     def json(self) -> bytes:
         """A structured document as strictly valid JSON."""
-        return self.stored or json_bytes(self.document)
+        return self.stored.removeprefix(BOM_UTF8) if self.stored else json_bytes(self.document)
 
     def text(self) -> str:
         """As an agent is shown it: JSON, plain text or base64."""
         if self.format in ("text", "uuid"):
             return str(self.document)
         if self.structured:
-            return self.json().decode()
+            return (self.stored or self.json()).decode()
         return b64encode(self.document or b"").decode()
 
 

@@ -14,6 +14,7 @@ from clusters.codecs.projection.fields import Fields
 from clusters.masking import TopicMask
 
 REDACTED = "[redacted]"
+_OPENS_JSON = re.compile(r"\ufeff?[ \t\r\n]*[{\[]")
 
 Hide = Callable[[Any], str]
 
@@ -58,7 +59,7 @@ def _hidden(node: Any, step: _Step, hide: Hide) -> Any:
 
 def _may_hold_fields(node: Any) -> bool:
     """Text that is a document of its own, or the start of one."""
-    return isinstance(node, str) and node.lstrip(" \t\r\n").startswith(("{", "["))
+    return isinstance(node, str) and bool(_OPENS_JSON.match(node))
 
 
 def _reaches(step: _Step, fields: Fields) -> bool:
@@ -116,7 +117,7 @@ class Masker:
 
     def _without_fields(self, part: Decoded) -> Decoded:
         try:
-            document = parse_json_exactly(part.stored) if part.stored else part.document
+            document = parse_json_exactly(part.json()) if part.stored else part.document
             for step, hide in self._fields:
                 document = _hidden(document, step, hide)
             return replace(part, document=document, stored=part.stored and json_bytes(document))

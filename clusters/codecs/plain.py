@@ -2,19 +2,20 @@
 
 import re
 from base64 import b64decode
+from codecs import BOM_UTF8
 from typing import Any
 
 from clusters.codecs.decoded import Codec, Decoded, Encoded, Undecodable, Unfit
 from clusters.codecs.documents import parse_given_json, parse_json
 from clusters.codecs.scalars import UUID_TEXT
 
-OPENS_JSON = re.compile(rb"[ \t\r\n]*[{\[]")
+OPENS_JSON = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]*[{\[]")
 
 
 def guess(data: bytes) -> Decoded:
     if OPENS_JSON.match(data):
         try:
-            return Decoded("json", parse_json(data), data)
+            return Decoded("json", parse_json(data.removeprefix(BOM_UTF8)), data)
         except ValueError:
             pass
     try:
@@ -43,7 +44,7 @@ class JsonCodec(Codec):
 
     def read(self, data: bytes, start: int) -> Any:
         try:
-            return parse_json(data[start:])
+            return parse_json(data[start:].removeprefix(BOM_UTF8))
         except ValueError:
             raise Undecodable("it is not valid JSON") from None
 

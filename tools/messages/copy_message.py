@@ -92,7 +92,8 @@ def preview(context: ToolContext, item: Copy) -> Plan:
         value=record.value,
         headers=record.headers,
         stamps=_origin(source, item) | provenance(context, destination, "copied", "copy_message"),
-        copied=True,
+        # Compressed beside the caller's own client name, its size would confirm a guess.
+        may_compress=source.masking.for_topic(item.source_topic) is None,
     )
     translations = _translations(source, destination, item, foreign)
     reports = {each.part: _report(item, each, message) for each in translations}

@@ -76,13 +76,13 @@ def prepare(
     headers: Headers,
     stamps: Mapping[str, str],
     partition: int | None = None,
-    copied: bool = False,
+    may_compress: bool = False,
 ) -> Outgoing:
     own = {name for name, _ in headers}
     added = [(name, fact.encode()) for name, fact in stamps.items() if name not in own]
     number = _place(topic, key, value, partition)
     record = Record(number, 0, _now(), key, value, [*headers, *added])
-    compress = copied and record.size >= COMPRESS_COPIES_FROM
+    compress = may_compress and record.size >= COMPRESS_COPIES_FROM
     warnings = _check_topic_takes(destination, topic.name, record, compress)
     if clashes := [name for name in stamps if name in own]:
         warnings.append(

@@ -197,9 +197,12 @@ def test_a_masked_record_cannot_be_moved_to_where_its_id_names_other_fields(
         copy(connect(far.cluster, masking=[{"topic": "*", "fields": "pin"}]), source, destination)
 
 
-def test_a_record_that_fits_only_compressed_can_be_copied(agent, topics):
+def test_a_record_that_fits_only_compressed_is_copied_unless_masked(agent, connect, topics):
     source, destination, value = topics.create(), topics.create(), b"poison " * 400_000
     topics.produce(source, [value], **{"compression.type": "lz4", "message.max.bytes": 10**7})
     address = {"source_topic": source, "source_partition": 0, "source_offset": 0}
     agent.one("copy_message", confirm=True, destination_topic=destination, **address)
     assert [record.value() == value for record in topics.read(destination)] == [True]
+    masked = connect(masking=[{"topic": "*", "key": True}])
+    with pytest.raises(ItemFailed, match="takes 2,800,"):
+        masked.one("copy_message", destination_topic=destination, **address)

@@ -69,6 +69,17 @@ def test_keys_go_where_java_puts_them_also_just_after_partitions_are_added(agent
     assert "ordering" in pinned["warnings"][0]
 
 
+def test_a_key_search_does_not_rely_on_any_partitioner(agent, topics):
+    topic = topics.create(partitions=4)
+    topics.produce(topic, [{"key": "order-1", "value": "placed by CRC32"}])
+    produce(agent, topic, key="order-1", value="placed by murmur2")
+    found = agent.call("search_messages", topic=topic, script="return key === 'order-1'")
+    assert (sorted(each["partition"] for each in found["matches"]), found["complete"]) == (
+        [2, 3],
+        True,
+    )
+
+
 def test_equal_items_are_separate_and_null_empty_and_bytes_are_distinct(agent, topics):
     topic = topics.create()
     items = [

@@ -56,7 +56,7 @@ def test_shorter_retention_counts_the_messages_it_would_delete(agent, aged, days
     result = agent.one("alter_topic_config", topic=aged, set={"retention.ms": str(days * DAY)})
 
     assert result.get("messages_past_retention") == count
-    assert [f"{count} messages" in text for text in result["warnings"]] == [True] * bool(count)
+    assert [f"up to {count} message" in text for text in result["warnings"]] == [True] * bool(count)
 
 
 def test_retention_older_than_the_calendar_deletes_nothing(agent, topics):
