@@ -13,7 +13,7 @@ class Revised(models.Model):
     class Meta:
         abstract = True
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         self.revision = uuid.uuid4()
         if options.get("update_fields"):
             options["update_fields"] = {*options["update_fields"], "revision"}

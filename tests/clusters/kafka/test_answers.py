@@ -20,7 +20,8 @@ NEED = Need("READ", "topic", "orders", 3)
         ("REQUEST_TIMED_OUT", False, Unreachable, "did not answer"),
         ("REQUEST_TIMED_OUT", True, OutcomeUnknown, "may have happened"),
         ("_TRANSPORT", True, OutcomeUnknown, "may have happened"),
-        ("NOT_LEADER_FOR_PARTITION", True, Moving, "just now"),
+        ("NOT_LEADER_FOR_PARTITION", False, Moving, "just now"),
+        ("NOT_LEADER_FOR_PARTITION", True, OutcomeUnknown, "may have happened"),
         ("POLICY_VIOLATION", True, ClusterError, "POLICY_VIOLATION"),
     ],
 )
