@@ -1,4 +1,4 @@
-"""A connection as a kafka-python client, for the requests that librdkafka does not have."""
+"""A connection as a kafka-python client, which carries every request but fetches."""
 
 import logging
 from typing import Any
