@@ -10,8 +10,8 @@ from tools.scans.engine.offsets import Offsets, Span
 from tools.scans.engine.planner import Slice
 from tools.scans.engine.query import Block, Query, Report
 
-# A batch is passed over several times, which is a fifth quicker while it fits the CPU's cache.
-BATCH = 800
+# Large enough to repay a call into V8, and small enough to stay near the CPU's cache.
+BATCH = 1200
 # An export asks the broker about each batch's transactions, so it wants few batches.
 EXPORT_BATCH = 5000
 FETCH_WAIT = 0.05
