@@ -6,6 +6,7 @@ from clusters.codecs.framing import Tag
 from clusters.codecs.translation import Translation
 from clusters.errors import ClusterError, NotFound
 from clusters.kafka.records import Record
+from clusters.kafka.topics import describe_topic
 from tools.context import Access, ToolContext
 from tools.errors import ToolError
 from tools.messages.fetching import records_around
@@ -21,6 +22,7 @@ from tools.messages.sending import (
     written_facts,
 )
 from tools.shapes import Input, Integer, amount, require
+from tools.topics.checks import same_topic
 from tools.writes import Preview, WriteResult, write_tool
 
 
@@ -67,6 +69,7 @@ def preview(context: ToolContext, item: Copy) -> Plan:
     if (source.cluster, item.source_topic) == (destination.cluster, item.destination_topic):
         raise ToolError("The source and the destination are the same topic on the same cluster.")
     topic = destination_topic(destination, item.destination_topic)
+    origin = same_topic(describe_topic(source.connection, item.source_topic))
     [(record, message)] = records_around(
         source,
         item.source_topic,
@@ -117,7 +120,13 @@ def preview(context: ToolContext, item: Copy) -> Plan:
         f"topic {item.source_topic} on cluster {source.cluster} to topic {topic.name} on cluster "
         f"{destination.cluster}{', and register its schemas there' if translations else ''}."
     )
-    return Plan(result=result, summary=summary, outgoing=outgoing, translations=translations)
+    return Plan(
+        result=result,
+        summary=summary,
+        stakes=origin | outgoing.stakes,
+        outgoing=outgoing,
+        translations=translations,
+    )
 
 
 @write_tool(

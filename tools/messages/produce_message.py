@@ -108,7 +108,7 @@ def preview(context: ToolContext, item: NewMessage) -> Plan:
     )
     what = "a tombstone" if value.data is None else f"one {len(value.data):,}-byte value"
     summary = f"Write {what} to topic {item.topic} on cluster {destination.cluster}."
-    return Plan(result=result, summary=summary, outgoing=outgoing)
+    return Plan(result=result, summary=summary, stakes=outgoing.stakes, outgoing=outgoing)
 
 
 @write_tool(

@@ -15,6 +15,7 @@ from clusters.kafka.writing import append, partition_for, stored_size
 from tools.context import Access, ToolContext
 from tools.errors import ToolError
 from tools.shapes import Output
+from tools.topics.checks import same_topic
 
 # A large record may have fitted its own topic only because its producer compressed it.
 COMPRESS_COPIES_FROM = 100_000
@@ -38,6 +39,7 @@ class Outgoing:
     compress: bool
     provenance_headers: list[str]
     warnings: list[str]
+    stakes: dict[str, int]
 
     def send(self, record: Record | None = None) -> Record:
         connection = self.destination.connection
@@ -83,14 +85,18 @@ def prepare(
     number = _place(topic, key, value, partition)
     record = Record(number, 0, _now(), key, value, [*headers, *added])
     compress = may_compress and record.size >= COMPRESS_COPIES_FROM
-    warnings = _check_topic_takes(destination, topic.name, record, compress)
+    compacted = _check_topic_takes(destination, topic.name, record, compress)
+    warnings = []
+    if compacted:
+        effect = "deletes every earlier value" if value is None else "replaces the earlier value"
+        warnings.append(f"Topic {topic.name!r} is compacted: this record {effect} of its key.")
     if clashes := [name for name in stamps if name in own]:
         warnings.append(
             f"The message already has these headers, which keep their values: {', '.join(clashes)}."
         )
-    return Outgoing(
-        destination, topic.name, record, compress, [name for name, _ in added], warnings
-    )
+    stakes = {**same_topic(topic), "keys that lose earlier values to compaction": int(compacted)}
+    names = [name for name, _ in added]
+    return Outgoing(destination, topic.name, record, compress, names, warnings, stakes)
 
 
 def written_facts(result: Any) -> dict[str, Any]:
@@ -111,15 +117,13 @@ def _place(topic: Topic, key: bytes | None, value: bytes | None, partition: int 
     return partition
 
 
-def _check_topic_takes(
-    destination: Access, topic: str, record: Record, compress: bool
-) -> list[str]:
-    """Refuse in the preview what the broker would refuse later, and return warnings."""
+def _check_topic_takes(destination: Access, topic: str, record: Record, compress: bool) -> bool:
+    """Refuse in the preview what the broker would refuse later. True if the topic is compacted."""
     try:
         config = topic_config(destination.connection, topic)
     except Denied:
         # Writing does not need DESCRIBE_CONFIGS, and the broker still has the last word.
-        return []
+        return False
     values = {name: entry.value or "" for name, entry in config.items()}
     size = stored_size(record, compress=compress)
     if size > int(values.get("max.message.bytes") or size):
@@ -127,12 +131,10 @@ def _check_topic_takes(
             f"The record takes {size:,} bytes, and topic {topic!r} accepts at most "
             f"{values['max.message.bytes']} (max.message.bytes)."
         )
-    if "compact" not in values.get("cleanup.policy", ""):
-        return []
-    if record.key is None:
+    compacted = "compact" in values.get("cleanup.policy", "")
+    if compacted and record.key is None:
         raise ToolError(f"Topic {topic!r} is compacted, so it accepts only records with a key.")
-    effect = "deletes every earlier value" if record.value is None else "replaces the earlier value"
-    return [f"Topic {topic!r} is compacted: this record {effect} of its key."]
+    return compacted
 
 
 def _now() -> int:
