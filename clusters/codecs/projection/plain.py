@@ -14,7 +14,9 @@ from clusters.codecs.projection.rows import Shortcut, object_type
 from clusters.kafka.records import Headers
 
 # Everything that is JSON, and little else.
-MAY_BE_JSON = re.compile(rb'\s*+([\[{"].*[\]}"]|[\d.eE+-]++|true|false|null)\s*+', re.DOTALL)
+MAY_BE_JSON = re.compile(
+    rb'(?:\xef\xbb\xbf)?+\s*+([\[{"].*[\]}"]|[\d.eE+-]++|true|false|null)\s*+', re.DOTALL
+)
 
 
 def json_shortcut(fields: Fields, start: int = 0) -> Shortcut[bytes]:

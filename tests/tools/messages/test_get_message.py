@@ -195,5 +195,7 @@ def test_json_behind_a_byte_order_mark_is_searched_and_masked_as_json(agent, con
     topics.produce(topic, [{"key": document, "value": document}])
     message = get(agent, topic, 0)["message"]
     assert (message["format"], message["value"]) == ("json", document)
+    for script in ("return value.id === 1", "return Object.keys(value).length === 2"):
+        assert agent.call("search_messages", topic=topic, script=script)["match_count"] == 1
     masked = get(connect(masking=[{"topic": topic, "fields": "pin"}]), topic, 0)["message"]
     assert masked["key"] == masked["value"] == '{"id":1,"pin":"[redacted]"}'
