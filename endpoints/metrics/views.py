@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -13,6 +14,8 @@ from clusters.models import Cluster
 from endpoints.metrics.lag import lag_metrics
 from endpoints.metrics.own import call_metrics, job_metrics
 from endpoints.models import AccessToken
+from endpoints.policy import check_token
+from tools.errors import PolicyError
 
 
 @dataclass(frozen=True)
@@ -38,5 +41,14 @@ def metrics(request: HttpRequest) -> HttpResponse:
             headers={"WWW-Authenticate": "Bearer"},
         )
     token.note_use()
-    clusters = Cluster.objects.filter(pk__in=token.endpoints.values("cluster"))
-    return HttpResponse(generate_latest(_Scrape(list(clusters))), CONTENT_TYPE_PLAIN_0_0_4)
+    return HttpResponse(generate_latest(_Scrape(_clusters_of(token))), CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _clusters_of(token: AccessToken) -> list[Cluster]:
+    """A token may still name an endpoint for which its owner has lost the grant."""
+    clusters = {}
+    for endpoint in token.endpoints.select_related("cluster"):
+        with suppress(PolicyError):
+            check_token(token, endpoint)
+            clusters[endpoint.cluster_id] = endpoint.cluster
+    return list(clusters.values())

@@ -74,6 +74,16 @@ def test_a_token_is_required_and_sees_only_its_own_clusters(server, scene, kafka
     assert values("klag_consumer_lag") == values("kafkamcp_calls_total") == []
 
 
+def test_a_self_issued_token_sees_a_cluster_only_while_its_owner_has_the_grant(server, cluster):
+    endpoint = add_endpoint(cluster)
+    token = add_token(endpoint, self_issued=True)
+
+    endpoint.granted_users.add(token.user)
+    assert scrape(server, token.secret)("kafkamcp_jobs", cluster=cluster.name)
+    endpoint.granted_users.clear()
+    assert not scrape(server, token.secret)("kafkamcp_jobs", cluster=cluster.name)
+
+
 def test_calls_are_counted_once_and_outlive_their_audit_records(server, connect, kafka, scene):
     agent = connect(add_cluster(kafka.brokers))
     long_ago = {"time": timezone.now() - timedelta(days=1), "duration_ms": 2000}
