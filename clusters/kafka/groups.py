@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -28,6 +29,7 @@ from clusters.kafka.wire import (
 )
 
 OFFSETS_TOPIC = "__consumer_offsets"
+_MALFORMED = (struct.error, ValueError, IndexError, TypeError)
 
 
 @dataclass(frozen=True)
@@ -193,29 +195,31 @@ def _classic_group(row: Row) -> Group:
 def _classic_member(member: Any, consumer: bool) -> Member:
     """Its subscription and assignment are bytes whose meaning depends on the protocol type."""
     wire = protocol()
-    subscription = assignment = None
+    subscribed: tuple[str, ...] = ()
+    assigned: tuple[TopicPartition, ...] = ()
+    # They are empty while the group rebalances, and the broker passes on whatever a client sent.
     if consumer:
-        subscription = _decoded(wire.ConsumerProtocolSubscription, member.member_metadata)
-        assignment = _decoded(wire.ConsumerProtocolAssignment, member.member_assignment)
+        with suppress(*_MALFORMED):
+            topics = _decoded(wire.ConsumerProtocolSubscription, member.member_metadata).topics
+            subscribed = tuple(filter(None, topics))
+        with suppress(*_MALFORMED):
+            owned = _decoded(wire.ConsumerProtocolAssignment, member.member_assignment).partitions()
+            assigned = tuple(
+                sorted(TopicPartition(*at) for at in owned if at.topic and at.partition >= 0)
+            )
     return Member(
         id=member.member_id,
         client_id=member.client_id,
         host=member.client_host,
         instance_id=member.group_instance_id or "",
-        subscribed=tuple(subscription.topics or ()) if subscription else (),
-        assigned=tuple(sorted(map(TopicPartition._make, assignment.partitions())))
-        if assignment
-        else (),
+        subscribed=subscribed,
+        assigned=assigned,
     )
 
 
 def _decoded(layout: Any, data: bytes) -> Any:
-    """None while the group rebalances, or if a client sent something else."""
-    try:
-        # Later versions only append fields, which some clients announce and then leave out.
-        return layout.decode(bytes(data[2:]), version=0, header=False)
-    except (struct.error, ValueError, IndexError):
-        return None
+    # Later versions only append fields, which some clients announce and then leave out.
+    return layout.decode(bytes(data[2:]), version=0, header=False)
 
 
 def _describe_modern(

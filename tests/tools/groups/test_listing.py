@@ -129,6 +129,16 @@ def test_connect_workers_appear_without_assignments(agent, kafka, shop):
     assert (finding["severity"], finding["title"]) == ("OK", "Not a consumer group")
 
 
+def test_a_member_with_a_malformed_assignment_is_listed_without_one(agent, kafka, shop):
+    group, nulls = unique("odd-client"), b"\0\0" + b"\xff" * 8
+    with KafkaAdminClient(bootstrap_servers=kafka.brokers) as client:
+        join_silently(client, group, "consumer", nulls, nulls)
+
+    (member,) = agent.one("describe_consumer_group", group=group)["members"]
+
+    assert member["assignments"] == []
+
+
 def test_a_share_group_has_the_lag_that_the_broker_counts(agent, topics):
     topic, group = topics.create(), unique("share")
     consumer = ShareConsumer(topics.settings | {"group.id": group})
