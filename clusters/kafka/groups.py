@@ -75,6 +75,11 @@ class Group:
         subscribed = {topic for member in self.members or () for topic in member.subscribed}
         return subscribed | {address.topic for address in self.owners}
 
+    def has_left(self, topic: str) -> bool:
+        """It is running on other topics only."""
+        topics = self.topics
+        return self.state == "Stable" and bool(topics) and topic not in topics
+
 
 @dataclass(frozen=True)
 class Listing:

@@ -15,7 +15,7 @@ from tools.batch import attempt, bulk_tool
 from tools.context import ToolContext
 from tools.errors import FAILURES, Failure, ToolError
 from tools.groups.outlook import ConsumeRate, Outlook, consume_rate, outlook
-from tools.groups.positions import Position, known_lags, or_minus_one, total_lag, worst
+from tools.groups.positions import Position, gaps, or_minus_one, total_lag, worst
 from tools.groups.produce_rate import ProduceRate, produce_rates
 from tools.groups.survey import Standing, read_progress, survey, with_members
 from tools.groups.unread import MarkerCheck
@@ -55,7 +55,7 @@ class GroupOnTopic(Outlook):
 
 class TopicLag(Output):
     topic: str
-    total_lag: int
+    total_lag: int | None
     produce_rate: ProduceRate
     groups: list[GroupOnTopic]
     warnings: list[str] = []
@@ -67,6 +67,8 @@ class _Reading:
     produced: ProduceRate
     standings: list[Standing]
     warnings: list[str]
+    # It has searched every group, so finding none means that there is no lag.
+    complete: bool = False
     rates: dict[str, ConsumeRate] = field(default_factory=dict)
 
     @property
@@ -123,7 +125,7 @@ def _first_readings(
         found = [on_topic(s, topic) for s in everyone if isinstance(s, Standing)]
         errors = [s for s in everyone if isinstance(s, ClusterError)]
         warnings = [f"Some groups may be missing. {error}" for error in [*unlisted, *errors][:3]]
-        return _Reading(item, rate, [s for s in found if s.positions], warnings)
+        return _Reading(item, rate, [s for s in found if s.positions], warnings, not warnings)
 
     return [attempt(reading, item) for item in items], read_at
 
@@ -166,6 +168,9 @@ def _topic_lag(connection: Connection, reading: _Reading) -> TopicLag:
             produced_per_second=reading.produced.last_minute.per_second,
             now=datetime.now(UTC),
         )
+        if verdict.status in ("stalled", "not_measured") and group.has_left(item.topic):
+            leftover = "No member subscribes to this topic: its commits are left over, not stuck."
+            verdict.note = f"{leftover} {verdict.note}".strip()
         return GroupOnTopic(
             group=group.name,
             state=group.state,
@@ -175,9 +180,11 @@ def _topic_lag(connection: Connection, reading: _Reading) -> TopicLag:
             **dict(verdict),
         )
 
+    everywhere = [position for standing in standings for position in standing.positions]
+    warnings += gaps(everywhere)
     return TopicLag(
         topic=item.topic,
-        total_lag=sum(known_lags(at for standing in standings for at in standing.positions)),
+        total_lag=total_lag(everywhere) if everywhere or reading.complete else None,
         produce_rate=reading.produced,
         groups=[group_on_topic(standing) for standing in standings],
         warnings=warnings,

@@ -120,3 +120,6 @@ def _add_lag(result: GroupList, store: LagStore) -> None:
     for listed in result.groups:
         if (summary := summaries.get(listed.group)) and summary.total_lag is not None:
             listed.total_lag, listed.overall_trend = summary.total_lag, summary.trend
+            if summary.error:
+                doubt = f"totalLag is partial or out of date. {summary.error}"
+                listed.error = f"{listed.error} {doubt}".strip()

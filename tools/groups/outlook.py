@@ -75,8 +75,8 @@ def consume_rate(
     elif not consumed and habit and habit.outlasts(seconds):
         per_second = habit.per_second
         note = (
-            f"From the lag history: the group commits about every "
-            f"{duration_text(habit.commit_gap)}, which is longer than the sample."
+            "From the lag history: no commit moved during the sample, but they may be up to "
+            f"{duration_text(habit.commit_gap)} apart. One that just stalled looks the same."
         )
     elif not consumed and not habit:
         note += " They did not move, but a group that commits less often would look the same."

@@ -31,6 +31,26 @@ def test_finds_every_group_on_a_topic_and_sums_their_lag(agent, topics):
     assert "consume_rate" not in result["groups"][0]
 
 
+def test_the_total_is_unknown_if_no_lag_is_known_and_zero_if_there_is_no_group(agent, topics):
+    topic = fill(topics, [0, 10])
+    elsewhere = commit(topics, fill(topics, [1]), {0: 0})
+    assert quick(agent, topic)["total_lag"] == 0
+    assert quick(agent, topic, group=elsewhere)["total_lag"] is None
+
+    commit(topics, topic, {0: 0})
+
+    assert "leaves out 1 partition with no commit" in quick(agent, topic)["warnings"][0]
+
+
+def test_commits_on_a_topic_that_a_running_group_has_left_are_left_over(agent, topics, stage):
+    topic = fill(topics, [10])
+    group = commit(topics, topic, {0: 4})
+    stage.reader(group, fill(topics, [1]))
+    wait_for_assignment(topics, group, 1)
+
+    assert "left over, not stuck" in quick(agent, topic)["groups"][0]["note"]
+
+
 def test_the_produce_rate_comes_from_record_times(agent, topics):
     topic, now = topics.create(), int(time.time() * 1000)
     ages = [1800] * 30 + [10] * 6
