@@ -9,6 +9,9 @@ from tools.lag.diagnosis.verdict import judge
 from tools.lag.store import LagStore
 from tools.shapes import Input, Output
 
+# An endpoint with all of these switched off means its callers to see no record.
+_RECORD_TOOLS = ("get_message", "sample_messages", "search_messages")
+
 
 class GroupRequest(Input):
     group: str
@@ -63,11 +66,12 @@ def diagnose(context: ToolContext, request: GroupRequest) -> Diagnosis:
 
 def _shown(finding: Finding, offered: Container[str]) -> ShownFinding:
     step = next((step for step in finding.steps if step.tool in offered), None)
+    shows_records = any(tool in offered for tool in _RECORD_TOOLS)
     return ShownFinding(
         severity=finding.severity.name,
         cause=finding.cause,
         title=finding.title,
         detail=finding.detail,
-        evidence=finding.evidence,
+        evidence=finding.evidence if shows_records else finding.evidence_without_content,
         next=NextCall(tool=step.tool, arguments=step.arguments) if step else None,
     )

@@ -90,6 +90,10 @@ class PartitionLag(Position, kw_only=True, omit_defaults=True):
         return max(0, self.start - self.markers_until)
 
     @property
+    def retention_percent(self) -> float | None:
+        return 0.0 if self.only_markers else super().retention_percent
+
+    @property
     def behind(self) -> bool:
         return bool(self.lag) and not self.only_markers
 
@@ -153,7 +157,7 @@ class TopicLag(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def retention_percent(self) -> float | None:
-        percents = (0.0 if p.only_markers else p.retention_percent for p in self.partitions)
+        percents = (partition.retention_percent for partition in self.partitions)
         return max((percent for percent in percents if percent is not None), default=None)
 
     @property
@@ -184,6 +188,8 @@ class GroupLag(Struct, kw_only=True, omit_defaults=True):
     first_seen: float
     state: str
     state_since: float
+    # The reading before `state_since` came shortly before it, and had another state.
+    change_witnessed: bool = False
     protocol_type: str = ""
     # False for Connect workers and the like, which have no lag.
     consumes: bool = True

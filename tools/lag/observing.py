@@ -80,7 +80,9 @@ def _add_next_records(
     def wanted(partition: PartitionLag) -> bool:
         found = partition.next_record
         unknown = found is None or (bool(found.error) and not effort.cache_seconds)
-        return unknown and partition.last_stable is not None
+        # A group that is past the last stable offset reads uncommitted records, unlike this fetch.
+        stable = partition.last_stable
+        return unknown and stable is not None and stable >= partition.unread.start
 
     # Those that have waited longest may be stuck, and the smallest lags may be mere markers.
     ranked = sorted(filter(wanted, partitions), key=lambda p: (-p.waited(now), len(p.unread)))

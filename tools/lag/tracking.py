@@ -31,6 +31,8 @@ STATES = ("stable", "empty", *REBALANCING)
 # Readings closer than this would turn jitter into velocity.
 _SHORTEST_STEP = 0.5
 _LONGEST_STEP = 15 * 60
+# Between readings this close, a change is dated well enough by the later one.
+_WATCHED_STEP = 60
 
 
 def advance(
@@ -64,7 +66,7 @@ def advance(
         topic.leftover = _is_leftover(group, topic, past, now)
         current.topics.append(topic)
     if before and not (before.error and before.state == "unknown"):
-        _remember(current, before)
+        _remember(current, before, interval, resumed=resumed)
     return current
 
 
@@ -82,13 +84,17 @@ def _state_name(kafka_state: str) -> str:
     return name if name in STATES else "unknown"
 
 
-def _remember(current: GroupLag, before: GroupLag) -> None:
+def _remember(current: GroupLag, before: GroupLag, interval: float, *, resumed: bool) -> None:
     now = current.observed_at
     current.first_seen = before.first_seen
     current.transitions, current.reshuffles = before.transitions, before.reshuffles
     if current.state == before.state:
-        current.state_since = before.state_since
+        # Two readings far apart have most likely met two different rebalances.
+        if not (resumed and current.state in REBALANCING):
+            current.state_since = before.state_since
+            current.change_witnessed = before.change_witnessed
     else:
+        current.change_witnessed = now - before.observed_at <= max(_WATCHED_STEP, 3 * interval)
         change = Transition(now, before.state, current.state)
         current.transitions = [*before.transitions, change][-TRANSITIONS:]
         current.change_streak = before.change_streak + 1
@@ -108,9 +114,8 @@ def _is_leftover(group: Group, topic: TopicLag, earlier: TopicLag | None, now: f
     if group.state != "Stable":
         # Kafka withholds subscriptions during a classic rebalance.
         return group.active and earlier is not None and earlier.leftover
-    subscribed = group.topics
     moved_now = any(_advanced_at(partition, now) for partition in topic.partitions)
-    return bool(subscribed) and topic.name not in subscribed and not moved_now
+    return group.has_left(topic.name) and not moved_now
 
 
 def _advance_topic(

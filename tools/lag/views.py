@@ -16,7 +16,7 @@ from clusters.models import Cluster
 from tools.errors import FAILURES
 from tools.lag import history
 from tools.lag.charts import chart
-from tools.lag.diagnosis.findings import CONTENT_EVIDENCE, Finding
+from tools.lag.diagnosis.findings import Finding
 from tools.lag.diagnosis.gathering import gather
 from tools.lag.diagnosis.verdict import judge
 from tools.lag.lookup import all_groups
@@ -93,10 +93,9 @@ def _chosen(request: HttpRequest, clusters: list[Cluster]) -> Cluster:
 
 
 def _shown(finding: Finding) -> dict[str, Any]:
-    evidence = {k: v for k, v in finding.evidence.items() if k not in CONTENT_EVIDENCE}
     step = finding.steps[0] if finding.steps else None
     return {
         "finding": finding,
-        "evidence": json.dumps(evidence, indent=2, ensure_ascii=False),
+        "evidence": json.dumps(finding.evidence_without_content, indent=2, ensure_ascii=False),
         "next": f"{step.tool} {json.dumps(step.arguments, ensure_ascii=False)}" if step else "",
     }

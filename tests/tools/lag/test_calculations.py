@@ -2,6 +2,7 @@
 
 import random
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -15,17 +16,18 @@ from clusters.kafka.offsets import TimedOffset
 from clusters.kafka.records import Record
 from clusters.kafka.topics import Topic
 from clusters.masking import Masking
+from tools.groups.list_consumer_groups import GroupList, ListedGroup, _add_lag
 from tools.groups.positions import Owner, Position
 from tools.groups.survey import Standing
 from tools.lag import figures, history
 from tools.lag.charts import chart
 from tools.lag.diagnosis.case import Case
-from tools.lag.diagnosis.contents import inspect
+from tools.lag.diagnosis.contents import Inspection, inspect
 from tools.lag.diagnosis.findings import Severity
 from tools.lag.diagnosis.verdict import judge
-from tools.lag.observations import NextRecord, Retention
+from tools.lag.observations import NextRecord, Retention, Summary
 from tools.lag.observing import estimate
-from tools.lag.tracking import advance
+from tools.lag.tracking import advance, failed
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -89,6 +91,39 @@ def test_a_group_that_falls_behind_is_too_slow(interval, rate, share, seed):
     assert causes(group, interval) == ["too_slow"]
 
 
+def test_partitions_that_may_yet_prove_stuck_do_not_make_a_group_too_slow():
+    group = followed(
+        lambda t: [(100 * t, 100 * t + 50), *[(0, 100 * t + 50)] * 2], [0, 60, 120, 180]
+    )
+
+    assert causes(group, least=Severity.OK) == ["needs_history"]
+
+
+def test_consumers_that_barely_move_are_not_told_to_add_thousands_of_partitions():
+    group = followed(lambda t: [(t // 10, 1000 * t)], range(0, 600, 60))
+
+    (finding,) = judge(Case(group, 60)).findings
+
+    assert finding.evidence["would_help"] == "faster_consumers"
+    assert "add_partitions" not in [step.tool for step in finding.steps]
+
+
+@pytest.mark.parametrize(("later", "watched"), [(60, True), (400_000, False)])
+def test_a_change_is_dated_only_by_readings_that_are_close(later, watched):
+    emptied = read(read(None, 0, (9, 9)), later, (9, 9), state="Empty")
+    unsettled = followed(lambda _: [(9, 9)], [0, later], state="PreparingRebalance")
+
+    assert judge(Case(emptied, 60)).findings[0].evidence["since_is_exact"] == watched
+    assert causes(unsettled, stuck_seconds=30) == ["rebalancing"] * watched
+
+
+def test_a_log_that_is_mostly_unread_is_reported_even_if_its_retention_is_unknown():
+    group = read(None, 0, (10, 100), state="Empty")
+    group.topics[0].retention = Retention(0, error="denied")
+
+    assert causes(group, least=Severity.OK) == ["no_consumers", "retention_risk"]
+
+
 def test_a_burst_that_is_draining_is_catching_up():
     group = followed(
         lambda t: [(max(0, t - 480) * 50, 90_000 if t > 480 else 0)], range(0, 1200, 60)
@@ -118,6 +153,16 @@ def test_one_partition_with_a_lag_of_one_is_stuck_or_a_convention():
     (finding,) = judge(Case(followed(lambda _: [(8, 9)], [0, 150, 300]), 60)).findings
 
     assert finding.cause == "stuck_partition" and "last offset it read" in finding.detail
+    assert "may be only a transaction marker" in finding.detail
+
+
+def test_a_broken_first_record_is_blamed_with_a_caveat_where_there_is_no_commit():
+    group = followed(lambda _: [(None, 9)], [0, 60])
+    broken = {group.partitions[0].address: Inspection(fails_to_decode=True)}
+
+    (finding,) = judge(Case(group, 60, inspections=broken)).findings
+
+    assert "only if its auto.offset.reset is earliest" in finding.detail
 
 
 def test_many_stuck_partitions_are_cut_and_counted():
@@ -204,6 +249,7 @@ def test_an_empty_group_is_alive_while_its_commits_advance_but_not_after_one_res
 def test_a_marker_that_expires_unread_is_no_lost_data():
     idle = read(None, 0, (1, 2))
     idle.partitions[0].last_stable, idle.partitions[0].next_record = 2, NextRecord(2)
+    assert idle.partitions[0].retention_percent == 0
 
     expired = read(idle, 60, (1, 2), start=2)
 
@@ -298,3 +344,18 @@ def test_a_chart_leaves_a_gap_where_nothing_was_read():
 
     assert ([len(run) for run in drawn.runs], drawn.top) == ([3, 2], 8)
     assert chart(series[:1], timedelta(minutes=1)) is None
+
+
+def test_the_list_of_groups_says_when_a_total_is_out_of_date():
+    summary = Summary.of(failed(read(None, 0, (5, 9)), "No coordinator."))
+    store = SimpleNamespace(
+        snapshot=SimpleNamespace(fresh=True, age_ms=1), summaries=lambda: [summary]
+    )
+    listed = ListedGroup(group="g", state="Stable", protocol_type="", members=1, topics=["t"])
+
+    _add_lag(GroupList(groups=[listed], count=1, group_count=1), store)
+
+    assert (listed.total_lag, listed.error) == (
+        4,
+        "totalLag is partial or out of date. No coordinator.",
+    )

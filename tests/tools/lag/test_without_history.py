@@ -90,6 +90,16 @@ def test_a_transaction_that_has_just_hung_is_named(agent, topics, stage):
     assert "open_transaction" not in findings(agent, passed)
 
 
+def test_a_group_that_has_read_into_an_open_transaction_can_still_be_stuck(agent, topics, stage):
+    topic, stamp = topics.create(), int(time.time() - 600) * 1000
+    values = [b"{}"] * 4 + [b"{broken", b"{}"]
+    stage.hang(unique("writer"), topic, [{"value": v, "timestamp": stamp} for v in values])
+
+    finding = findings(agent, commit(topics, topic, {0: 4}))["stuck_partition"]
+
+    assert finding["evidence"]["record"]["offset"] == 4
+
+
 @pytest.mark.parametrize(("start", "readable"), [(7, 3), (10, 0)])
 def test_records_deleted_before_they_were_read_are_lost(agent, topics, start, readable):
     topic = fill(topics, [10])
@@ -146,6 +156,14 @@ def test_a_hot_partition_is_found_among_three(agent, topics):
 
     assert (evidence["partition"], evidence["lag"], evidence["z_score"]) == (1, 300, 1.41)
     assert evidence["traffic_share"] == round(600 / 620, 3)
+
+
+def test_an_endpoint_that_shows_no_records_shows_no_dominant_key(agent, connect, topics):
+    group = commit(topics, fill(topics, [10, 600, 10]), {0: 5, 1: 300, 2: 5})
+    blind = connect(off=["get_message", "sample_messages", "search_messages"])
+
+    assert "dominant_key" in findings(agent, group)["hot_partition"]["evidence"]
+    assert "dominant_key" not in findings(blind, group)["hot_partition"]["evidence"]
 
 
 def test_a_commit_past_the_end_is_a_warning_although_lag_is_zero(agent, topics):

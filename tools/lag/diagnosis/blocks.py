@@ -18,6 +18,8 @@ from tools.lag.diagnosis.findings import (
 )
 from tools.lag.observations import PartitionLag, TopicLag
 
+_PERHAPS_A_MARKER = "The last offset could not be read, so it may be only a transaction marker."
+
 
 def is_held(case: Case, partition: PartitionLag) -> bool:
     return partition.held_back and partition.address in case.blockages
@@ -68,6 +70,10 @@ def open_transactions(case: Case) -> Iterator[Finding]:
         yield _transaction(case, pairs)
 
 
+def _seen(partition: PartitionLag) -> bool:
+    return partition.next_record is not None and partition.next_record.offset is not None
+
+
 def _odd(inspection: Inspection | None) -> bool:
     return bool(inspection and (inspection.fails_to_decode or inspection.differences))
 
@@ -88,7 +94,9 @@ def _stuck(case: Case, topic: TopicLag, partition: PartitionLag) -> Finding:
     offset = partition.unread.start if not found or found.offset is None else found.offset
     record = {**address(partition), "offset": offset}
     inspection = case.inspections.get(partition.address) or Inspection(
-        error=(found and found.error) or "Too many partitions wait for each to be read."
+        error=case.group.error
+        or (found and found.error)
+        or "Too many partitions wait for each to be read."
     )
     waited = partition.waited(case.now)
     moving = sum(
@@ -100,11 +108,16 @@ def _stuck(case: Case, topic: TopicLag, partition: PartitionLag) -> Finding:
         f"It has {counted(len(partition.unread), 'message')} to read.",
         "The topic's other partitions are moving." if moving else "",
         f"It is read by client {owner.client_id} on {owner.host}." if owner else "",
+        "The group has no commit here, so this is its next record only if its auto.offset.reset "
+        "is earliest. Otherwise it is not stuck, and a commit would make it replay the partition."
+        if partition.committed is None
+        else "",
         _verdict(inspection, offset),
         "A client that commits the last offset it read, rather than the next, would also leave "
         "this lag of 1."
         if partition.lag == 1 and not _odd(inspection)
         else "",
+        _PERHAPS_A_MARKER if partition.lag == 1 and not _seen(partition) else "",
     ]
     evidence: dict[str, Any] = {
         **address(partition),
@@ -156,7 +169,8 @@ def _convention(case: Case, partitions: list[PartitionLag]) -> Finding:
         cause="commit_convention",
         title="Every partition stays one record behind",
         detail="The client probably commits the last offset that it read. Kafka expects the next "
-        "one, so each restart handles one record per partition again.",
+        "one, so each restart handles one record per partition again."
+        + ("" if all(map(_seen, partitions)) else f" {_PERHAPS_A_MARKER}"),
         evidence=listed("partitions", [address(partition) for partition in partitions]),
         steps=(case.describe_step,),
     )

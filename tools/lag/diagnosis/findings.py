@@ -32,7 +32,7 @@ Cause = Literal[
 # The most entries in a list of evidence. Its full length is given beside it.
 LISTED = 20
 # The evidence that quotes records.
-CONTENT_EVIDENCE = ("differences", "dominant_key")
+_CONTENT_EVIDENCE = ("differences", "dominant_key")
 
 
 class Severity(IntEnum):
@@ -56,6 +56,10 @@ class Finding:
     evidence: dict[str, Any] = field(default_factory=dict)
     # Best first. The caller is given the first that its endpoint offers.
     steps: tuple[Step, ...] = ()
+
+    @property
+    def evidence_without_content(self) -> dict[str, Any]:
+        return {key: value for key, value in self.evidence.items() if key not in _CONTENT_EVIDENCE}
 
 
 def batch_step(tool: str, **item: Any) -> Step:

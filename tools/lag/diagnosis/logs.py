@@ -126,7 +126,8 @@ def _risk(case: Case, topic: TopicLag, partition: PartitionLag, policy: Retentio
     waiting_as_usual = partition.waited(case.now) < case.patience(topic)
     undecided = rates.verdict == "unknown" or (rates.verdict == "not_moving" and waiting_as_usual)
     if not urgent or (case.running and undecided):
-        return _Risk(Severity.INFO, left, partition) if urgent or percent >= 100 else None
+        notable = urgent or percent >= 100 or policy.error
+        return _Risk(Severity.INFO, left, partition) if notable else None
     return _Risk(
         Severity.CRITICAL if percent >= 100 or not left else Severity.WARNING, left, partition
     )

@@ -63,7 +63,7 @@ def rebalancing(case: Case) -> Iterator[Finding]:
 
 def _empty(case: Case) -> Finding:
     group = case.group
-    witnessed = bool(group.transitions) and not group.solo_commits
+    witnessed = group.change_witnessed and not group.solo_commits
     since = max([group.state_since, *group.solo_commits])
     age = max((p.time_lag(case.now) or 0 for _, p in case.partitions), default=0)
     ago = duration_text(case.now - since)

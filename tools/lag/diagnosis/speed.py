@@ -23,6 +23,8 @@ from tools.lag.observations import PartitionLag, TopicLag
 
 # A smaller lag is not worth a finding unless it grows.
 NOTABLE_LAG = 100
+# Consumers that would need more than so many times the partitions are ailing, not too few.
+_WIDEST_GROWTH = 20
 
 
 def hot_partitions(case: Case, topic: TopicLag) -> list[PartitionLag]:
@@ -47,13 +49,14 @@ def speed(case: Case) -> Iterator[Finding]:
             continue
         free = _free(case, topic)
         rest = [partition for partition in free if partition not in hot]
-        losing = [p for p in rest if _pace(case, topic, [p]).verdict == "losing"]
-        verdict, lag = _pace(case, topic, rest).verdict, sum(known_lags(rest))
+        moving = [partition for partition in rest if not _halted(case, topic, partition)]
+        losing = [p for p in moving if _pace(case, topic, [p]).verdict == "losing"]
+        verdict, lag = _pace(case, topic, moving).verdict, sum(known_lags(moving))
         if losing or verdict == "losing":
-            yield _too_slow(case, topic, rest, losing or rest, Severity.WARNING)
+            yield _too_slow(case, topic, moving, losing or moving, Severity.WARNING)
             continue
         if verdict == "level" and lag > NOTABLE_LAG:
-            yield _too_slow(case, topic, rest, rest, Severity.INFO)
+            yield _too_slow(case, topic, moving, moving, Severity.INFO)
         overall = _pace(case, topic, free)
         if overall.verdict == "catching_up" and sum(known_lags(free)) > NOTABLE_LAG:
             yield _catching_up(case, topic, sum(known_lags(free)), overall)
@@ -71,6 +74,11 @@ def _free(case: Case, topic: TopicLag) -> list[PartitionLag]:
         for partition in topic.partitions
         if not (is_held(case, partition) or is_stuck(case, topic, partition) or partition.error)
     ]
+
+
+def _halted(case: Case, topic: TopicLag, partition: PartitionLag) -> bool:
+    """It may yet prove stuck, so its growing lag says nothing of the consumers' speed."""
+    return partition.waited(case.now) > 2 * max(USUAL_COMMIT_GAP, topic.commit_gap)
 
 
 def _pace(case: Case, topic: TopicLag, partitions: Sequence[PartitionLag]) -> Pace:
@@ -165,6 +173,13 @@ def _too_slow(
     elif needed <= count or case.group.shared:
         remedy = "more_consumers"
         advice = f"More consumers would help: about {needed} in all."
+    elif needed > _WIDEST_GROWTH * count:
+        remedy = "faster_consumers"
+        advice = (
+            f"It would take about {needed:,} consumers and as many partitions, which cannot be "
+            "taken away again. Find out what the consumers wait for before scaling."
+        )
+        steps = steps[::-1]
     else:
         remedy = "more_partitions"
         advice = (
