@@ -18,8 +18,9 @@ install: .venv/installed
 demo: install
 	@exec $(BIN)/kafka-mcp demo
 
+# Tests mostly wait for brokers, so three processes help even on two cores.
 test: .venv/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 # These load the settings, which would otherwise create the user's real data directory.
 lint generated: export KAFKA_MCP_DATA_DIR := $(CURDIR)/.venv/data

@@ -12,7 +12,8 @@ from typing import Any
 
 from benchmarks.harness import Bench, Table, ratio
 from benchmarks.harness.bare_client import BareClient
-from tests.support.server import KAFKA_MCP, Server, environment, free_port
+from kafkamcp.sandbox.ports import free_port
+from tests.support.server import KAFKA_MCP, Server, environment
 
 ROUNDS = 1000
 EMPTY_SERVER = Path(__file__).parent / "harness" / "empty_server.py"

@@ -14,9 +14,10 @@ from django.utils import timezone
 from audit.models import AuditRecord
 from benchmarks.harness import Bench, Table
 from benchmarks.harness.measuring import measure
+from kafkamcp.sandbox.ports import free_port
 from tests.support.agent import http_client
 from tests.support.rows import add_cluster, add_endpoint, add_token
-from tests.support.server import KAFKA_MCP, Server, free_port
+from tests.support.server import KAFKA_MCP, Server
 from tests.support.services import postgresql
 from tests.support.visitors import cookies_of, visitor
 

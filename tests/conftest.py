@@ -23,6 +23,7 @@ os.environ |= {
 }
 django.setup()
 
+from endpoints.models import Endpoint  # noqa: E402
 from kafkamcp.startup import prepare  # noqa: E402
 from tests.support.agent import Agent  # noqa: E402
 from tests.support.rows import add_cluster, add_endpoint, add_token  # noqa: E402
@@ -35,6 +36,14 @@ pytest_plugins = ["tests.support.sandboxes"]
 @pytest.fixture(scope="session")
 def database():
     prepare()
+
+
+@pytest.fixture(autouse=True)
+def no_open_endpoint_outlives_its_test(request):
+    """Every caller may use one, so it would change what later tests can reach."""
+    yield
+    if "database" in request.fixturenames:
+        Endpoint.objects.filter(auth=Endpoint.Auth.NONE).delete()
 
 
 @pytest.fixture(scope="session")

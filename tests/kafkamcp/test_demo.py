@@ -7,9 +7,10 @@ import subprocess
 
 import psutil
 
+from kafkamcp.sandbox.ports import free_port
 from tests.support.agent import http_client
 from tests.support.processes import all_gone
-from tests.support.server import KAFKA_MCP, environment, free_port
+from tests.support.server import KAFKA_MCP, environment
 from tests.support.waiting import wait_until
 
 

@@ -1,8 +1,8 @@
 import pytest
 from django.test.utils import setup_test_environment, teardown_test_environment
 
+from kafkamcp.sandbox.ports import free_port
 from tests.support.rows import add_cluster
-from tests.support.server import free_port
 
 
 @pytest.fixture(autouse=True)

@@ -6,15 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from kafkamcp.sandbox.ports import free_port
 from tests.support.waiting import wait_until
 
 KAFKA_MCP = [sys.executable, "-m", "kafkamcp"]
 CHECKOUT = Path(__file__).parents[2]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def environment(data_dir, **variables):

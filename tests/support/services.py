@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psycopg
 
-from tests.support.server import free_port
+from kafkamcp.sandbox.ports import free_port
 from tests.support.waiting import wait_until
 
 

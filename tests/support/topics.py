@@ -36,6 +36,8 @@ class Topics:
         settings = {"enable.partition.eof": True, "isolation.level": "read_uncommitted"}
         quick = {"fetch.wait.max.ms": 10, "enable.auto.commit": False, "group.id": "unused"}
         consumer = Consumer(self.settings | settings | quick)
+        # Otherwise the client looks for the partition's leader on a half-second timer.
+        consumer.list_topics(topic, timeout=60)
         consumer.assign([TopicPartition(topic, partition, -2)])
         records = []
         while not (record := consumer.poll(60)).error():

@@ -1,8 +1,8 @@
 import json
 
+from kafkamcp.sandbox.ports import free_port
 from tests.support.agent import Agent
 from tests.support.rows import add_cluster, add_endpoint
-from tests.support.server import free_port
 
 
 def test_two_endpoints_of_one_cluster_report_their_own_policies(connect, kafka):

@@ -7,10 +7,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from audit.models import AuditRecord
 from endpoints.metrics.models import SettledCalls
+from kafkamcp.sandbox.ports import free_port
 from tests.support.agent import CallFailed, bearer, http_client
 from tests.support.groups import commit, figures_of, fill, wait_for_assignment, watched_cluster
 from tests.support.rows import add_cluster, add_endpoint, add_token, unique
-from tests.support.server import free_port
 from tests.support.visitors import MARKUP, marked, visitor
 
 

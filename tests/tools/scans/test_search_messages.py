@@ -235,7 +235,7 @@ def test_keys_and_headers_count_towards_the_size_of_the_matches(agent, topics):
     topics.produce(topic, records, **{"compression.type": "zstd"})
 
     with pytest.raises(CallFailed, match="more than 64 MB"):
-        agent.call("search_messages", topic=topic, max_matches=80)
+        agent.call("search_messages", topic=topic, max_matches=80, max_value_bytes=len(half))
 
 
 def test_masks_apply_before_the_script(connect, orders):
