@@ -13,8 +13,8 @@ from tools.cluster.problems import Problem, topic_problems, worst
 from tools.cluster.selection import TopicSelection, cut_notice
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.groups.wording import counted
 from tools.shapes import Output
+from tools.wording import counted
 
 MIN_ISR = "min.insync.replicas"
 

@@ -9,8 +9,8 @@ from clusters.kafka.topics import Topic, describe_topics, list_topics
 from tools.batch import batch_tool
 from tools.cluster.selection import TopicSelection, cut_notice
 from tools.context import ToolContext
-from tools.groups.wording import counted
 from tools.shapes import Output, require
+from tools.wording import counted
 
 
 class OtherCluster(TopicSelection):

@@ -17,8 +17,8 @@ from clusters.kafka.transactions import (
     describe_producers,
     open_transactions_of,
 )
-from tools.groups.wording import duration_text
 from tools.shapes import Output
+from tools.wording import duration_text
 
 
 class OpenProducer(Output):

@@ -19,9 +19,9 @@ from tools.groups.positions import Position, gaps, or_minus_one, total_lag, wors
 from tools.groups.produce_rate import ProduceRate, produce_rates
 from tools.groups.survey import Standing, read_progress, survey, with_members
 from tools.groups.unread import MarkerCheck
-from tools.groups.wording import counted
 from tools.lag.store import LagStore
 from tools.shapes import Input, Integer, Output, require
+from tools.wording import counted
 
 DEFAULT_SAMPLE_SECONDS = 5
 # Shared among the groups of an item that names none.

@@ -5,8 +5,8 @@ from tools.context import ToolContext
 from tools.errors import ToolError
 from tools.groups.positions import gaps, or_minus_one, total_lag
 from tools.groups.survey import standing_of
-from tools.groups.wording import counted
 from tools.shapes import Input, Output, require
+from tools.wording import counted
 from tools.writes import Preview, WriteResult, write_tool
 
 

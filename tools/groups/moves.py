@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clusters.kafka.offsets import OffsetRange
-from tools.groups.wording import counted
 from tools.shapes import Output
+from tools.wording import counted
 
 UNCOMMITTED = "uncommitted"
 

@@ -5,8 +5,8 @@ from tools.batch import attempt, bulk_tool
 from tools.context import ToolContext
 from tools.errors import Failure
 from tools.groups.blockages import Blockage, OpenProducer, find_blockages
-from tools.groups.wording import counted
 from tools.shapes import Input, Output, require
+from tools.wording import counted
 
 
 class TopicName(Input):

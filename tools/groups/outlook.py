@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from clusters.kafka.commits import Commits
 from tools.groups.positions import Position, gaps, total_lag
-from tools.groups.wording import duration_text
 from tools.shapes import Output
+from tools.wording import duration_text
 
 Status = Literal[
     "unknown", "caught_up", "not_measured", "no_active_consumers", "stalled", "growing", "draining"

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from msgspec import Struct, structs
 
 from clusters.kafka.topics import TopicPartition
-from tools.groups.wording import counted
+from tools.wording import counted
 
 
 class Owner(Struct, frozen=True, array_like=True):

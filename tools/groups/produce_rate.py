@@ -8,8 +8,8 @@ from clusters.errors import ClusterError
 from clusters.kafka.offsets import EPOCH, TimedOffset, end_offsets, offsets_at
 from clusters.kafka.topics import Topic, TopicPartition
 from tools.groups.outlook import Rate, rate_fields
-from tools.groups.wording import counted
 from tools.shapes import Output
+from tools.wording import counted
 
 WINDOWS = {"last_second": 1, "last_minute": 60, "last_hour": 3600}
 

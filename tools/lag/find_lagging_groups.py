@@ -6,13 +6,13 @@ from pydantic import BeforeValidator, Field
 
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.groups.wording import counted
 from tools.lag.figures import MIN_SAMPLES
 from tools.lag.lookup import all_groups
 from tools.lag.observations import Summary
 from tools.lag.ranking import SortBy, ranked
 from tools.lag.store import LagStore
 from tools.shapes import CamelOutput, Input
+from tools.wording import counted
 
 DEFAULT_LIMIT = 10
 

@@ -8,7 +8,6 @@ from clusters.connection import Connection
 from clusters.errors import Unreachable
 from clusters.kafka.groups import describe_group
 from tools.errors import ToolError
-from tools.groups.wording import duration_text
 from tools.lag.collector import read_cycle
 from tools.lag.models import age_ms
 from tools.lag.observations import GroupLag, Summary
@@ -16,6 +15,7 @@ from tools.lag.observing import THOROUGH, observe
 from tools.lag.store import LagStore
 from tools.lag.tracking import failed
 from tools.shapes import require
+from tools.wording import duration_text
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from tools.simulator.links import free_play_link
 from tools.simulator.schemas import ActionInput, CamelInput, LinkOutput, link_fields
 from tools.simulator.shape import Shape, size_of
 from tools.simulator.topologies import SINGLE_DC, TOPOLOGIES
-from tools.simulator.wording import about, listed
+from tools.wording import about, listed
 
 
 class Arguments(CamelInput):

@@ -16,7 +16,7 @@ from tools.simulator.schemas import CamelInput, LinkOutput, link_fields
 from tools.simulator.survey.deadline import Deadline
 from tools.simulator.survey.reading import Survey
 from tools.simulator.survey.selection import Selection
-from tools.simulator.wording import listed, quoted
+from tools.wording import listed, quoted
 
 # Some chat tools and proxies cut a longer link.
 SAFE_LINK_LENGTH = 2048

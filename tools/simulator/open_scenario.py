@@ -8,7 +8,7 @@ from tools.errors import ToolError
 from tools.shapes import CamelOutput
 from tools.simulator.links import playground_url
 from tools.simulator.schemas import CamelInput
-from tools.simulator.wording import quoted
+from tools.wording import quoted
 
 
 class Arguments(CamelInput):

@@ -18,7 +18,7 @@ from tools.simulator.size import (
     write_size,
 )
 from tools.simulator.topologies import Topology
-from tools.simulator.wording import about, quoted
+from tools.wording import about, quoted
 
 DISKLESS_TIMING_MS = (100, 5000)
 

@@ -10,7 +10,7 @@ from tools.simulator.grammar.log import MAX_ACTIONS, Reading, read_log, write_lo
 from tools.simulator.grammar.parts import Action
 from tools.simulator.links import actions_parameter, is_link
 from tools.simulator.schemas import CamelInput
-from tools.simulator.wording import cut
+from tools.wording import cut
 
 # A short compressed value can expand to megabytes. Real logs stay well below these.
 MAX_LISTED_CHARACTERS = 256 * 1024

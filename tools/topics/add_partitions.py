@@ -8,12 +8,12 @@ from clusters.kafka.topic_changes import MAX_PARTITIONS, read_back
 from clusters.kafka.topics import Topic, describe_topic
 from tools.context import ToolContext
 from tools.errors import ToolError
-from tools.groups.wording import counted
 from tools.messages.sample_messages import newest_records
 from tools.shapes import Input, Integer, amount
 from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic
 from tools.topics.readers import readers_of
 from tools.topics.survey import begin, ranges_of
+from tools.wording import counted
 from tools.writes import Preview, WriteResult, write_tool
 
 

@@ -7,12 +7,12 @@ from clusters.kafka.offsets import topic_ranges
 from clusters.kafka.topics import Topic, TopicPartition
 from tools.context import ToolContext
 from tools.errors import ToolError
-from tools.groups.wording import counted
 from tools.shapes import Input, Integer, Output
 from tools.topics.checks import delete_permission_warnings, find_ordinary_topic, same_topic
 from tools.topics.readers import readers_of
 from tools.topics.retention import cleanup_policies
 from tools.topics.survey import begin, configs_of
+from tools.wording import counted
 from tools.writes import Preview, WriteResult, write_tool
 
 

@@ -6,7 +6,6 @@ from clusters.kafka.offsets import OffsetRange
 from clusters.kafka.topic_changes import read_back
 from clusters.kafka.topics import describe_topics
 from tools.context import ToolContext
-from tools.groups.wording import counted
 from tools.shapes import Input
 from tools.topics.checks import (
     NOT_YET_VISIBLE,
@@ -16,6 +15,7 @@ from tools.topics.checks import (
 )
 from tools.topics.readers import readers_of
 from tools.topics.survey import begin, ranges_of
+from tools.wording import counted
 from tools.writes import Preview, WriteResult, write_tool
 
 

@@ -13,10 +13,10 @@ from clusters.kafka.reading import first_records, last_records
 from tools.batch import bulk_tool, for_each
 from tools.context import ToolContext
 from tools.errors import Failure
-from tools.groups.wording import counted
 from tools.shapes import Input, Integer, Output, amount
 from tools.topics.retention import cleanup_policies
 from tools.topics.survey import begin, configs_of, find_topic, ranges_of
+from tools.wording import counted
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from clusters.kafka.answers import all_known
 from clusters.kafka.configs import topic_overrides
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.groups.wording import counted
 from tools.scans.engine import filter_rows
 from tools.shapes import Input, Integer, Output, amount
+from tools.wording import counted
 
 Overrides = Mapping[str, dict[str, str] | ClusterError]
 

@@ -10,7 +10,7 @@ from clusters.kafka.answers import known
 from clusters.kafka.configs import UNLISTED, Configs
 from clusters.kafka.offsets import EPOCH, offset_ranges, offsets_at
 from clusters.kafka.topics import Topic
-from tools.groups.wording import counted
+from tools.wording import counted
 
 # The new value of each key; None drops its override.
 Requested = Mapping[str, str | None]

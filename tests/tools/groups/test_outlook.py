@@ -4,7 +4,7 @@ import pytest
 
 from tools.groups.outlook import Habit, consume_rate, outlook
 from tools.groups.positions import Position, total_lag
-from tools.groups.wording import duration_text
+from tools.wording import duration_text
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 

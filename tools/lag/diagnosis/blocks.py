@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from tools.groups.blockages import OpenProducer
-from tools.groups.wording import counted, duration_text
 from tools.lag.diagnosis.case import SHORTEST_PATIENCE, Case
 from tools.lag.diagnosis.contents import Inspection
 from tools.lag.diagnosis.findings import (
@@ -17,6 +16,7 @@ from tools.lag.diagnosis.findings import (
     place,
 )
 from tools.lag.observations import PartitionLag, TopicLag
+from tools.wording import counted, duration_text
 
 _PERHAPS_A_MARKER = "The last offset could not be read, so it may be only a transaction marker."
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from tools.groups.wording import counted
 from tools.lag.diagnosis.blocks import is_held, is_stuck
 from tools.lag.diagnosis.case import Case
 from tools.lag.diagnosis.findings import (
@@ -13,6 +12,7 @@ from tools.lag.diagnosis.findings import (
     listed,
     time_text,
 )
+from tools.wording import counted
 
 
 def unreadable(case: Case) -> Iterator[Finding]:

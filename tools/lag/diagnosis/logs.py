@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tools.groups.wording import counted, duration_text
 from tools.lag.diagnosis.case import Case
 from tools.lag.diagnosis.findings import (
     Finding,
@@ -17,6 +16,7 @@ from tools.lag.diagnosis.findings import (
 )
 from tools.lag.diagnosis.pace import pace
 from tools.lag.observations import PartitionLag, Retention, TopicLag
+from tools.wording import counted, duration_text
 
 _RISKY_PERCENT = 80
 # A young topic is all unread at once, and is no emergency while more than this is left.

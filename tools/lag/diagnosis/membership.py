@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from tools.groups.wording import counted, duration_text
 from tools.lag.diagnosis.case import Case
 from tools.lag.diagnosis.findings import Finding, Severity, time_text
 from tools.lag.observations import REBALANCING, RECENT_SECONDS
+from tools.wording import counted, duration_text
 
 _CHURN = 3
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tools.groups.positions import known_lags
-from tools.groups.wording import counted, duration_text
 from tools.lag import figures
 from tools.lag.diagnosis.blocks import is_held, is_stuck
 from tools.lag.diagnosis.case import SHORTEST_PATIENCE, Case
@@ -20,6 +19,7 @@ from tools.lag.diagnosis.findings import (
 )
 from tools.lag.diagnosis.pace import USUAL_COMMIT_GAP, Pace, pace
 from tools.lag.observations import PartitionLag, TopicLag
+from tools.wording import counted, duration_text
 
 # A smaller lag is not worth a finding unless it grows.
 NOTABLE_LAG = 100

@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from tools.groups.wording import counted
 from tools.lag import figures
 from tools.lag.diagnosis import blocks, bookkeeping, logs, membership, speed
 from tools.lag.diagnosis.case import Case
 from tools.lag.diagnosis.findings import Finding, Severity, Step, time_text
+from tools.wording import counted
 
 FINDINGS_PER_CAUSE = 5
 

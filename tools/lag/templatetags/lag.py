@@ -1,7 +1,7 @@
 from django import template
 
-from tools.groups.wording import duration_text
 from tools.lag.observations import REBALANCING
+from tools.wording import duration_text
 
 register = template.Library()
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from tools.simulator.drawing.snapshot import Group, Snapshot, Topic
-from tools.simulator.wording import listed
+from tools.wording import listed
 
 # A measure and its wording, the weightiest first. Higher is more worth showing.
 Merits = Sequence[tuple[int, str]]

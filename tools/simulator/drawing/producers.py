@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from tools.simulator.drawing.scene import Scene
-from tools.simulator.wording import listed
+from tools.wording import listed
 
 MAX_PRODUCERS = 4
 ACTIVE_MINUTES = 15

@@ -9,8 +9,8 @@ from tools.simulator.drawing.names import extra_topic_names, id_names
 from tools.simulator.drawing.snapshot import Group, Snapshot, Topic
 from tools.simulator.size import CLEANUP_CODES, MAX_EXTRA_TOPICS, PRIMARY, TopicSize, write_size
 from tools.simulator.topologies import SINGLE_DC
-from tools.simulator.wording import listed
 from tools.topics.retention import policies
+from tools.wording import listed
 
 MAX_GROUPS = 4
 MAX_MEMBERS = 4

@@ -10,7 +10,7 @@ from tools.simulator.drawing.scene import Scene, ShownTopic
 from tools.simulator.grammar.log import MAX_ACTIONS
 from tools.simulator.grammar.parts import Action
 from tools.simulator.size import PRIMARY
-from tools.simulator.wording import listed
+from tools.wording import listed
 
 START_MS, STEP_MS = 500, 250
 # Time for the last records to arrive before their producer is removed.

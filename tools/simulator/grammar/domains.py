@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from tools.errors import ToolError
-from tools.simulator.wording import quoted
+from tools.wording import quoted
 
 V = TypeVar("V")
 

@@ -8,7 +8,7 @@ from tools.errors import ToolError
 from tools.simulator.grammar.domains import Whole
 from tools.simulator.grammar.kinds import BY_CODE, BY_NAME, UNCHECKED_CODES
 from tools.simulator.grammar.parts import Action
-from tools.simulator.wording import about, quoted
+from tools.wording import about, quoted
 
 # The playground ignores any actions past this many.
 MAX_ACTIONS = 2000

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from tools.errors import ToolError
 from tools.simulator.grammar.domains import DOTTED_NAME, NAME, Domain, Text
 from tools.simulator.grammar.settings import Setting, config_paths, find_setting
-from tools.simulator.wording import about, quoted
+from tools.wording import about, quoted
 
 # An action in its JSON form: `kind`, `at` and the fields of that kind.
 Action = dict[str, Any]

@@ -7,7 +7,7 @@ from typing import Any
 
 from tools.errors import ToolError
 from tools.simulator.grammar.domains import BOOLEAN, Choice, Domain, Matching, Text, Whole, one_of
-from tools.simulator.wording import about, quoted
+from tools.wording import about, quoted
 
 ASSIGNOR = Choice.of("range", "roundrobin", "sticky", "cooperative-sticky")
 ISOLATION = Choice.of("read_committed", "read_uncommitted")

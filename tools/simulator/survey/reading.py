@@ -19,7 +19,7 @@ from tools.errors import ToolError
 from tools.simulator.drawing.snapshot import Group, Member, Partition, Producer, Snapshot, Topic
 from tools.simulator.survey.deadline import Deadline
 from tools.simulator.survey.selection import Selection
-from tools.simulator.wording import listed
+from tools.wording import listed
 
 K = TypeVar("K")
 T = TypeVar("T")

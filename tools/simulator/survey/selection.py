@@ -10,7 +10,7 @@ from clusters.errors import ClusterError, NotFound
 from clusters.kafka.topics import Topic
 from tools.errors import ToolError
 from tools.simulator.survey.deadline import Deadline
-from tools.simulator.wording import QUOTED_CHARACTERS, cut, listed, quoted
+from tools.wording import QUOTED_CHARACTERS, cut, listed, quoted
 
 # RE2 takes time in proportion to the name's length times the compiled pattern's size.
 MAX_PATTERN_LENGTH = 1000
