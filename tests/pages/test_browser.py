@@ -7,12 +7,12 @@ import socket
 from datetime import timedelta
 
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 from django.db.models import F
 from playwright.sync_api import expect, sync_playwright
 
 from audit.models import AuditSubject
 from tests.support.agent import Agent
+from tests.support.groups import commit
 from tests.support.rows import add_cluster, add_endpoint, calls_on, unique
 from tests.support.server import Server, run
 from tests.support.visitors import MARKUP, cookies_of, marked, visitor
@@ -160,8 +160,7 @@ def _purge(topic):
 def test_an_auditor_finds_who_moved_a_groups_offsets_yesterday(page, open_as, connect, topics):
     topic, group = topics.create(), marked("billing")
     topics.produce(topic, [b"x"] * 9)
-    start = ConsumerGroupTopicPartitions(group, [TopicPartition(topic, 0, 0)])
-    topics.admin.alter_consumer_group_offsets([start])[group].result(60)
+    commit(topics, topic, {0: 0}, group)
     earlier, mover, later = connect(), connect(mode="legacy"), connect()
     for agent, offset, days_ago in [(earlier, 8, 3), (mover, 2, 1), (later, 5, 0)]:
         move = {"group": group, "topic": topic, "partition": 0, "offset": offset}

@@ -4,12 +4,12 @@ import re
 from urllib.parse import urlencode
 
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 from django.urls import URLResolver, get_resolver
 from django.utils.regex_helper import normalize
 
 from endpoints.models import Approval
 from tests.support.agent import bearer, post_call
+from tests.support.groups import commit
 from tests.support.rows import add_cluster, calls_on, unique
 from tests.support.visitors import MARKUP, anonymous, logged_in, marked, visitor
 from tools.scans.models import Export
@@ -60,9 +60,7 @@ def values(connect, kafka, topics):
     agent.endpoint.granted_users.add(owner)
     owner.access_tokens.update(name=MARKUP)
     topics.produce(topic, [b"{}"])
-    group = marked("group")
-    start = ConsumerGroupTopicPartitions(group, [TopicPartition(topic, 0, 0)])
-    topics.admin.alter_consumer_group_offsets([start])[group].result(60)
+    group = commit(topics, topic, {0: 0}, marked("group"))
     job = agent.call("search_messages", topic=topic, background=True)["job"]
     agent.call("search_messages", topic=topic, output_file=f"{unique('export')}.jsonl")
     export = Export.objects.get(endpoint_id=agent.endpoint.pk)
