@@ -100,11 +100,17 @@ def _plan(connection: Connection, arguments: SearchArguments) -> Plan:
     chosen = [topic.partition(number) for number in sorted(set(arguments.partitions))]
     numbers = [partition.number for partition in chosen or topic.partitions]
     ranges = topic_ranges(connection, topic.name, numbers)
+    warnings = []
+    if len(numbers) < len(topic.partitions):
+        warnings.append(
+            f"This covers {len(numbers)} of {len(topic.partitions)} partitions. It proves nothing "
+            "about the others, where a producer may have put any key."
+        )
     if arguments.cursor:
         window = read_cursor(arguments.cursor, _identity(arguments, topic.id))
         if window.everything - Offsets.of(Span(n, 0, log.end) for n, log in ranges.items()):
             raise ToolError("cursor reaches past the end of the topic: its log was truncated.")
-        return Plan(topic.id, window, [])
+        return Plan(topic.id, window, warnings)
 
     window = choose_window(
         Offsets.of(Span(number, log.start, log.end) for number, log in ranges.items()),
@@ -114,7 +120,6 @@ def _plan(connection: Connection, arguments: SearchArguments) -> Plan:
         cuts=topic_offsets_at(connection, topic.name, numbers, until) if until else None,
         in_time_order=bool(until) and _stamped_by_broker(connection, topic.name),
     )
-    warnings = []
     first, last = arguments.from_offset, arguments.to_offset
     if (since and until and since >= until) or (last is not None and (first or 0) >= last):
         window = Window()

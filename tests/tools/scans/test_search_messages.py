@@ -157,6 +157,7 @@ def test_offset_time_and_partition_bounds_combine(search):
 
     assert ids(result) == [20, 15, 10]
     assert result["complete"]
+    assert "covers 1 of 5 partitions" in result["warnings"][0]
 
 
 def test_a_start_time_after_the_last_record_is_an_empty_window(search):
