@@ -8,9 +8,9 @@ import subprocess
 import psutil
 
 from kafkamcp.sandbox.ports import free_port
-from tests.support.agent import http_client
+from tests.support.agent import http_client, post_call
 from tests.support.processes import all_gone
-from tests.support.server import KAFKA_MCP, environment
+from tests.support.server import CHECKOUT, KAFKA_MCP, environment
 from tests.support.waiting import wait_until
 
 
@@ -23,6 +23,7 @@ def test_the_printed_curl_finds_an_order_that_the_audit_page_shows(tmp_path):
         curl = wait_until(lambda: re.search(r"(?m)^curl .*\n", output.read_text()), timeout=120)
         pasted = subprocess.run(curl[0], shell=True, capture_output=True, check=True)
         page = _audit_page(output.read_text())
+        finding = wait_until(lambda: _poison_finding(curl[0]), interval=1)
         children = psutil.Process(demo.pid).children(recursive=True)
     finally:
         demo.send_signal(signal.SIGINT)
@@ -32,8 +33,20 @@ def test_the_printed_curl_finds_an_order_that_the_audit_page_shows(tmp_path):
     assert [match["key"] for match in found["matches"]] == ["ord-0123456"]
     assert (found["scanned_messages"], found["complete"]) == (300_000, True)
     assert "search_messages" in page.partition("<tbody")[2]
+    readme = (CHECKOUT / "README.md").read_text()
+    shown = json.loads(re.search(r"```json\n(.*?)```", readme, re.DOTALL)[1])["findings"][0]
+    assert [finding[key] for key in ("severity", "title", "next")] == [
+        shown[key] for key in ("severity", "title", "next")
+    ]
     assert (status, own_data.exists()) == (0, False)
     wait_until(lambda: all_gone(children), timeout=20)
+
+
+def _poison_finding(curl):
+    url, secret = re.search(r"curl (\S+) .*(kmcp_\w+)", curl).groups()
+    answer = post_call(url, secret, "diagnose", {"group": "shop-billing"}).json()["result"]
+    findings = answer.get("structuredContent", {}).get("findings", [])
+    return next((finding for finding in findings if finding["cause"] == "stuck_partition"), None)
 
 
 def _audit_page(greeting):
