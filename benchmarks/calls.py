@@ -53,11 +53,11 @@ def _overhead(bench: Bench, calls: dict[str, Any]) -> None:
             empty, ours = BareClient(f"http://127.0.0.1:{port}/"), _client(bench)
             table = Table("Cost of a call", "Tool", "Median", "Empty handler", "Ours ÷ empty")
             for tool, arguments in calls.items():
-                pairs = [
-                    (ours.seconds(tool, arguments), empty.seconds(tool, arguments))
-                    for _ in range(ROUNDS)
-                ]
-                cost, floor = map(median, zip(*pairs, strict=True))
+                # Taking turns call by call would charge our background work to the empty handler.
+                floor, cost = (
+                    median(client.seconds(tool, arguments) for _ in range(ROUNDS))
+                    for client in (empty, ours)
+                )
                 table.row(tool, milliseconds(cost), milliseconds(floor), ratio(cost, floor))
         finally:
             process.terminate()
