@@ -44,9 +44,11 @@ def _time_tools(
     bench: Bench, brokers: str, registry: str | None
 ) -> dict[str, tuple[str, str, int]]:
     """Without a registry, only the tools whose time depends on the cluster."""
-    cluster = add_cluster(brokers, registry, lag_enabled=True, lag_interval=timedelta(hours=1))
+    cluster = add_cluster(brokers, registry)
     calls = kafka_calls(Topics(brokers), cluster.name)
     collector.collect(cluster.pk)
+    cluster.lag_enabled, cluster.lag_interval = True, timedelta(hours=1)
+    cluster.save()
     endpoint = add_endpoint(cluster, approval=True)
     url, variables = bench.server.url + endpoint.path, environment(bench.data_dir)
     if settings := cluster.decoding().registry:
