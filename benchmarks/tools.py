@@ -50,7 +50,7 @@ def _time_tools(
     cluster.lag_enabled, cluster.lag_interval = True, timedelta(hours=1)
     cluster.save()
     endpoint = add_endpoint(cluster, approval=True)
-    url, variables = bench.server.url + endpoint.path, environment(bench.data_dir)
+    url, variables = bench.server.url + endpoint.path, environment(bench.data_dir, LOG_LEVEL="warn")
     if settings := cluster.decoding().registry:
         registry_for(settings).register("tour-value", StoredSchema("avro", '"string"', ()))
         calls |= {"get_schema": {"items": [{"subject": "tour-value"}]}, "list_acls": {}}

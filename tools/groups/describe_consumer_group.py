@@ -11,7 +11,7 @@ from tools.shapes import Input, Integer, Output, amount, require
 
 class GroupName(Input):
     group: str
-    max_partitions: Integer = amount(500, ceiling=100_000)
+    max_partitions: Integer = amount(200, ceiling=100_000)
 
 
 class Assignment(Output):

@@ -22,7 +22,7 @@ class GroupFilter(Input):
     """Only groups that subscribe to it or have commits on it."""
     states: list[str] = []
     """Such as Stable, Empty, PreparingRebalance."""
-    limit: Integer = amount(500, ceiling=100_000)
+    limit: Integer = amount(200, ceiling=100_000)
 
 
 class ListedGroup(Output):

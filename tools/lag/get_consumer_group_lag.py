@@ -13,7 +13,7 @@ from tools.shapes import CamelOutput, Input, Integer, amount
 
 class LagRequest(Input):
     group: str
-    max_partitions: Integer = amount(500, ceiling=100_000)
+    max_partitions: Integer = amount(200, ceiling=100_000)
 
 
 class PartitionFigures(CamelOutput):
