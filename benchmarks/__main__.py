@@ -9,11 +9,12 @@ import os
 import pkgutil
 import signal
 import sys
-import tempfile
 from importlib import import_module
 from pathlib import Path
 
 import django
+
+from kafkamcp.throwaway import use_throwaway_data
 
 SUITES = sorted(
     {module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])}
@@ -38,20 +39,17 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    with tempfile.TemporaryDirectory(prefix="kafkamcp-bench-") as data_dir:
-        for variable in ("DATABASE_URL", "REDIS_URL", "CONFIG_FILE"):
-            os.environ.pop(variable, None)
-        os.environ["DJANGO_SETTINGS_MODULE"] = "kafkamcp.settings"
-        os.environ["KAFKA_MCP_DATA_DIR"] = data_dir
-        django.setup()
-        logging.disable(logging.INFO)
+    data_dir = use_throwaway_data("bench")
+    os.environ["DJANGO_SETTINGS_MODULE"] = "kafkamcp.settings"
+    django.setup()
+    logging.disable(logging.INFO)
 
-        from benchmarks.harness.bench import Bench, machine
+    from benchmarks.harness.bench import Bench, machine
 
-        print(machine(), flush=True)
-        with Bench(Path(data_dir), options.scale, options.rows, options.repeat) as bench:
-            for suite in options.suites or SUITES:
-                import_module(f"benchmarks.{suite}").run(bench)
+    print(machine(), flush=True)
+    with Bench(data_dir, options.scale, options.rows, options.repeat) as bench:
+        for suite in options.suites or SUITES:
+            import_module(f"benchmarks.{suite}").run(bench)
 
 
 if __name__ == "__main__":

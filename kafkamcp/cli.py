@@ -9,8 +9,8 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
-from kafkamcp import demo
 from kafkamcp.config.files import find_config_file
+from kafkamcp.throwaway import use_free_address, use_throwaway_data
 
 SUBCOMMANDS = """\
 subcommands (each has its own --help):
@@ -34,7 +34,8 @@ def main() -> None:
     if not arguments or arguments[0].startswith("-"):
         arguments = _command_for_flags(arguments)
     elif arguments[0] == "demo":
-        demo.isolate()
+        use_throwaway_data("demo")
+        use_free_address()
     elif arguments[0] == "config":
         arguments = _choose_config_file(arguments)
     try:

@@ -1,24 +1,16 @@
 """The tests and the server under test share one throwaway data directory, and so one database."""
 
-import atexit
 import os
-import shutil
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 
 import django
 import pytest
 
-DATA_DIR = Path(tempfile.mkdtemp(prefix="kafkamcp-tests-"))
-atexit.register(shutil.rmtree, DATA_DIR, ignore_errors=True)
+from kafkamcp.throwaway import use_throwaway_data
 
-for variable in ("DATABASE_URL", "REDIS_URL"):
-    os.environ.pop(variable, None)
+DATA_DIR = use_throwaway_data("tests")
 os.environ |= {
-    "CONFIG_FILE": os.devnull,
     "DJANGO_SETTINGS_MODULE": "kafkamcp.settings",
-    "KAFKA_MCP_DATA_DIR": str(DATA_DIR),
     "KAFKA_MCP_ALLOWED_HOSTS": "testserver",
 }
 django.setup()
