@@ -2,6 +2,6 @@
 
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.measuring import Measured
-from benchmarks.harness.tables import Table, ratio
+from benchmarks.harness.tables import Table, duration, ratio
 
-__all__ = ["Bench", "Measured", "Table", "ratio"]
+__all__ = ["Bench", "Measured", "Table", "duration", "ratio"]

@@ -12,6 +12,8 @@ from typing import Any
 
 import psutil
 
+from benchmarks.harness.tables import duration
+
 SECONDS_BETWEEN_SAMPLES = 0.05
 # Listing descendants reads every process on the machine, so it is done less often.
 SAMPLES_BETWEEN_LISTINGS = 10
@@ -27,7 +29,7 @@ class Measured:
 
     @property
     def time(self) -> str:
-        return f"{self.seconds:.2f} s" if self.seconds >= 1 else f"{self.seconds * 1000:.1f} ms"
+        return duration(self.seconds)
 
     @property
     def cpu(self) -> str:
