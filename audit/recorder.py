@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db import DatabaseError, connection, transaction
 
+from audit.inserts import insert, insert_all
 from audit.models import AuditRecord, AuditSubject, Kind, Outcome
 
 logger = logging.getLogger(__name__)
@@ -53,15 +54,14 @@ def _store(record: AuditRecord, subjects: Subjects) -> None:
     for field in _FIELDS:
         value = getattr(record, field.attname)
         setattr(record, field.attname, storable(value, field.max_length or LONGEST_TEXT))
-    names = {(kind, storable(name, 512)) for kind, name in subjects} if record.pk is None else ()
-    if not names:
+    if record.pk is not None:
         record.save()
-        return
-    with transaction.atomic():
-        record.save()
-        AuditSubject.objects.bulk_create(
-            AuditSubject(record=record, kind=kind, name=name) for kind, name in names
-        )
+    elif names := {(kind, storable(name, 512)) for kind, name in subjects}:
+        with transaction.atomic():
+            insert(record)
+            insert_all([AuditSubject(record=record, kind=kind, name=name) for kind, name in names])
+    else:
+        insert(record)
 
 
 def storable(value: Any, longest: int | None = LONGEST_TEXT) -> Any:

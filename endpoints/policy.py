@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.db.models import QuerySet
 from django.utils.crypto import salted_hmac
 
 from clusters.codecs.settings import Decoding
@@ -13,6 +14,7 @@ from clusters.masking import Masking
 from clusters.models import Cluster
 from endpoints.catalogue import all_tools, writes_own_cluster
 from endpoints.models import AccessToken, Endpoint
+from endpoints.models.repeated import repeated
 from endpoints.offers import offered_tools
 from tools.context import Access, Caller
 from tools.errors import PolicyError
@@ -21,7 +23,7 @@ from tools.errors import PolicyError
 def endpoint_at(path: str) -> Endpoint | None:
     if not path.startswith(settings.BASE_PATH):
         return None
-    return _endpoint(path=path.removeprefix(settings.BASE_PATH))
+    return next(iter(_endpoints_with("path", path.removeprefix(settings.BASE_PATH))), None)
 
 
 def check_token(token: AccessToken | None, endpoint: Endpoint) -> None:
@@ -31,7 +33,7 @@ def check_token(token: AccessToken | None, endpoint: Endpoint) -> None:
         return
     if token is None:
         raise PolicyError("This endpoint needs a token: send Authorization: Bearer <token>.")
-    if endpoint.pk not in _endpoint_ids(token):
+    if not token.opens(endpoint):
         raise PolicyError(f"The token is not valid for the endpoint {endpoint.name}.")
 
 
@@ -41,7 +43,7 @@ def check_person(user: User, endpoint: Endpoint) -> None:
     if not (
         endpoint.auth == Endpoint.Auth.NONE
         or Endpoint.objects.granted_to(user).contains(endpoint)
-        or any(endpoint.pk in _endpoint_ids(token) for token in tokens)
+        or any(token.opens(endpoint) for token in tokens)
     ):
         raise PolicyError(
             f"You no longer have a token or a grant for the endpoint {endpoint.name}."
@@ -50,7 +52,7 @@ def check_person(user: User, endpoint: Endpoint) -> None:
 
 def authorize(caller: Caller, endpoint_id: int | None) -> Access:
     """Check a caller who was identified earlier: over stdio, in a job or in an approval."""
-    endpoint = _endpoint(pk=endpoint_id or 0)
+    endpoint = next(iter(_endpoints_with("pk", endpoint_id or 0)), None)
     if endpoint is None:
         raise PolicyError("The endpoint no longer exists.")
     if not caller.local:
@@ -68,7 +70,7 @@ def check_tool(access: Access, name: str) -> None:
 
 def usable_endpoints(caller: Caller) -> list[Access]:
     token = _token_of(caller)
-    named = _endpoint_ids(token) if token and token.state == "active" else set()
+    named = set(token.endpoint_ids() if token and token.state == "active" else ())
     return [
         access_to(endpoint)
         for endpoint in Endpoint.objects.select_related("cluster")
@@ -115,24 +117,15 @@ def _endpoint_settings(endpoint: Endpoint, _revision: UUID) -> tuple[frozenset[s
     return switched_off, Masking(rules, hash_key) if rules else Masking()
 
 
-def _endpoint(**unique: object) -> Endpoint | None:
-    try:
-        return Endpoint.objects.select_related("cluster").get(**unique)
-    except Endpoint.DoesNotExist:
-        return None
+@repeated
+def _endpoints_with(field: str, value: object) -> QuerySet[Endpoint]:
+    return Endpoint.objects.select_related("cluster").filter((field, value)).order_by()
 
 
 def _token_of(caller: Caller) -> AccessToken | None:
     if caller.token_id is None:
         return None
-    token = AccessToken.objects.select_related("user").filter(pk=caller.token_id).first()
+    token = AccessToken.with_id(caller.token_id)
     if token is None:
         raise PolicyError("The token has been deleted.")
     return token
-
-
-def _endpoint_ids(token: AccessToken) -> set[int]:
-    named = AccessToken.endpoints.through.objects.filter(accesstoken=token)
-    if token.self_issued:
-        named = named.filter(endpoint__in=Endpoint.objects.granted_to(token.user))
-    return set(named.values_list("endpoint_id", flat=True))

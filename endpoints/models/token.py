@@ -2,7 +2,7 @@ import hashlib
 import secrets
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Self
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import models, transaction
@@ -11,6 +11,7 @@ from django.utils import timezone
 from audit.models import Kind
 from audit.recorder import record_event
 from endpoints.models.endpoint import Endpoint
+from endpoints.models.repeated import repeated
 
 PREFIX = "kmcp_"
 
@@ -46,14 +47,14 @@ class AccessToken(models.Model):
     def __str__(self) -> str:
         return f"{self.name} ({self.hint}…)"
 
-    @classmethod
-    def in_header(cls, authorization: str) -> Self | None:
+    @staticmethod
+    def in_header(authorization: str) -> "AccessToken | None":
         """The token that an Authorization header holds, whatever its state."""
-        secret = bearer_secret(authorization)
-        try:
-            return cls.objects.select_related("user").get(digest=_digest(secret))
-        except cls.DoesNotExist:
-            return None
+        return next(iter(_tokens_with("digest", _digest(bearer_secret(authorization)))), None)
+
+    @staticmethod
+    def with_id(pk: int) -> "AccessToken | None":
+        return next(iter(_tokens_with("pk", pk)), None)
 
     @property
     def state(self) -> str:
@@ -62,6 +63,12 @@ class AccessToken(models.Model):
         if self.expires_at and self.expires_at <= timezone.now():
             return "expired"
         return "active" if self.user.is_active else "suspended"
+
+    def opens(self, endpoint: Endpoint) -> bool:
+        return endpoint.pk in self.endpoint_ids()
+
+    def endpoint_ids(self) -> list[int]:
+        return _endpoint_ids(self.pk, self.user if self.self_issued else None)
 
     @transaction.atomic
     def issue(self, endpoints: Iterable[Endpoint], *, by: str, local: bool = False) -> str:
@@ -99,3 +106,16 @@ class AccessToken(models.Model):
             targets=f"{self.user.username}: {', '.join(endpoints)}",
             details={"owner": self.user.username, "endpoints": endpoints},
         )
+
+
+@repeated
+def _tokens_with(field: str, value: object) -> models.QuerySet[AccessToken]:
+    return AccessToken.objects.select_related("user").filter((field, value)).order_by()
+
+
+@repeated
+def _endpoint_ids(token_id: int, grantee: User | None) -> "models.QuerySet[Any, int]":
+    named = AccessToken.endpoints.through.objects.filter(accesstoken=token_id)
+    if grantee:
+        named = named.filter(endpoint__in=Endpoint.objects.granted_to(grantee))
+    return named.values_list("endpoint_id", flat=True)

@@ -4,6 +4,7 @@ import json
 from datetime import timedelta
 
 import pytest
+from django.contrib.auth.models import User
 from django.utils import timezone
 
 from tests.support.agent import Agent, CallFailed, bearer, http_client, post_call
@@ -220,6 +221,30 @@ def test_an_edit_applies_to_the_next_request(connect):
     with pytest.raises(CallFailed, match="switched off"):
         agent.call("list_clusters")
     assert calls_on(agent.endpoint).first().outcome == "denied"
+
+
+@pytest.mark.parametrize(
+    ("edit", "status"),
+    [
+        (lambda token: token.user.access_tokens.update(revoked_at=timezone.now()), 401),
+        (lambda token: token.user.access_tokens.all().delete(), 401),
+        (lambda token: User.objects.filter(pk=token.user_id).update(is_active=False), 401),
+        (lambda token: token.endpoints.clear(), 401),
+        (lambda token: token.user.groups.clear(), 401),
+        (lambda token: token.endpoints.update(path=f"/{unique('moved')}"), 404),
+    ],
+)
+def test_a_busy_token_loses_access_at_once_however_the_row_is_edited(server, cluster, edit, status):
+    endpoint = add_endpoint(cluster)
+    token = ungranted(endpoint)
+    token.user.groups.add(endpoint.granted_groups.create(name=unique("team")))
+
+    def call():
+        return post_call(server.url + endpoint.path, token.secret, "server_config").status_code
+
+    assert [call(), call(), call()] == [200] * 3
+    edit(token)
+    assert call() == status
 
 
 def test_unknown_tools_and_arguments_are_refused_by_name(agent):
