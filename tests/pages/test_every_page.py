@@ -4,12 +4,11 @@ import re
 from urllib.parse import urlencode
 
 import pytest
-from django.urls import URLResolver, get_resolver
-from django.utils.regex_helper import normalize
 
 from endpoints.models import Approval
 from tests.support.agent import bearer, post_call
 from tests.support.groups import commit
+from tests.support.pages import filled, page_templates
 from tests.support.rows import add_cluster, calls_on, unique
 from tests.support.visitors import MARKUP, anonymous, logged_in, marked, visitor
 from tools.scans.models import Export
@@ -26,19 +25,6 @@ AUDIENCES = {
     r"approvals/": "Approvers",
     r"audit/": "Auditors",
 }
-# Parts of Django's admin that lead nowhere here, or that would end the visit.
-UNUSED = (
-    r"admin/(r/|autocomplete/|logout/|%\(url\)s)|admin/scans/\w+/add/|admin/scans/job/.*/delete/"
-)
-
-
-def url_templates(patterns=None, prefix=""):
-    for pattern in patterns or get_resolver().url_patterns:
-        for text, _ in normalize(pattern.pattern.regex.pattern):
-            if isinstance(pattern, URLResolver):
-                yield from url_templates(pattern.url_patterns, prefix + text)
-            else:
-                yield prefix + text
 
 
 @pytest.fixture(scope="module")
@@ -101,16 +87,7 @@ def people(database):
     }
 
 
-def filled(template, values):
-    value = next((value for start, value in values.items() if template.startswith(start)), None)
-    names = re.findall(r"%\((\w+)\)s", template)
-    path = "/" + template % (value if isinstance(value, dict) else dict.fromkeys(names, value))
-    return path + values["lag query"] if template.startswith("lag/") else path
-
-
-@pytest.mark.parametrize(
-    "template", sorted({text for text in url_templates() if not re.match(UNUSED, text)})
-)
+@pytest.mark.parametrize("template", page_templates())
 def test_a_page_opens_for_its_role_alone_and_shows_markup_as_text(template, values, people):
     audience = next(who for pattern, who in AUDIENCES.items() if re.match(pattern, template))
     url = filled(template, values)
