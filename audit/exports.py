@@ -67,12 +67,12 @@ def _pages(search: Search) -> Iterator[list[Row]]:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, dict):
-        return json.dumps(value, ensure_ascii=False) if value else ""
+        value = json.dumps(value, ensure_ascii=False) if value else ""
     return inert_cell(value) if isinstance(value, str) else value
 
 
 def _csv(rows: Iterable[Iterable[Any]]) -> str:
     text = io.StringIO()
-    # Where Excel splits at semicolons, an unquoted "a;=1" would end in a cell of its own.
+    # Where a spreadsheet splits at semicolons as well as commas, quotes keep a cell whole.
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     return text.getvalue()

@@ -133,13 +133,13 @@ def test_gzip_holds_the_same_lines(agent, numbers):
 def test_csv_cells_cannot_become_formulas(agent, topics):
     topic = topics.create()
     topics.produce(
-        topic, [{"key": "@key", "value": "=1+1"}, {"value": 'a,"b"\nc', "headers": {"h": "1"}}]
+        topic, [{"key": "@key", "value": "=1;=2"}, {"value": 'a,"b"\nc', "headers": {"h": "1"}}]
     )
 
     with Path(export(agent, topic, ".csv")["output_file"]).open(newline="") as file:
         rows = [(row["key"], row["value"], row["headers"]) for row in csv.DictReader(file)]
 
-    assert rows == [("'@key", "'=1+1", ""), ("", 'a,"b"\nc', '{"h":"1"}')]
+    assert rows == [("'@key", "'=1;'=2", ""), ("", 'a,"b"\nc', '{"h":"1"}')]
 
 
 def test_a_name_that_is_taken_is_never_overwritten(agent, numbers):
