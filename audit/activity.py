@@ -79,11 +79,11 @@ def stretches(since: datetime, until: datetime) -> tuple[str, list[tuple[datetim
 
 
 def _count(entries: Entries, since: datetime, until: datetime) -> Counter[str]:
-    well = Q((f"{entries.via}outcome__in", [Outcome.OK, Outcome.PENDING_APPROVAL]))
+    well = Q(outcome__in=[Outcome.OK, Outcome.PENDING_APPROVAL])
     return Counter(
         entries.rows.filter(time__gte=since, time__lt=until).aggregate(
             total=Count("*"),
             problems=Count("time", filter=~well),
-            writes=Count("time", filter=well & Q((f"{entries.via}writes", True))),
+            writes=Count("time", filter=well & Q(writes=True)),
         )
     )

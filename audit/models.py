@@ -1,3 +1,4 @@
+import zlib
 from datetime import datetime
 from typing import Any
 
@@ -110,6 +111,10 @@ class RecordTimeField(models.DateTimeField):
         return time
 
 
+def subject_bit(kind: str, name: str) -> int:
+    return 1 << zlib.crc32(f"{kind} {name}".encode()) % 63
+
+
 class AuditSubject(models.Model):
     """A topic, group, cluster, endpoint or user that a record names, for the filters."""
 
@@ -117,10 +122,24 @@ class AuditSubject(models.Model):
     kind = models.CharField(max_length=16)
     name = models.CharField(max_length=512)
     time = RecordTimeField()
+    # Copies of the record's `COMMON` columns, for the index to carry.
+    user = models.CharField(max_length=150, blank=True)
+    action = models.CharField(max_length=128, blank=True)
+    endpoint = models.CharField(max_length=100, blank=True)
+    cluster = models.CharField(max_length=100, blank=True)
+    outcome = models.CharField(max_length=16, blank=True)
+    writes = models.BooleanField(default=False)
+    # The `subject_bit` of each of the record's subjects, which rules out most others unseen.
+    company = models.BigIntegerField(default=-1)
 
     class Meta:
         default_permissions = []
-        indexes = [models.Index(name="audit_by_subject", fields=["kind", "name", "time", "record"])]
+        indexes = [
+            models.Index(
+                name="audit_by_subject",
+                fields=["kind", "name", "time", "record", "company", *COMMON],
+            )
+        ]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"

@@ -8,7 +8,7 @@ from typing import Any
 from django.db import DatabaseError, connection, transaction
 
 from audit.inserts import insert, insert_all
-from audit.models import AuditRecord, AuditSubject, Kind, Outcome
+from audit.models import COMMON, AuditRecord, AuditSubject, Kind, Outcome, subject_bit
 
 logger = logging.getLogger(__name__)
 
@@ -54,12 +54,21 @@ def _store(record: AuditRecord, subjects: Subjects) -> None:
     for field in _FIELDS:
         value = getattr(record, field.attname)
         setattr(record, field.attname, storable(value, field.max_length or LONGEST_TEXT))
+    copied = {column: getattr(record, column) for column in COMMON}
     if record.pk is not None:
-        record.save()
+        with transaction.atomic():
+            record.save()
+            record.subjects.update(**copied)
     elif names := {(kind, storable(name, 512)) for kind, name in subjects}:
+        copied["company"] = sum({subject_bit(kind, name) for kind, name in names})
         with transaction.atomic():
             insert(record)
-            insert_all([AuditSubject(record=record, kind=kind, name=name) for kind, name in names])
+            insert_all(
+                [
+                    AuditSubject(record=record, kind=kind, name=name, **copied)
+                    for kind, name in names
+                ]
+            )
     else:
         insert(record)
 

@@ -6,17 +6,21 @@ filters we choose that index ourselves, because SQLite cannot tell a rare value 
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import product
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models.lookups import GreaterThan
+from django.utils import timezone
 
-from audit.models import INDEXED, AuditRecord, AuditSubject, Kind, Outcome
+from audit.models import COMMON, INDEXED, AuditRecord, AuditSubject, Kind, Outcome, subject_bit
 
 # Of several filters, the rarest is the one whose newest this many matches reach furthest back.
 SAMPLE = 1000
+# Looking up a record's subject takes as long as reading this many entries of an index.
+LOOKUP_COST = 6
 EARLIEST = datetime.min.replace(tzinfo=UTC)
 ROUTINE = {("kind", Kind.CALL), ("outcome", Outcome.OK)}
 
@@ -43,7 +47,7 @@ class Entries:
 
     rows: QuerySet[Any]
     id: str = "id"
-    # The way from a row to the columns of its record.
+    # The way from a row to those columns of its record that it does not carry.
     via: str = ""
 
 
@@ -58,7 +62,8 @@ class Column:
         return Entries(AuditRecord.objects.filter(INDEXED[self.name], **{self.name: self.value}))
 
     def test(self, entries: Entries) -> Q:
-        return Q((entries.via + self.name, self.value))
+        via = "" if self.name in COMMON else entries.via
+        return Q((via + self.name, self.value))
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,10 @@ class Subject:
 
     def test(self, entries: Entries) -> Q:
         same = {"time": OuterRef("time"), "record_id": OuterRef(entries.id)}
-        return Q(Exists(self.entries().rows.filter(**same)))
+        named = Q(Exists(self.entries().rows.filter(**same)))
+        if entries.rows.model is AuditRecord:
+            return named
+        return Q(GreaterThan(F("company").bitand(subject_bit(self.kind, self.name)), 0)) & named
 
 
 Place = Column | Subject
@@ -101,7 +109,7 @@ class Search:
 
     def plan(self, before: Position | None = None) -> list[Entries]:
         """Queries that together find each match once. They leave the time range to the caller."""
-        reach: dict[Place, datetime] = {}
+        reach: dict[Place, timedelta] = {}
         choices = []
         for name, value in self.filters.items():
             columns, kinds = PLACES[name]
@@ -112,13 +120,16 @@ class Search:
             choices.append([(place, places[:index]) for index, place in enumerate(places)])
         return [_query(choice, reach) for choice in product(*choices)]
 
-    def _sample(self, place: Place, before: Position | None, reach: dict[Place, datetime]) -> bool:
+    def _sample(self, place: Place, before: Position | None, reach: dict[Place, timedelta]) -> bool:
         """Note how rare the value is in this place. False if it is not there at all."""
         if (entries := place.entries()) is None:
             return True
         times = self._newest(entries, before).values_list("time", flat=True)
-        reach[place] = next(iter(times[SAMPLE : SAMPLE + 1]), EARLIEST)
-        return reach[place] > EARLIEST or times.exists()
+        oldest = next(iter(times[SAMPLE : SAMPLE + 1]), EARLIEST)
+        start = min(filter(None, [timezone.now(), self.until, before and before.time]))
+        # Any other index would have to look this subject up for each of its entries.
+        reach[place] = (start - oldest) * (LOOKUP_COST if isinstance(place, Subject) else 1)
+        return oldest > EARLIEST or times.exists()
 
     def _positions(self, plan: list[Entries], size: int, before: Position | None) -> list[Position]:
         found = (
@@ -139,10 +150,10 @@ class Search:
         return rows.filter(time__lt=self.until) if self.until else rows
 
 
-def _query(choice: Sequence[tuple[Place, list[Place]]], reach: dict[Place, datetime]) -> Entries:
+def _query(choice: Sequence[tuple[Place, list[Place]]], reach: dict[Place, timedelta]) -> Entries:
     """Records that hold each value in the chosen place, and in none that another query covers."""
     indexed = {place: entries for place, _ in choice if (entries := place.entries())}
-    rarest = min(indexed, key=lambda place: reach.get(place, EARLIEST), default=None)
+    rarest = max(indexed, key=lambda place: reach.get(place, timedelta()), default=None)
     entries = indexed[rarest] if rarest else Entries(AuditRecord.objects.all())
     tests = [place.test(entries) for place, _ in choice if place != rarest]
     tests += [~place.test(entries) for _, covered in choice for place in covered]

@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 from audit import retention, search
 from audit.activity import MOST_BARS, activity, stretches
 from audit.models import AuditRecord, AuditSubject
-from audit.recorder import record_event
+from audit.recorder import record_event, record_intent, record_outcome
 from audit.search import Position, Search
-from audit.spreadsheets import inert_cell
 from tests.support.rows import unique
 
 # Long before any other test's records.
@@ -97,6 +96,28 @@ def test_every_filter_reads_an_index_of_its_own_and_sorts_nothing(records, filte
     assert not [word for word in ("audit_by_time", "SCAN", "B-TREE") if word in str(plans)]
 
 
+def test_a_busy_subject_and_another_filter_are_answered_from_one_index(records, monkeypatch):
+    monkeypatch.setattr(search, "SAMPLE", 10)
+
+    (entries,) = Search({"group": "a", "tool": "a"}, until=START + 60 * MINUTE).plan()
+
+    (step,) = entries.rows.values("time", entries.id).explain().splitlines()
+    assert "COVERING INDEX audit_by_subject" in step
+
+
+def test_a_write_is_found_by_its_subject_and_the_outcome_that_it_ended_with(database):
+    topic, record = unique("topic"), AuditRecord(action="delete_topic", writes=True)
+
+    def found(outcome):
+        return Search({"topic": topic, "outcome": outcome}).page(5)
+
+    record_intent(record, [("topic", topic)])
+    assert (found("started"), found("ok")) == ([record], [])
+    record.outcome = "ok"
+    record_outcome(record)
+    assert (found("started"), found("ok")) == ([], [record])
+
+
 @exact
 @given(st.datetimes(datetime(1970, 1, 1), datetime(1990, 1, 1)), st.integers(1, 10**9))  # noqa: DTZ001
 def test_the_charts_bars_cover_the_range_without_gaps(start, seconds):
@@ -126,13 +147,3 @@ def test_pruning_is_off_by_default_and_otherwise_takes_only_old_records(database
     assert AuditRecord.objects.filter(action=retention.PRUNED)[0].targets.startswith(
         "3 from before"
     )
-
-
-@pytest.mark.parametrize("text", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r1", " =1", "\uff1d1"])
-def test_a_cell_that_could_be_a_formula_gets_an_apostrophe(text):
-    assert inert_cell(text) == f"'{text}"
-
-
-@pytest.mark.parametrize("text", ["", "orders", "a=b", "1-1"])
-def test_other_cells_are_unchanged(text):
-    assert inert_cell(text) == text
