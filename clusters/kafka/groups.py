@@ -1,10 +1,11 @@
-"""Groups and their members, under the classic protocol, KIP-848's and that of share groups."""
+"""Groups and their members, under each protocol: classic, KIP-848, share and streams."""
 
 import struct
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from clusters.connection import Connection
@@ -53,7 +54,7 @@ class Group:
     type: str
     coordinator: int
     assignor: str = ""
-    # In the broker's order. None until described, and for a live streams group, which cannot be.
+    # In the broker's order. None until described.
     members: tuple[Member, ...] | None = None
 
     @property
@@ -64,6 +65,10 @@ class Group:
     @property
     def active(self) -> bool:
         return self.members != ()
+
+    @property
+    def member_count(self) -> int | None:
+        return None if self.members is None else len(self.members)
 
     @property
     def owners(self) -> dict[TopicPartition, Member]:
@@ -109,21 +114,15 @@ def describe_groups(
     wire = protocol()
     classic = Question(lambda batch: wire.DescribeGroupsRequest(groups=batch), group_rows)
     found = _describe(connection, names, classic, _classic_group)
-
-    def absent() -> list[str]:
-        return [name for name, group in found.items() if isinstance(group, NotFound)]
-
     # Each kind of group has a request of its own, to which the other kinds do not exist.
-    for kind, request_class in (
-        ("consumer", wire.ConsumerGroupDescribeRequest),
-        ("share", wire.ShareGroupDescribeRequest),
+    for request_class, convert in (
+        (wire.ConsumerGroupDescribeRequest, partial(_modern_group, "consumer")),
+        (wire.ShareGroupDescribeRequest, partial(_modern_group, "share")),
+        (wire.StreamsGroupDescribeRequest, partial(_streams_group, connection)),
     ):
-        if absent() and newest_version(connection, request_class) >= request_class.max_version:
-            found |= _describe_modern(connection, absent(), kind, request_class)
-    if absent() and newest_version(connection, wire.ListGroupsRequest) >= 5:
-        request = partial(wire.ListGroupsRequest, types_filter=["streams"])
-        streams = _listed(ask_every_broker(connection, request))
-        found |= {name: streams[name] for name in absent() if name in streams}
+        absent = [name for name, group in found.items() if isinstance(group, NotFound)]
+        if absent and newest_version(connection, request_class) >= request_class.max_version:
+            found |= _describe_modern(connection, absent, request_class, convert)
     return found
 
 
@@ -228,32 +227,63 @@ def _decoded(layout: Any, data: bytes) -> Any:
 
 
 def _describe_modern(
-    connection: Connection, names: list[str], kind: str, request_class: Any
+    connection: Connection, names: list[str], request_class: Any, convert: Callable[[Row], Group]
 ) -> dict[str, Group | ClusterError]:
-    def convert(row: Row) -> Group:
-        coordinator, group = row
-        members = tuple(_modern_member(member) for member in group.members)
-        return Group(
-            group.group_id, group.group_state, kind, kind, coordinator, group.assignor_name, members
-        )
-
     question = Question(lambda batch: request_class(group_ids=batch), group_rows)
     found = _describe(connection, names, question, convert)
     # A broker with this kind of group switched off refuses the request: the group is still absent.
     return {name: group for name, group in found.items() if not isinstance(group, Unsupported)}
 
 
-def _modern_member(member: Any) -> Member:
-    assigned = (
-        TopicPartition(topic.topic_name, number)
-        for topic in member.assignment.topic_partitions
-        for number in topic.partitions
+def _modern_group(kind: str, row: Row) -> Group:
+    def member(row: Any) -> Member:
+        assigned = (
+            TopicPartition(topic.topic_name, number)
+            for topic in row.assignment.topic_partitions
+            for number in topic.partitions
+        )
+        return _member(row, row.subscribed_topic_names, assigned)
+
+    coordinator, group = row
+    members = tuple(map(member, group.members))
+    return Group(
+        group.group_id, group.group_state, kind, kind, coordinator, group.assignor_name, members
     )
+
+
+def _streams_group(connection: Connection, row: Row) -> Group:
+    """Its members hold tasks. Task n of a subtopology reads partition n of each of its sources."""
+    coordinator, group = row
+    sources = {
+        part.subtopology_id: [
+            *part.source_topics,
+            *(t.name for t in part.repartition_source_topics),
+        ]
+        for part in (group.topology and group.topology.subtopologies) or ()
+    }
+    topics = describe_topics(connection, chain(*sources.values()))
+    # One source may have fewer partitions than another.
+    existing = {at for one in topics.values() if isinstance(one, Topic) for at in one.addresses}
+
+    def member(row: Any) -> Member:
+        assigned = {
+            TopicPartition(topic, number)
+            for tasks in row.assignment.active_tasks
+            for topic in sources.get(tasks.subtopology_id, ())
+            for number in tasks.partitions
+        }
+        return _member(row, topics, assigned & existing)
+
+    members = tuple(map(member, group.members))
+    return Group(group.group_id, group.group_state, "streams", "streams", coordinator, "", members)
+
+
+def _member(row: Any, subscribed: Iterable[str], assigned: Iterable[TopicPartition]) -> Member:
     return Member(
-        id=member.member_id,
-        client_id=member.client_id,
-        host=member.client_host,
-        instance_id=getattr(member, "instance_id", None) or "",
-        subscribed=tuple(member.subscribed_topic_names),
+        id=row.member_id,
+        client_id=row.client_id,
+        host=row.client_host,
+        instance_id=getattr(row, "instance_id", None) or "",
+        subscribed=tuple(subscribed),
         assigned=tuple(sorted(assigned)),
     )

@@ -27,8 +27,12 @@ class SandboxError(Exception):
     """The sandbox cannot run. The message is for the user."""
 
 
+def jars() -> Path:
+    return _cached("libs", _fetch_jars)
+
+
 def java_command(main_class: str, *options: str) -> list[str]:
-    return [str(_java()), *options, "-cp", f"{_cached('libs', _fetch_jars)}/*", main_class]
+    return [str(_java()), *options, "-cp", f"{jars()}/*", main_class]
 
 
 def tool_command(name: str) -> list[str]:

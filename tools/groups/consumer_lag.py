@@ -174,7 +174,7 @@ def _topic_lag(connection: Connection, reading: _Reading) -> TopicLag:
         return GroupOnTopic(
             group=group.name,
             state=group.state,
-            members=None if group.members is None else len(group.members),
+            members=group.member_count,
             lag=total_lag(positions) if positions else None,
             partitions=[_partition(position) for position in worst(positions, rows)],
             **dict(verdict),

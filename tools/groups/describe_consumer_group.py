@@ -76,8 +76,6 @@ def _described(standing: Standing, max_partitions: int) -> DescribedGroup:
     group = standing.group
     positions = [at for at in standing.positions if at.owner or at.committed is not None]
     warnings = gaps(standing.positions)
-    if group.members is None:
-        warnings.append("The members of a streams-protocol group cannot be listed.")
     if len(positions) > max_partitions:
         warnings.append(
             f"Only the {max_partitions} worst of {len(positions)} partitions are shown; total_lag "
@@ -91,7 +89,7 @@ def _described(standing: Standing, max_partitions: int) -> DescribedGroup:
         group_type=group.type,
         assignor=group.assignor,
         coordinator=group.coordinator,
-        total_lag=total_lag(positions),
+        total_lag=total_lag(standing.positions),
         members=[_member(member) for member in members],
         partitions=[_partition(position) for position in worst(positions, max_partitions)],
         warnings=warnings,

@@ -96,7 +96,7 @@ def _listed(group: Group, progress: Progress | ClusterError) -> ListedGroup:
         group=group.name,
         state=group.state,
         protocol_type=group.protocol_type,
-        members=None if group.members is None else len(group.members),
+        members=group.member_count,
         topics=sorted(group.topics | committed),
         error="" if isinstance(progress, Progress) else f"topics may be incomplete. {progress}",
     )

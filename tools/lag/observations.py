@@ -196,6 +196,8 @@ class GroupLag(Struct, kw_only=True, omit_defaults=True):
     shared: bool = False
     members: int | None = None
     member_digest: int = 0
+    # Its members subscribe to them, and they do not exist.
+    missing_topics: list[str] = []
     # Why the latest attempt failed. The rest is then from `observed_at`.
     error: str = ""
     topics: list[TopicLag] = []

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from msgspec import structs
 
-from clusters.errors import ClusterError
+from clusters.errors import ClusterError, NotFound
 from clusters.kafka.groups import Group
 from clusters.kafka.topics import Topic
 from tools.groups.positions import Position, known_lags
@@ -27,7 +27,7 @@ WINDOW = 20
 MARKS = 60
 TRANSITIONS = 10
 COMMIT_GAPS = 8
-STATES = ("stable", "empty", *REBALANCING)
+STATES = ("stable", "empty", "not_ready", *REBALANCING)
 # Readings closer than this would turn jitter into velocity.
 _SHORTEST_STEP = 0.5
 _LONGEST_STEP = 15 * 60
@@ -55,8 +55,9 @@ def advance(
         protocol_type=group.protocol_type,
         consumes=group.consumes,
         shared=group.type == "share",
-        members=None if group.members is None else len(group.members),
+        members=group.member_count,
         member_digest=crc32("\0".join(sorted(m.id for m in group.members or ())).encode()),
+        missing_topics=sorted(name for name in group.topics if isinstance(topics[name], NotFound)),
     )
     earlier = {topic.name: topic for topic in before.topics} if before else {}
     for name, positions in groupby(standing.positions, key=lambda position: position.topic):

@@ -60,6 +60,7 @@ __all__ = [
     "OffsetFetchRequest",
     "ProduceRequest",
     "ShareGroupDescribeRequest",
+    "StreamsGroupDescribeRequest",
 ]
 
 
@@ -74,4 +75,5 @@ def _declare(api: str) -> tuple[type, type]:
 # kafka-python finds a response class by a weak reference, so each needs a name here.
 ConsumerGroupDescribeRequest, _CONSUMER_GROUPS = _declare("ConsumerGroupDescribe")
 ShareGroupDescribeRequest, _SHARE_GROUPS = _declare("ShareGroupDescribe")
+StreamsGroupDescribeRequest, _STREAMS_GROUPS = _declare("StreamsGroupDescribe")
 DescribeShareGroupOffsetsRequest, _SHARE_OFFSETS = _declare("DescribeShareGroupOffsets")

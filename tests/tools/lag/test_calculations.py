@@ -210,7 +210,7 @@ def test_commits_on_a_deleted_topic_are_orphaned_and_the_group_is_kept():
     group = read(read(None, 0, (5, 9)), 60, (5, None), **gone)
 
     assert (group.lag, group.errors) == (None, [])
-    assert causes(group, least=Severity.OK) == ["leftover_commits"]
+    assert causes(group, least=Severity.OK) == ["missing_topic", "leftover_commits"]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ Cause = Literal[
     "stuck_partition",
     "open_transaction",
     "no_consumers",
+    "missing_topic",
     "too_slow",
     "hot_partition",
     "rebalancing",
@@ -75,7 +76,7 @@ def place(position: Position) -> str:
     return f"partition {position.partition} of {position.topic}"
 
 
-def listed(name: str, entries: list[dict[str, Any]]) -> dict[str, Any]:
+def listed(name: str, entries: list[Any]) -> dict[str, Any]:
     return {name: entries[:LISTED], f"{name}_count": len(entries)}
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tools.lag.diagnosis.case import Case
-from tools.lag.diagnosis.findings import Finding, Severity, time_text
+from tools.lag.diagnosis.findings import Finding, Severity, Step, listed, time_text
 from tools.lag.observations import REBALANCING, RECENT_SECONDS
 from tools.wording import counted, duration_text
 
@@ -13,6 +13,33 @@ _CHURN = 3
 def no_consumers(case: Case) -> Iterator[Finding]:
     if not case.running:
         yield _empty(case)
+
+
+def missing_topics(case: Case) -> Iterator[Finding]:
+    group = case.group
+    halted = group.state == "not_ready"
+    if not (group.missing_topics or halted):
+        return
+    title = (
+        f"The group subscribes to {counted(len(group.missing_topics), 'missing topic')}"
+        if group.missing_topics
+        else "The group's topics do not fit its topology"
+    )
+    detail = "A name may be misspelt, or the topic deleted or not yet created."
+    if halted:
+        detail = (
+            "A streams group gets no tasks until all its topics exist, and those that it joins "
+            "have equal partition counts. That is normal for a moment after its first start."
+        )
+    reads_others = any(p.owner and not p.orphaned for _, p in case.partitions)
+    yield Finding(
+        severity=Severity.INFO if reads_others else Severity.WARNING,
+        cause="missing_topic",
+        title=title,
+        detail=detail,
+        evidence={"state": group.state, **listed("missing_topics", group.missing_topics)},
+        steps=(Step("list_topics", {}), case.describe_step),
+    )
 
 
 def rebalancing(case: Case) -> Iterator[Finding]:

@@ -18,6 +18,7 @@ _CHECKS = (
     blocks.stuck_partitions,
     blocks.open_transactions,
     membership.no_consumers,
+    membership.missing_topics,
     membership.rebalancing,
     speed.speed,
     logs.retention_risk,

@@ -8,7 +8,7 @@ register = template.Library()
 UNKNOWN = "\N{EN DASH}"
 _TONES = {
     **{"OK": "good", "INFO": "info", "WARNING": "warn", "CRITICAL": "bad"},
-    **{"stable": "good", "empty": "warn"},
+    **{"stable": "good", "empty": "warn", "not_ready": "warn"},
     **dict.fromkeys(REBALANCING, "info"),
 }
 

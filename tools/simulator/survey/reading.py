@@ -121,7 +121,7 @@ class Survey:
             self.warnings.append(
                 f"Groups that commit without joining are not drawn: {listed(unjoined)}."
             )
-        names = by_protocol["consumer"]
+        names = sorted(by_protocol["consumer"] + by_protocol["streams"])
         if len(names) > MAX_GROUPS_READ:
             self.warnings.append(
                 f"Only the first {MAX_GROUPS_READ} of {len(names)} groups, by id, were read."
