@@ -1,45 +1,28 @@
 """Consumer groups on a large cluster, against Kafka's own tool."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 from functools import partial
 
-from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition
-from kafka.protocol.consumer.metadata import (
-    ConsumerProtocolAssignment,
-    ConsumerProtocolSubscription,
-)
-
 from benchmarks.harness import Bench, Measured, Table, ratio
-from benchmarks.harness.big_cluster import BigCluster, big_cluster
+from benchmarks.harness.big_cluster import GROUPS, BigCluster, big_cluster, grow_groups
+from benchmarks.harness.tour import collect_lag_once
 from kafkamcp.sandbox import tool_command
-from kafkamcp.sandbox.staging import Stage
 from tests.support.agent import bearer, http_client
-from tests.support.groups import commit, join_silently
 from tests.support.rows import add_cluster
 from tools.lag import collector
 from tools.lag.models import Snapshot
 from tools.lag.store import LagStore
 
 LISTED_GROUPS = 500
-COLLECTED_GROUPS = 2000
-TOPICS_PER_GROUP = 3
-RECORDS = 5
-_CONNECTIONS = 8
 
 
 def run(bench: Bench) -> None:
     cluster = big_cluster(bench)
-    records = [{"value": b"{}", "partition": 0}] * RECORDS
-    with Stage(cluster.brokers) as stage:
-        for name in cluster.names:
-            stage.produce(name, records)
     table = Table(
         "Consumer groups",
         *("Work", "Groups", "Time", "CPU", "kafka-consumer-groups --describe", "Speed-up"),
     )
-    listed, collected = bench.scaled(LISTED_GROUPS), bench.scaled(COLLECTED_GROUPS)
+    listed, collected = bench.scaled(LISTED_GROUPS), bench.scaled(GROUPS)
 
     def row(name: str, groups: int, ours: Measured, theirs: Measured) -> None:
         speed_up = ratio(theirs.seconds, ours.seconds)
@@ -64,13 +47,12 @@ def run(bench: Bench) -> None:
     assert later.result == _total_lag(theirs.result)
     row("collector cycle, a later one", collected, later, theirs)
 
-    watched.lag_enabled, watched.lag_interval = True, timedelta(hours=1)
-    watched.save()
+    collect_lag_once(watched)
     agent = bench.connect(watched)
     for tool, arguments in {
         "find_lagging_groups": {},
-        "get_consumer_group_lag": {"group": _name(1)},
-        "diagnose": {"group": _name(1)},
+        "get_consumer_group_lag": {"group": cluster.groups[1]},
+        "diagnose": {"group": cluster.groups[1]},
     }.items():
         row(tool, collected, bench.time(partial(agent.call, tool, **arguments)), theirs)
     with http_client(headers=bearer(agent.secret)) as client:
@@ -93,37 +75,3 @@ def _kafkas_tool(bench: Bench, cluster: BigCluster) -> Measured:
 def _total_lag(description: str) -> int:
     rows = (line.split() for line in description.splitlines() if line.startswith("service-"))
     return sum(int(row[5]) for row in rows if row[5] != "-")
-
-
-def _name(number: int) -> str:
-    return f"service-{number:04}"
-
-
-def grow_groups(cluster: BigCluster, total: int) -> None:
-    """Each is behind on a few topics, and three in four have a member."""
-    numbers = range(len(cluster.groups), total)
-    if not numbers:
-        return
-    cluster.groups.extend(map(_name, numbers))
-
-    def add(share: range) -> None:
-        with KafkaAdminClient(bootstrap_servers=cluster.brokers) as client:
-            for number in share:
-                topics = [
-                    cluster.names[(number + step) % len(cluster.names)]
-                    for step in range(TOPICS_PER_GROUP)
-                ]
-                position = OffsetAndMetadata(number % RECORDS, "", -1)
-                offsets = {TopicPartition(topic, 0): position for topic in topics}
-                client.alter_group_offsets(_name(number), offsets)
-                if number % 4:
-                    subscription = ConsumerProtocolSubscription(0, topics, b"").encode()
-                    owned = [(topic, [0]) for topic in topics]
-                    assignment = ConsumerProtocolAssignment(0, owned, b"").encode()
-                    join_silently(client, _name(number), "consumer", subscription, assignment)
-
-    # The first commit waits for the broker to set up its coordinator.
-    if numbers.start == 0:
-        commit(cluster.topics, cluster.names[0], {0: 0}, _name(0))
-    with ThreadPoolExecutor(_CONNECTIONS) as threads:
-        list(threads.map(add, [numbers[first::_CONNECTIONS] for first in range(_CONNECTIONS)]))

@@ -1,13 +1,11 @@
 """Each tool over HTTP and stdio, on a small cluster and on one with 2,000 topics and groups."""
 
 import json
-from datetime import timedelta
 from functools import partial
 
-from benchmarks.groups import COLLECTED_GROUPS, grow_groups
 from benchmarks.harness import Bench, Table
-from benchmarks.harness.big_cluster import big_cluster
-from benchmarks.harness.tour import Calls, kafka_calls, other_calls
+from benchmarks.harness.big_cluster import big_cluster_with_groups
+from benchmarks.harness.tour import Calls, collect_lag_once, kafka_calls, other_calls
 from clusters.codecs.registry import StoredSchema, registry_for
 from endpoints.catalogue import all_tools
 from kafkamcp.sandbox import Sandbox
@@ -15,7 +13,6 @@ from tests.support.agent import Agent
 from tests.support.rows import add_cluster, add_endpoint, add_token
 from tests.support.server import environment
 from tests.support.topics import Topics
-from tools.lag import collector
 
 AUTHORIZER = {
     "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
@@ -27,9 +24,7 @@ def run(bench: Bench) -> None:
     with Sandbox(registry=True, benchmark=True, broker_config=AUTHORIZER) as sandbox:
         small = _time_tools(bench, sandbox.brokers, sandbox.schema_registry)
     assert small.keys() == all_tools().keys(), small.keys() ^ all_tools().keys()
-    big = big_cluster(bench)
-    grow_groups(big, bench.scaled(COLLECTED_GROUPS))
-    large = _time_tools(bench, big.brokers, None)
+    large = _time_tools(bench, big_cluster_with_groups(bench).brokers, None)
     table = Table(
         "Every tool",
         *("Tool", "Small, HTTP", "Small, stdio", "Large, HTTP", "Large, stdio"),
@@ -46,9 +41,7 @@ def _time_tools(
     """Without a registry, only the tools whose time depends on the cluster."""
     cluster = add_cluster(brokers, registry)
     calls = kafka_calls(Topics(brokers), cluster.name)
-    collector.collect(cluster.pk)
-    cluster.lag_enabled, cluster.lag_interval = True, timedelta(hours=1)
-    cluster.save()
+    collect_lag_once(cluster)
     endpoint = add_endpoint(cluster, approval=True)
     url, variables = bench.server.url + endpoint.path, environment(bench.data_dir, LOG_LEVEL="warn")
     if settings := cluster.decoding().registry:

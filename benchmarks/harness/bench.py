@@ -67,11 +67,15 @@ class Bench(ExitStack):
     def cluster(self) -> Any:
         return add_cluster(self.kafka.brokers, self.kafka.schema_registry)
 
-    def connect(self, cluster: Any = None, server: Server | None = None, **fields: Any) -> Agent:
-        """An MCP client with an endpoint of its own. Keywords go to `add_endpoint`."""
+    def connect(
+        self, cluster: Any = None, server: Server | None = None, mode: str = "auto", **fields: Any
+    ) -> Agent:
+        """An MCP client with an `.endpoint` of its own. Keywords go to `add_endpoint`."""
         endpoint = add_endpoint(cluster or self.cluster, **fields)
         url = (server or self.server).url + endpoint.path
-        return self.enter_context(Agent.over_http(url, add_token(endpoint).secret))
+        agent = self.enter_context(Agent.over_http(url, add_token(endpoint).secret, mode))
+        agent.endpoint = endpoint
+        return agent
 
     @cached_property
     def agent(self) -> Agent:

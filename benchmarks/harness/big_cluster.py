@@ -1,18 +1,30 @@
-"""A broker of its own with thousands of topics, for the suites that time metadata."""
+"""A broker of its own with thousands of topics and, on request, of groups."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
 
 from confluent_kafka.admin import NewTopic
+from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition
+from kafka.protocol.consumer.metadata import (
+    ConsumerProtocolAssignment,
+    ConsumerProtocolSubscription,
+)
 
 from benchmarks.harness.bench import Bench
 from kafkamcp.sandbox import Sandbox
+from kafkamcp.sandbox.staging import Stage
 from tests.support.agent import Agent
+from tests.support.groups import commit, join_silently
 from tests.support.rows import add_cluster
 from tests.support.topics import Topics
 from tests.support.waiting import wait_until
 
 TOPICS = 2000
+GROUPS = 2000
+TOPICS_PER_GROUP = 3
+RECORDS = 5
+_CONNECTIONS = 8
 _CREATED_AT_ONCE = 250
 
 
@@ -50,3 +62,46 @@ def big_cluster(bench: Bench) -> BigCluster:
     wait_until(lambda: last not in topics.admin.list_topics(timeout=60).topics)
     names = [topic.topic for topic in wanted]
     return BigCluster(brokers, topics, names, bench.connect(add_cluster(brokers)))
+
+
+def big_cluster_with_groups(bench: Bench) -> BigCluster:
+    cluster = big_cluster(bench)
+    grow_groups(cluster, bench.scaled(GROUPS))
+    return cluster
+
+
+def grow_groups(cluster: BigCluster, total: int) -> None:
+    """Each is behind on a few topics, and three in four have a member."""
+    numbers = range(len(cluster.groups), total)
+    if not numbers:
+        return
+    cluster.groups.extend(map(_name, numbers))
+
+    def add(share: range) -> None:
+        with KafkaAdminClient(bootstrap_servers=cluster.brokers) as client:
+            for number in share:
+                topics = [
+                    cluster.names[(number + step) % len(cluster.names)]
+                    for step in range(TOPICS_PER_GROUP)
+                ]
+                position = OffsetAndMetadata(number % RECORDS, "", -1)
+                offsets = {TopicPartition(topic, 0): position for topic in topics}
+                client.alter_group_offsets(_name(number), offsets)
+                if number % 4:
+                    subscription = ConsumerProtocolSubscription(0, topics, b"").encode()
+                    owned = [(topic, [0]) for topic in topics]
+                    assignment = ConsumerProtocolAssignment(0, owned, b"").encode()
+                    join_silently(client, _name(number), "consumer", subscription, assignment)
+
+    if numbers.start == 0:
+        with Stage(cluster.brokers) as stage:
+            for name in cluster.names:
+                stage.produce(name, [{"value": b"{}", "partition": 0}] * RECORDS)
+        # The first commit waits for the broker to set up its coordinator.
+        commit(cluster.topics, cluster.names[0], {0: 0}, _name(0))
+    with ThreadPoolExecutor(_CONNECTIONS) as threads:
+        list(threads.map(add, [numbers[first::_CONNECTIONS] for first in range(_CONNECTIONS)]))
+
+
+def _name(number: int) -> str:
+    return f"service-{number:04}"

@@ -6,8 +6,10 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from statistics import median
 from tempfile import TemporaryFile
 from threading import Event, Thread
+from timeit import timeit
 from typing import Any
 
 import psutil
@@ -89,6 +91,12 @@ def measure_command(command: Sequence[str]) -> Measured:
             raise RuntimeError(f"{command[0]} failed: {complaints.read()}")
     output, seconds = measured.result
     return Measured(output, seconds, cpu_seconds, measured.peak_bytes)
+
+
+def in_turns(*works: Callable[[], Any], rounds: int = 15) -> list[float]:
+    """The median seconds of each. Taking turns gives them the same share of any noise."""
+    timings = [[timeit(work, number=1) for work in works] for _ in range(rounds)]
+    return [median(seconds) for seconds in zip(*timings, strict=True)]
 
 
 def _tree(root: psutil.Process) -> list[psutil.Process]:

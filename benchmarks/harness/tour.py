@@ -1,14 +1,24 @@
 """One ordinary call of each tool. Writes are previews."""
 
 import json
+from datetime import timedelta
 from typing import Any
 
+from clusters.models import Cluster
 from tests.support.agent import Agent
 from tests.support.groups import commit
 from tests.support.rows import unique
 from tests.support.topics import Topics
+from tools.lag import collector
 
 Calls = dict[str, dict[str, Any]]
+
+
+def collect_lag_once(cluster: Cluster) -> None:
+    """Leaves a snapshot that stays fresh, with no collector at work during the timings."""
+    collector.collect(cluster.pk)
+    cluster.lag_enabled, cluster.lag_interval = True, timedelta(hours=1)
+    cluster.save()
 
 
 def kafka_calls(topics: Topics, cluster: str) -> Calls:
