@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint check bench bundle generated pins
+.PHONY: install demo test lint check bench bundle check-packages generated pins
 
 install: .venv/installed
 
@@ -38,7 +38,11 @@ bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
 
 bundle: .venv/installed-dev
-	bundle/build
+	bundle/build "$(CURDIR)/dist/kafkamcp.mcpb"
+
+# Builds the wheel and the bundle, validates them and server.json, and uses each outside the checkout.
+check-packages: .venv/installed-dev
+	$(BIN)/pytest tests/distribution/check_*.py $(ARGS)
 
 # The tool reference and the schema snapshots. A test fails when they are out of date.
 generated: .venv/installed-dev

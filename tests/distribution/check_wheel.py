@@ -1,4 +1,4 @@
-"""The built wheel, used outside the checkout. `.ci/check-wheel` runs this; `make test` does not."""
+"""The wheel, used outside the checkout. `make check-packages` runs this; `make test` does not."""
 
 import json
 import re
