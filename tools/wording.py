@@ -7,6 +7,8 @@ from tools.errors import ToolError
 
 QUOTED_CHARACTERS = 100
 LISTED_ITEMS = 10
+# Room for any topic name and a few words. A group id can be a hundred times as long.
+LISTED_CHARACTERS = 320
 
 
 def cut(text: str, length: int) -> str:
@@ -18,7 +20,7 @@ def quoted(text: str) -> str:
 
 
 def listed(items: Iterable[object]) -> str:
-    names = [str(item) for item in items]
+    names = [cut(str(item), LISTED_CHARACTERS) for item in items]
     rest = len(names) - LISTED_ITEMS
     return ", ".join(names[:LISTED_ITEMS]) + (f" and {rest} more" if rest > 0 else "")
 

@@ -10,7 +10,7 @@ from clusters.kafka.quorum import active_controller
 from clusters.kafka.topics import Topic, list_topics
 from tools.batch import attempt
 from tools.cluster.problems import Problem, topic_problems, worst
-from tools.cluster.selection import TopicSelection, cut_notice
+from tools.cluster.selection import TopicSelection
 from tools.context import ToolContext
 from tools.declaration import read_tool
 from tools.shapes import Output
@@ -86,8 +86,8 @@ def check_health(connection: Connection, selection: TopicSelection) -> Health:
         warnings.append(f"These brokers hold replicas but are down: {', '.join(map(str, down))}.")
     if selection.search.strip() and not topics:
         warnings.append("No topic matches search, so no partition was checked.")
-    warnings += cut_notice("problems (gravest kept)", len(problems), selection.limit)
-    warnings += cut_notice("min_isr_unknown", len(unknown), selection.limit)
+    warnings += selection.cut_notice("problems (gravest kept)", len(problems))
+    warnings += selection.cut_notice("min_isr_unknown", len(unknown))
     return Health(
         cluster_id=cluster.id,
         controller=-1 if controller is None else controller,

@@ -7,7 +7,7 @@ from clusters.kafka.brokers import describe_cluster
 from clusters.kafka.configs import topic_overrides
 from clusters.kafka.topics import Topic, describe_topics, list_topics
 from tools.batch import batch_tool
-from tools.cluster.selection import TopicSelection, cut_notice
+from tools.cluster.selection import TopicSelection
 from tools.context import ToolContext
 from tools.shapes import Output, require
 from tools.wording import counted
@@ -92,10 +92,10 @@ def compare_clusters(context: ToolContext, item: OtherCluster) -> Comparison:
     only_here, only_there = _only(ours, theirs), _only(theirs, ours)
 
     warnings = [
-        *cut_notice("only_here", len(only_here), item.limit),
-        *cut_notice("only_there", len(only_there), item.limit),
-        *cut_notice("differing", len(differing), item.limit),
-        *cut_notice("unreadable", len(unreadable), item.limit),
+        *item.cut_notice("only_here", len(only_here)),
+        *item.cut_notice("only_there", len(only_there)),
+        *item.cut_notice("differing", len(differing)),
+        *item.cut_notice("unreadable", len(unreadable)),
     ]
     if unreadable:
         warnings.append(

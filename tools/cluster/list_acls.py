@@ -1,8 +1,8 @@
 from dataclasses import asdict
 
 from clusters.kafka import acls
-from tools.cluster.selection import cut_notice
 from tools.context import ToolContext
+from tools.cutting import cut_notice
 from tools.declaration import read_tool
 from tools.errors import ToolError
 from tools.shapes import Input, Integer, Output, amount
@@ -52,7 +52,8 @@ def list_acls(context: ToolContext, query: AclQuery) -> AclList:
 
     found = acls.list_acls(context.here.connection, resource_type, query.resource_name)
     matches = [acl for acl in found if query.principal in ("", acl.principal)]
-    warnings = cut_notice("acls", len(matches), query.limit, "principal or resource")
+    way_on = "For the rest, narrow by principal or resource, or raise limit."
+    warnings = cut_notice("acls", len(matches), query.limit, way_on)
     if query.principal and ":" not in query.principal:
         warnings.append("A principal includes its type, as in User:billing.")
     shared = sum(acl.principal == EVERYONE for acl in found)

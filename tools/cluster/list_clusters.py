@@ -1,11 +1,13 @@
+from clusters.connection import Connection
 from clusters.errors import ClusterError
-from clusters.kafka.probe import probe
+from clusters.kafka.brokers import ClusterDescription, describe_cluster
 from tools.batch import for_each
 from tools.context import ToolContext
+from tools.deadline import Deadline
 from tools.declaration import NoArguments, read_tool
 from tools.shapes import Output
 
-PROBE_SECONDS = 3.0
+PATIENCE_SECONDS = 4.0
 
 
 class ClusterEntry(Output):
@@ -27,13 +29,17 @@ def list_clusters(context: ToolContext, _: NoArguments) -> ClusterList:
     endpoints = context.usable_endpoints()
     writable = {access.cluster for access in endpoints if not access.read_only}
     connections = sorted({access.connection for access in endpoints}, key=lambda one: one.name)
-    probes = for_each(lambda connection: probe(connection, PROBE_SECONDS), connections)
+    answers = for_each(_ask, connections)
     clusters = [
         ClusterEntry(
             name=connection.name,
             connected=not isinstance(outcome, ClusterError),
             read_only=connection.name not in writable,
         )
-        for connection, outcome in zip(connections, probes, strict=True)
+        for connection, outcome in zip(connections, answers, strict=True)
     ]
     return ClusterList(clusters=clusters, count=len(clusters))
+
+
+def _ask(connection: Connection) -> ClusterDescription:
+    return Deadline(PATIENCE_SECONDS, "No answer came.").run(describe_cluster, connection)

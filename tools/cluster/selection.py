@@ -1,9 +1,10 @@
-"""Choosing topics by name, and saying when an answer was cut."""
+"""Choosing topics by name."""
 
 from collections.abc import Mapping
 
 from clusters.errors import ClusterError
 from clusters.kafka.topics import Topic
+from tools.cutting import cut_notice
 from tools.shapes import Input, Integer, amount
 
 
@@ -21,11 +22,7 @@ class TopicSelection(Input):
             and (self.include_internal or isinstance(topic, ClusterError) or not topic.internal)
         }
 
-
-def cut_notice(field: str, total: int, limit: int, narrow_by: str = "search") -> list[str]:
-    """A warning, if a list had to be cut."""
-    if total <= limit:
-        return []
-    return [
-        f"{field} shows {limit} of {total}. For the rest, narrow by {narrow_by} or raise limit."
-    ]
+    def cut_notice(self, field: str, total: int) -> list[str]:
+        return cut_notice(
+            field, total, self.limit, "For the rest, narrow by search or raise limit."
+        )

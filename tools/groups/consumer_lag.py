@@ -13,6 +13,7 @@ from clusters.kafka.groups import Group, describe_groups, list_groups
 from clusters.kafka.topics import Topic, describe_topics
 from tools.batch import attempt, bulk_tool
 from tools.context import ToolContext
+from tools.cutting import cut_notice
 from tools.errors import FAILURES, Failure, ToolError
 from tools.groups.outlook import ConsumeRate, Outlook, consume_rate, outlook
 from tools.groups.positions import Position, gaps, or_minus_one, total_lag, worst
@@ -24,8 +25,9 @@ from tools.shapes import Input, Integer, Output, require
 from tools.wording import counted
 
 DEFAULT_SAMPLE_SECONDS = 5
-# Shared among the groups of an item that names none.
-MAX_PARTITION_ROWS = 1000
+MAX_GROUPS = 50
+# Shared among an item's groups.
+MAX_PARTITION_ROWS = 200
 
 
 class LagQuery(Input):
@@ -150,12 +152,19 @@ def _sample(context: ToolContext, readings: Sequence[_Reading], read_at: float) 
 def _topic_lag(connection: Connection, reading: _Reading) -> TopicLag:
     item, standings, warnings = reading.item, reading.standings, reading.warnings
     markers = MarkerCheck(connection, item.topic)
-    rows = sum(len(standing.positions) for standing in standings)
-    if len(standings) > 1 and rows > MAX_PARTITION_ROWS:
-        rows = max(1, MAX_PARTITION_ROWS // len(standings))
+    shown = _most_behind(standings)
+    warnings += cut_notice(
+        "groups (those most behind)",
+        len(standings),
+        len(shown),
+        "total_lag covers them all; list_consumer_groups with topic names the rest.",
+    )
+    rows = sum(len(standing.positions) for standing in shown)
+    if rows > MAX_PARTITION_ROWS:
+        rows = MAX_PARTITION_ROWS // len(shown)
         warnings.append(
             f"Only each group's {counted(rows, 'worst partition')} can be shown. "
-            "The totals cover them all; name a group to see the rest."
+            "The totals cover them all; describe_consumer_group has the rest."
         )
 
     def group_on_topic(standing: Standing) -> GroupOnTopic:
@@ -186,9 +195,14 @@ def _topic_lag(connection: Connection, reading: _Reading) -> TopicLag:
         topic=item.topic,
         total_lag=total_lag(everywhere) if everywhere or reading.complete else None,
         produce_rate=reading.produced,
-        groups=[group_on_topic(standing) for standing in standings],
+        groups=[group_on_topic(standing) for standing in shown],
         warnings=warnings,
     )
+
+
+def _most_behind(standings: Sequence[Standing]) -> list[Standing]:
+    ranked = sorted(standings, key=lambda standing: -(total_lag(standing.positions) or 0))
+    return sorted(ranked[:MAX_GROUPS], key=lambda standing: standing.group.name)
 
 
 def _partition(position: Position) -> PartitionLag:

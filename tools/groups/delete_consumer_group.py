@@ -1,13 +1,16 @@
-from typing import Any
+from typing import Annotated, Any
 
 from clusters.kafka.groups import delete_group
 from tools.context import ToolContext
+from tools.cutting import cut_notice, only_first
 from tools.errors import ToolError
 from tools.groups.positions import gaps, or_minus_one, total_lag
 from tools.groups.survey import standing_of
 from tools.shapes import Input, Output, require
 from tools.wording import counted
 from tools.writes import Preview, WriteResult, write_tool
+
+SHOWN = 100
 
 
 class GroupDeletion(Input):
@@ -26,8 +29,8 @@ class DeletedGroup(WriteResult):
     group: str
     state: str
     members: int
-    topics: list[str]
-    offsets: list[DroppedOffset]
+    topics: Annotated[list[str], only_first(SHOWN)]
+    offsets: Annotated[list[DroppedOffset], only_first(SHOWN)]
     total_lag: int | None
     would_delete: bool = False
     deleted: bool
@@ -54,6 +57,13 @@ def _preview(context: ToolContext, item: GroupDeletion) -> Preview[DeletedGroup]
         "so it may skip or repeat messages.",
         *([f"A lag of {lag} disappears without being processed."] if lag else []),
         *gaps(positions),
+        *cut_notice("topics", len(topics), SHOWN, "They are those of the offsets."),
+        *cut_notice(
+            "offsets",
+            len(positions),
+            SHOWN,
+            "Until the deletion describe_consumer_group has them all, and then the audit log.",
+        ),
     ]
     if not group.protocol_type:
         warnings.append(

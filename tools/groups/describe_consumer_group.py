@@ -1,8 +1,10 @@
 from clusters.kafka.answers import known
 from clusters.kafka.groups import Member, describe_groups
+from clusters.kafka.topics import TopicPartition
 from clusters.kafka.wire import by_topic
 from tools.batch import attempt, bulk_tool
 from tools.context import ToolContext
+from tools.cutting import cut_notice
 from tools.errors import Failure
 from tools.groups.positions import Position, gaps, or_minus_one, total_lag, worst
 from tools.groups.survey import Standing, survey
@@ -76,12 +78,18 @@ def _described(standing: Standing, max_partitions: int) -> DescribedGroup:
     group = standing.group
     positions = [at for at in standing.positions if at.owner or at.committed is not None]
     warnings = gaps(standing.positions)
-    if len(positions) > max_partitions:
+    shown = worst(positions, max_partitions)
+    if len(shown) < len(positions):
         warnings.append(
-            f"Only the {max_partitions} worst of {len(positions)} partitions are shown; total_lag "
-            "covers them all. Raise max_partitions for the rest."
+            f"Only the {max_partitions} worst of {len(positions)} partitions are shown, in "
+            "assignments too; total_lag covers them all. Raise max_partitions for the rest."
         )
-    members = sorted(group.members or (), key=lambda member: (member.client_id, member.id))
+    addresses = {position.address for position in shown}
+    everyone = sorted(group.members or (), key=lambda member: (member.client_id, member.id))
+    members = [_member(member, addresses) for member in everyone]
+    if len(members) > max_partitions:
+        members = sorted(members, key=lambda member: not member.assignments)[:max_partitions]
+    warnings += cut_notice("members", len(everyone), len(members), "Raise max_partitions.")
     return DescribedGroup(
         group=group.name,
         state=group.state,
@@ -90,13 +98,13 @@ def _described(standing: Standing, max_partitions: int) -> DescribedGroup:
         assignor=group.assignor,
         coordinator=group.coordinator,
         total_lag=total_lag(standing.positions),
-        members=[_member(member) for member in members],
-        partitions=[_partition(position) for position in worst(positions, max_partitions)],
+        members=members,
+        partitions=[_partition(position) for position in shown],
         warnings=warnings,
     )
 
 
-def _member(member: Member) -> DescribedMember:
+def _member(member: Member, shown: set[TopicPartition]) -> DescribedMember:
     return DescribedMember(
         member_id=member.id,
         instance_id=member.instance_id,
@@ -104,7 +112,7 @@ def _member(member: Member) -> DescribedMember:
         host=member.host,
         assignments=[
             Assignment(topic=topic, partitions=numbers)
-            for topic, numbers in by_topic(member.assigned).items()
+            for topic, numbers in by_topic(shown.intersection(member.assigned)).items()
         ],
     )
 

@@ -1,16 +1,20 @@
 from dataclasses import replace
+from typing import Annotated
 
 from pydantic import Field
 
 from clusters.errors import ClusterError
 from clusters.kafka.groups import Group, list_groups
 from tools.context import ToolContext
+from tools.cutting import only_first
 from tools.declaration import read_tool
 from tools.errors import ToolError
 from tools.groups.survey import Progress, read_progress, with_members
 from tools.lag.store import LagStore
 from tools.shapes import Input, Integer, Output, amount
+from tools.wording import listed
 
+TOPICS_SHOWN = 10
 STATES = (
     *("Stable", "Empty", "PreparingRebalance", "CompletingRebalance"),
     *("Assigning", "Reconciling", "NotReady", "Dead", "Unknown"),
@@ -30,7 +34,7 @@ class ListedGroup(Output):
     state: str
     protocol_type: str
     members: int | None
-    topics: list[str]
+    topics: Annotated[list[str], only_first(TOPICS_SHOWN)]
     total_lag: int | None = Field(default=None, alias="totalLag")
     overall_trend: str = Field(default="", alias="overallTrend")
     error: str = ""
@@ -67,9 +71,9 @@ def list_consumer_groups(context: ToolContext, wanted: GroupFilter) -> GroupList
         if isinstance(group, ClusterError):
             found.append(_undescribed(chosen[name], group))
         elif not states or group.state in states:
-            listed = _listed(group, progress[name])
-            if not wanted.topic or wanted.topic in listed.topics or listed.error:
-                found.append(listed)
+            entry = _listed(group, progress[name])
+            if not wanted.topic or wanted.topic in entry.topics or entry.error:
+                found.append(entry)
 
     warnings = [f"Some groups may be missing. {error}" for error in listing.errors]
     if len(found) > wanted.limit:
@@ -78,6 +82,11 @@ def list_consumer_groups(context: ToolContext, wanted: GroupFilter) -> GroupList
             "Raise limit, or filter by topic or states."
         )
     shown = found[: wanted.limit]
+    if wide := [group.group for group in shown if len(group.topics) > TOPICS_SHOWN]:
+        warnings.append(
+            f"Only the first {TOPICS_SHOWN} topics are shown for {listed(wide)}. "
+            "describe_consumer_group has the rest."
+        )
     result = GroupList(groups=shown, count=len(found), group_count=len(found), warnings=warnings)
     _add_lag(result, LagStore(context.here.cluster_id))
     return result
@@ -117,9 +126,9 @@ def _add_lag(result: GroupList, store: LagStore) -> None:
         return
     result.snapshot_age_ms = store.snapshot.age_ms
     summaries = {summary.name: summary for summary in store.summaries()}
-    for listed in result.groups:
-        if (summary := summaries.get(listed.group)) and summary.total_lag is not None:
-            listed.total_lag, listed.overall_trend = summary.total_lag, summary.trend
+    for entry in result.groups:
+        if (summary := summaries.get(entry.group)) and summary.total_lag is not None:
+            entry.total_lag, entry.overall_trend = summary.total_lag, summary.trend
             if summary.error:
                 doubt = f"totalLag is partial or out of date. {summary.error}"
-                listed.error = f"{listed.error} {doubt}".strip()
+                entry.error = f"{entry.error} {doubt}".strip()

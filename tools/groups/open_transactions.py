@@ -3,14 +3,16 @@ from clusters.kafka.answers import known
 from clusters.kafka.topics import Topic, describe_topics
 from tools.batch import attempt, bulk_tool
 from tools.context import ToolContext
+from tools.cutting import cut_notice
 from tools.errors import Failure
 from tools.groups.blockages import Blockage, OpenProducer, find_blockages
-from tools.shapes import Input, Output, require
+from tools.shapes import Input, Integer, Output, amount, require
 from tools.wording import counted
 
 
 class TopicName(Input):
     topic: str
+    max_partitions: Integer = amount(100, ceiling=100_000)
 
 
 class HeldPartition(Output):
@@ -53,10 +55,19 @@ def open_transactions(
             warnings.append(
                 f"{counted(unchecked, 'partition')} could not be checked, and may be blocked."
             )
+        partitions = [_partition(number, blockage) for number, blockage in found.items()]
+        partitions.sort(key=lambda partition: -(partition.unreadable_messages or 0))
+        shown = sorted(partitions[: item.max_partitions], key=lambda each: each.partition)
+        warnings += cut_notice(
+            "partitions (those most held back)",
+            len(partitions),
+            len(shown),
+            "Raise max_partitions.",
+        )
         return TopicTransactions(
             topic=topic.name,
             blocked=bool(held),
-            partitions=[_partition(number, blockage) for number, blockage in found.items()],
+            partitions=shown,
             warnings=warnings,
         )
 

@@ -9,11 +9,13 @@ from tools.lag.models import age_ms
 from tools.lag.observations import GroupLag, PartitionLag, TopicLag
 from tools.lag.store import LagStore
 from tools.shapes import CamelOutput, Input, Integer, amount
+from tools.wording import listed
 
 
 class LagRequest(Input):
     group: str
     max_partitions: Integer = amount(200, ceiling=100_000)
+    max_topics: Integer = amount(50, ceiling=100_000)
 
 
 class PartitionFigures(CamelOutput):
@@ -102,7 +104,9 @@ def get_consumer_group_lag(context: ToolContext, request: LagRequest) -> GroupFi
     group = latest(context.here.connection, LagStore(context.here.cluster_id), request.group)
     now, partitions = group.observed_at, group.partitions
     lags = known_lags(partitions)
-    velocities = {t.name: velocity for t in group.topics if (velocity := t.velocity) is not None}
+    behind = sorted(group.topics, key=lambda topic: -(topic.lag or 0))
+    topics = sorted(behind[: request.max_topics], key=lambda topic: topic.name)
+    velocities = {t.name: velocity for t in topics if (velocity := t.velocity) is not None}
     leftovers = {topic.name for topic in group.topics if topic.leftover}
     return GroupFigures(
         group=group.name,
@@ -130,21 +134,21 @@ def get_consumer_group_lag(context: ToolContext, request: LagRequest) -> GroupFi
             )
             for at, before, after in group.transitions
         ],
-        lag_ms=[lag for topic in group.topics if (lag := _time_lag(topic, now))],
+        lag_ms=[lag for topic in topics if (lag := _time_lag(topic, now))],
         time_to_close=[
             TimeToClose(topic=topic.name, estimated_seconds=seconds)
-            for topic in group.topics
+            for topic in topics
             if (seconds := topic.time_to_close) is not None
         ],
         retention_risk=[
             RetentionRisk(topic=topic.name, percent=round(percent, 2))
-            for topic in group.topics
+            for topic in topics
             if (percent := topic.retention_percent) is not None
         ],
         snapshot_age_ms=age_ms(now),
         stale=bool(group.error and group.topics),
         partial=bool(group.errors),
-        warnings=_warnings(group, request.max_partitions),
+        warnings=_warnings(group, request),
     )
 
 
@@ -183,7 +187,7 @@ def _time_lag(topic: TopicLag, now: float) -> TimeLag | None:
     )
 
 
-def _warnings(group: GroupLag, max_partitions: int) -> list[str]:
+def _warnings(group: GroupLag, request: LagRequest) -> list[str]:
     partitions = group.partitions
     warnings = [group_warning(group)] if group.error else []
     warnings += gaps(partitions)
@@ -195,15 +199,20 @@ def _warnings(group: GroupLag, max_partitions: int) -> list[str]:
         warnings.append("A commit lies past its partition's end, so that lag of 0 is not health.")
     lagging = [topic for topic in group.topics if topic.lag]
     if compacted := [t.name for t in lagging if t.retention and t.retention.compacted]:
-        warnings.append(f"Lag is an upper bound on compacted topics: {', '.join(compacted)}.")
+        warnings.append(f"Lag is an upper bound on compacted topics: {listed(compacted)}.")
     if any(topic.lag is not None and topic.velocity is None for topic in group.topics):
         warnings.append(
             "velocity, trends, timeToClose and commitStalenessSeconds need more history: "
             f"at least {figures.MIN_SAMPLES} readings, by the collector or by calls like this one."
         )
-    if len(partitions) > max_partitions:
+    if len(partitions) > request.max_partitions:
         warnings.append(
-            f"Only the {max_partitions} worst of {len(partitions)} partitions are shown; the "
-            "totals cover them all. Raise max_partitions for the rest."
+            f"Only the {request.max_partitions} worst of {len(partitions)} partitions are shown; "
+            "the totals cover them all. Raise max_partitions for the rest."
+        )
+    if len(group.topics) > request.max_topics:
+        warnings.append(
+            f"The figures per topic cover the {request.max_topics} most behind of "
+            f"{len(group.topics)} topics. Raise max_topics for the rest."
         )
     return warnings

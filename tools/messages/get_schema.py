@@ -4,15 +4,22 @@ from clusters.codecs.decoded import BadSchema
 from clusters.codecs.registry import Registry, StoredSchema
 from tools.batch import bulk_tool, for_each
 from tools.context import ToolContext
+from tools.cutting import cut_notice
 from tools.errors import Failure, ToolError
+from tools.messages.rendering import MAX_VALUE_BYTES, cut
 from tools.messages.sending import registry_of
-from tools.shapes import Input, Integer, Output
+from tools.shapes import Input, Integer, Output, amount
 
 
 class SchemaAddress(Input):
     subject: str = ""
     version: Integer = 0
     id: Integer = 0
+
+
+class SchemaRequest(SchemaAddress):
+    max_bytes: Integer = amount(32_768, ceiling=MAX_VALUE_BYTES)
+    limit: Integer = amount(100, ceiling=100_000)
 
 
 class SubjectVersion(Output):
@@ -31,6 +38,7 @@ class RegisteredSchema(Output):
     versions: list[int] = []
     type: str
     text: str = Field(alias="schema")
+    truncated: bool = False
     references: list[SchemaReference]
     message_types: list[str] | None
     used_by: list[SubjectVersion] | None
@@ -39,7 +47,7 @@ class RegisteredSchema(Output):
 
 @bulk_tool(max_items=100)
 def get_schema(
-    context: ToolContext, items: list[SchemaAddress]
+    context: ToolContext, items: list[SchemaRequest]
 ) -> list[RegisteredSchema | Failure]:
     """Read a Schema Registry schema by subject (usually <topic>-value; latest version by default)
     or by id. Read it before produce_message: a sample may not show every field or enum value.
@@ -57,7 +65,7 @@ def find_schema(registry: Registry, subject: str, version: int, schema_id: int) 
     return registry.by_subject(subject, version)
 
 
-def _describe(registry: Registry, item: SchemaAddress) -> RegisteredSchema:
+def _describe(registry: Registry, item: SchemaRequest) -> RegisteredSchema:
     if bool(item.subject) == bool(item.id):
         raise ToolError("Give exactly one of subject and id.")
     schema = find_schema(registry, item.subject, item.version, item.id)
@@ -68,15 +76,26 @@ def _describe(registry: Registry, item: SchemaAddress) -> RegisteredSchema:
         except BadSchema as error:
             warnings.append(f"Its message types are unknown. {error}")
     users = registry.users(schema.id) if item.id else None
+    versions = registry.versions(item.subject) if item.subject else []
+    text = cut(schema.text, item.max_bytes)
+    if truncated := len(text) < len(schema.text):
+        size = len(schema.text.encode(errors="replace"))
+        warnings.append(f"schema is cut. For all of it, raise max_bytes to {size}.")
+    lists = {"versions (the newest)": versions, "message_types": message_types, "used_by": users}
+    for field, entries in lists.items():
+        warnings += cut_notice(field, len(entries or ()), item.limit, "Raise limit for the rest.")
     return RegisteredSchema(
         schema_id=schema.id,
         subject=schema.subject,
         version=schema.version,
-        versions=registry.versions(item.subject) if item.subject else [],
+        versions=versions[-item.limit :],
         type=schema.format,
-        text=schema.text,
+        text=text,
+        truncated=truncated,
         references=[SchemaReference(**each._asdict()) for each in schema.references],
-        message_types=message_types,
-        used_by=None if users is None else [SubjectVersion(subject=s, version=v) for s, v in users],
+        message_types=message_types and message_types[: item.limit],
+        used_by=None
+        if users is None
+        else [SubjectVersion(subject=s, version=v) for s, v in users[: item.limit]],
         warnings=warnings,
     )

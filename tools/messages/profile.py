@@ -10,10 +10,11 @@ from clusters.codecs.decoded import Decoded, DecodedRecord
 from clusters.codecs.documents import json_bytes
 from clusters.codecs.masks import REDACTED
 from clusters.masking import MAX_PATH_LENGTH
-from tools.messages.rendering import KEY_BYTES, cut
+from tools.messages.rendering import cut
 from tools.shapes import Output
 
 EXAMPLE_BYTES = 60
+KEY_EXAMPLE_BYTES = 512
 
 _TYPES = {str: "string", bool: "boolean", type(None): "null"}
 
@@ -88,7 +89,7 @@ def key_stats(records: Sequence[DecodedRecord]) -> KeyStats:
         absent=len(records) - len(keys),
         unique=None if hidden else len(texts),
         all_unique=None if hidden else 0 < len(texts) == len(keys),
-        examples=[cut(text, KEY_BYTES) for text in texts[:3]],
+        examples=[cut(text, KEY_EXAMPLE_BYTES) for text in texts[:3]],
     )
 
 

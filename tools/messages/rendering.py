@@ -8,10 +8,9 @@ from clusters.kafka.reading import Transaction
 from tools.shapes import Output
 
 MAX_VALUE_BYTES = 10_000_000
-# Keys and headers are cut only far past their usual sizes. A larger max_value_bytes raises each.
-KEY_BYTES = 16_384
-HEADER_BYTES = 2048
-ALL_HEADERS_BYTES = 16_384
+# Keys and headers get room in step with max_value_bytes, but never less than their usual sizes.
+_LEAST_ROOM = 512
+_KEY_ROOMS, _ALL_HEADERS_ROOMS = 2, 4
 # What listing a header takes besides its name and value.
 _HEADER_OVERHEAD = 40
 
@@ -64,8 +63,9 @@ def rendered_fields(
     headers = record.headers
     if max_value_bytes is not None:
         shown = _shortened(value, whole, max_value_bytes)
-        shown_key = _shortened(key, whole_key, max(max_value_bytes, KEY_BYTES))
-        headers = _shortened_headers(headers, max_value_bytes)
+        room = max(max_value_bytes, _LEAST_ROOM)
+        shown_key = _shortened(key, whole_key, _KEY_ROOMS * room)
+        headers = _shortened_headers(headers, room)
     fields: dict[str, Any] = {
         "partition": record.partition,
         "offset": record.offset,
@@ -106,9 +106,9 @@ def _shortened(value: Decoded, text: str, max_bytes: int) -> str:
     return cut(text, max_bytes)
 
 
-def _shortened_headers(headers: list[Header], max_value_bytes: int) -> list[Header]:
+def _shortened_headers(headers: list[Header], each: int) -> list[Header]:
     """Of too many the last are kept, since the last of a name is the one that counts."""
-    each, room = max(max_value_bytes, HEADER_BYTES), max(max_value_bytes, ALL_HEADERS_BYTES)
+    room = _ALL_HEADERS_ROOMS * each
     kept = []
     for name, value, encoding in reversed(headers):
         if room <= 0:

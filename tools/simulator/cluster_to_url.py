@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from clusters.connection import Connection
 from tools.context import ToolContext
+from tools.deadline import Deadline
 from tools.declaration import read_tool
 from tools.errors import PolicyError, ToolError
 from tools.shapes import CamelOutput, Integer, amount
@@ -13,7 +14,6 @@ from tools.simulator.drawing.draw import DEFAULT_RECORDS, Options, draw
 from tools.simulator.drawing.scene import fit
 from tools.simulator.links import free_play_link
 from tools.simulator.schemas import CamelInput, LinkOutput, link_fields
-from tools.simulator.survey.deadline import Deadline
 from tools.simulator.survey.reading import Survey
 from tools.simulator.survey.selection import Selection
 from tools.wording import listed, quoted

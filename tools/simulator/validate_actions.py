@@ -1,10 +1,13 @@
+import json
 import re
+from bisect import bisect
+from itertools import accumulate
 from urllib.parse import unquote_plus
 
 from tools.context import ToolContext
 from tools.declaration import read_tool
 from tools.errors import ToolError
-from tools.shapes import CamelOutput
+from tools.shapes import CamelOutput, Integer, amount
 from tools.simulator.grammar.compression import COMPRESSION_THRESHOLD, PREFIX, expand
 from tools.simulator.grammar.log import MAX_ACTIONS, Reading, read_log, write_log
 from tools.simulator.grammar.parts import Action
@@ -12,15 +15,15 @@ from tools.simulator.links import actions_parameter, is_link
 from tools.simulator.schemas import CamelInput
 from tools.wording import cut
 
-# A short compressed value can expand to megabytes. Real logs stay well below these.
-MAX_LISTED_CHARACTERS = 256 * 1024
-MAX_DROPS_LISTED = 200
+MAX_DROPS_LISTED = 50
 MAX_DROP_CHARACTERS = 500
 
 
 class Arguments(CamelInput):
     actions: str
     """A whole link, or its actions value: plain, percent-encoded or compressed (~1)."""
+    # A short compressed value can expand to megabytes.
+    max_bytes: Integer = amount(40_000, ceiling=10_000_000)
 
 
 class Dropped(CamelOutput):
@@ -64,7 +67,7 @@ def validate_actions(context: ToolContext, arguments: Arguments) -> Result:
         max_url_actions=MAX_ACTIONS,
         notes=notes + _remarks(reading),
     )
-    _list_survivors(result, reading.actions)
+    _list_survivors(result, reading.actions, arguments.max_bytes)
     return result
 
 
@@ -100,14 +103,15 @@ def _remarks(reading: Reading) -> list[str]:
     return remarks
 
 
-def _list_survivors(result: Result, actions: list[Action]) -> None:
-    if sum(len(str(value)) for a in actions for value in a.values()) > MAX_LISTED_CHARACTERS:
+def _list_survivors(result: Result, actions: list[Action], max_bytes: int) -> None:
+    sizes = list(accumulate(len(json.dumps(action)) for action in actions))
+    result.entries = actions[: bisect(sizes, max_bytes)]
+    if len(result.entries) < len(actions):
         result.notes.append(
-            "entries and canonicalEncoding are left out because they would run past 256 KiB. "
-            "Check the log in smaller parts to see them."
+            f"entries shows the first {len(result.entries)} of {len(actions)}, and "
+            f"canonicalEncoding is left out. For both in full, raise maxBytes to {sizes[-1]}."
         )
         return
-    result.entries = actions
     try:
         result.canonical_encoding = write_log(actions)
     except ToolError as refusal:

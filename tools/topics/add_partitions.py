@@ -11,7 +11,7 @@ from tools.errors import ToolError
 from tools.messages.sample_messages import newest_records
 from tools.shapes import Input, Integer, amount
 from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic
-from tools.topics.readers import readers_of
+from tools.topics.readers import GroupNames, groups_cut, readers_of
 from tools.topics.survey import begin, ranges_of
 from tools.wording import counted
 from tools.writes import Preview, WriteResult, write_tool
@@ -35,7 +35,7 @@ class AddedPartitions(WriteResult):
     # None if the topic could not be sampled.
     keyed_messages: bool | None
     sampled_messages: int
-    consumer_groups: list[str] = []
+    consumer_groups: GroupNames = []
 
     def audit_facts(self) -> dict[str, Any]:
         return {
@@ -83,7 +83,8 @@ def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
             keyed_messages=keyed,
             sampled_messages=len(sample),
             consumer_groups=list(readers.commits),
-            warnings=warnings if grows else [],
+            warnings=(warnings if grows else [])
+            + groups_cut("consumer_groups", len(readers.commits)),
         ),
         summary=" ".join(
             [f"Grow topic {item.topic} from {current} to {item.partitions} partitions.", *warnings]

@@ -1,18 +1,19 @@
 from contextlib import suppress
-from typing import Any
+from typing import Annotated, Any
 
 from clusters.errors import ClusterError
 from clusters.kafka import topic_changes
 from clusters.kafka.offsets import topic_ranges
 from clusters.kafka.topics import Topic, TopicPartition
 from tools.context import ToolContext
+from tools.cutting import only_first
 from tools.errors import ToolError
 from tools.shapes import Input, Integer, Output
 from tools.topics.checks import delete_permission_warnings, find_ordinary_topic, same_topic
-from tools.topics.readers import readers_of
+from tools.topics.readers import GROUPS_SHOWN, groups_cut, readers_of
 from tools.topics.retention import cleanup_policies
 from tools.topics.survey import begin, configs_of
-from tools.wording import counted
+from tools.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut
 from tools.writes import Preview, WriteResult, write_tool
 
 
@@ -37,7 +38,7 @@ class DeletedRecords(WriteResult):
     end_offset: int
     before_offset: int
     messages_deleted: int
-    affected_groups: list[AffectedGroup]
+    affected_groups: Annotated[list[AffectedGroup], only_first(GROUPS_SHOWN)]
     resulting_start_offset: int | None = None
     would_delete: bool
     deleted: bool
@@ -67,6 +68,8 @@ def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
         for group, commits in readers.commits.items()
         if (at := commits.get(item.partition, held.end)) < item.before_offset
     ]
+    if len(affected) > LISTED_ITEMS:
+        affected.sort(key=lambda group: -group.unprocessed_lost)
     count = item.before_offset - held.start
     deletion = (
         f"Offsets {held.start} to {item.before_offset - 1} of {where} "
@@ -86,7 +89,9 @@ def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
             deleted=False,
             warnings=[
                 deletion,
-                *map(_group_warning, affected),
+                *map(_group_warning, affected[:LISTED_ITEMS]),
+                *(behind if len(affected) > LISTED_ITEMS else []),
+                *groups_cut("affected_groups (those that lose most)", len(affected)),
                 *readers.warnings,
                 *_compaction_warnings(context, topic),
                 *delete_permission_warnings(context, topic),
@@ -128,7 +133,7 @@ def delete_records(
 
 def _group_warning(affected: AffectedGroup) -> str:
     return (
-        f"Group {affected.group} will never process "
+        f"Group {cut(affected.group, LISTED_CHARACTERS)} will never process "
         f"{counted(affected.unprocessed_lost, 'message')}. It resumes at the new start only if "
         "its auto.offset.reset is earliest."
     )

@@ -13,7 +13,7 @@ from tools.topics.checks import (
     find_ordinary_topic,
     same_topic,
 )
-from tools.topics.readers import readers_of
+from tools.topics.readers import GroupNames, groups_cut, readers_of
 from tools.topics.survey import begin, ranges_of
 from tools.wording import counted
 from tools.writes import Preview, WriteResult, write_tool
@@ -28,12 +28,13 @@ class DeletedTopic(WriteResult):
     topic: str
     partitions: int
     message_count: int | None
-    consumer_groups: list[str] = []
+    consumer_groups: GroupNames = []
     deleted: bool
     would_delete: bool
 
     def audit_facts(self) -> dict[str, Any]:
-        return self.model_dump(include={"partitions", "message_count", "consumer_groups"})
+        facts = ("partitions", "message_count", "consumer_groups")
+        return {name: getattr(self, name) for name in facts}
 
 
 def preview(context: ToolContext, item: TopicToDelete) -> Preview[DeletedTopic]:
@@ -67,7 +68,7 @@ def preview(context: ToolContext, item: TopicToDelete) -> Preview[DeletedTopic]:
             consumer_groups=list(readers.commits),
             deleted=False,
             would_delete=True,
-            warnings=losses + refusals,
+            warnings=losses + refusals + groups_cut("consumer_groups", len(readers.commits)),
         ),
         summary=" ".join([f"Delete topic {topic.name}.", *(losses or ["It is empty."])]),
         blocker=f"The topic {holds}, so deleting it needs acknowledge_data_loss=true."

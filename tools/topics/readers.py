@@ -1,11 +1,16 @@
 """The consumer groups that a change to a topic touches."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
 from clusters.kafka.commits import commits_on
 from tools.context import ToolContext
+from tools.cutting import cut_notice, only_first
+from tools.wording import listed
 
-NAMES_IN_A_SENTENCE = 10
+GROUPS_SHOWN = 100
+
+GroupNames = Annotated[list[str], only_first(GROUPS_SHOWN)]
 
 
 @dataclass(frozen=True)
@@ -16,9 +21,11 @@ class Readers:
 
     @property
     def names(self) -> str:
-        shown = list(self.commits)[:NAMES_IN_A_SENTENCE]
-        more = len(self.commits) - len(shown)
-        return ", ".join(shown) + (f" and {more} more" if more else "")
+        return listed(self.commits)
+
+
+def groups_cut(field: str, total: int) -> list[str]:
+    return cut_notice(field, total, GROUPS_SHOWN, "list_consumer_groups with topic has them all.")
 
 
 def readers_of(context: ToolContext, topic: str) -> Readers:

@@ -119,9 +119,14 @@ def test_codes_that_are_not_checked_are_not_called_wrong(agent):
     assert "may load" in result["notes"][0]
 
 
-def test_a_full_log_is_listed_whole_and_the_excess_is_counted(agent):
+def test_a_full_log_is_listed_whole_on_request_and_the_excess_is_counted(agent):
     log = ",".join(f"P:p1:orders:key-{at}:v=value-{at}@{at}" for at in range(2005))
-    result = agent.call("validate_actions", actions=compress(log))
+    short = agent.call("validate_actions", actions=compress(log))
+    needed = int(re.search(r"maxBytes to (\d+)", short["notes"][-1])[1])
+
+    result = agent.call("validate_actions", actions=compress(log), maxBytes=needed)
+
+    assert short["entries"] == result["entries"][: len(short["entries"])] != result["entries"]
     assert (len(result["entries"]), result["truncatedCount"]) == (2000, 5)
     assert "leaves out 5" in result["notes"][0]
 

@@ -15,9 +15,9 @@ from clusters.kafka.configs import topic_configs
 from clusters.kafka.groups import describe_groups, list_groups
 from clusters.kafka.offsets import OffsetRange, offset_ranges
 from clusters.kafka.transactions import describe_producers
+from tools.deadline import Deadline
 from tools.errors import ToolError
 from tools.simulator.drawing.snapshot import Group, Member, Partition, Producer, Snapshot, Topic
-from tools.simulator.survey.deadline import Deadline
 from tools.simulator.survey.selection import Selection
 from tools.wording import listed
 

@@ -8,8 +8,8 @@ import re2
 
 from clusters.errors import ClusterError, NotFound
 from clusters.kafka.topics import Topic
+from tools.deadline import Deadline
 from tools.errors import ToolError
-from tools.simulator.survey.deadline import Deadline
 from tools.wording import QUOTED_CHARACTERS, cut, listed, quoted
 
 # RE2 takes time in proportion to the name's length times the compiled pattern's size.

@@ -1,1 +1,0 @@
-from tests.support.groups import stage  # noqa: F401
