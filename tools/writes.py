@@ -39,6 +39,8 @@ class Preview(Generic[Result]):
     blocker: str = ""
     # How much would be lost, by name. An approval is void once any of these has grown.
     stakes: Mapping[str, int] = field(default_factory=dict)
+    # What a moving target, such as "latest", stands for now. An approval is held to these.
+    pins: Mapping[str, int] = field(default_factory=dict)
 
 
 class ApprovalRef(Output):
@@ -55,6 +57,7 @@ class WriteEnvelope(Envelope[Out], Generic[Out]):
 Previews = Sequence[Preview[Any] | Failure]
 Begin = Callable[[ToolContext, Sequence[In]], None]
 Identity = Callable[[ToolContext, In], tuple[Hashable, ...]]
+Pin = Callable[[In, Mapping[str, int]], In]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +66,7 @@ class WriteTool(Tool):
     preview: Callable[[ToolContext, Any], Preview[Any]]
     apply: Callable[[ToolContext, Any, Any], WriteResult]
     begin: Begin[Any] | None
+    pin: Pin[Any] | None
     identity: Identity[Any] | None
     destination: Callable[[Any], str] | None
     destructive: bool
@@ -158,6 +162,7 @@ def write_tool(
     max_items: int,
     preview: Callable[[ToolContext, In], Plan],
     begin: Begin[In] | None = None,
+    pin: Pin[In] | None = None,
     identity: Identity[In] | None,
     destination: Callable[[In], str] | None = None,
     destructive: bool,
@@ -167,6 +172,7 @@ def write_tool(
 
     `preview` reads the broker's state and changes nothing; it runs again just before each apply.
     `begin` sees the whole batch first, so that the previews can share their requests.
+    `pin` makes the item that an approval applies, from the `pins` of the preview that was approved.
     Two items are duplicates if one's `identity` equals or begins the other's. A tool with a
     `destination` stays listed on a read-only endpoint, because the destination's policy decides.
     """
@@ -181,6 +187,7 @@ def write_tool(
             preview=preview,
             apply=apply,
             begin=begin,
+            pin=pin,
             identity=identity,
             destination=destination,
             destructive=destructive,

@@ -24,6 +24,13 @@ _HAS_MEMBERS = {
 }
 
 
+class Commit(NamedTuple):
+    # None stands for no commit.
+    offset: int | None = None
+    # Whatever the consumer stored with it. Kafka Streams keeps a task's stream time there.
+    metadata: str = ""
+
+
 class ShareProgress(NamedTuple):
     """A share group commits nothing: the broker counts what it has yet to deliver."""
 
@@ -47,8 +54,11 @@ class Committers:
         return {group: offsets for group, offsets in found.items() if offsets}
 
 
-def group_commits(connection: Connection, group: str) -> Commits:
-    return known(committed_offsets(connection, [group])[group])
+def group_commits(connection: Connection, group: str) -> dict[TopicPartition, Commit]:
+    return {
+        address: Commit(row.committed_offset, row.metadata or "")
+        for address, row in known(_fetch(connection, [group])[group]).items()
+    }
 
 
 def committed_offsets(
@@ -58,22 +68,11 @@ def committed_offsets(
 
     Kafka silently leaves out the topics that the principal may not describe.
     """
-    request_class = protocol().OffsetFetchRequest
-    # Version 8 takes many groups, and version 10 names topics by id.
-    version = min(newest_version(connection, request_class), 9)
-    question = Question(
-        request=lambda batch: request_class(
-            group_id=batch[0],
-            topics=None,
-            groups=[request_class.OffsetFetchRequestGroup(group_id=g, topics=None) for g in batch],
-            max_version=version,
-        ),
-        rows=group_rows,
-        batched=version >= 8,
-    )
     return {
-        group: row if isinstance(row, ClusterError) else _commits(connection, group, row.fields)
-        for group, row in ask_coordinators(connection, groups, question).items()
+        group: rows
+        if isinstance(rows, ClusterError)
+        else {address: row.committed_offset for address, row in rows.items()}
+        for group, rows in _fetch(connection, groups).items()
     }
 
 
@@ -122,21 +121,23 @@ def share_progress(
 
 
 def commit_offsets(
-    connection: Connection, group: str, offsets: Mapping[TopicPartition, int | None]
+    connection: Connection, group: str, commits: Mapping[TopicPartition, Commit]
 ) -> None:
-    """Commit on the group's behalf. None takes a partition's commit away."""
+    """Commit on the group's behalf. An offset of None takes a partition's commit away."""
     request_class = protocol().OffsetCommitRequest
     topic_class = request_class.OffsetCommitRequestTopic
 
     def entry(topic: str, number: int) -> Any:
-        offset = offsets[TopicPartition(topic, number)]
+        offset, metadata = commits[TopicPartition(topic, number)]
         return topic_class.OffsetCommitRequestPartition(
-            partition_index=number, committed_offset=_NO_COMMIT if offset is None else offset
+            partition_index=number,
+            committed_offset=_NO_COMMIT if offset is None else offset,
+            committed_metadata=metadata,
         )
 
     topics = [
         topic_class(name=topic, partitions=[entry(topic, number) for number in numbers])
-        for topic, numbers in by_topic(offsets).items()
+        for topic, numbers in by_topic(commits).items()
     ]
     request = request_class(group_id=group, topics=topics, max_version=8)
     need = Need("READ", "group", group)
@@ -157,13 +158,34 @@ def commit_offsets(
                 raise error
 
 
-def _commits(connection: Connection, group: str, row: Any) -> Commits | ClusterError:
+def _fetch(
+    connection: Connection, groups: Iterable[str]
+) -> dict[str, dict[TopicPartition, Any] | ClusterError]:
+    request_class = protocol().OffsetFetchRequest
+    # Version 8 takes many groups, and version 10 names topics by id.
+    version = min(newest_version(connection, request_class), 9)
+    question = Question(
+        request=lambda batch: request_class(
+            group_id=batch[0],
+            topics=None,
+            groups=[request_class.OffsetFetchRequestGroup(group_id=g, topics=None) for g in batch],
+            max_version=version,
+        ),
+        rows=group_rows,
+        batched=version >= 8,
+    )
+    return {
+        group: row if isinstance(row, ClusterError) else _rows(connection, group, row.fields)
+        for group, row in ask_coordinators(connection, groups, question).items()
+    }
+
+
+def _rows(connection: Connection, group: str, row: Any) -> dict[TopicPartition, Any] | ClusterError:
     commits, need = {}, Need("DESCRIBE", "group", group)
     for topic in row.topics:
         for partition in topic.partitions:
             if error := refusal(connection, partition, need):
                 return error
             if partition.committed_offset >= 0:
-                address = TopicPartition(topic.name, partition.partition_index)
-                commits[address] = partition.committed_offset
+                commits[TopicPartition(topic.name, partition.partition_index)] = partition
     return commits

@@ -106,7 +106,12 @@ def _apply(approval: Approval, arguments: dict[str, Any], trail: Trail) -> Envel
         assert isinstance(tool, WriteTool)
         if context.here.cluster != approval.cluster_name:
             raise PolicyError("The endpoint now serves another cluster.")
-        items = calls.validate(tool, arguments).items
+        items = [
+            tool.pin(item, seen["pins"]) if tool.pin and seen.get("pins") else item
+            for item, seen in zip(
+                calls.validate(tool, arguments).items, approval.items, strict=True
+            )
+        ]
 
         def check(index: int, fresh: Preview[Any]) -> None:
             seen = approval.items[index]

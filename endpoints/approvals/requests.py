@@ -107,6 +107,7 @@ def _seen(tool: WriteTool, context: ToolContext, item: Input, preview: Any) -> d
     return {
         "summary": preview.summary,
         "stakes": dict(preview.stakes),
+        "pins": dict(preview.pins),
         "cluster": tool.destination_of(context, item).cluster,
         "brokers": brokers_of(tool, context, item),
     }

@@ -11,6 +11,7 @@ from audit.models import AuditRecord
 from endpoints.approvals.decisions import LONGEST_APPLY, CannotDecide, approve, reject
 from endpoints.models import Approval
 from tests.support.agent import CallFailed
+from tests.support.groups import commit, commits_of, fill
 from tests.support.rows import add_cluster, add_endpoint, add_user, unique
 from tests.support.waiting import wait_until
 from tests.support.writes import WRITE_TOOLS, Scene
@@ -173,6 +174,35 @@ def test_nothing_is_applied_if_any_item_would_now_destroy_more(agent, approver, 
 
     assert "more than the approver saw" in follow(agent, approval)["error"]
     assert topics.admin.list_topics(timeout=30).topics.keys() >= {same, grown}
+
+
+@pytest.mark.parametrize("goal", [{"position": "latest"}, {"timestamp": "2200-01-01T00:00:00Z"}])
+def test_a_move_to_the_end_of_a_busy_topic_skips_only_what_the_approver_saw(
+    agent, approver, topics, goal
+):
+    topic = fill(topics, [5, 5])
+    group = commit(topics, topic, {0: 1, 1: 1})
+    approval = ask(agent, "commit_offset", {"topic": topic, "group": group, **goal})
+    topics.produce(topic, [{"value": "new", "partition": 0}])
+
+    approve(approval, approver)
+
+    assert commits_of(topics, group) == {(topic, 0): 5, (topic, 1): 5}
+    result = follow(agent, approval)["result"]["results"][0]["result"]
+    assert result["skipped_messages"] == 8
+    assert "not skipped" in result["partitions"][0]["note"]
+
+
+def test_a_group_that_has_since_read_past_the_approved_end_is_not_rewound(agent, approver, topics):
+    topic = fill(topics, [5])
+    group = commit(topics, topic, {0: 1})
+    approval = ask(agent, "commit_offset", {"topic": topic, "group": group, "position": "latest"})
+    topics.produce(topic, ["new"])
+    commit(topics, topic, {0: 6}, group)
+
+    approve(approval, approver)
+
+    assert (approval.state, commits_of(topics, group)) == ("not_applied", {(topic, 0): 6})
 
 
 def test_a_copy_is_not_applied_once_its_source_has_other_brokers(connect, kafka, approver, topics):

@@ -1,9 +1,10 @@
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError
-from clusters.kafka.commits import commit_offsets, group_commits
+from clusters.kafka.commits import Commit, commit_offsets, group_commits
 from clusters.kafka.groups import describe_group
 from clusters.kafka.offsets import OffsetRange, topic_offsets_at, topic_ranges
 from clusters.kafka.topics import TopicPartition
@@ -15,6 +16,8 @@ from tools.shapes import Input, Integer, Output, TimeText, parse_time, require
 from tools.writes import Preview, WriteResult, write_tool
 
 MAX_ITEMS = 100
+# The protocol's limit. A broker's own is offset.metadata.max.bytes.
+LONGEST_METADATA = 32_767
 POSITIONS = ("earliest", "latest", UNCOMMITTED)
 
 
@@ -28,7 +31,15 @@ class OffsetChange(Input):
     timestamp: TimeText | None = None
     position: str | None = None
     """earliest, latest, or uncommitted to remove the commit."""
+    metadata: str | None = None
+    """Stored with offset, as in undo."""
     allow_active_members: bool = False
+
+
+class ApprovedChange(OffsetChange):
+    """It goes no further than each partition's end as the approver saw it."""
+
+    ends: Mapping[int, int]
 
 
 class MovedPartition(Output):
@@ -66,7 +77,7 @@ class CommittedOffsets(WriteResult):
 
 @dataclass(frozen=True, kw_only=True)
 class Plan(Preview[CommittedOffsets]):
-    targets: dict[TopicPartition, int | None]
+    targets: dict[TopicPartition, Commit]
 
 
 def _preview(context: ToolContext, item: OffsetChange) -> Plan:
@@ -78,7 +89,11 @@ def _preview(context: ToolContext, item: OffsetChange) -> Plan:
             f"Group {group.name!r} is a {group.protocol_type} group: it has no commits."
         )
     moves = _moves(connection, item)
-    targets = {TopicPartition(item.topic, m.partition): m.target for m in moves if m.changes}
+    targets = {
+        TopicPartition(item.topic, m.partition): Commit(m.target, m.new_metadata or "")
+        for m in moves
+        if m.changes
+    }
     warnings = consequences(moves, MAX_ITEMS)
     summary = " ".join([f"Move group {group.name} on {_scope(item)} to {_goal(item)}.", *warnings])
     blocker = ""
@@ -113,6 +128,11 @@ def _preview(context: ToolContext, item: OffsetChange) -> Plan:
             "skipped messages": result.skipped_messages,
             "replayed messages": result.replayed_messages,
         },
+        pins={
+            str(m.partition): m.log.end
+            for m in moves
+            if m.target is not None and item.offset is None
+        },
         targets=targets,
     )
 
@@ -120,6 +140,7 @@ def _preview(context: ToolContext, item: OffsetChange) -> Plan:
 @write_tool(
     max_items=MAX_ITEMS,
     preview=_preview,
+    pin=lambda item, ends: ApprovedChange.model_validate(dict(item, ends=ends)),
     identity=lambda _, item: (
         (item.group, item.topic)
         if item.partition is None
@@ -142,9 +163,8 @@ def commit_offset(context: ToolContext, item: OffsetChange, plan: Plan) -> Commi
         result.warnings.append(f"Kafka accepted the commit, but it could not be read back. {error}")
         return result
     for moved in result.partitions:
-        moved.resulting_offset = or_minus_one(
-            after.get(TopicPartition(item.topic, moved.partition))
-        )
+        commit = after.get(TopicPartition(item.topic, moved.partition), Commit())
+        moved.resulting_offset = or_minus_one(commit.offset)
     return result
 
 
@@ -158,6 +178,10 @@ def _check(item: OffsetChange) -> None:
         raise ToolError("Give exactly one of offset, timestamp and position.")
     if item.offset is not None and item.partition is None:
         raise ToolError("offset needs a partition: each partition numbers its own records.")
+    if item.metadata and item.offset is None:
+        raise ToolError("metadata needs an offset: it describes one partition's commit.")
+    if len((item.metadata or "").encode()) > LONGEST_METADATA:
+        raise ToolError(f"metadata cannot be longer than {LONGEST_METADATA:,} bytes.")
     if item.position and item.position not in POSITIONS:
         raise ToolError(f"position must be one of {', '.join(POSITIONS)}, in lower case.")
 
@@ -169,15 +193,19 @@ def _moves(connection: Connection, item: OffsetChange) -> list[Move]:
         connection, item.topic, None if item.partition is None else [item.partition]
     )
     firsts = topic_offsets_at(connection, item.topic, logs, moment) if moment else {}
+    ends = item.ends if isinstance(item, ApprovedChange) else {}
 
     def move(number: int, log: OffsetRange) -> Move:
-        committed = commits.get(TopicPartition(item.topic, number))
-        if moment and firsts[number] is None:
-            note = "No record is that late, so the target is the partition's end."
-            return Move(number, log, committed, log.end, note)
-        return Move(number, log, committed, firsts[number] if moment else _target(item, log))
+        target, note = firsts[number] if moment else _target(item, log), ""
+        if moment and target is None:
+            target, note = log.end, "No record is that late, so the target is the partition's end."
+        if ends and target is not None and target > (end := max(ends[number], log.start)):
+            target, note = end, "Messages written since the approval was asked for are not skipped."
+        old = commits.get(TopicPartition(item.topic, number), Commit())
+        new_metadata = None if item.offset is None else item.metadata
+        return Move(number, log, old.offset, target, note, old.metadata, new_metadata)
 
-    return [move(number, log) for number, log in logs.items()]
+    return [move(number, log) for number, log in logs.items() if not ends or number in ends]
 
 
 def _target(item: OffsetChange, log: OffsetRange) -> int | None:
@@ -197,7 +225,8 @@ def _scope(item: OffsetChange) -> str:
 
 
 def _goal(item: OffsetChange) -> str:
-    return item.position or item.timestamp or f"offset {item.offset}"
+    offset = f"offset {item.offset}" + (", with metadata" if item.metadata else "")
+    return item.position or item.timestamp or offset
 
 
 def _partition(move: Move) -> MovedPartition:

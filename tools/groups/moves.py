@@ -18,6 +18,9 @@ class Move:
     # None takes the commit away.
     target: int | None
     note: str = ""
+    old_metadata: str = ""
+    # If none is given, the old goes with the old offset, to which it belongs.
+    new_metadata: str | None = None
 
     @property
     def current(self) -> int:
@@ -25,7 +28,7 @@ class Move:
 
     @property
     def changes(self) -> bool:
-        return self.target != self.committed
+        return self.target != self.committed or self.new_metadata not in (None, self.old_metadata)
 
     @property
     def resumes_at(self) -> int:
@@ -47,6 +50,7 @@ class UndoItem(Output):
     partition: int
     offset: int | None = None
     position: str = ""
+    metadata: str | None = None
 
 
 class Undo(Output):
@@ -58,7 +62,13 @@ def undo(topic: str, group: str, moves: Sequence[Move]) -> Undo | None:
     items = [
         UndoItem(topic=topic, group=group, partition=move.partition, position=UNCOMMITTED)
         if move.committed is None
-        else UndoItem(topic=topic, group=group, partition=move.partition, offset=move.resumes_at)
+        else UndoItem(
+            topic=topic,
+            group=group,
+            partition=move.partition,
+            offset=move.resumes_at,
+            metadata=move.old_metadata if move.old_metadata or move.new_metadata else None,
+        )
         for move in moves
         if move.changes
     ]
@@ -76,6 +86,11 @@ def consequences(moves: Sequence[Move], max_items: int) -> list[str]:
         warnings.append(
             "Without a commit, auto.offset.reset decides where the group resumes, "
             "so it may skip or repeat all that the partition holds."
+        )
+    if replaced := sum(move.old_metadata not in ("", move.new_metadata) for move in changed):
+        warnings.append(
+            f"The metadata of {counted(replaced, 'commit')} goes too, in which Kafka Streams and "
+            "others keep state. undo restores it."
         )
     if any(move.current != move.resumes_at for move in changed):
         warnings.append(

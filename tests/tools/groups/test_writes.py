@@ -1,7 +1,9 @@
 import json
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition
 
 from tests.support.agent import CallFailed, ItemFailed
 from tests.support.groups import (
@@ -46,6 +48,43 @@ def test_undo_restores_commits_and_their_absence(agent, topics, topic):
 
     assert agent.call("commit_offset", **done["undo"])["applied"] == 2
     assert commits_of(topics, group) == {(topic, 1): 6}
+
+
+def metadata_of(kafka, group):
+    """Not with confluent-kafka, which adds a byte to the text."""
+    with closing(KafkaAdminClient(bootstrap_servers=kafka.brokers)) as admin:
+        return {at: one.metadata for at, one in admin.list_group_offsets(group)[group].items()}
+
+
+def test_undo_restores_the_metadata_that_a_move_clears(agent, kafka, topics, topic):
+    group = commit(topics, topic, {0: 0})
+    with closing(KafkaAdminClient(bootstrap_servers=kafka.brokers)) as admin:
+        staged = {
+            TopicPartition(topic, n): OffsetAndMetadata(at, "AgAAAZé=")
+            for n, at in enumerate([4, 10])
+        }
+        admin.alter_group_offsets(group, staged)
+
+    done = agent.one("commit_offset", confirm=True, topic=topic, group=group, position="latest")
+    assert metadata_of(kafka, group) == {(topic, 0): "", (topic, 1): "AgAAAZé="}
+    assert "metadata of 1 commit" in done["warnings"][1]
+
+    agent.call("commit_offset", **done["undo"])
+    assert commits_of(topics, group) == {(topic, 0): 4, (topic, 1): 10}
+    assert set(metadata_of(kafka, group).values()) == {"AgAAAZé="}
+
+
+def test_a_change_of_metadata_alone_is_applied_and_can_be_undone(agent, kafka, topics, topic):
+    group = commit(topics, topic, {0: 4})
+    item = {"topic": topic, "group": group, "partition": 0, "offset": 4, "confirm": True}
+
+    done = agent.one("commit_offset", metadata="state", **item)
+    assert metadata_of(kafka, group) == {(topic, 0): "state"}
+    with pytest.raises(ItemFailed, match="OFFSET_METADATA_TOO_LARGE"):
+        agent.one("commit_offset", metadata="x" * 5000, **item)
+
+    agent.call("commit_offset", **done["undo"])
+    assert metadata_of(kafka, group) == {(topic, 0): ""}
 
 
 def test_a_time_goes_to_the_first_record_at_or_after_it_or_else_the_end(agent, topics):
@@ -98,6 +137,8 @@ def test_records_that_are_already_gone_do_not_count_as_skipped(agent, topics):
         ({}, "exactly one"),
         ({"partition": 0, "offset": 0, "position": "latest"}, "exactly one"),
         ({"offset": 3}, "needs a partition"),
+        ({"position": "latest", "metadata": "m"}, "needs an offset"),
+        ({"partition": 0, "offset": 0, "metadata": "é" * 20_000}, "32,767 bytes"),
         ({"partition": 0, "offset": 11}, "between 0 and 10"),
         ({"partition": 0, "offset": -1}, "between 0 and 10"),
         ({"partition": 2, "position": "latest"}, "Partition 2 .* does not exist"),
