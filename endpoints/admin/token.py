@@ -53,6 +53,7 @@ class AccessTokenAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             # Saving every field could undo a revocation made since the row was read.
             obj.save(update_fields=["name", "expires_at"])
         else:
+            obj.issued_by = request.user
             obj.secret = obj.issue(form.cleaned_data["endpoints"], by=request.user.get_username())
 
     def response_add(self, request: HttpRequest, obj: Any, *args: Any, **kwargs: Any) -> Any:
@@ -76,6 +77,8 @@ class AccessTokenAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return ", ".join(endpoint.name for endpoint in token.endpoints.all())
 
     def made_by(self, token: AccessToken) -> str:
+        if token.issued_by:
+            return f"{token.issued_by}, who therefore cannot approve its writes"
         return "Its owner, so it needs their grant" if token.self_issued else "An operator"
 
     def status(self, token: AccessToken) -> str:

@@ -13,7 +13,7 @@ from clusters.secrets import UnreadableSecret
 from endpoints import calls
 from endpoints.approvals.requests import brokers_of, record_step
 from endpoints.context import CallContext
-from endpoints.models import Approval
+from endpoints.models import AccessToken, Approval
 from endpoints.trail import Trail
 from tools.batch import Envelope
 from tools.context import Caller
@@ -35,6 +35,11 @@ def check_may_decide(approval: Approval, approver: User) -> None:
         raise CannotDecide("Only a member of Approvers can decide this.")
     if approver.pk == approval.caller["user_id"] or approver.username == approval.requester:
         raise CannotDecide("You asked for this, so someone else must decide it.")
+    # Whoever made a token has seen its secret, and could have sent the request.
+    if AccessToken.objects.filter(pk=approval.caller["token_id"], issued_by=approver).exists():
+        raise CannotDecide(
+            "You made the token that asked for this, so someone else must decide it."
+        )
 
 
 def reject(approval: Approval, approver: User, reason: str) -> None:

@@ -8,8 +8,9 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from audit.models import Kind, Outcome
-from audit.recorder import record_event, storable
+from audit.flood import record_refusal
+from audit.models import AuditRecord, Kind, Outcome
+from audit.recorder import Subjects, record_event, storable
 from audit.targets import Target, summarize
 from endpoints.models import Approval
 from endpoints.trail import identity_fields
@@ -83,19 +84,36 @@ def reference_to(approval: Approval, caller: Caller) -> ApprovalRef:
 
 
 def record_step(approval: Approval, event: str, outcome: Outcome = Outcome.OK) -> None:
-    targets = [Target(**item["target"]) for item in approval.items]
+    subjects, fields = _about(approval, reason=approval.reason)
+    fields |= identity_fields(Caller(**approval.caller))
     record_event(
-        Kind.APPROVAL,
-        event,
-        [subject for target in targets for subject in target.subjects()],
-        outcome=outcome,
-        endpoint=approval.endpoint_name,
-        cluster=approval.cluster_name,
-        approver=approval.approver,
-        targets=summarize(targets),
-        details={"approval": str(approval.pk), "tool": approval.tool, "reason": approval.reason},
-        **identity_fields(Caller(**approval.caller)),
+        Kind.APPROVAL, event, subjects, outcome=outcome, approver=approval.approver, **fields
     )
+
+
+def record_refused_decision(
+    approval: Approval, decision: str, error: str, visitor: dict[str, Any]
+) -> None:
+    """Under the name of whoever tried to decide."""
+    subjects, fields = _about(approval, requester=approval.requester, decision=decision[:20])
+    record = AuditRecord(
+        kind=Kind.APPROVAL,
+        action="decision refused",
+        outcome=Outcome.DENIED,
+        error=error,
+        **fields | visitor,
+    )
+    record_refusal(record, record.user, subjects)
+
+
+def _about(approval: Approval, **details: str) -> tuple[Subjects, dict[str, Any]]:
+    targets = [Target(**item["target"]) for item in approval.items]
+    return [subject for target in targets for subject in target.subjects()], {
+        "endpoint": approval.endpoint_name,
+        "cluster": approval.cluster_name,
+        "targets": summarize(targets),
+        "details": {"approval": str(approval.pk), "tool": approval.tool, **details},
+    }
 
 
 def _seen(tool: WriteTool, context: ToolContext, item: Input, preview: Any) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def admit(request: Request, request_id: str, message: Peek, body_size: int) -> A
                 f"The body is over {settings.MAX_BODY_BYTES} bytes (KAFKA_MCP_MAX_BODY_BYTES).",
             )
         if message.fault:
-            raise Refused(HTTPStatus.BAD_REQUEST, f"The body is not valid JSON: {message.fault}.")
+            raise Refused(HTTPStatus.BAD_REQUEST, message.fault)
     except Refused as refusal:
         _record(refusal, caller, endpoint, message)
         raise

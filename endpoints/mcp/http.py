@@ -60,7 +60,7 @@ async def _serve(scope: Scope, receive: Receive, send: Send) -> None:
     except ClientDisconnect:
         return
     except Refused as refusal:
-        await _refusal_response(refusal)(scope, receive, send_with_headers)
+        await _refusal_response(refusal, message)(scope, receive, send_with_headers)
         return
     caller = admitted.caller
     if message.method == "initialize":
@@ -93,8 +93,9 @@ async def _admit(request: Request, request_id: str, message: Peek, body_size: in
         raise Refused(HTTPStatus.SERVICE_UNAVAILABLE, str(failure)) from None
 
 
-def _refusal_response(refusal: Refused) -> Response:
-    code = types.PARSE_ERROR if refusal.status == HTTPStatus.BAD_REQUEST else types.INVALID_REQUEST
+def _refusal_response(refusal: Refused, message: Peek) -> Response:
+    unparsed = refusal.status == HTTPStatus.BAD_REQUEST and not message.method
+    code = types.PARSE_ERROR if unparsed else types.INVALID_REQUEST
     error = {"code": code, "message": str(refusal)}
     return JSONResponse(
         {"jsonrpc": "2.0", "id": None, "error": error},

@@ -5,21 +5,37 @@ from typing import Any, Self
 
 from pydantic_core import from_json
 
+from endpoints.trail import MOST_TARGETS
+
+BATCH = "JSON-RPC batch"
+
 
 @dataclass(frozen=True)
 class Peek:
     method: str = ""
     params: dict[str, Any] = field(default_factory=dict)
-    # Why it is not JSON: a cause and a position, never the text.
+    # Why it cannot be served at all. It never quotes the text.
     fault: str = ""
 
     @classmethod
     def at(cls, body: bytes) -> Self:
         try:
-            message = _object(from_json(body))
+            return cls.of(from_json(body))
         except ValueError as error:
-            return cls(fault=str(error))
-        return cls(str(message.get("method", "")), _object(message.get("params")))
+            return cls(fault=f"The body is not valid JSON: {error}.")
+
+    @classmethod
+    def of(cls, message: Any) -> Self:
+        if not isinstance(message, list):
+            message = _object(message)
+            return cls(str(message.get("method", "")), _object(message.get("params")))
+        calls = [cls.of(_object(one)) for one in message[:MOST_TARGETS]]
+        tools = ", ".join(dict.fromkeys(call.tool[:64] for call in calls if call.tool))
+        return cls(
+            BATCH,
+            {"arguments": {"items": [item for call in calls for item in call._items]}},
+            f"MCP has no JSON-RPC batches: send one request at a time. Nothing was done ({tools}).",
+        )
 
     @property
     def tool(self) -> str:
@@ -29,6 +45,11 @@ class Peek:
     @property
     def arguments(self) -> Any:
         return self.params.get("arguments") or {}
+
+    @property
+    def _items(self) -> list[Any]:
+        items = _object(self.arguments).get("items")
+        return items if isinstance(items, list) else [self.arguments]
 
     @property
     def wants_progress(self) -> bool:

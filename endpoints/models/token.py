@@ -36,6 +36,10 @@ class AccessToken(models.Model):
     digest = models.CharField(max_length=64, unique=True, blank=True, editable=False)
     # Made by its owner under a grant, and so valid only as long as that grant.
     self_issued = models.BooleanField(default=False, editable=False)
+    # The operator who made it in the admin.
+    issued_by = models.ForeignKey(
+        User, models.SET_NULL, null=True, blank=True, editable=False, related_name="+"
+    )
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True, blank=True, help_text="Leave empty for never.")
     revoked_at = models.DateTimeField(null=True, blank=True, editable=False)

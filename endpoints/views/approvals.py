@@ -1,6 +1,7 @@
 """Approvers see what was asked for and decide. A requester can follow their own request."""
 
 import json
+from itertools import chain
 from typing import Any, cast
 from uuid import UUID
 
@@ -15,9 +16,10 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 
 from audit.targets import Target
-from audit.visitors import page_for
+from audit.visitors import page_for, visitor_fields
 from clusters.secrets import UnreadableSecret
 from endpoints.approvals import decisions
+from endpoints.approvals.requests import record_refused_decision
 from endpoints.models import Approval
 
 PERMISSION = "endpoints.decide_approval"
@@ -52,6 +54,8 @@ def approval_list(request: HttpRequest) -> HttpResponse:
 def approval_detail(request: HttpRequest, pk: UUID) -> HttpResponse:
     user = cast(User, request.user)
     if not (user.has_perm(PERMISSION) or Approval.objects.filter(pk=pk, caller__user_id=user.pk)):
+        if request.method == "POST" and (approval := Approval.objects.filter(pk=pk).first()):
+            _record_refusal(request, approval, _obstacle(approval, user))
         raise PermissionDenied
     decisions.expire_overdue()
     approval = get_object_or_404(Approval, pk=pk)
@@ -62,6 +66,8 @@ def approval_detail(request: HttpRequest, pk: UUID) -> HttpResponse:
             return redirect("approvals:detail", pk)
         except decisions.CannotDecide as refusal:
             form.add_error(None, str(refusal))
+    if form.errors:
+        _record_refusal(request, approval, " ".join(chain(*form.errors.values())))
     try:
         asked, unreadable = approval.request(), ""
     except UnreadableSecret as error:
@@ -88,6 +94,11 @@ def _decide(approval: Approval, user: User, decision: str | None, reason: str) -
         decisions.reject(approval, user, reason)
     else:
         raise decisions.CannotDecide("Choose Approve or Reject.")
+
+
+def _record_refusal(request: HttpRequest, approval: Approval, error: str) -> None:
+    decision = request.POST.get("decision", "")
+    record_refused_decision(approval, decision, error, visitor_fields(request))
 
 
 def _obstacle(approval: Approval, user: User) -> str:

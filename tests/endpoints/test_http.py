@@ -195,6 +195,23 @@ def test_a_body_that_is_not_json_is_refused_with_its_cause_and_audited(server, c
     assert "secret" not in record.error
 
 
+def test_a_json_rpc_batch_is_refused_and_audited_with_all_its_targets(connect):
+    agent = connect()
+    calls = [
+        {"name": "delete_topic", "arguments": {"items": [{"topic": "a"}], "confirm": True}},
+        {"name": "search_messages", "arguments": {"topic": "b", "script": "secret"}},
+    ]
+    batch = [{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call} for call in calls]
+
+    with http_client(headers=bearer(agent.secret)) as http:
+        response = http.post(agent.url, json=[*batch, 7, [[]]])
+
+    assert (response.status_code, response.json()["error"]["code"]) == (400, -32600)
+    record = calls_on(agent.endpoint).get()
+    assert (record.action, record.outcome, record.targets) == ("JSON-RPC batch", "error", "a, b")
+    assert record.error.endswith("Nothing was done (delete_topic, search_messages).")
+
+
 @pytest.mark.parametrize(
     ("path", "status"),
     [

@@ -1,12 +1,17 @@
 import html
+import re
 from types import SimpleNamespace
 
 import pytest
 from django.test import Client
 from django.utils import timezone
 
+from audit import flood
+from audit.models import AuditRecord
 from clusters.secrets import Secret
 from endpoints.models import Approval
+from tests.support.agent import Agent
+from tests.support.rows import add_user
 from tests.support.visitors import MARKUP, logged_in, visitor
 
 
@@ -95,6 +100,48 @@ def test_an_approver_is_told_why_their_own_request_has_no_buttons(connect, appro
     page = approver.get(f"/approvals/{asked['approval']['id']}/").text
     assert "someone else must decide it" in page
     assert "Approve and apply" not in page
+
+
+def test_nobody_approves_the_writes_of_a_token_that_they_made(server, agent, approver, topics):
+    both, topic = visitor("Operators", "Approvers"), topics.create()
+    form = {"name": "borrowed", "user": add_user().pk, "endpoints": [agent.endpoint.pk]}
+    secret = re.search(r"kmcp_\w{64}", both.post("/admin/endpoints/accesstoken/add/", form).text)[0]
+    with Agent.over_http(agent.url, secret) as borrowed:
+        items = [{"topic": topic, "value": "x"}]
+        url = borrowed.call("produce_message", items=items, confirm=True)["approval"]["url"]
+    path = url.removeprefix(server.url)
+
+    assert "You made the token" in both.post(path, {"decision": "approve"}).text
+    assert topics.read(topic) == []
+    approver.post(path, {"decision": "approve"})
+    assert len(topics.read(topic)) == 1
+
+
+def refusals_of(person):
+    return AuditRecord.objects.filter(action="decision refused", user=person.user.username)
+
+
+def test_each_refused_decision_is_audited_under_the_name_of_who_tried(ask, agent, topic):
+    asked, outsider, late = ask(), visitor("Operators"), visitor("Approvers")
+    requester = logged_in(agent.token.user)
+    outsider.get(asked.url)
+    late.post(asked.url, {"decision": "reject", "reason": "No."})
+
+    for person, error in ((outsider, "Only a"), (requester, "Only a"), (late, "no longer waiting")):
+        person.post(asked.url, {"decision": "approve"})
+        record = refusals_of(person).get(details__approval=str(asked.rows.get().pk))
+        assert (record.outcome, record.targets, error in record.error) == ("denied", topic, True)
+        assert record.details["decision"] == "approve"
+
+
+def test_refused_decisions_cannot_fill_the_table(ask, monkeypatch):
+    monkeypatch.setattr(flood, "BURST", 3)
+    asked, outsider = ask(), visitor()
+
+    for _ in range(6):
+        outsider.post(asked.url, {"decision": "approve"})
+
+    assert refusals_of(outsider).count() == 3
 
 
 def test_an_overdue_request_shows_as_expired(ask, approver):
