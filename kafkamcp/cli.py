@@ -9,6 +9,7 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+from kafkamcp import __version__
 from kafkamcp.config.files import find_config_file
 from kafkamcp.throwaway import use_free_address, use_throwaway_data
 
@@ -22,6 +23,7 @@ subcommands (each has its own --help):
   beat              schedule periodic work, once per scaled-out installation
   secrets rotate    encrypt stored secrets again with the current key
   createsuperuser   add a login for the admin
+  changepassword    set a login's password
   help              list every management command
 """
 
@@ -43,6 +45,10 @@ def main() -> None:
         execute_from_command_line(["kafka-mcp", *arguments])
     except ImproperlyConfigured as error:
         sys.exit(f"kafka-mcp: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"kafka-mcp: Cannot use {error.filename}: {error.strerror}.")
 
 
 def _choose_config_file(arguments: list[str]) -> list[str]:
@@ -65,6 +71,7 @@ def _command_for_flags(flags: list[str]) -> list[str]:
         epilog=SUBCOMMANDS,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    parser.add_argument("--version", action="version", version=__version__)
     parser.add_argument(
         "--server",
         nargs="?",
@@ -74,7 +81,10 @@ def _command_for_flags(flags: list[str]) -> list[str]:
         help="serve the admin, the audit page and every endpoint over HTTP",
     )
     parser.add_argument(
-        "--endpoint", default="", metavar="NAME", help="the endpoint to serve over stdio"
+        "--endpoint",
+        default="",
+        metavar="NAME",
+        help="the one to serve over stdio; --server ignores it",
     )
     options = parser.parse_args(flags)
     return ["serve"] if options.server == "true" else ["stdio", f"--endpoint={options.endpoint}"]

@@ -3,7 +3,8 @@
 import hashlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO
 
 from django.conf import settings
@@ -45,6 +46,10 @@ def prepare(*, serving: bool = False, load_config: bool = True) -> None:
 
 
 def _migrate() -> None:
+    if connection.vendor == "sqlite":
+        # It holds sessions and search results, and its folder may be open to other users.
+        with suppress(FileExistsError):
+            Path(connection.settings_dict["NAME"]).touch(0o600, exist_ok=False)
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         call_command("migrate", verbosity=0, interactive=False)

@@ -10,6 +10,7 @@ import psutil
 import pytest
 import yaml
 
+from kafkamcp import __version__
 from tests.support.agent import Agent, http_client, post_call
 from tests.support.processes import all_gone
 from tests.support.server import KAFKA_MCP, Server, environment, run
@@ -149,7 +150,9 @@ def test_a_file_and_a_printed_token_are_enough_to_serve_http(variables, tmp_path
         assert http.get(f"{base}/static/admin/css/base.css").is_success
         assert http.get(f"{base}/admin/", follow_redirects=True).is_success
         assert "kafka-mcp createsuperuser" in server.log
-        assert (tmp_path / "secret-key").stat().st_mode & 0o777 == 0o600
+        assert f"Data:  {tmp_path}" in server.log
+        for name in ("secret-key", "kafkamcp.sqlite3", "kafkamcp.sqlite3-wal"):
+            assert (tmp_path / name).stat().st_mode & 0o777 == 0o600, name
 
         overridden = {"KAFKA_MCP_ENDPOINTS_RO_READ_ONLY": "false"}
         second = run(tmp_path, "--endpoint=ro", check=False, **variables, **overridden)
@@ -180,3 +183,19 @@ def test_a_bad_variable_is_named(tmp_path):
     finished = run(tmp_path, "--server", check=False, KAFKA_MCP_DEBUG="maybe")
 
     assert finished.stderr == "kafka-mcp: KAFKA_MCP_DEBUG must be true or false, not 'maybe'\n"
+
+
+def test_a_data_directory_that_cannot_be_made_is_named(tmp_path):
+    (tmp_path / "file").touch()
+
+    finished = run(tmp_path / "file/data", "--server", check=False)
+
+    assert finished.stderr == f"kafka-mcp: Cannot use {tmp_path}/file/data: Not a directory.\n"
+
+
+def test_a_rotation_is_audited(tmp_path):
+    assert '"action": "secrets rotated"' in run(tmp_path, "secrets", "rotate").stderr
+
+
+def test_the_version_is_the_packages(tmp_path):
+    assert run(tmp_path, "--version").stdout == f"{__version__}\n"

@@ -14,6 +14,7 @@ class Command(BaseCommand):
     def handle(self, **_: Any) -> None:
         prepare(serving=True)
         greeting = f"Admin: {settings.PUBLIC_URL}{settings.BASE_PATH}/admin/"
+        greeting += f"\nData:  {settings.DATA_DIR}"
         if not User.objects.filter(is_superuser=True).exists():
             greeting += (
                 "\nThere is no admin login yet. To add one, run this in the same folder and "
