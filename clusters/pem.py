@@ -10,6 +10,8 @@ def certificates(text: str) -> str:
     found = [_block(label, body) for label, body in _BLOCK.findall(text) if label == "CERTIFICATE"]
     if text and not found:
         raise ValueError("Expected a PEM certificate, from -----BEGIN CERTIFICATE----- to its END.")
+    if len(found) < max(text.count("-BEGIN CERTIFICATE-"), text.count("-END CERTIFICATE-")):
+        raise ValueError("One of the certificates lacks its BEGIN or END line.")
     return "".join(found)
 
 
@@ -25,5 +27,6 @@ def private_key(text: str) -> str:
 
 
 def _block(label: str, body: str) -> str:
-    lines = textwrap.fill("".join(body.split()), 64)
+    # JSON and .env files spell a line break as backslash and n.
+    lines = textwrap.fill(re.sub(r"\s|\\[rn]", "", body), 64)
     return f"-----BEGIN {label}-----\n{lines}\n-----END {label}-----\n"

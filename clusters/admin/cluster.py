@@ -1,3 +1,5 @@
+from collections import Counter
+from hashlib import sha256
 from typing import Any
 
 from django.contrib import admin
@@ -117,6 +119,30 @@ class ClusterAdmin(ManagedByFileAdmin):
     @method_decorator(sensitive_post_parameters())
     def changeform_view(self, *args: Any, **kwargs: Any) -> HttpResponse:
         return super().changeform_view(*args, **kwargs)
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Only what people made. Django would also list every row of the lag history."""
+        rows: list[Any] = []
+        counts: Counter[str] = Counter({"clusters": len(objs)})
+        forbidden = {"cluster" for one in objs if not self.has_delete_permission(request, one)}
+        for cluster in objs:
+            parts: list[Any] = []
+            for relation in Cluster._meta.related_objects:
+                model: Any = relation.related_model
+                related = model._default_manager.filter(**{relation.field.name: cluster})
+                listed, counted, denied, _ = super().get_deleted_objects(related, request)
+                parts += listed
+                counts.update(counted)
+                forbidden |= denied
+            rows += [f"Cluster: {cluster}", [*parts, "Its lag history"]]
+        return rows, counts, forbidden, []
+
+    def recorded_facts(self, cluster: Cluster) -> dict[str, str]:
+        """For the audit log, which would not otherwise see that an upload changed."""
+        return {
+            f"topic format {row.pk}: descriptor set": sha256(row.descriptor_set).hexdigest()
+            for row in cluster.topic_formats.exclude(descriptor_set=b"")
+        }
 
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view(require_POST(self.test_view))

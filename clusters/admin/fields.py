@@ -27,7 +27,13 @@ class SecretInput(forms.Widget):
 
     def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
         context = super().get_context(name, None, attrs)
-        return context | {"note": self._note(), "multiline": self.multiline}
+        return context | {
+            "note": self._note(),
+            "multiline": self.multiline,
+            # There is a value only when the form comes back with errors.
+            "removed": value is REMOVE,
+            "lost": isinstance(value, str),
+        }
 
     def value_from_datadict(self, data: Mapping[str, Any], files: Any, name: str) -> Any:
         return data.get(name) or (REMOVE if f"{name}-remove" in data else None)
@@ -96,7 +102,11 @@ class PairsField(LinesField):
 
 
 class _ManyFilesInput(forms.FileInput):
+    template_name = "clusters/files_input.html"
     allow_multiple_selected = True
+
+    def get_context(self, name: str, value: Any, attrs: Any) -> dict[str, Any]:
+        return super().get_context(name, value, attrs) | {"lost": bool(value)}
 
 
 class UploadsField(forms.Field):

@@ -12,7 +12,7 @@ from clusters.admin.fields import LinesField, UploadsField, lines_widget
 
 UNNAMED = "schema"
 
-_FILE_HEADING = re.compile(r"^// file: *(\S+) *\n", re.MULTILINE)
+_FILE_HEADING = re.compile(r"^// file: *(\S.*?) *\n", re.MULTILINE)
 _IMPORT = re.compile(r"""\bimport\s+(?:public\s+|weak\s+)?["']([^"']+)["']""")
 
 
@@ -31,7 +31,10 @@ class SourcesField(LinesField):
     def to_python(self, value: Any) -> dict[str, str]:
         first, *rest = _FILE_HEADING.split((value or "").replace("\r\n", "\n"))
         files = [(UNNAMED, first), *zip(rest[::2], rest[1::2], strict=True)]
-        return {name: text.strip() for name, text in files if text.strip()}
+        named = [(name, text.strip()) for name, text in files if text.strip()]
+        if len(dict(named)) < len(named):
+            raise ValidationError("Two files are under the same // file: line.")
+        return dict(named)
 
 
 class TopicFormatForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -53,6 +56,11 @@ class TopicFormatForm(forms.ModelForm):  # type: ignore[type-arg]
         super().__init__(*args, **kwargs)
         if size := len(self.instance.descriptor_set):
             self.fields["descriptor_file"].help_text = f"One of {size:,} bytes is stored."
+
+    def clean_sources(self) -> Any:
+        # A file's own `// file:` comment would otherwise rename it on the way through the page.
+        edited = "sources" in self.changed_data
+        return self.cleaned_data["sources"] if edited else self.instance.sources
 
     def clean_schema_files(self) -> dict[str, str]:
         texts = {}
@@ -81,8 +89,9 @@ class TopicFormatForm(forms.ModelForm):  # type: ignore[type-arg]
             self.instance.descriptor_set = b"".join((descriptors or {}).values())
 
     def _post_clean(self) -> None:
-        # The model would blame a schema that failed to upload for being missing.
-        if not self.errors:
+        # The model would blame a schema that failed to upload for being missing, and would
+        # compile every untouched one again.
+        if not self.errors and self.has_changed():
             super()._post_clean()  # type: ignore[misc]
 
 

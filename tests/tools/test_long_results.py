@@ -76,6 +76,21 @@ def test_a_deleted_groups_offsets_are_all_in_the_audit_record(agent, topics, wid
     assert len(item["offsets"]["before"]) == PARTITIONS
 
 
+def test_a_wide_move_is_previewed_in_part_and_can_be_undone_in_full(agent, topics, wide):
+    group = commit(topics, wide.topic, wide.commits)
+    move = {"topic": wide.topic, "group": group, "position": "latest"}
+
+    preview = agent.one("commit_offset", **move)
+    moved = agent.one("commit_offset", confirm=True, **move)
+
+    assert (len(preview["partitions"]), preview["skipped_messages"]) == (100, PARTITIONS + 4)
+    assert warned(preview, f"shows 100 of {PARTITIONS}")
+    assert "undo" not in preview and "undo is long" in preview["note"]
+    assert {item["partition"]: item["offset"] for item in moved["undo"]["items"]} == wide.commits
+    [item] = calls_on(agent.endpoint).first().details["items"]
+    assert item["offsets"]["after"][str(PARTITIONS - 1)] == 5
+
+
 def test_open_transactions_shows_the_partitions_most_held_back(agent, topics, stage):
     topic = topics.create(2)
     stage.hang(unique("writer"), topic, [{"value": "x", "partition": n} for n in (0, 1, 1)])

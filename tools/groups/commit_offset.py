@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError
@@ -9,6 +9,7 @@ from clusters.kafka.groups import describe_group
 from clusters.kafka.offsets import OffsetRange, topic_offsets_at, topic_ranges
 from clusters.kafka.topics import TopicPartition
 from tools.context import ToolContext
+from tools.cutting import cut_notice, only_first
 from tools.errors import ToolError
 from tools.groups.moves import UNCOMMITTED, Move, Undo, consequences, undo
 from tools.groups.positions import or_minus_one
@@ -60,7 +61,7 @@ class CommittedOffsets(WriteResult):
     group: str
     state: str
     members: int | None
-    partitions: list[MovedPartition]
+    partitions: Annotated[list[MovedPartition], only_first(MAX_ITEMS)]
     skipped_messages: int = 0
     replayed_messages: int = 0
     applied: bool
@@ -78,6 +79,7 @@ class CommittedOffsets(WriteResult):
 @dataclass(frozen=True, kw_only=True)
 class Plan(Preview[CommittedOffsets]):
     targets: dict[TopicPartition, Commit]
+    undo: Undo | None
 
 
 def _preview(context: ToolContext, item: OffsetChange) -> Plan:
@@ -107,16 +109,21 @@ def _preview(context: ToolContext, item: OffsetChange) -> Plan:
                 f"Group {group.name!r} has active members. Stop its consumers first, "
                 "or set allow_active_members."
             )
+    rest = "The totals cover them all; describe_consumer_group has every commit."
+    warnings += cut_notice("partitions", len(moves), MAX_ITEMS, rest)
+    # Half an undo would do harm, so a long one is given whole, and only once it can be used.
+    way_back, wide = undo(item.topic, group.name, moves), len(targets) > MAX_ITEMS
     result = CommittedOffsets(
         topic=item.topic,
         group=group.name,
         state=group.state,
-        members=None if group.members is None else len(group.members),
+        members=group.member_count,
         partitions=[_partition(move) for move in moves],
         skipped_messages=sum(move.skipped for move in moves),
         replayed_messages=sum(move.replayed for move in moves),
         applied=False,
-        undo=undo(item.topic, group.name, moves),
+        undo=None if wide else way_back,
+        note="undo is long, and comes when the move is applied." if wide else "",
         warnings=warnings,
     )
     return Plan(
@@ -134,6 +141,7 @@ def _preview(context: ToolContext, item: OffsetChange) -> Plan:
             if m.target is not None and item.offset is None
         },
         targets=targets,
+        undo=way_back,
     )
 
 
@@ -156,7 +164,9 @@ def commit_offset(context: ToolContext, item: OffsetChange, plan: Plan) -> Commi
     """
     connection = context.here.connection
     commit_offsets(connection, item.group, plan.targets)
-    result = plan.result.model_copy(update={"applied": True}, deep=True)
+    result = plan.result.model_copy(
+        update={"applied": True, "undo": plan.undo, "note": ""}, deep=True
+    )
     try:
         after = group_commits(connection, item.group)
     except ClusterError as error:

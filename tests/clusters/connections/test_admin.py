@@ -3,14 +3,17 @@ import html
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
+from django.utils import timezone
 from google.protobuf import descriptor_pb2, timestamp_pb2
 
+from audit.models import AuditRecord
 from clusters.models import Cluster, SchemaRegistry
 from kafkamcp.sandbox import Registry
 from kafkamcp.sandbox.ports import free_port
 from tests.clusters.connections.admin_form import ClusterPage
 from tests.support.certificates import Authority
-from tests.support.rows import add_cluster, add_user, unique
+from tests.support.rows import add_cluster, add_endpoint, add_user, unique
+from tools.lag.models import TrackedGroup
 
 AGAIN = "Enter this again: you changed where or how it is sent."
 SUPERUSER_ONLY = "Only a superuser may use {env:...} or {file:...}."
@@ -185,6 +188,53 @@ def test_uploaded_proto_files_find_each_other_and_decode_the_topic(
     assert read["message"]["value"] == '{"total":{"cents":"7"}}'
 
 
+def test_uploaded_files_keep_their_paths_whatever_comments_they_begin_with(operator, stored):
+    files = [
+        SimpleUploadedFile("my order.proto", b"// file: order.proto\n" + ORDER),
+        SimpleUploadedFile("money.proto", b"// file: money.proto\n" + MONEY),
+    ]
+    row = {"topic": "t", "format": "protobuf", "message_type": "shop.Order", "schema_files": files}
+    assert operator.save(stored, add={"topic_formats": row}) == []
+
+    assert operator.save(stored, lag_interval="30") == []
+    assert operator.save(stored, **{"topic_formats-0-part": "key"}) == []
+    assert stored.topic_formats.get().sources.keys() == {"my order.proto", "shop/money.proto"}
+
+
+def test_a_form_that_comes_back_with_errors_says_what_it_could_not_keep(operator, stored):
+    upload = SimpleUploadedFile("a.avsc", b'"int"')
+    row = {"topic": "t", "format": "avro", "schema_files": upload}
+    typed = {"sasl_entries-0-password": "not-to-be-shown"}
+
+    assert operator.save(stored, name="")
+    assert "was not saved" not in operator.text
+    assert operator.save(stored, add={"topic_formats": row}, name="", **typed)
+    assert operator.text.count("was not saved") == 2
+    assert "not-to-be-shown" not in operator.text
+
+
+def test_deleting_a_cluster_lists_its_endpoints_and_not_each_row_of_history(operator, stored):
+    endpoint = add_endpoint(stored)
+    TrackedGroup.objects.create(cluster=stored, name_digest="d1ge57", saved_at=timezone.now())
+    url = reverse("admin:clusters_cluster_delete", args=[stored.pk])
+
+    page = operator.client.get(url).text
+    operator.client.post(url, {"post": "yes"})
+
+    assert endpoint.name in page and "d1ge57" not in page
+    assert not Cluster.objects.filter(pk=stored.pk).exists()
+
+
+def test_the_list_action_deletes_nothing_that_a_file_manages(operator, stored):
+    from_file = add_cluster("a:1", config_file="/etc/kafka-mcp.yaml")
+    add_endpoint(stored, config_file="/etc/kafka-mcp.yaml")
+    url = reverse("admin:clusters_cluster_changelist")
+
+    for cluster in (from_file, stored):
+        action = {"action": "delete_selected", "_selected_action": [cluster.pk], "post": "yes"}
+        assert operator.client.post(url, action).status_code == 403
+
+
 def test_a_descriptor_set_is_kept_until_text_replaces_it(operator, stored):
     files = descriptor_pb2.FileDescriptorSet()
     timestamp_pb2.DESCRIPTOR.CopyToProto(files.file.add())
@@ -193,6 +243,10 @@ def test_a_descriptor_set_is_kept_until_text_replaces_it(operator, stored):
     assert operator.save(stored, add={"topic_formats": row | {"descriptor_file": upload}}) == []
     assert operator.save(stored, **{"topic_formats-0-part": "key"}) == []
     assert stored.topic_formats.get().descriptor_set
+    files.file[0].message_type[0].field[0].name = "renamed"
+    upload = SimpleUploadedFile("set.pb", files.SerializeToString())
+    assert operator.save(stored, **{"topic_formats-0-descriptor_file": upload}) == []
+    assert "descriptor set" in AuditRecord.objects.filter(cluster=stored.name).first().targets
     text = {"topic_formats-0-sources": MONEY.decode(), "topic_formats-0-message_type": "shop.Money"}
     assert operator.save(stored, **text) == []
     assert not stored.topic_formats.get().descriptor_set

@@ -1,5 +1,6 @@
 """The validation that the admin and the config file share."""
 
+import json
 import re
 import textwrap
 from dataclasses import replace
@@ -84,8 +85,9 @@ def with_passphrase(key):
         ({"certificate": CLIENT.certificate + CLIENT.key}, "tls_certificate: This field is stored"),
         ({"key": Authority().issue("other").key}, "tls_key: The client certificate and key"),
         ({"key": with_passphrase(CLIENT.key)}, "tls_key: The key has a passphrase"),
+        ({"ca": CLIENT.ca + CLIENT.certificate[:200]}, "tls_ca: One of the certificates lacks"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_tls_files_are_refused(database, changes, expected):
     assert refusal(tls_cluster(replace(CLIENT, **changes))).startswith(expected)
@@ -96,6 +98,7 @@ def test_bad_tls_files_are_refused(database, changes, expected):
     [
         lambda pem: pem.replace("\n", "\r\n"),
         lambda pem: pem.replace("\n", " "),
+        lambda pem: json.dumps(pem),
         lambda pem: textwrap.indent(pem, "    "),
         lambda pem: f"\ufeffBag Attributes\n    friendlyName: Zürich\n{pem}\n\n",
     ],
