@@ -73,7 +73,7 @@ def usable_endpoints(caller: Caller) -> list[Access]:
     named = set(token.endpoint_ids() if token and token.state == "active" else ())
     return [
         access_to(endpoint)
-        for endpoint in Endpoint.objects.select_related("cluster")
+        for endpoint in Endpoint.objects.select_related("cluster__limits")
         if caller.local or endpoint.auth == Endpoint.Auth.NONE or endpoint.pk in named
     ]
 
@@ -86,17 +86,19 @@ def strictest(endpoints: list[Access]) -> Access:
 
 def access_to(endpoint: Endpoint) -> Access:
     connection, decoding = _cluster_settings(endpoint.cluster, endpoint.cluster.revision)
-    switched_off, masking = _endpoint_settings(endpoint, endpoint.revision)
+    switched_off, masking = _endpoint_settings(
+        endpoint, endpoint.revision, endpoint.cluster.revision
+    )
     return Access(
         endpoint=endpoint.name,
         endpoint_id=endpoint.pk,
         path=endpoint.full_path,
         description=endpoint.description,
         config_file=endpoint.config_file,
-        read_only=endpoint.read_only,
+        read_only=endpoint.only_reads,
         approval=endpoint.approval,
         exports=endpoint.exports,
-        tools=offered_tools(read_only=endpoint.read_only, switched_off=switched_off),
+        tools=offered_tools(read_only=endpoint.only_reads, switched_off=switched_off),
         cluster_id=endpoint.cluster_id,
         connection=connection,
         decoding=decoding,
@@ -110,16 +112,15 @@ def _cluster_settings(cluster: Cluster, _revision: UUID) -> tuple[Connection, De
 
 
 @lru_cache(maxsize=1024)
-def _endpoint_settings(endpoint: Endpoint, _revision: UUID) -> tuple[frozenset[str], Masking]:
-    switched_off = frozenset(endpoint.switches.filter(enabled=False).values_list("tool", flat=True))
+def _endpoint_settings(endpoint: Endpoint, *_revisions: UUID) -> tuple[set[str], Masking]:
     rules = tuple(rule.rule() for rule in endpoint.masking_rules.all())
     hash_key = salted_hmac("kafkamcp.masking", "", algorithm="sha256").digest()
-    return switched_off, Masking(rules, hash_key) if rules else Masking()
+    return endpoint.switched_off(), Masking(rules, hash_key) if rules else Masking()
 
 
 @repeated
 def _endpoints_with(field: str, value: object) -> QuerySet[Endpoint]:
-    return Endpoint.objects.select_related("cluster").filter((field, value)).order_by()
+    return Endpoint.objects.select_related("cluster__limits").filter((field, value)).order_by()
 
 
 def _token_of(caller: Caller) -> AccessToken | None:

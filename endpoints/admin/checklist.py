@@ -14,12 +14,6 @@ from endpoints.offers import context_bytes, offered_tools
 BYTES_PER_TOKEN = 4
 
 
-def switched_off(endpoint: Endpoint) -> set[str]:
-    if not endpoint.pk:
-        return set()
-    return {switch.tool for switch in endpoint.switches.all() if not switch.enabled}
-
-
 def save_switches(endpoint: Endpoint, on: Collection[str]) -> None:
     """Only a tool that is off needs a row."""
     off = all_tools().keys() - {*on, ALWAYS_ON}

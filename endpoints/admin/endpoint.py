@@ -9,9 +9,9 @@ from django.template.loader import render_to_string
 
 from clusters.admin.managed import ManagedByFileAdmin
 from clusters.models import Cluster
-from endpoints.admin.checklist import Checklist, checklist, save_switches, switched_off
+from endpoints.admin.checklist import Checklist, checklist, save_switches
 from endpoints.catalogue import ALWAYS_ON, all_tools
-from endpoints.models import Endpoint, MaskingRule
+from endpoints.models import ClusterLimits, Endpoint, MaskingRule
 from endpoints.offers import offered_tools
 from endpoints.views.connecting import instructions
 
@@ -24,10 +24,24 @@ class EndpointForm(forms.ModelForm):  # type: ignore[type-arg]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # The box that cannot be unticked is disabled, so browsers never send it.
-        self.initial["tools"] = list(all_tools().keys() - switched_off(self.instance) - {ALWAYS_ON})
+        self.initial["tools"] = list(
+            all_tools().keys() - self.instance.switched_off() - {ALWAYS_ON}
+        )
         if "read_only" in self.fields:
             widget: Any = self.fields["tools"].widget
             widget.on_read_only_endpoint = bool(self["read_only"].value())
+
+    def clean(self) -> dict[str, Any]:
+        """The cluster's limits hold whatever is saved, so a form that says otherwise is refused."""
+        chosen = self.cleaned_data
+        if cluster := chosen.get("cluster"):
+            limits, source = ClusterLimits.of(cluster), cluster.config_file
+            if limits.read_only and not chosen.get("read_only"):
+                self.add_error("read_only", f"{source} makes the cluster {cluster} read-only.")
+            if barred := sorted(set(chosen.get("tools", ())) & set(limits.switched_off)):
+                off = ", ".join(barred)
+                self.add_error("tools", f"{source} switches {off} off for the cluster {cluster}.")
+        return super().clean() or chosen
 
 
 class MaskingRuleInline(admin.StackedInline):  # type: ignore[type-arg]
@@ -60,7 +74,8 @@ class EndpointAdmin(ManagedByFileAdmin):
         js = ["endpoints/checklist.js"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Endpoint]:
-        return super().get_queryset(request).prefetch_related("switches", "masking_rules")
+        endpoints = super().get_queryset(request).select_related("cluster__limits")
+        return endpoints.prefetch_related("switches", "masking_rules")
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         clusters = Cluster.objects.values_list("pk", flat=True)[:2]
@@ -80,11 +95,11 @@ class EndpointAdmin(ManagedByFileAdmin):
         return super().render_change_form(request, context, *args, **kwargs)
 
     def recorded_facts(self, endpoint: Endpoint) -> dict[str, Any]:
-        return {"tools switched off": sorted(switched_off(endpoint))}
+        return {"tools switched off": sorted(endpoint.switched_off())}
 
     def tools(self, endpoint: Endpoint) -> str:
         """Stands in for the form's field when the endpoint cannot be changed."""
-        return checklist(switched_off(endpoint), read_only=endpoint.read_only)
+        return checklist(endpoint.switched_off(), read_only=endpoint.only_reads)
 
     @admin.display(description="path", ordering="path")
     def address(self, endpoint: Endpoint) -> str:
@@ -95,4 +110,6 @@ class EndpointAdmin(ManagedByFileAdmin):
 
     @admin.display(description="tools")
     def tool_count(self, endpoint: Endpoint) -> int:
-        return len(offered_tools(read_only=endpoint.read_only, switched_off=switched_off(endpoint)))
+        return len(
+            offered_tools(read_only=endpoint.only_reads, switched_off=endpoint.switched_off())
+        )

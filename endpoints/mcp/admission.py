@@ -114,6 +114,6 @@ def _record(refusal: Refused, caller: Caller, endpoint: Endpoint, message: Peek)
     trail = Trail(caller, message.tool, message.arguments)
     record = trail.record
     record.endpoint, record.cluster = endpoint.name, endpoint.cluster.name
-    record.read_only = endpoint.read_only
+    record.read_only = endpoint.only_reads
     outcome = Outcome.ERROR if refusal.status == HTTPStatus.BAD_REQUEST else Outcome.DENIED
     trail.end_at_the_door(outcome, str(refusal), caller.token_id)

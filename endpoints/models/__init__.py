@@ -1,5 +1,5 @@
 from endpoints.models.approval import Approval
-from endpoints.models.endpoint import Endpoint, MaskingRule, ToolSwitch
+from endpoints.models.endpoint import ClusterLimits, Endpoint, MaskingRule, ToolSwitch
 from endpoints.models.token import AccessToken
 
-__all__ = ["AccessToken", "Approval", "Endpoint", "MaskingRule", "ToolSwitch"]
+__all__ = ["AccessToken", "Approval", "ClusterLimits", "Endpoint", "MaskingRule", "ToolSwitch"]

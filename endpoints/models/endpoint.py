@@ -9,6 +9,7 @@ from django.db import models
 
 from clusters.masking import MaskRule, check_mask_rule
 from clusters.models import Cluster
+from clusters.models.cluster import ClusterPart
 from clusters.models.revisions import Part, Revised
 
 LONGEST_PATH = 200
@@ -20,6 +21,21 @@ class EndpointQuerySet(models.QuerySet["Endpoint"]):
         return self.filter(
             models.Q(granted_users=user) | models.Q(granted_groups__user=user)
         ).distinct()
+
+
+class ClusterLimits(ClusterPart):
+    """A config file's `read_only` and `tools` on a cluster. They bind all of its endpoints."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="limits")
+    read_only = models.BooleanField(default=False)
+    switched_off = models.JSONField(default=list, blank=True)
+
+    def __str__(self) -> str:
+        return f"limits of {self.cluster}"
+
+    @classmethod
+    def of(cls, cluster: Cluster) -> "ClusterLimits":
+        return getattr(cluster, "limits", None) or cls()
 
 
 class Endpoint(Revised):
@@ -81,6 +97,18 @@ class Endpoint(Revised):
     @property
     def full_path(self) -> str:
         return f"{settings.BASE_PATH}{self.path}"
+
+    @property
+    def only_reads(self) -> bool:
+        """By its own setting or its cluster's."""
+        return self.read_only or ClusterLimits.of(self.cluster).read_only
+
+    def switched_off(self) -> set[str]:
+        """By its own switches or its cluster's."""
+        if not self.pk:
+            return set()
+        own = {switch.tool for switch in self.switches.all() if not switch.enabled}
+        return own.union(ClusterLimits.of(self.cluster).switched_off)
 
 
 def _path_problem(path: str) -> str:

@@ -102,12 +102,13 @@ def _format(rule: TopicFormat) -> dict[str, Any]:
 
 
 def _endpoint(endpoint: Endpoint) -> dict[str, Any]:
-    options = ("path", "description", "read_only", "auth", "approval", "exports")
+    options = ("path", "description", "auth", "approval", "exports")
     rules = [row.rule() for row in endpoint.masking_rules.all()]
     return {
         "cluster": endpoint.cluster.name,
         **{option: getattr(endpoint, option) for option in options},
-        "tools": {switch.tool: switch.enabled for switch in endpoint.switches.all()},
+        "read_only": endpoint.only_reads,
+        "tools": dict.fromkeys(sorted(endpoint.switched_off()), False),
         "masking": [
             vars(rule) | {"fields": list(rule.fields), "headers": list(rule.headers)}
             for rule in rules

@@ -12,7 +12,7 @@ from audit.models import Kind
 from audit.recorder import record_event
 from clusters.models import Cluster, SaslEntry, SchemaRegistry, TopicFormat
 from clusters.references import is_reference, resolve
-from endpoints.models import Endpoint, MaskingRule, ToolSwitch
+from endpoints.models import ClusterLimits, Endpoint, MaskingRule, ToolSwitch
 from kafkamcp.config.errors import dotted
 from kafkamcp.config.models import LoadedConfig
 from kafkamcp.config.rows import Row, cluster_rows, endpoint_rows
@@ -20,7 +20,7 @@ from kafkamcp.config.schema import Config
 from kafkamcp.config.source import Source
 
 PARTS: dict[Any, tuple[Any, ...]] = {
-    Cluster: (SaslEntry, SchemaRegistry, TopicFormat),
+    Cluster: (SaslEntry, SchemaRegistry, TopicFormat, ClusterLimits),
     Endpoint: (ToolSwitch, MaskingRule),
 }
 SECTIONS: dict[Any, str] = {Cluster: "clusters", Endpoint: "endpoints"}
@@ -63,6 +63,13 @@ def load(path: Path, config: Config) -> None:
 def import_rows(path: Path, config: Config) -> None:
     """Load the file, then leave its rows to the admin."""
     load(path, config)
+    # The admin cannot edit a cluster's limits, so each endpoint takes them over.
+    for endpoint in Endpoint.objects.filter(cluster__config_file=path):
+        for tool in endpoint.switched_off():
+            endpoint.switches.update_or_create(tool=tool, defaults={"enabled": False})
+        endpoint.read_only = endpoint.only_reads
+        endpoint.save()
+    ClusterLimits.objects.filter(cluster__config_file=path).delete()
     for model in SECTIONS:
         model.objects.filter(config_file=path).update(config_file="")
     LoadedConfig.objects.filter(path=path).delete()

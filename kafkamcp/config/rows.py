@@ -9,7 +9,7 @@ from django.db.models import Model
 from clusters import connection
 from clusters.models import Cluster, SaslEntry, SchemaRegistry, TopicFormat
 from clusters.models.sasl import UNSUPPORTED
-from endpoints.models import Endpoint, MaskingRule, ToolSwitch
+from endpoints.models import ClusterLimits, Endpoint, MaskingRule, ToolSwitch
 from kafkamcp.config import schema
 from kafkamcp.config.errors import Key
 from kafkamcp.config.source import Source
@@ -53,6 +53,9 @@ def _cluster(source: Source, name: str, block: schema.Cluster) -> Row:
     parts = [*_sasl_entries(source, key, block), *_topic_formats(source, key, block)]
     if block.schema_registry:
         parts.append(_registry(source, (*key, "schema_registry"), block.schema_registry))
+    off = [tool for tool, enabled in block.tools.items() if not enabled]
+    if block.read_only or off:
+        parts.append(Row(ClusterLimits, key, {"read_only": block.read_only, "switched_off": off}))
     row = Row(
         Cluster,
         key,
