@@ -16,9 +16,11 @@ from kafkamcp.startup import prepare
 from kafkamcp.worker import STOP_SECONDS
 from tools.scans.engine.children import follow_parent
 from tools.scans.engine.pool import pool
+from tools.scans.jobs import slots
 from tools.scans.jobs.heartbeat import stopping
 
-THREADS = 8
+# Jobs can never take the threads of the lag collector and the other periodic tasks.
+THREADS = slots.MOST + 6
 # Below the scan processes of a server on the same machine, whose callers are waiting.
 JOB_NICENESS = 10
 

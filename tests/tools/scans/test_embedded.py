@@ -3,7 +3,7 @@
 import gzip
 import json
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -60,6 +60,12 @@ def test_scans_past_the_limit_are_refused_at_once(own_server, numbers):
         assert agent.call("server_config")["endpoint"] == "main"
         for call in calls:
             call.cancel()
+
+        def served_again():
+            with suppress(CallFailed):
+                return agent.call("search_messages", topic=numbers)
+
+        assert wait_until(served_again)["match_count"] == 10
 
 
 def test_an_export_that_is_too_large_or_finds_the_disk_full_leaves_no_file(

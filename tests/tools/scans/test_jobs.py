@@ -15,7 +15,7 @@ from tests.support.waiting import wait_until
 from tools.scans import exports
 from tools.scans.jobs import dispatch
 from tools.scans.jobs.lifecycle import forget_old
-from tools.scans.models import Job, JobRange
+from tools.scans.models import Job
 
 ENDLESS = "while (true) {}"
 
@@ -177,15 +177,14 @@ def test_a_job_starts_over_under_a_new_mask_and_an_older_result_is_withheld(conn
     assert "masks have changed" in withheld["note"]
 
 
-def test_records_removed_while_a_job_waits_are_reported(connect, topics, numbers):
+def test_records_removed_while_a_job_waits_are_reported(connect, topics):
     agent, topic = connect(), topics.create()
-    topics.produce(topic, ["x"] * 20)
-    blocker = start_endless(agent, numbers)
-    wait_until(lambda: JobRange.objects.filter(job=blocker, lease__isnull=False).count() == 2)
-    job_id = start(agent, topic, count_only=True)
+    topics.produce(topic, ['{"wait": true}'] * 20)
+    script = "while (value.wait === true) {}; return true"
+    job_id = start(agent, topic, script=script, count_only=True)
 
     truncate(topics, topic, 0, 6)
-    agent.call("cancel_job", id=blocker)
+    agent.endpoint.masking_rules.create(topic=topic, fields=["wait"])
 
     result = outcome(agent, job_id)["result"]
     assert (result["match_count"], result["complete"]) == (14, False)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import Self
 
-from django.db import connections
+from django.db import close_old_connections, connections
 
 SECONDS = 1.0
 
@@ -38,6 +38,7 @@ class Heartbeat(threading.Thread):
         try:
             while not self._over.wait(SECONDS):
                 self._beat(self.covered)
+                close_old_connections()
         except Exception as failure:
             self._failure = failure
         finally:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from datetime import timedelta
 from uuid import UUID
 
-from django.db import DatabaseError, InterfaceError
+from django.db import DatabaseError, InterfaceError, close_old_connections
 
 from clusters.errors import Unreachable
 from clusters.kafka.topics import describe_topic
@@ -120,6 +120,8 @@ class _Work:
     def _scan(
         self, query: Query, spool: Spool | None, window: Window, earlier: Findings
     ) -> Outcome:
+        # With a pooled connection each, slow jobs would leave none for the lag collector.
+        close_old_connections()
         user, parallelism = self._job.user, self._search.arguments.parallelism
         scanner = Scanner(user, query, self._deadline, self._heartbeat.check, parallelism, spool)
         outcome = scanner.run(window, self._search.max_scanned, earlier)
