@@ -9,11 +9,11 @@ from django import forms
 from django.core.exceptions import ValidationError
 
 from clusters.admin.fields import LinesField, UploadsField, lines_widget
+from clusters.proto_imports import imported_paths
 
 UNNAMED = "schema"
 
 _FILE_HEADING = re.compile(r"^// file: *(\S.*?) *\n", re.MULTILINE)
-_IMPORT = re.compile(r"""\bimport\s+(?:public\s+|weak\s+)?["']([^"']+)["']""")
 
 
 class SourcesField(LinesField):
@@ -97,6 +97,6 @@ class TopicFormatForm(forms.ModelForm):  # type: ignore[type-arg]
 
 def _named_as_imported(files: Mapping[str, str]) -> dict[str, str]:
     """A browser sends only `money.proto` for the file that is imported as `shop/money.proto`."""
-    imported = {path for text in files.values() for path in _IMPORT.findall(text)}
+    imported = {path for text in files.values() for path in imported_paths(text)}
     paths = {path.rpartition("/")[2]: path for path in imported if not path.startswith("google/")}
     return {paths.get(name, name): text for name, text in files.items()}

@@ -1,11 +1,8 @@
 """Groups and their members, under each protocol: classic, KIP-848, share and streams."""
 
-import struct
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from clusters.connection import Connection
@@ -18,6 +15,7 @@ from clusters.kafka.coordinators import (
     group_coordinator,
     group_rows,
 )
+from clusters.kafka.members import Member, classic_member, modern_member, streams_members
 from clusters.kafka.topics import Topic, TopicPartition, describe_topics
 from clusters.kafka.wire import (
     Ask,
@@ -30,17 +28,6 @@ from clusters.kafka.wire import (
 )
 
 OFFSETS_TOPIC = "__consumer_offsets"
-_MALFORMED = (struct.error, ValueError, IndexError, TypeError)
-
-
-@dataclass(frozen=True)
-class Member:
-    id: str
-    client_id: str
-    host: str
-    instance_id: str = ""
-    subscribed: tuple[str, ...] = ()
-    assigned: tuple[TopicPartition, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -192,38 +179,8 @@ def _classic_group(row: Row) -> Group:
         type="classic",
         coordinator=coordinator,
         assignor=group.protocol_data,
-        members=tuple(_classic_member(member, consumers) for member in group.members),
+        members=tuple(classic_member(member, consumers) for member in group.members),
     )
-
-
-def _classic_member(member: Any, consumer: bool) -> Member:
-    """Its subscription and assignment are bytes whose meaning depends on the protocol type."""
-    wire = protocol()
-    subscribed: tuple[str, ...] = ()
-    assigned: tuple[TopicPartition, ...] = ()
-    # They are empty while the group rebalances, and the broker passes on whatever a client sent.
-    if consumer:
-        with suppress(*_MALFORMED):
-            topics = _decoded(wire.ConsumerProtocolSubscription, member.member_metadata).topics
-            subscribed = tuple(filter(None, topics))
-        with suppress(*_MALFORMED):
-            owned = _decoded(wire.ConsumerProtocolAssignment, member.member_assignment).partitions()
-            assigned = tuple(
-                sorted(TopicPartition(*at) for at in owned if at.topic and at.partition >= 0)
-            )
-    return Member(
-        id=member.member_id,
-        client_id=member.client_id,
-        host=member.client_host,
-        instance_id=member.group_instance_id or "",
-        subscribed=subscribed,
-        assigned=assigned,
-    )
-
-
-def _decoded(layout: Any, data: bytes) -> Any:
-    # Later versions only append fields, which some clients announce and then leave out.
-    return layout.decode(bytes(data[2:]), version=0, header=False)
 
 
 def _describe_modern(
@@ -236,54 +193,14 @@ def _describe_modern(
 
 
 def _modern_group(kind: str, row: Row) -> Group:
-    def member(row: Any) -> Member:
-        assigned = (
-            TopicPartition(topic.topic_name, number)
-            for topic in row.assignment.topic_partitions
-            for number in topic.partitions
-        )
-        return _member(row, row.subscribed_topic_names, assigned)
-
     coordinator, group = row
-    members = tuple(map(member, group.members))
+    members = tuple(map(modern_member, group.members))
     return Group(
         group.group_id, group.group_state, kind, kind, coordinator, group.assignor_name, members
     )
 
 
 def _streams_group(connection: Connection, row: Row) -> Group:
-    """Its members hold tasks. Task n of a subtopology reads partition n of each of its sources."""
     coordinator, group = row
-    sources = {
-        part.subtopology_id: [
-            *part.source_topics,
-            *(t.name for t in part.repartition_source_topics),
-        ]
-        for part in (group.topology and group.topology.subtopologies) or ()
-    }
-    topics = describe_topics(connection, chain(*sources.values()))
-    # One source may have fewer partitions than another.
-    existing = {at for one in topics.values() if isinstance(one, Topic) for at in one.addresses}
-
-    def member(row: Any) -> Member:
-        assigned = {
-            TopicPartition(topic, number)
-            for tasks in row.assignment.active_tasks
-            for topic in sources.get(tasks.subtopology_id, ())
-            for number in tasks.partitions
-        }
-        return _member(row, topics, assigned & existing)
-
-    members = tuple(map(member, group.members))
+    members = streams_members(connection, group)
     return Group(group.group_id, group.group_state, "streams", "streams", coordinator, "", members)
-
-
-def _member(row: Any, subscribed: Iterable[str], assigned: Iterable[TopicPartition]) -> Member:
-    return Member(
-        id=row.member_id,
-        client_id=row.client_id,
-        host=row.client_host,
-        instance_id=getattr(row, "instance_id", None) or "",
-        subscribed=tuple(subscribed),
-        assigned=tuple(sorted(assigned)),
-    )

@@ -84,9 +84,6 @@ class Sandbox:
         """Crash: the cluster notices only when the broker's session times out."""
         self._nodes[broker_id].kill()
 
-    def start_broker(self, broker_id: int) -> None:
-        self._start([self._nodes[broker_id]])
-
     def freeze_broker(self, broker_id: int) -> None:
         """Hang: the broker's port accepts connections and nothing answers."""
         self._nodes[broker_id].send(signal.SIGSTOP)
@@ -96,9 +93,7 @@ class Sandbox:
 
     def restore(self) -> None:
         """Thaw every frozen broker and start every stopped one."""
-        self._start(list(self._nodes.values()))
-
-    def _start(self, nodes: list[Node]) -> None:
+        nodes = self._nodes.values()
         for node in nodes:
             if node.running:
                 node.send(signal.SIGCONT)

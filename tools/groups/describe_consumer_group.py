@@ -1,5 +1,6 @@
 from clusters.kafka.answers import known
-from clusters.kafka.groups import Member, describe_groups
+from clusters.kafka.groups import describe_groups
+from clusters.kafka.members import Member
 from clusters.kafka.topics import TopicPartition
 from clusters.kafka.wire import by_topic
 from tools.batch import attempt, bulk_tool

@@ -12,7 +12,7 @@ from tools.errors import ToolError
 from tools.groups.survey import Progress, read_progress, with_members
 from tools.lag.store import LagStore
 from tools.shapes import Input, Integer, Output, amount
-from tools.wording import listed
+from tools.wording import listed, quoted
 
 TOPICS_SHOWN = 10
 STATES = (
@@ -96,7 +96,7 @@ def _state_named(given: str) -> str:
     for state in STATES:
         if state.lower() == given.strip().replace("_", "").lower():
             return state
-    raise ToolError(f"{given[:50]!r} is not a group state. The states are {', '.join(STATES)}.")
+    raise ToolError(f"{quoted(given)} is not a group state. The states are {', '.join(STATES)}.")
 
 
 def _listed(group: Group, progress: Progress | ClusterError) -> ListedGroup:

@@ -8,6 +8,7 @@ from tools.declaration import read_tool
 from tools.errors import ToolError
 from tools.guides.skill import OVERVIEW, guides
 from tools.shapes import Input, Output
+from tools.wording import quoted
 
 
 class Arguments(Input):
@@ -29,7 +30,7 @@ def get_guide(context: ToolContext, arguments: Arguments) -> Result:
     guide = guides().get(arguments.name or OVERVIEW)
     if guide is None:
         raise ToolError(
-            f"There is no guide {arguments.name[:80]!r}. Choose from: {', '.join(guides())}."
+            f"There is no guide {quoted(arguments.name)}. Choose from: {', '.join(guides())}."
         )
     known = {tool.name for family in tools_by_family().values() for tool in family}
     used = known & set(re.findall(r"`(\w+)", guide.source))

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from clusters.codecs.decoder import decoder_for
 from clusters.codecs.settings import Decoding
 from clusters.errors import NotFound
-from clusters.kafka.groups import Group, Member
+from clusters.kafka.groups import Group
+from clusters.kafka.members import Member
 from clusters.kafka.offsets import TimedOffset
 from clusters.kafka.records import Record
 from clusters.kafka.topics import Topic

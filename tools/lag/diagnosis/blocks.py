@@ -12,7 +12,7 @@ from tools.lag.diagnosis.findings import (
     Severity,
     address,
     batch_step,
-    listed,
+    evidence_list,
     place,
 )
 from tools.lag.observations import PartitionLag, TopicLag
@@ -171,7 +171,7 @@ def _convention(case: Case, partitions: list[PartitionLag]) -> Finding:
         detail="The client probably commits the last offset that it read. Kafka expects the next "
         "one, so each restart handles one record per partition again."
         + ("" if all(map(_seen, partitions)) else f" {_PERHAPS_A_MARKER}"),
-        evidence=listed("partitions", [address(partition) for partition in partitions]),
+        evidence=evidence_list("partitions", [address(partition) for partition in partitions]),
         steps=(case.describe_step,),
     )
 
@@ -213,7 +213,7 @@ def _transaction(case: Case, pairs: list[tuple[TopicLag, PartitionLag]]) -> Find
             "timeout_ms": None,
             "age_seconds": None if age is None else max(0, round(age)),
             **(producer.as_json() if producer else {}),
-            **listed("partitions", partitions),
+            **evidence_list("partitions", partitions),
         },
         steps=(batch_step("open_transactions", topic=topic.name), case.describe_step),
     )

@@ -9,7 +9,7 @@ from tools.lag.diagnosis.findings import (
     Severity,
     Step,
     address,
-    listed,
+    evidence_list,
     time_text,
 )
 from tools.wording import counted
@@ -23,7 +23,9 @@ def unreadable(case: Case) -> Iterator[Finding]:
             cause="incomplete",
             title=f"Partial answer: {counted(len(failed), 'partition')} could not be read",
             detail=f"Their lag is unknown, and left out of the totals. {failed[0].error}",
-            evidence=listed("partitions", [{**address(p), "error": p.error} for p in failed]),
+            evidence=evidence_list(
+                "partitions", [{**address(p), "error": p.error} for p in failed]
+            ),
             steps=(Step("cluster_health", {}), case.describe_step),
         )
 
@@ -41,7 +43,7 @@ def commit_past_end(case: Case) -> Iterator[Finding]:
             title=f"The commit is past the log's end on {counted(len(ahead), 'partition')}",
             detail="Lag reads 0 there, but the log was truncated, the topic was made again, or a "
             "reset went too far. New records up to the commit may be skipped.",
-            evidence=listed("partitions", ahead),
+            evidence=evidence_list("partitions", ahead),
             steps=(case.describe_step,),
         )
 
@@ -66,7 +68,7 @@ def no_commit(case: Case) -> Iterator[Finding]:
         detail=f"The totals leave out a backlog of {sum(p.backlog or 0 for _, p in bare):,}. "
         "The partitions may be new, the commits may have expired, or the consumer may "
         "never have got past the first record. auto.offset.reset decides where it starts.",
-        evidence=listed(
+        evidence=evidence_list(
             "partitions", [{**address(p), "backlog": p.backlog, **p.owner_fields} for _, p in bare]
         ),
         steps=(case.describe_step,),
@@ -86,7 +88,7 @@ def rewinds(case: Case) -> Iterator[Finding]:
             title=f"Rewind: the commit moved back on {counted(len(moved), 'partition')}",
             detail="The group reads those records again, so the lag that followed is a replay. "
             "Velocity is measured from the rewind on.",
-            evidence=listed("partitions", moved),
+            evidence=evidence_list("partitions", moved),
             steps=(case.describe_step,),
         )
 

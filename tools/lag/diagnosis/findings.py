@@ -76,7 +76,7 @@ def place(position: Position) -> str:
     return f"partition {position.partition} of {position.topic}"
 
 
-def listed(name: str, entries: list[Any]) -> dict[str, Any]:
+def evidence_list(name: str, entries: list[Any]) -> dict[str, Any]:
     return {name: entries[:LISTED], f"{name}_count": len(entries)}
 
 

@@ -11,7 +11,7 @@ from tools.lag.diagnosis.findings import (
     Step,
     address,
     batch_step,
-    listed,
+    evidence_list,
     place,
 )
 from tools.lag.diagnosis.pace import pace
@@ -56,7 +56,7 @@ def data_lost(case: Case) -> Iterator[Finding]:
             evidence={
                 "topic": topic.name,
                 "records_lost": lost,
-                **listed("partitions", partitions),
+                **evidence_list("partitions", partitions),
             },
             steps=(batch_step("describe_topic", topic=topic.name), case.describe_step),
         )
@@ -98,7 +98,7 @@ def replication(case: Case) -> Iterator[Finding]:
         detail=f"{'All of them lack' if shared else 'Between them they lack'} broker {suspects}. "
         "Nothing can be read without a leader, and consumers see a record only once enough "
         "replicas have it. This is the cluster's fault, not the group's.",
-        evidence={"shared_brokers": shared, **listed("partitions", partitions)},
+        evidence={"shared_brokers": shared, **evidence_list("partitions", partitions)},
         steps=(Step("cluster_health", {}), batch_step("describe_topic", topic=short[0].topic)),
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tools.lag.diagnosis.case import Case
-from tools.lag.diagnosis.findings import Finding, Severity, Step, listed, time_text
+from tools.lag.diagnosis.findings import Finding, Severity, Step, evidence_list, time_text
 from tools.lag.observations import REBALANCING, RECENT_SECONDS
 from tools.wording import counted, duration_text
 
@@ -37,7 +37,7 @@ def missing_topics(case: Case) -> Iterator[Finding]:
         cause="missing_topic",
         title=title,
         detail=detail,
-        evidence={"state": group.state, **listed("missing_topics", group.missing_topics)},
+        evidence={"state": group.state, **evidence_list("missing_topics", group.missing_topics)},
         steps=(Step("list_topics", {}), case.describe_step),
     )
 
@@ -47,7 +47,8 @@ def rebalancing(case: Case) -> Iterator[Finding]:
     transitions = [change for change in group.transitions if change.at >= recently]
     reshuffles = sum(at >= recently for at in group.reshuffles)
     # One rebalance, if watched closely, passes through three states.
-    upheavals = reshuffles + sum(change.before not in REBALANCING for change in transitions)
+    passing = (*REBALANCING, "not_ready")
+    upheavals = reshuffles + sum(change.before not in passing for change in transitions)
     lasted = case.now - group.state_since
     advice = (
         "Partitions are not read while they change hands. Look for consumers that crash, are "
