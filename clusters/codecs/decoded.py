@@ -8,6 +8,7 @@ import msgspec
 
 from clusters.codecs.documents import json_bytes
 from clusters.errors import ClusterError
+from clusters.kafka.records import Transaction
 
 UNSTRUCTURED = frozenset({"null", "text", "binary"})
 MAX_DEPTH = 300
@@ -80,6 +81,7 @@ class DecodedRecord(msgspec.Struct, gc=False):
     value: Decoded
     headers: list[Header]
     value_bytes: int
+    transaction: Transaction | None
 
 
 class Encoded(NamedTuple):

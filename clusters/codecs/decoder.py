@@ -141,7 +141,7 @@ class TopicDecoder:
 
     def decode(self, record: Record) -> DecodedRecord:
         """Never raises: what cannot be decoded comes back as binary, with the reason."""
-        partition, offset, timestamp, key, value, headers = record
+        partition, offset, timestamp, key, value, headers, transaction = record
         return DecodedRecord(
             partition,
             offset,
@@ -150,6 +150,7 @@ class TopicDecoder:
             self.value(value, headers),
             self.headers(headers),
             len(value or b""),
+            transaction,
         )
 
 

@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError, KafkaException
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, Denied, NotFound, OutcomeUnknown, Unreachable
-from clusters.kafka.clients import MAX_BATCH_BYTES, REQUEST_TIMEOUT
+from clusters.kafka.clients import REQUEST_TIMEOUT
 from clusters.kafka.probe import ensure_reachable
 
 K = TypeVar("K")
@@ -21,6 +21,8 @@ SUSPICIOUS_SECONDS = 1.0
 # Once one broker has answered, how much longer the others may take.
 STRAGGLER_SECONDS = REQUEST_TIMEOUT / 2
 WRITE_SECONDS = REQUEST_TIMEOUT + 1
+# As quoted in an error. A group's name can take 32 KB.
+LONGEST_NAME = 260
 
 _DENIED_KINDS = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED: "topic",
@@ -78,7 +80,8 @@ class Need:
 
     @property
     def resource(self) -> str:
-        return f"{self.kind} {self.name!r}" if self.name else f"the {self.kind}"
+        name = self.name if len(self.name) <= LONGEST_NAME else f"{self.name[:LONGEST_NAME]}…"
+        return f"{self.kind} {name!r}" if name else f"the {self.kind}"
 
     @property
     def subject(self) -> str:
@@ -149,11 +152,6 @@ def explain(
     if write and code == KafkaError.NOT_LEADER_FOR_PARTITION:
         # Also the answer of a leader that made the change and then stepped down.
         return outcome_unknown(connection, need, error)
-    if code == KafkaError._BAD_COMPRESSION:
-        return ClusterError(
-            f"A batch of records in {need.subject} cannot be decompressed: it is damaged, or "
-            f"expands toward the limit of {MAX_BATCH_BYTES >> 20} MiB."
-        )
     reason = f"{error.str().rstrip('.')} ({error.name()})"
     if code in _MOVING:
         return Moving(f"Kafka {cluster} cannot serve {need.subject} just now: {reason}.")

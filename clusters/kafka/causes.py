@@ -109,6 +109,16 @@ def unknown_host(address: str) -> Cause:
     return Cause(UNKNOWN_HOST, f"the name in {address} does not resolve", advice)
 
 
+def rejected_login(address: str, sasl: Sasl) -> Cause:
+    if sasl.uses_token:
+        detail = f"{address} did not accept the {sasl.wire_name} token"
+        advice = "Check the token's expiry, audience, scopes and extensions."
+    else:
+        detail = f"{address} did not accept the {sasl.wire_name} login of {sasl.user!r}"
+        advice = "Check the user name and the password."
+    return Cause(REJECTED_CREDENTIALS, detail, advice)
+
+
 def of_client_report(connection: Connection, sasl: Sasl | None, address: str, text: str) -> Cause:
     """What librdkafka's account of a failed connection means."""
     if offer := re.search(r"supported mechanisms: ([\w,-]*)", text):
@@ -119,13 +129,7 @@ def of_client_report(connection: Connection, sasl: Sasl | None, address: str, te
         detail = f"{address} offers {offer[1].replace(',', ', ')}, not {tried}"
         return Cause(UNSUPPORTED_MECHANISM, detail, "Use a mechanism that it offers.")
     if sasl and "SASL authentication error" in text and "_AUTHENTICATION" in text:
-        if sasl.uses_token:
-            detail = f"{address} did not accept the {sasl.wire_name} token"
-            advice = "Check the token's expiry, audience, scopes and extensions."
-        else:
-            detail = f"{address} did not accept the {sasl.wire_name} login of {sasl.user!r}"
-            advice = "Check the user name and the password."
-        return Cause(REJECTED_CREDENTIALS, detail, advice)
+        return rejected_login(address, sasl)
     if re.search(r"alert (bad cert|cert|unknown ca)", text):
         advice = "Set a client certificate and key from an authority that the broker trusts."
         return Cause("Client certificate refused", f"{address} requires mutual TLS", advice)

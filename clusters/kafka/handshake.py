@@ -1,4 +1,4 @@
-"""One fresh attempt to connect, made with the same library as the real clients."""
+"""One fresh attempt to connect, which tells why it fails."""
 
 import re
 import socket
@@ -73,7 +73,7 @@ class Handshake:
     def _client(self, every_broker: bool) -> AdminClient:
         own = {"logger": self, "debug": "broker", "log_level": 7}
         own["enable.sparse.connections"] = not every_broker
-        return librdkafka.make_client(AdminClient, self.connection, self.sasl, own)
+        return librdkafka.make_client(self.connection, self.sasl, own)
 
     def _note(self, facility: str, message: str) -> None:
         if not (line := _LOG_LINE.fullmatch(message)):

@@ -44,14 +44,7 @@ def connect(
         "max_in_flight_requests_per_connection": 256,
     }
     if sasl:
-        settings["sasl_mechanism"] = sasl.wire_name
-        if sasl.uses_token:
-            settings["sasl_oauth_token_provider"] = _Tokens(connection, sasl)
-        else:
-            # It leaves out the escaping that SCRAM asks for (RFC 5802, section 5.1).
-            escaped = sasl.user.replace("=", "=3D").replace(",", "=2C")
-            user = sasl.user if sasl.mechanism == PLAIN else escaped
-            settings |= {"sasl_plain_username": user, "sasl_plain_password": sasl.password}
+        settings |= login_settings(connection, sasl)
     # The constructor starts a thread and then connects. Only the object can stop that thread.
     client = KafkaAdminClient.__new__(KafkaAdminClient)
     try:
@@ -62,6 +55,16 @@ def connect(
         silence = causes.no_answer(seed, timeout)
         raise causes.CannotConnect(connection.name, silence) from None
     return client
+
+
+def login_settings(connection: Connection, sasl: Sasl) -> dict[str, Any]:
+    settings: dict[str, Any] = {"sasl_mechanism": sasl.wire_name}
+    if sasl.uses_token:
+        return settings | {"sasl_oauth_token_provider": _Tokens(connection, sasl)}
+    # It leaves out the escaping that SCRAM asks for (RFC 5802, section 5.1).
+    escaped = sasl.user.replace("=", "=3D").replace(",", "=2C")
+    user = sasl.user if sasl.mechanism == PLAIN else escaped
+    return settings | {"sasl_plain_username": user, "sasl_plain_password": sasl.password}
 
 
 def is_stuck(client: KafkaAdminClient) -> bool:

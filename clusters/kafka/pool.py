@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, TypeVar, cast
 
 from clusters.connection import Connection
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 IDLE_SECONDS = 300.0
 RETIRE_SECONDS = 15.0
+# Of each kind.
 MAX_SPARE_CLIENTS = 8
 
 
@@ -33,10 +35,10 @@ class _Entry:
     making: dict[Hashable, threading.Lock] = field(
         default_factory=lambda: defaultdict(threading.Lock)
     )
-    spare: list[tuple[Hashable, Any]] = field(default_factory=list)
+    spare: dict[Hashable, list[Any]] = field(default_factory=lambda: defaultdict(list))
 
     def clients(self) -> list[Any]:
-        return [*self.shared.values(), *(client for _, client in self.spare)]
+        return [*self.shared.values(), *chain.from_iterable(self.spare.values())]
 
 
 class Pool:
@@ -69,19 +71,18 @@ class Pool:
         """A client for one caller alone. It is closed, not reused, if the block raises."""
         with self._lock:
             entry = self._entry(connection)
-            found = next((pair for pair in reversed(entry.spare) if pair[0] == kind), None)
-            if found:
-                entry.spare.remove(found)
-        client = found[1] if found else make()
+            spare = entry.spare[kind]
+            client = spare.pop() if spare else None
+        client = client or make()
         try:
             yield client
         except BaseException:
             dispose([client])
             raise
         with self._lock:
-            entry.spare.append((kind, client))
+            spare.append(client)
             kept = MAX_SPARE_CLIENTS if self._entries.get(connection) is entry else 0
-            surplus = [entry.spare.pop(0)[1] for _ in range(len(entry.spare) - kept)]
+            surplus = [spare.pop(0) for _ in range(len(spare) - kept)]
         dispose(surplus)
 
     def retire(self, connection: Connection) -> None:

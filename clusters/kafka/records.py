@@ -1,17 +1,15 @@
 """A record as Kafka stores it: bytes, with nothing decoded and nothing masked."""
 
-from __future__ import annotations
-
-import gc
 from collections.abc import Sequence
-from operator import call
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-if TYPE_CHECKING:
-    from confluent_kafka import Message
+from typing import Literal, NamedTuple, Protocol
 
 # In the producer's order. A name may repeat and a value may be null.
 Headers = Sequence[tuple[str, bytes | None]]
+# Why `read_committed` consumers do not see a record. All from the last stable offset on count as
+# open: they are in an open transaction, or wait behind one.
+Transaction = Literal["aborted", "open"]
+
+NO_TIMESTAMP = -1
 
 
 class Record(NamedTuple):
@@ -22,6 +20,7 @@ class Record(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Headers = ()
+    transaction: Transaction | None = None
 
     @property
     def size(self) -> int:
@@ -29,38 +28,32 @@ class Record(NamedTuple):
         return len(self.key or b"") + len(self.value or b"") + in_headers
 
 
-def record_of(message: Message) -> Record:
-    fetched: Any = message
-    milliseconds = fetched.timestamp()[1]
-    return Record(
-        fetched.partition(),
-        fetched.offset(),
-        None if milliseconds == -1 else milliseconds,
-        fetched.key(),
-        fetched.value(),
-        headers_of(message),
-    )
+class Stored(Protocol):
+    """The batch parser's own object. Making a `Record` of each would cost more than a scan."""
+
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
 
 
-def headers_of(message: Message) -> Headers:
-    try:
-        # Once a plain call has been optimized, Python no longer checks it for this error.
-        headers: Any = call(message.headers)
-        return headers or ()
-    except SystemError:
-        return mend_headers(message)
+class Run(NamedTuple):
+    """Records that follow each other in one partition, and share a fate."""
 
+    partition: int
+    records: list[Stored]
+    transaction: Transaction | None = None
+    # Of the batches that they were read from, once expanded.
+    batch_bytes: int = 0
 
-def mend_headers(message: Message) -> Headers:
-    """To be called at once when `message.headers()` has raised `SystemError`.
-
-    For a name that is not UTF-8 the library caches a pair with a null pointer in it, which only
-    the garbage collector can look at safely. Java, too, replaces such a name.
-    """
-    fetched: Any = message
-    mended = [
-        pair if len(gc.get_referents(pair)) == 2 else ("\ufffd", pair[1])
-        for pair in fetched.headers()
-    ]
-    fetched.set_headers(mended)
-    return mended
+    def record(self, stored: Stored) -> Record:
+        return Record(
+            self.partition,
+            stored.offset,
+            None if stored.timestamp == NO_TIMESTAMP else stored.timestamp,
+            stored.key,
+            stored.value,
+            stored.headers,
+            self.transaction,
+        )

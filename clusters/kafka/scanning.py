@@ -1,42 +1,25 @@
 """Reads offset ranges to their true end, in bulk. It joins no group and commits nothing."""
 
-from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
-from itertools import groupby
-from typing import Any, Self
-
-from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
+from collections.abc import Iterable, Iterator, Mapping
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, Unreachable
-from clusters.kafka.answers import Need, explain
-from clusters.kafka.clients import REQUEST_TIMEOUT, lease_consumer
-
-SETTINGS = {
-    "enable.partition.eof": True,
-    "auto.offset.reset": "error",
-    # A fetch that waits at the end of a partition holds up the next range's first fetch.
-    "fetch.wait.max.ms": 2,
-    "fetch.queue.backoff.ms": 2,
-    "fetch.error.backoff.ms": 50,
-    # What is fetched ahead bounds both the memory and the waste past a range's end.
-    "queued.max.messages.kbytes": 4096,
-    "queued.min.messages": 20_000,
-    "fetch.max.bytes": 4 * 2**20,
-}
-# Fetching far ahead of short ranges would cost many times more than reading them.
-SHORT_RANGE = 500
-SHORT_SETTINGS = {**SETTINGS, "max.partition.fetch.bytes": 2**18, "queued.min.messages": 1}
-METADATA_WAIT = 1.0
+from clusters.kafka.batches import EXPANDED_AT_ONCE, Batches
+from clusters.kafka.fetcher import Fetched, Fetcher, Want
+from clusters.kafka.layouts import Unreadable
+from clusters.kafka.offsets import OffsetRange
+from clusters.kafka.records import Run
 
 
 class RangeReader:
     """Reads one range in each of some partitions of a topic.
 
     The last offset of a range may hold no record (compaction, a transaction marker), so a range
-    also ends at a later record or at the end of the log. Silence never ends one.
+    ends where the batches show that it does. Silence never ends one.
+
+    `expected` is how many records the caller is likely to take from each range, if not all.
+    With `or_to_the_end`, the end of the log ends a range too.
     """
 
     def __init__(
@@ -46,138 +29,122 @@ class RangeReader:
         ranges: Mapping[int, range],
         *,
         committed: bool = False,
+        expected: int | None = None,
+        or_to_the_end: bool = False,
     ) -> None:
-        self._connection, self._topic, self._committed = connection, topic, committed
+        self._topic, self._committed = topic, committed
+        self._expected, self._or_to_the_end = expected, or_to_the_end
+        self._fetcher = Fetcher(connection, topic)
         self._stops = {partition: span.stop for partition, span in ranges.items() if span}
-        self._runs: deque[tuple[int, list[Message]]] = deque()
+        # What to fetch next, in turn.
+        self._wants: dict[int, Want] = {}
+        self._fetched: deque[tuple[int, int, Iterator[Run]]] = deque()
         # The first offset of each partition that has not been read.
         self.positions = {partition: span.start for partition, span in ranges.items()}
         # Offsets that retention or a deletion took before they could be read.
         self.removed: dict[int, list[range]] = defaultdict(list)
-
-    def __enter__(self) -> Self:
-        isolation = "read_committed" if self._committed else "read_uncommitted"
-        short = all(stop - self.positions[at] <= SHORT_RANGE for at, stop in self._stops.items())
-        settings = {**(SHORT_SETTINGS if short else SETTINGS), "isolation.level": isolation}
-        with ExitStack() as lease:
-            self._consumer = lease.enter_context(lease_consumer(self._connection, settings))
-            # Left alone, the client learns of a new topic or partition only on a slow timer.
-            with suppress(KafkaException):
-                self._consumer.list_topics(self._topic, timeout=METADATA_WAIT)
-            self._consumer.incremental_assign([self._at_position(number) for number in self._stops])
-            self._lease = lease.pop_all()
-        return self
-
-    def __exit__(self, *failure: Any) -> None:
-        self._lease.__exit__(*failure)
+        # What each partition held when it last answered, or why it has not answered since.
+        self.held: dict[int, OffsetRange] = {}
+        self.delays: dict[int, Unreachable] = {}
+        for partition in self._stops:
+            self._want(partition, self.positions[partition])
 
     @property
     def done(self) -> bool:
         return not self._stops
 
-    def read(self, most: int, wait: float) -> list[Message]:
-        """Up to `most` records that follow each other in one partition; none if `wait` passes."""
-        if not self._runs:
-            self._fetch(most, wait)
-        if not self._runs:
-            return []
-        partition, run = self._runs.popleft()
-        if partition not in self._stops:
-            return []
-        if run[0].error():
-            self._handle(partition, run[0])
-            return []
-        after, stop = _offset(run[-1]) + 1, self._stops[partition]
-        self._advance(partition, after)
-        return run if after <= stop else run[: bisect_left(run, stop, key=_offset)]
+    @property
+    def unfinished(self) -> Iterable[int]:
+        return self._stops.keys()
 
-    def read_runs(self, most: int, wait: float) -> list[list[Message]]:
-        """The same from every partition that has records ready."""
-        runs = [self.read(most, wait)]
-        while self._runs:
-            runs.append(self.read(most, wait))
-        return [run for run in runs if run]
+    def read(self, most: int, wait: float) -> list[Run]:
+        """About `most` records, in order within each partition. There may be none for a time."""
+        if not self._fetched:
+            self._fetch(most, wait)
+        runs, count, size = [], 0, 0
+        while self._fetched and count < most and size <= EXPANDED_AT_ONCE:
+            if run := self._next_run():
+                runs.append(run)
+                count, size = count + len(run.records), size + run.batch_bytes
+        return runs
 
     def abandon(self, partition: int) -> None:
         """Read no more of a partition."""
-        if self._stops.pop(partition, None) is not None:
-            self._consumer.incremental_unassign([self._address(partition)])
+        self._stops.pop(partition, None)
+        self._wants.pop(partition, None)
+
+    def _next_run(self) -> Run | None:
+        partition, end, runs = self._fetched[0]
+        try:
+            run = next(runs, None) if partition in self._stops else None
+        except Unreadable as error:
+            raise self._unreadable(partition, error) from None
+        if run is None:
+            self._fetched.popleft()
+        if partition in self._stops:
+            self.positions[partition] = run.records[-1].offset + 1 if run else end
+            if self.positions[partition] >= self._stops[partition]:
+                self.abandon(partition)
+        return run
 
     def _fetch(self, most: int, wait: float) -> None:
-        # `consume` waits for as many records as it is asked for, so wait for one only.
-        batch = self._consumer.consume(most, 0) or self._consumer.consume(1, wait)
-        if len(batch) == 1 < most:
-            batch += self._consumer.consume(most - 1, 0)
-        start = 0
-        for event in filter(Message.error, batch):
-            at = batch.index(event, start)
-            self._queue(batch[start:at])
-            self._note(event)
-            start = at + 1
-        self._queue(batch[start:] if start else batch)
+        self._fetcher.ask(self._wants)
+        for partition, want, answer in self._fetcher.answers(wait):
+            # A former leader may answer after its successor has.
+            if self._wants.get(partition) != want:
+                continue
+            if isinstance(answer, Unreachable):
+                self.delays[partition] = answer
+            elif isinstance(answer, ClusterError):
+                raise answer
+            else:
+                self.delays.pop(partition, None)
+                self.held[partition] = answer.held
+                self._take(partition, want.offset, answer, most)
+        # The next response is on its way while this one is read.
+        if self._fetched and self._expected is None:
+            self._fetcher.ask(self._wants)
 
-    def _queue(self, records: list[Message]) -> None:
-        runs: Any = groupby(records, Message.partition)
-        self._runs.extend((partition, list(run)) for partition, run in runs)
-
-    def _note(self, event: Message) -> None:
-        """Queue what concerns one partition in its place, and deal with the rest at once."""
-        partition = event.partition()
-        # Such as a refusal of the group id, which the client looks up and a reader never needs.
-        if event.topic() != self._topic:
-            return
-        if partition is not None and partition in self.positions:
-            self._runs.append((partition, [event]))
-        else:
-            self._raise_unless_passing(event, None)
-
-    def _handle(self, partition: int, event: Message) -> None:
-        error: Any = event.error()
-        if error.code() == KafkaError._PARTITION_EOF:
-            self._advance(partition, _offset(event))
-        elif error.code() == KafkaError._AUTO_OFFSET_RESET:
-            self._skip_removed(partition)
-        else:
-            self._raise_unless_passing(event, partition)
-
-    def _raise_unless_passing(self, event: Message, partition: int | None) -> None:
-        failure = self._explain(event.error(), partition)
-        # The client reconnects and follows leaders by itself, and skips nothing meanwhile.
-        if not isinstance(failure, Unreachable):
-            raise failure
-
-    def _skip_removed(self, partition: int) -> None:
-        address, position = self._address(partition), self.positions[partition]
-        try:
-            start, end = self._consumer.get_watermark_offsets(address, timeout=REQUEST_TIMEOUT)
-        except KafkaException as failure:
-            raise self._explain(failure.args[0], partition) from None
-        if position > end:
-            raise ClusterError(
-                f"Partition {partition} of topic {self._topic!r} now ends at offset {end}, before "
-                f"offset {position}: its log was truncated, or the topic was made anew."
-            )
-        if start > position:
-            self.removed[partition].append(range(position, min(start, self._stops[partition])))
-            self._advance(partition, start)
-        if partition in self._stops:
-            self._consumer.incremental_unassign([address])
-            self._consumer.incremental_assign([self._at_position(partition)])
-
-    def _advance(self, partition: int, offset: int) -> None:
-        stop = self._stops[partition]
-        self.positions[partition] = max(self.positions[partition], min(offset, stop))
+    def _take(self, partition: int, offset: int, fetched: Fetched, most: int) -> None:
+        if self._or_to_the_end:
+            self._stops[partition] = min(self._stops[partition], fetched.held.end)
+        stop, stable = self._stops[partition], fetched.stable
         if offset >= stop:
             self.abandon(partition)
+            return
+        if stable is None:
+            self._skip_removed(partition, offset, fetched.held)
+            return
+        span = range(offset, min(stop, stable) if self._committed else stop)
+        try:
+            batches = Batches(partition, fetched.data, span, stable, fetched.aborted)
+        except Unreadable as error:
+            raise self._unreadable(partition, error) from None
+        if batches.batch_bytes:
+            self._fetcher.layout.learn(batches.batch_bytes, batches.offset_bytes)
+        if batches.end > offset:
+            runs = batches.runs(most, committed=self._committed)
+            self._fetched.append((partition, batches.end, runs))
+        transactional = batches.undecided or fetched.aborted is not None
+        self._want(partition, batches.end, committed=transactional and batches.end < stable)
 
-    def _explain(self, error: Any, partition: int | None) -> ClusterError:
-        return explain(self._connection, error, Need("READ", "topic", self._topic, partition))
+    def _skip_removed(self, partition: int, offset: int, held: OffsetRange) -> None:
+        if offset > held.end:
+            raise ClusterError(
+                f"Partition {partition} of topic {self._topic!r} now ends at offset {held.end}, "
+                f"before offset {offset}: its log was truncated, or the topic was made anew."
+            )
+        if gone := range(offset, min(held.start, self._stops[partition])):
+            self.removed[partition].append(gone)
+            self._fetched.append((partition, gone.stop, iter(())))
+            self._want(partition, gone.stop)
 
-    def _address(self, partition: int) -> TopicPartition:
-        return TopicPartition(self._topic, partition)
+    def _want(self, partition: int, offset: int, *, committed: bool = False) -> None:
+        self._wants.pop(partition, None)
+        if (left := self._stops[partition] - offset) > 0:
+            self._wants[partition] = Want(offset, min(left, self._expected or left), committed)
 
-    def _at_position(self, partition: int) -> TopicPartition:
-        return TopicPartition(self._topic, partition, self.positions[partition])
-
-
-_offset: Any = Message.offset
+    def _unreadable(self, partition: int, error: Unreadable) -> ClusterError:
+        return ClusterError(
+            f"In partition {partition} of topic {self._topic!r}, the batch of records {error}."
+        )

@@ -12,7 +12,7 @@ from clusters.kafka import causes
 from clusters.kafka.causes import CannotConnect
 from clusters.kafka.pool import pool
 
-# librdkafka asks again when 80% of a token's life has passed, and must then get a new one.
+# Early enough that a short outage of the token endpoint goes unnoticed.
 RENEW_AFTER = 0.75
 UNSTATED_LIFETIME = 300.0
 

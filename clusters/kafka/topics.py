@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound
-from clusters.kafka.answers import Need, known
+from clusters.kafka.answers import LONGEST_NAME, Need, known
 from clusters.kafka.wire import metadata, refusal
 
 LEGAL_NAME = re.compile(r"(?!\.\.?\Z)[a-zA-Z0-9._-]{1,249}")
@@ -71,7 +71,8 @@ def describe_topics(
     legal = [name for name in wanted if LEGAL_NAME.fullmatch(name)]
     found = _topics(connection, metadata(connection, legal)) if legal else {}
     return {
-        name: found.get(name) or NotFound(f"Topic {name[:260]!r} does not exist: {NAMING_RULE}.")
+        name: found.get(name)
+        or NotFound(f"Topic {name[:LONGEST_NAME]!r} does not exist: {NAMING_RULE}.")
         for name in wanted
     }
 

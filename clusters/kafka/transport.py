@@ -108,6 +108,12 @@ def learn_brokers(connection: Connection, metadata: Any) -> None:
         manager.run(manager.cluster.update_metadata, metadata)
 
 
+def broker_addresses(connection: Connection) -> dict[int, tuple[str, int]]:
+    """As of the latest metadata."""
+    brokers = _manager(connection).cluster.brokers()
+    return {broker.node_id: (broker.host, broker.port) for broker in brokers}
+
+
 def api_versions(connection: Connection) -> dict[int, tuple[int, int]]:
     return dict(_manager(connection).broker_version_data.api_versions)
 

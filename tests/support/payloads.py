@@ -4,11 +4,11 @@ import json
 import struct
 from itertools import count
 
-from confluent_kafka import Message
-
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.framing import long_bytes
+from clusters.codecs.projection.batch import Batch
 from clusters.codecs.settings import Decoding
+from clusters.kafka.records import Record
 from clusters.masking import Masking
 
 NAMES = ("a", "b", "c", "d")
@@ -19,15 +19,11 @@ JSON_ODDITIES = ("1e999", "-0", "1.0", "1E2", r'"\ud800"', r'"\u0061"', "9" * 50
 
 
 def message(value=None, key=None, headers=None, partition=0, offset=0, timestamp=0):
-    return Message(
-        topic="t",
-        partition=partition,
-        offset=offset,
-        key=key,
-        value=value,
-        headers=headers,
-        timestamp=(1, timestamp),
-    )
+    return Record(partition, offset, timestamp, key, value, headers or [])
+
+
+def batch(messages):
+    return Batch(messages, [each.partition for each in messages])
 
 
 def decoder(*formats, registry=None, masks=()):

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from clusters.codecs.decoded import Decoded, DecodedRecord, Header
 from clusters.codecs.scalars import base64_text, moment_text
-from clusters.kafka.reading import Transaction
+from clusters.kafka.records import Transaction
 from tools.shapes import Output
 
 MAX_VALUE_BYTES = 10_000_000
@@ -47,15 +47,11 @@ class RenderedMessage(Output):
     transaction: Transaction | None = None
 
 
-def render(
-    record: DecodedRecord, max_value_bytes: int | None, transaction: Transaction | None = None
-) -> RenderedMessage:
-    return RenderedMessage.model_validate(rendered_fields(record, max_value_bytes, transaction))
+def render(record: DecodedRecord, max_value_bytes: int | None) -> RenderedMessage:
+    return RenderedMessage.model_validate(rendered_fields(record, max_value_bytes))
 
 
-def rendered_fields(
-    record: DecodedRecord, max_value_bytes: int | None, transaction: Transaction | None = None
-) -> dict[str, Any]:
+def rendered_fields(record: DecodedRecord, max_value_bytes: int | None) -> dict[str, Any]:
     """Equal to `render(...).as_json()` and several times quicker. None cuts nothing."""
     key, value = record.key, record.value
     shown = whole = value.text()
@@ -89,8 +85,8 @@ def rendered_fields(
         _add_headers(fields, headers)
     if headers != record.headers:
         fields["headers_truncated"] = True
-    if transaction:
-        fields["transaction"] = transaction
+    if record.transaction:
+        fields["transaction"] = record.transaction
     return fields
 
 

@@ -4,7 +4,7 @@ from clusters.codecs.decoder import decoder_for
 from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka.offsets import offset_ranges
-from clusters.kafka.reading import Found, last_records, transaction_states
+from clusters.kafka.reading import Found, last_records
 from clusters.kafka.topics import TopicPartition, describe_topic
 from tools.batch import batch_tool
 from tools.context import ToolContext
@@ -64,7 +64,6 @@ def sample_messages(context: ToolContext, item: SampleRequest) -> Sample:
 
     decode = decoder_for(here.decoding, here.masking, topic.name).decode
     records = [decode(record) for each in taken.values() for record in each]
-    states = transaction_states(here.connection, topic.name, records)
     fields = profile.json_fields(records)
     warnings = [_unsampled(failures)] if failures else []
     if len(fields) > MAX_FIELDS:
@@ -76,10 +75,7 @@ def sample_messages(context: ToolContext, item: SampleRequest) -> Sample:
         fields = sorted(frequent, key=lambda field: field.path)
     return Sample(
         topic=topic.name,
-        messages=[
-            render(record, item.max_value_bytes, states.get((record.partition, record.offset)))
-            for record in records
-        ],
+        messages=[render(record, item.max_value_bytes) for record in records],
         sampled_ranges=[
             SampledRange(partition=number, start=each[0].offset, end=spans[number].stop)
             for number, each in taken.items()

@@ -1,14 +1,11 @@
 """A search's outcome as its caller sees it."""
 
 import heapq
-import time
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import PurePath
 from typing import Any
 
-from clusters.errors import ClusterError
-from clusters.kafka.reading import Transaction, transaction_states
 from tools.errors import QuotingError
 from tools.messages.rendering import RenderedMessage, cut
 from tools.scans.engine.findings import Findings
@@ -23,8 +20,6 @@ MAX_GROUPS = 100
 MAX_LISTED = 100
 MAX_ERROR_BYTES = 500
 NAMED_PARTITIONS = 10
-# Finding out whether a match was aborted can take a fetch of its own.
-MARKED_AT_ONCE, MARKING_SECONDS = 200, 5
 
 GO_ON = "Send the same call with cursor to go on"
 
@@ -87,10 +82,9 @@ class SearchResult(Output):
 def describe(search: Search, query: Query, outcome: Outcome) -> SearchResult:
     found, left = outcome.findings, outcome.left
     _refuse_if_script_always_threw(search, outcome)
-    warnings = [*search.plan.warnings, *_warnings(outcome)]
     result = SearchResult(
         topic=query.topic,
-        matches=_matches(query, found, warnings),
+        matches=[RenderedMessage(**match.message) for match in found.kept],
         match_count=len(found.kept) if query.goal.stop_when_full else found.match_count,
         matches_by_partition=[
             PartitionMatches(partition=partition, matches=count)
@@ -106,7 +100,7 @@ def describe(search: Search, query: Query, outcome: Outcome) -> SearchResult:
         script_errors=found.script_errors,
         first_script_error=_first_error(found),
         undecodable_messages=found.undecodable,
-        warnings=warnings,
+        warnings=[*search.plan.warnings, *_warnings(outcome)],
         note=_note(search, outcome),
     )
     if search.arguments.group_by.strip():
@@ -129,24 +123,6 @@ def _first_error(found: Findings) -> str:
         return ""
     partition, offset, text = found.first_error
     return f"partition {partition}, offset {offset}: {cut(text, MAX_ERROR_BYTES)}"
-
-
-def _matches(query: Query, found: Findings, warnings: list[str]) -> list[RenderedMessage]:
-    states: dict[tuple[int, int], Transaction] = {}
-    stamps = [] if query.committed else [match.stamp for match in found.kept]
-    deadline = time.monotonic() + MARKING_SECONDS
-    try:
-        for start in range(0, len(stamps), MARKED_AT_ONCE):
-            if time.monotonic() > deadline:
-                raise ClusterError("There are too many to look up: search with read_committed.")
-            some = stamps[start : start + MARKED_AT_ONCE]
-            states |= transaction_states(query.connection, query.topic, some)
-    except ClusterError as error:
-        warnings.append(f"Matches of aborted or open transactions may be unmarked. {error}")
-    return [
-        RenderedMessage(**message, transaction=states.get((stamp.partition, stamp.offset)))
-        for stamp, message in found.kept
-    ]
 
 
 def _add_groups(result: SearchResult, labels: dict[str, int]) -> None:

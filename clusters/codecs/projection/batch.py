@@ -1,57 +1,54 @@
-"""Fetched records as columns. Each is built by one loop inside the interpreter, when first used."""
+"""Fetched records as columns, each built when it is first used."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
-from operator import itemgetter, length_hint
-from typing import Any
+from operator import itemgetter
+from typing import Self
 
-from confluent_kafka import Message
-
-from clusters.kafka.records import Headers, headers_of, mend_headers
+from clusters.kafka.records import Headers, Run, Stored
 
 
 class Batch:
-    def __init__(self, messages: Sequence[Message]) -> None:
-        self.messages = messages
+    def __init__(self, records: Sequence[Stored], partitions: Sequence[int] = ()) -> None:
+        self._records = records
+        self.partitions = partitions
+
+    @classmethod
+    def of(cls, runs: Iterable[Run]) -> Self:
+        records: list[Stored] = []
+        partitions: list[int] = []
+        for run in runs:
+            records += run.records
+            partitions += [run.partition] * len(run.records)
+        return cls(records, partitions)
 
     def __len__(self) -> int:
-        return len(self.messages)
+        return len(self._records)
 
-    def _column(self, read: Any) -> list[Any]:
-        return list(map(read, self.messages))
+    def __getitem__(self, part: slice) -> "Batch":
+        return Batch(self._records[part], self.partitions[part])
 
     @cached_property
     def values(self) -> list[bytes | None]:
-        return self._column(Message.value)
+        return [record.value for record in self._records]
 
     @cached_property
     def keys(self) -> list[bytes | None]:
-        return self._column(Message.key)
+        return [record.key for record in self._records]
 
     @cached_property
     def headers(self) -> list[Headers]:
-        return self._column(headers_of)
+        return [record.headers for record in self._records]
 
     def has_header(self, name: str) -> bool:
-        """A sixth of a typical scan, so it is done in one pass and without `headers_of`."""
-        unread = iter(self.messages)
-        while True:
-            headers: Any = filter(None, map(Message.headers, unread))
-            try:
-                return name in map(itemgetter(0), chain.from_iterable(headers))
-            except SystemError:
-                mend_headers(self.messages[-1 - length_hint(unread)])
-
-    @property
-    def partitions(self) -> list[int]:
-        return self._column(Message.partition)
+        return name in map(itemgetter(0), chain.from_iterable(self.headers))
 
     @property
     def offsets(self) -> list[int]:
-        return self._column(Message.offset)
+        return [record.offset for record in self._records]
 
     @property
     def timestamps(self) -> list[int]:
         """Milliseconds since the epoch, or -1 for a record that carries no time."""
-        return list(map(itemgetter(1), map(Message.timestamp, self.messages)))
+        return [record.timestamp for record in self._records]

@@ -23,7 +23,12 @@ from kafka.protocol.admin.transactions import (
     ListTransactionsRequest,
 )
 from kafka.protocol.api_message import ApiMessage
-from kafka.protocol.consumer import ListOffsetsRequest, OffsetCommitRequest, OffsetFetchRequest
+from kafka.protocol.consumer import (
+    FetchRequest,
+    ListOffsetsRequest,
+    OffsetCommitRequest,
+    OffsetFetchRequest,
+)
 from kafka.protocol.consumer.metadata import (
     ConsumerProtocolAssignment,
     ConsumerProtocolSubscription,
@@ -50,6 +55,7 @@ __all__ = [
     "DescribeQuorumRequest",
     "DescribeShareGroupOffsetsRequest",
     "DescribeTransactionsRequest",
+    "FetchRequest",
     "FindCoordinatorRequest",
     "IncrementalAlterConfigsRequest",
     "ListGroupsRequest",

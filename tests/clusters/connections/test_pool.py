@@ -7,7 +7,10 @@ import pytest
 
 from clusters.connection import Connection
 from clusters.kafka import pool
-from clusters.kafka.clients import lease_consumer, protocol_client
+from clusters.kafka.causes import CannotConnect
+from clusters.kafka.clients import protocol_client
+from clusters.kafka.probe import probe
+from clusters.kafka.reading import read_range
 from kafkamcp.sandbox.ports import free_port
 from tests.support.rows import unique
 from tests.support.waiting import wait_until
@@ -18,6 +21,10 @@ def connection(kafka):
     return Connection(unique("pooled"), (kafka.brokers,))
 
 
+def lease(connection, kind="link"):
+    return pool.pool.lease(connection, kind, object)
+
+
 def test_threads_that_ask_at_once_share_one_admin_client(connection):
     with ThreadPoolExecutor(8) as threads:
         clients = list(threads.map(protocol_client, [connection] * 32))
@@ -25,11 +32,11 @@ def test_threads_that_ask_at_once_share_one_admin_client(connection):
 
 
 def test_a_leased_client_is_reused_unless_its_block_failed(connection):
-    with lease_consumer(connection, {}) as first, lease_consumer(connection, {}) as second:
+    with lease(connection) as first, lease(connection) as second:
         assert first is not second
-    with pytest.raises(KeyError), lease_consumer(connection, {}) as again:
+    with pytest.raises(KeyError), lease(connection) as again:
         raise KeyError
-    with lease_consumer(connection, {}) as last:
+    with lease(connection) as last:
         assert again is first
         assert last is second
 
@@ -37,7 +44,7 @@ def test_a_leased_client_is_reused_unless_its_block_failed(connection):
 def test_only_a_few_clients_are_kept_after_a_burst(connection):
     def burst():
         with ExitStack() as leases:
-            return [leases.enter_context(lease_consumer(connection, {})) for _ in range(12)]
+            return [leases.enter_context(lease(connection)) for _ in range(12)]
 
     first, second = burst(), burst()
     assert len(set(map(id, first)) & set(map(id, second))) == pool.MAX_SPARE_CLIENTS
@@ -46,20 +53,22 @@ def test_only_a_few_clients_are_kept_after_a_burst(connection):
 def test_the_clients_of_an_edited_cluster_are_closed(connection, monkeypatch):
     monkeypatch.setattr(pool, "RETIRE_SECONDS", 0)
     old_admin = protocol_client(connection)
-    with lease_consumer(connection, {}) as old_consumer:
+    with lease(connection) as old_link:
         pass
     protocol_client(replace(connection, brokers=(*connection.brokers, f"127.0.0.1:{free_port()}")))
     wait_until(lambda: old_admin._closed)
-    with lease_consumer(connection, {}) as consumer:
-        assert consumer is not old_consumer
+    with lease(connection) as link:
+        assert link is not old_link
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_child_makes_its_own_clients(connection):
+def test_a_forked_child_makes_its_own_clients(connection, topics):
+    topic = topics.create()
+    topics.produce(topic, ["v"])
+
     def use_kafka():
-        protocol_client(connection).list_topics()
-        with lease_consumer(connection, {}) as consumer:
-            consumer.list_topics(timeout=60)
+        assert topic in protocol_client(connection).list_topics()
+        assert read_range(connection, topic, 0, range(1))[0][0].value == b"v"
 
     use_kafka()
     child = multiprocessing.get_context("fork").Process(target=use_kafka, daemon=True)
@@ -69,8 +78,7 @@ def test_a_forked_child_makes_its_own_clients(connection):
     use_kafka()
 
 
-def test_librdkafka_logs_through_python(caplog, capfd):
-    address = f"127.0.0.1:{free_port()}"
-    with lease_consumer(Connection(unique("dead"), (address,)), {}) as consumer:
-        wait_until(lambda: consumer.poll(0.1) is None and address in caplog.text)
+def test_librdkafka_prints_nothing_where_stdio_speaks(capfd):
+    with pytest.raises(CannotConnect):
+        probe(Connection(unique("dead"), (f"127.0.0.1:{free_port()}",)))
     assert capfd.readouterr().out == ""

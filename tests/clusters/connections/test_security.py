@@ -11,9 +11,10 @@ from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScram
 
 from clusters.connection import Connection, Sasl, Tls
 from clusters.errors import ClusterError
-from clusters.kafka.clients import lease_consumer, protocol_client
+from clusters.kafka.clients import protocol_client
 from clusters.kafka.groups import list_groups
 from clusters.kafka.probe import probe
+from clusters.kafka.reading import read_range
 from clusters.kafka.tokens import token_source
 from tests.support.agent import Agent, CallFailed
 from tests.support.certificates import Authority
@@ -126,20 +127,19 @@ def test_a_static_token_is_the_principal_on_the_first_call(secured, connect, top
 
 
 def test_clients_outlive_their_token_and_an_outage_of_its_endpoint(secured, topic):
-    def both_libraries_answer():
-        with lease_consumer(connection, {}) as consumer:
-            topics = consumer.list_topics(topic, timeout=60).topics
-        return topic in topics and not list_groups(connection).errors
+    def requests_and_fetches_work():
+        held = read_range(connection, topic, 0, range(1))[1]
+        return held.start == 0 and not list_groups(connection).errors
 
     with IdentityProvider(lifetime=4) as provider:
         connection = oauth_connection(secured, provider)
-        assert both_libraries_answer()
+        assert requests_and_fetches_work()
         first = token_source(connection, connection.sasl[0]).current()
         provider.available = False
         wait_until(lambda: provider.refusals)
         provider.available, provider.lifetime = True, 3600
         wait_until(lambda: time.time() > first.expires + 0.2)
-        assert both_libraries_answer()
+        assert requests_and_fetches_work()
         assert token_source(connection, connection.sasl[0]).current() != first
 
 

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka import reading
+from clusters.kafka.offsets import OffsetRange
 from tests.support.log_shapes import Transactions
 
 
@@ -32,7 +33,7 @@ def offsets(records):
 
 def test_ranges_and_tails_skip_markers(connection, transactional):
     assert offsets(reading.read_range(connection, transactional, 0, range(1, 6))[0]) == [1, 3, 4]
-    assert reading.read_range(connection, transactional, 0, range(2, 3)) == ([], {})
+    assert reading.read_range(connection, transactional, 0, range(2, 3)) == ([], OffsetRange(0, 8))
     assert offsets(reading.last_records(connection, transactional, {0: range(6)}, 3)[0]) == [
         1,
         3,
@@ -42,14 +43,11 @@ def test_ranges_and_tails_skip_markers(connection, transactional):
 
 
 def test_records_hidden_from_read_committed_consumers_are_named(connection, transactional):
-    records, states = reading.read_range(connection, transactional, 0, range(8))
-    assert reading.transaction_states(connection, transactional, records) == states
-    assert states == {
-        (0, 3): "aborted",
-        (0, 4): "aborted",
-        (0, 6): "open",
-        (0, 7): "open",
-    }
+    fates = {0: None, 1: None, 3: "aborted", 4: "aborted", 6: "open", 7: "open"}
+    for start in range(8):
+        records, _ = reading.read_range(connection, transactional, 0, range(start, 99))
+        found = {record.offset: record.transaction for record in records}
+        assert found == {offset: fate for offset, fate in fates.items() if offset >= start}
 
 
 def test_a_committed_reader_gets_nothing_from_markers_or_aborts(connection, transactional):

@@ -116,9 +116,9 @@ def test_header_names_that_are_not_utf8_are_replaced(agent, topics, kafka):
     producer.close()
     listed = get(agent, topic, 0, context=40)["after"][-1]["header_list"]
     assert [(h["name"], h["value"]) for h in listed] == [
-        ("\ufffd", "1"),
+        ("\ufffd\ufffd", "1"),
         ("good", "2"),
-        ("\ufffd", "3"),
+        ("\ufffd\ufffd", "3"),
     ]
 
 

@@ -4,12 +4,11 @@ import heapq
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import chain
 from typing import Any
 
 from clusters.codecs.decoder import decoder_for
-from clusters.kafka.reading import transaction_states
-from clusters.kafka.records import record_of
+from clusters.codecs.projection.batch import Batch
+from clusters.kafka.records import Record, Run, Stored
 from tools.messages.rendering import cut, rendered_fields
 from tools.scans.engine import export_lines
 from tools.scans.engine.findings import Findings, Match, Stamp
@@ -18,11 +17,6 @@ from tools.scans.engine.query import Block, Query
 from tools.scans.predicates import Predicate, Verdict
 
 MAX_LABEL_BYTES = 200
-
-# The Kafka client's own record type. Wrapping each one would cost more than judging it.
-Message = Any
-# Records that follow each other in one partition.
-Run = list[Message]
 
 
 class Judge:
@@ -42,51 +36,49 @@ class Judge:
         self, runs: list[Run], deadline: float, send: Callable[[Block], None]
     ) -> Iterator[tuple[int, Findings, int | None]]:
         """Each run's partition, its findings, and the offset at which the deadline cut it short."""
-        runs = sorted(runs, key=lambda run: run[0].partition())
+        runs = sorted(runs, key=lambda run: run.partition)
         timely = list(map(self._timely, runs))
         # Entering V8 costs as much as judging hundreds of records, so all runs go in together.
-        whole = self._evaluate(list(chain.from_iterable(timely)), deadline)
+        whole = self._evaluate(Batch.of(timely), deadline)
         self.interrupted, start = whole.interrupted, 0
         for run, judged in zip(runs, timely, strict=True):
-            verdict = _part(whole, start, len(judged))
-            start += len(judged)
-            unjudged = judged[verdict.evaluated : verdict.evaluated + 1]
-            read = run[: run.index(unjudged[0])] if unjudged else run
+            verdict = _part(whole, start, len(judged.records))
+            start += len(judged.records)
+            unjudged = judged.records[verdict.evaluated : verdict.evaluated + 1]
+            read = run.records[: run.records.index(unjudged[0])] if unjudged else run.records
             found = self._sum_up(read, judged, verdict, send) if read else Findings()
-            yield run[0].partition(), found, unjudged[0].offset() if unjudged else None
+            yield run.partition, found, unjudged[0].offset if unjudged else None
 
-    def _evaluate(self, messages: list[Message], deadline: float) -> Verdict:
+    def _evaluate(self, batch: Batch, deadline: float) -> Verdict:
         if self.query.export and not self.query.scripts.script.strip():
             # Everything matches, and the export will learn what cannot be decoded.
-            return Verdict(evaluated=len(messages), matches=list(range(len(messages))))
-        return self._predicate.evaluate(messages, deadline)
+            return Verdict(evaluated=len(batch), matches=list(range(len(batch))))
+        return self._predicate.evaluate(batch, deadline)
 
     def _timely(self, run: Run) -> Run:
-        times = self.query.times
-        return run if times is None else [m for m in run if m.timestamp()[1] in times]
+        if (times := self.query.times) is None:
+            return run
+        return run._replace(records=[each for each in run.records if each.timestamp in times])
 
     def _sum_up(
-        self,
-        batch: Run,
-        timely: Run,
-        verdict: Verdict,
-        send: Callable[[Block], None],
+        self, read: list[Stored], timely: Run, verdict: Verdict, send: Callable[[Block], None]
     ) -> Findings:
-        goal, partition = self.query.goal, batch[0].partition()
+        goal, partition, judged = self.query.goal, timely.partition, timely.records
         found = Findings(
-            scanned={partition: len(batch)},
-            reached={partition: _stamp(batch[0 if goal.newest_first else -1])},
+            scanned={partition: len(read)},
+            reached={partition: _stamp(partition, read[0 if goal.newest_first else -1])},
             judged=verdict.evaluated,
             undecodable=len(verdict.undecodable) + len(verdict.unavailable),
             script_errors=len(verdict.errors),
         )
         if verdict.errors and verdict.first_error:
-            found.first_error = (partition, timely[verdict.errors[0]].offset(), verdict.first_error)
+            found.first_error = (partition, judged[verdict.errors[0]].offset, verdict.first_error)
 
-        matches = [timely[index] for index in verdict.matches] if goal.keep else []
-        block = self._export(matches, found) if matches and self.query.export else None
-        if verdict.unavailable or (matches and self.query.export and not block):
-            found.unsure = _around(batch)
+        kept = [judged[index] for index in verdict.matches] if goal.keep else []
+        matches = timely._replace(records=kept)
+        block = self._export(matches, found) if kept and self.query.export else None
+        if verdict.unavailable or (kept and self.query.export and not block):
+            found.unsure = _around(partition, read)
             # A cursor reads this batch again, and cannot leave out what was counted or exported.
             if not goal.stop_when_full:
                 return found
@@ -97,46 +89,43 @@ class Judge:
             for label, count in Counter(verdict.labels).items():
                 short = cut(label, MAX_LABEL_BYTES)
                 found.labels[short] = found.labels.get(short, 0) + count
-        if matches:
+        if kept:
             self._keep_best(matches, found)
         return found
 
-    def _keep_best(self, matches: list[Message], found: Findings) -> None:
-        goal = self.query.goal
+    def _keep_best(self, matches: Run, found: Findings) -> None:
+        goal, (partition, records, *_) = self.query.goal, matches
         sign = -1 if goal.newest_first else 1
         # Within a partition this is `goal.rank`: ties keep the order in which they are given.
-        ranked = matches[::sign]
-        best = heapq.nsmallest(goal.keep, ranked, key=lambda m: sign * m.timestamp()[1])
-        found.kept = [Match(_stamp(message), self._render(message)) for message in best]
-        if len(matches) > len(best):
+        best = heapq.nsmallest(goal.keep, records[::sign], key=lambda each: sign * each.timestamp)
+        found.kept = [
+            Match(_stamp(partition, each), self._render(matches.record(each))) for each in best
+        ]
+        if len(records) > len(best):
             chosen = set(map(id, best))
-            found.passed_over = _around([m for m in matches if id(m) not in chosen])
+            passed_over = [each for each in records if id(each) not in chosen]
+            found.passed_over = _around(partition, passed_over)
 
-    def _render(self, message: Message) -> dict[str, Any]:
-        decoded = self._decoder.decode(record_of(message))
-        return rendered_fields(decoded, self.query.max_value_bytes)
+    def _render(self, record: Record) -> dict[str, Any]:
+        return rendered_fields(self._decoder.decode(record), self.query.max_value_bytes)
 
-    def _export(self, matches: list[Message], found: Findings) -> Block | None:
+    def _export(self, matches: Run, found: Findings) -> Block | None:
         """None if a match, which the script had no need to decode, lacks the registry."""
         query = self.query
         assert query.export
-        records = list(map(record_of, matches[:: -1 if query.goal.newest_first else 1]))
-        states = (
-            {} if query.committed else transaction_states(query.connection, query.topic, records)
-        )
         lines, undecodable = [], 0
-        for record in records:
+        for record in map(matches.record, matches.records[:: -1 if query.goal.newest_first else 1]):
             decoded = self._decoder.decode(record)
             if decoded.key.error or decoded.value.error:
                 undecodable += 1
                 found.undecodable = max(found.undecodable, undecodable)
                 if decoded.key.registry_unreachable or decoded.value.registry_unreachable:
                     return None
-            lines.append(line := rendered_fields(decoded, None, states.get(record[:2])))
+            lines.append(line := rendered_fields(decoded, None))
             if not self._decoder.masked:
                 export_lines.add_stored_bytes(line, record)
         data = export_lines.encode(query.export, lines)
-        return Block(matches[0].partition(), matches[0].offset(), data)
+        return Block(matches.partition, matches.records[0].offset, data)
 
 
 def _part(whole: Verdict, start: int, size: int) -> Verdict:
@@ -162,10 +151,9 @@ def _part(whole: Verdict, start: int, size: int) -> Verdict:
     )
 
 
-def _stamp(message: Message) -> Stamp:
-    return Stamp(message.timestamp()[1], message.partition(), message.offset())
+def _stamp(partition: int, record: Stored) -> Stamp:
+    return Stamp(record.timestamp, partition, record.offset)
 
 
-def _around(messages: list[Message]) -> Offsets:
-    first, last = messages[0], messages[-1]
-    return Offsets((Span(first.partition(), first.offset(), last.offset() + 1),))
+def _around(partition: int, records: list[Stored]) -> Offsets:
+    return Offsets((Span(partition, records[0].offset, records[-1].offset + 1),))

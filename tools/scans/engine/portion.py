@@ -3,17 +3,16 @@
 import time
 from collections.abc import Callable
 
+from clusters.kafka.records import Run
 from clusters.kafka.scanning import RangeReader
 from tools.scans.engine.findings import Findings
-from tools.scans.engine.judging import Judge, Run
+from tools.scans.engine.judging import Judge
 from tools.scans.engine.offsets import Offsets, Span
 from tools.scans.engine.planner import Slice
 from tools.scans.engine.query import Block, Query, Report
 
 # Large enough to repay a call into V8, and small enough to stay near the CPU's cache.
 BATCH = 1200
-# An export asks the broker about each batch's transactions, so it wants few batches.
-EXPORT_BATCH = 5000
 FETCH_WAIT = 0.05
 # A portion that turns out slow hands back the rest, so that others get their turn.
 TURN_SECONDS = 2.0
@@ -30,14 +29,13 @@ def read_portion(
     judge, began, cpu_began = _judge_for(query), time.monotonic(), time.process_time()
     portion = _Portion(query, slices)
     until = min(deadline, began + SILENCE_SECONDS)
-    with portion.reader as reader:
-        while not (reader.done or portion.cuts) and time.monotonic() < until:
-            if runs := portion.next_runs():
-                until = min(until, began + TURN_SECONDS)
-                for judged in judge.judge(runs, deadline + SCRIPT_GRACE_SECONDS, send):
-                    portion.add(*judged)
-                # So that the next batch reuses this one's memory.
-                del runs
+    while not (portion.reader.done or portion.cuts) and time.monotonic() < until:
+        if runs := portion.next_runs():
+            until = min(until, began + TURN_SECONDS)
+            for judged in judge.judge(runs, deadline + SCRIPT_GRACE_SECONDS, send):
+                portion.add(*judged)
+            # So that the next batch reuses this one's memory.
+            del runs
     if portion.cuts:
         _judges.pop().close()
     # Waiting counts for less than working, or a busy machine would get wastefully small portions.
@@ -50,7 +48,6 @@ class _Portion:
 
     def __init__(self, query: Query, slices: list[Slice]) -> None:
         self._goal = query.goal
-        self._batch = EXPORT_BATCH if query.export else BATCH
         self._ranges = {span.partition: range(span.start, span.end) for span, _ in slices}
         self._spare = {span.partition: most for span, most in slices if most is not None}
         self._found = {partition: Findings() for partition in self._ranges}
@@ -61,14 +58,14 @@ class _Portion:
         self.cuts: dict[int, int] = {}
 
     def next_runs(self) -> list[Run]:
-        runs: list[Run] = self.reader.read_runs(self._batch, FETCH_WAIT)
+        runs = self.reader.read(BATCH, FETCH_WAIT)
         for run in runs:
-            if (partition := run[0].partition()) in self._spare:
-                self._spare[partition] -= len(run)
+            if (partition := run.partition) in self._spare:
+                self._spare[partition] -= len(run.records)
                 if self._spare[partition] < 0:
                     self.reader.abandon(partition)
                     self._found.pop(partition, None)
-        return [run for run in runs if run[0].partition() in self._found]
+        return [run for run in runs if run.partition in self._found]
 
     def add(self, partition: int, found: Findings, cut: int | None) -> None:
         if partition not in self.cuts:

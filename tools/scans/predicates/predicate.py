@@ -1,7 +1,6 @@
 """Judges batches of records, or rows, by a caller's scripts."""
 
 import time
-from collections.abc import Sequence
 from typing import Any, Self
 
 from clusters.codecs.decoder import TopicDecoder
@@ -36,15 +35,14 @@ class Predicate:
     def close(self) -> None:
         self._isolate.close()
 
-    def evaluate(self, messages: Sequence[Any], deadline: float) -> Verdict:
-        """Takes the Kafka client's own messages, and a deadline on the monotonic clock."""
-        # The length of a message is that of its value.
-        estimate = sum(map(len, messages[::8])) * 8 if self._reads_values else 0
-        pieces = estimate // PIECE_BYTES + 1
-        size = len(messages) // pieces + 1
+    def evaluate(self, whole: Batch, deadline: float) -> Verdict:
+        """The deadline is on the monotonic clock."""
+        some = whole[::8].values if self._reads_values else []
+        pieces = sum(map(len, filter(None, some))) * 8 // PIECE_BYTES + 1
+        size = len(whole) // pieces + 1
         verdict = Verdict()
-        while verdict.evaluated < len(messages) and time.monotonic() < deadline:
-            batch = Batch(messages[verdict.evaluated : verdict.evaluated + size])
+        while verdict.evaluated < len(whole) and time.monotonic() < deadline:
+            batch = whole[verdict.evaluated : verdict.evaluated + size]
             columns = self._packer.columns(batch)
             judged = self._isolate.judge(columns.pack(), deadline)
             judged.unavailable = sorted(columns.unavailable)

@@ -42,13 +42,13 @@ def check(topic, messages, fields):
     rows = projector(topic, "value", fields)(Batch(messages))
     taken = set(range(len(messages))) - set(rows.left)
     for index in taken:
-        plain = topic.value(messages[index].value(), messages[index].headers() or ())
-        assert not plain.error, (messages[index].value(), fields)
+        plain = topic.value(messages[index].value, messages[index].headers)
+        assert not plain.error, (messages[index].value, fields)
         shown = spelt(json_bytes(rows.rows[index]))
         expected = spelt(plain.json()) if plain.structured else plain.document
         if plain.format == "text" and not isinstance(rows.rows[index], str):
             expected = spelt(plain.document)
-        assert repr(cut(shown, fields)) == repr(cut(expected, fields)), messages[index].value()
+        assert repr(cut(shown, fields)) == repr(cut(expected, fields)), messages[index].value
     return len(taken)
 
 

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from tests.support.payloads import decoder, message
+from tests.support.payloads import batch, decoder, message
 from tools.scans.predicates import Predicate, Scripts
 
 
@@ -16,7 +16,7 @@ def judge():
             for offset, each in enumerate(records or [b"{}"])
         ]
         with Predicate(Scripts(script, group_by), topic or decoder()) as predicate:
-            return predicate.evaluate(messages, time.monotonic() + seconds)
+            return predicate.evaluate(batch(messages), time.monotonic() + seconds)
 
     return judge
 

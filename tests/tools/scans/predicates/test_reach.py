@@ -6,7 +6,7 @@ import pytest
 from clusters.codecs.projection.rows import Projected
 from clusters.masking import MaskRule
 from tests.support import payloads
-from tests.support.payloads import NAMES, damaged, decoder, message
+from tests.support.payloads import NAMES, batch, damaged, decoder, message
 from tools.scans.predicates import Predicate, Scripts, columns, predicate
 from tools.scans.predicates.reach import reach
 from tools.scans.predicates.scripts import VARIABLES
@@ -106,7 +106,7 @@ def test_random_scripts_get_the_same_answers_as_with_everything_decoded(monkeypa
 
         def verdicts(scripts=scripts, topic=topic, batches=batches):
             with Predicate(scripts, topic) as judge:
-                found = [judge.evaluate(batch, time.monotonic() + 60) for batch in batches]
+                found = [judge.evaluate(batch(each), time.monotonic() + 60) for each in batches]
             return [(each.matches, each.labels, each.errors, each.first_error) for each in found]
 
         quick = verdicts()
