@@ -1,18 +1,18 @@
 import logging
 import secrets
-import signal
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.core.management import BaseCommand, CommandError
+from django.core.management import BaseCommand
 
 from clusters.models import Cluster, SchemaRegistry
 from endpoints.models import AccessToken, Endpoint
 from endpoints.snippets import claude_command, curl_command, endpoint_url
-from kafkamcp.sandbox import Sandbox, SandboxError, orders
+from kafkamcp.management.foreground import until_stopped
+from kafkamcp.sandbox import Sandbox, orders
 from kafkamcp.sandbox.incidents import Incidents, staged_incidents
 from kafkamcp.server import serve
 from kafkamcp.startup import prepare
@@ -44,15 +44,10 @@ class Command(BaseCommand):
     help = "Run a throwaway Kafka with sample data and live incidents, and serve it."
 
     def handle(self, **_: Any) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signal.default_int_handler)
-        with suppress(KeyboardInterrupt), ExitStack() as running:
+        with until_stopped(), ExitStack() as running:
             prepare()
             self.stdout.write("Starting Kafka. The first run downloads it.")
-            try:
-                sandbox = running.enter_context(Sandbox(registry=True))
-            except SandboxError as error:
-                raise CommandError(error) from None
+            sandbox = running.enter_context(Sandbox(registry=True))
             self.stdout.write(f"Writing {orders.COUNT:,} orders.")
             orders.write_orders(sandbox.brokers)
             assert sandbox.schema_registry

@@ -1,11 +1,11 @@
 import json
 import signal
-from contextlib import suppress
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import BaseCommand, CommandParser
 
-from kafkamcp.sandbox import Sandbox, SandboxError
+from kafkamcp.management.foreground import until_stopped
+from kafkamcp.sandbox import Sandbox
 
 
 class Command(BaseCommand):
@@ -19,18 +19,9 @@ class Command(BaseCommand):
         )
 
     def handle(self, *, brokers: int, benchmark: bool, **_: Any) -> None:
-        # SIGINT too: a shell starts its background jobs with that signal ignored.
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signal.default_int_handler)
-        try:
-            with (
-                suppress(KeyboardInterrupt),
-                Sandbox(brokers, registry=True, benchmark=benchmark) as sandbox,
-            ):
-                addresses = {"brokers": sandbox.brokers, "schema_registry": sandbox.schema_registry}
-                self.stdout.write(json.dumps(addresses))
-                self.stdout.flush()
-                while True:
-                    signal.pause()
-        except SandboxError as error:
-            raise CommandError(error) from None
+        with until_stopped(), Sandbox(brokers, registry=True, benchmark=benchmark) as sandbox:
+            addresses = {"brokers": sandbox.brokers, "schema_registry": sandbox.schema_registry}
+            self.stdout.write(json.dumps(addresses))
+            self.stdout.flush()
+            while True:
+                signal.pause()
