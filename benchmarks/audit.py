@@ -39,6 +39,7 @@ FILTERS = {
     "person, cluster and outcome": "user=person-3&cluster=prod&outcome=ok",
     "never together: busy endpoint and writes": "endpoint=monitoring&writes=on",
     "never together: busy person and tool": "user=monitor&tool=list_topics",
+    "never together: busy group and topic": "group=group-1&topic=topic-1",
     "never together: busy group and tool": "group=group-1&tool=list_topics",
 }
 CHARTS = {"chart of a day": "", "chart of all time": "user=person-3&since=2000-01-01"}
