@@ -21,6 +21,7 @@ QUICK = {
     "group.min.session.timeout.ms": "1000",
     "group.consumer.heartbeat.interval.ms": "500",
     "group.consumer.min.heartbeat.interval.ms": "500",
+    "group.streams.initial.rebalance.delay.ms": "0",
     "log.cleaner.backoff.ms": "500",
     "log.initial.task.delay.ms": "1000",
     "log.retention.check.interval.ms": "1000",

@@ -90,14 +90,13 @@ class Reader:
 class HungProducer:
     """Holds a transaction open, and opens another before the broker would abort it."""
 
-    def __init__(self, producer: Producer, topic: str, entries: list[Entry]) -> None:
-        self.producer, self._topic, self._entries = producer, topic, entries
-        producer.init_transactions(PATIENCE_SECONDS)
+    def __init__(self, settings: dict[str, Any], topic: str, entries: list[Entry]) -> None:
+        self._settings, self._topic, self._entries = settings, topic, entries
         self._open()
 
     def act(self, _seconds: float) -> None:
-        if time.monotonic() - self._opened_at > 0.95 * TRANSACTION_TIMEOUT_SECONDS:
-            self.close()
+        # By the broker's clock, which also runs while a laptop sleeps.
+        if time.time() - self._opened_at > 0.95 * TRANSACTION_TIMEOUT_SECONDS:
             self._open()
 
     def close(self) -> None:
@@ -105,7 +104,9 @@ class HungProducer:
             self.producer.abort_transaction(5)
 
     def _open(self) -> None:
-        self._opened_at = time.monotonic()
+        """A new producer ends the old one's transaction, even if the broker has fenced that."""
+        self._opened_at, self.producer = time.time(), Producer(self._settings)
+        self.producer.init_transactions(PATIENCE_SECONDS)
         self.producer.begin_transaction()
         for entry in self._entries:
             self.producer.produce(self._topic, **entry)
@@ -179,7 +180,7 @@ class Stage:
             "transactional.id": transactional_id,
             "transaction.timeout.ms": TRANSACTION_TIMEOUT_SECONDS * 1000,
         }
-        return self.add(HungProducer(Producer(self.settings | own), topic, entries))
+        return self.add(HungProducer(self.settings | own, topic, entries))
 
     def add(self, actor: A) -> A:
         with self._lock:

@@ -201,6 +201,12 @@ def test_uploaded_files_keep_their_paths_whatever_comments_they_begin_with(opera
     assert stored.topic_formats.get().sources.keys() == {"my order.proto", "shop/money.proto"}
 
 
+def test_a_second_format_for_the_same_part_is_refused(operator, stored):
+    stored.topic_formats.create(topic="orders", format="int64")
+    assert operator.save(stored, add={"topic_formats": {"topic": "orders", "format": "text"}})
+    assert stored.topic_formats.get().format == "int64"
+
+
 def test_a_form_that_comes_back_with_errors_says_what_it_could_not_keep(operator, stored):
     upload = SimpleUploadedFile("a.avsc", b'"int"')
     row = {"topic": "t", "format": "avro", "schema_files": upload}
