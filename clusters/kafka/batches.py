@@ -41,7 +41,10 @@ class Batches:
     ) -> None:
         self.partition = partition
         self._data, self._unread, self._stable, self._aborted = data, span, stable, aborted or []
-        self._batches = batches = layouts.split(data, span.start)
+        try:
+            self._batches, self._frames = batches, _ = layouts.split(data)
+        except layouts.MALFORMED:
+            raise self._malformed() from None
         # The sizes of a batch and of an offset, which tell how much to fetch next.
         offsets = max(1, batches[-1].next_offset - int.from_bytes(data[:8])) if batches else 1
         self.batch_bytes, self.offset_bytes = len(data) // (len(batches) or 1), len(data) / offsets
@@ -59,10 +62,13 @@ class Batches:
                 yield from self._runs(most, self._stretches(committed, lenient=False))
             except UnicodeDecodeError:
                 # A batch can be read only once.
-                self._batches = layouts.split(self._data, self._unread.start)[: len(self._batches)]
+                self._batches = layouts.split(self._data)[0][: len(self._batches)]
                 yield from self._runs(most, self._stretches(committed, lenient=True))
-        except layouts.DAMAGE:
-            raise Unreadable(f"at or after offset {self._unread.start} is malformed") from None
+        except layouts.MALFORMED:
+            raise self._malformed() from None
+
+    def _malformed(self) -> Unreadable:
+        return Unreadable(f"at or after offset {self._unread.start} is malformed")
 
     def _cut_at_transaction(self) -> bool:
         for index, batch in enumerate(self._batches):
@@ -110,7 +116,7 @@ class Batches:
         """Each batch but the transactions' markers, with its bytes."""
         later = sorted(self._aborted, reverse=True)
         aborting: set[int] = set()
-        for batch, raw in zip(self._batches, layouts.frames(self._data), strict=False):
+        for batch, raw in zip(self._batches, self._frames, strict=False):
             while later and later[-1].first_offset < batch.next_offset:
                 aborting.add(later.pop().producer_id)
             if batch.is_control_batch:

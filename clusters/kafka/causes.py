@@ -36,7 +36,7 @@ class CannotConnect(Unreachable):
 
 
 MSK_NOT_INSTALLED = Cause(
-    "No AWS token", "AWS's signer package is missing", "Install kafkamcp[msk]."
+    "No AWS token", "AWS's signer package is missing", "Install kafkamcp with its msk extra."
 )
 
 

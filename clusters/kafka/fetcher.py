@@ -168,7 +168,7 @@ class Fetcher:
         if reply.throttle_time_ms:
             time.sleep(reply.throttle_time_ms / 1000)
         rows = {row.partition_index: row for topic in reply.responses for row in topic.partitions}
-        outside = [number for number, row in rows.items() if row.error_code == _OUT_OF_RANGE]
+        outside = [number for number, row in rows.items() if _is_outside(wants[number], row)]
         answers = {n: self._answer(row, lane) for n, row in rows.items() if n not in outside}
         return answers | self._what_is_held(outside) if outside else answers
 
@@ -227,6 +227,12 @@ class Fetcher:
 
     def _need(self, partition: int | None) -> Need:
         return Need("READ", "topic", self._topic, partition)
+
+
+def _is_outside(want: Want, row: Any) -> bool:
+    """It may only seem so. A new leader serves fetches before it knows its end, but no offsets."""
+    at_the_end = not row.error_code and want.offset >= row.high_watermark
+    return bool(at_the_end or row.error_code == _OUT_OF_RANGE)
 
 
 _layouts_lock = threading.Lock()

@@ -106,14 +106,9 @@ class RangeReader:
             self._fetcher.ask(self._wants)
 
     def _take(self, partition: int, offset: int, fetched: Fetched, most: int) -> None:
-        if self._or_to_the_end:
-            self._stops[partition] = min(self._stops[partition], fetched.held.end)
         stop, stable = self._stops[partition], fetched.stable
-        if offset >= stop:
-            self.abandon(partition)
-            return
         if stable is None:
-            self._skip_removed(partition, offset, fetched.held)
+            self._outside(partition, offset, fetched.held)
             return
         span = range(offset, min(stop, stable) if self._committed else stop)
         try:
@@ -128,13 +123,15 @@ class RangeReader:
         transactional = batches.undecided or fetched.aborted is not None
         self._want(partition, batches.end, committed=transactional and batches.end < stable)
 
-    def _skip_removed(self, partition: int, offset: int, held: OffsetRange) -> None:
-        if offset > held.end:
+    def _outside(self, partition: int, offset: int, held: OffsetRange) -> None:
+        if self._or_to_the_end and offset >= held.end:
+            self.abandon(partition)
+        elif offset > held.end:
             raise ClusterError(
                 f"Partition {partition} of topic {self._topic!r} now ends at offset {held.end}, "
                 f"before offset {offset}: its log was truncated, or the topic was made anew."
             )
-        if gone := range(offset, min(held.start, self._stops[partition])):
+        elif gone := range(offset, min(held.start, self._stops[partition])):
             self.removed[partition].append(gone)
             self._fetched.append((partition, gone.stop, iter(())))
             self._want(partition, gone.stop)

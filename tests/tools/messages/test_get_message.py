@@ -158,7 +158,7 @@ def test_reading_needs_only_read_on_the_topic_and_a_refusal_names_it(secured, se
 
 @pytest.mark.parametrize(
     ("codec", "mebibytes", "cause"),
-    [("gzip", 65, "over the limit of 64 MiB"), ("zstd", 260, "limit of 256 MiB")],
+    [("lz4", 65, "over the limit of 64 MiB"), ("gzip", 260, "limit of 256 MiB")],
 )
 def test_a_small_batch_that_expands_hugely_fails_its_item(agent, topics, codec, mebibytes, cause):
     topic = topics.create()
