@@ -1,10 +1,9 @@
-"""Small exact reads: a range, or the first or last records of one.
+"""Small exact reads: a range, or its first records.
 
 Spans are `range`s of offsets. Except in `read_range`, they must end by the high watermark.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from time import monotonic
 
 from clusters.connection import Connection
@@ -17,8 +16,6 @@ from clusters.kafka.records import Record, Run
 MAX_BYTES = 256 * 2**20
 # Decoding takes many times a record's size.
 MAX_RECORD_BYTES = 64 * 2**20
-# Reading past this many records costs about as much as starting a new fetch.
-_NEARBY = 2000
 _PARSED_AT_ONCE = 200
 
 Found = dict[int, list[Record] | ClusterError]
@@ -41,7 +38,9 @@ def first_records(
     committed: bool = False,
 ) -> Found:
     """Up to `count` records from the start of each span. A silent broker fails only its own."""
-    return _Read(connection, topic, spans, _each(spans, count), committed=committed).finish()
+    return _Read(
+        connection, topic, spans, per_partition(spans, count), committed=committed
+    ).finish()
 
 
 class _Read:
@@ -108,57 +107,5 @@ class _Read:
         )
 
 
-@dataclass
-class _Tail:
-    """The search for a partition's last records, which gaps can put any distance back."""
-
-    unread: range
-    wanted: int
-    width: int
-    # The unread span is known to hold enough, so it is halved instead of widened.
-    crowded: bool = False
-    records: list[Record] = field(default_factory=list)
-
-    @property
-    def window(self) -> range:
-        if self.crowded:
-            return self.unread[-max(len(self.unread) // 2, self.wanted) :]
-        return self.unread[-self.width :]
-
-    @property
-    def limit(self) -> int:
-        return self.wanted + _NEARBY
-
-    def take(self, found: list[Record]) -> None:
-        if len(found) == self.limit:
-            self.unread = range(found[-self.wanted].offset, self.unread.stop)
-            self.crowded = True
-            return
-        self.unread = range(self.unread.start, self.window.start)
-        self.records[:0] = found[-self.wanted :]
-        self.wanted -= min(self.wanted, len(found))
-        # Twice what the density so far suggests, since records can be large.
-        self.width = 2 * self.wanted * self.width // len(found) + 1 if found else self.width * 8
-
-
-def last_records(
-    connection: Connection, topic: str, spans: Mapping[int, range], count: int | Mapping[int, int]
-) -> Found:
-    """Up to `count` records from the end of each span, ascending."""
-    # One more offset than records, since a transactional partition ends in a marker.
-    tails = {n: _Tail(spans[n], wanted, wanted + 1) for n, wanted in _each(spans, count).items()}
-    results: Found = {number: tail.records for number, tail in tails.items()}
-    while tails := {n: tail for n, tail in tails.items() if tail.wanted and tail.unread}:
-        windows = {number: tail.window for number, tail in tails.items()}
-        limits = {number: tail.limit for number, tail in tails.items()}
-        for number, found in first_records(connection, topic, windows, limits).items():
-            if isinstance(found, ClusterError):
-                results[number] = found
-                del tails[number]
-            else:
-                tails[number].take(found)
-    return results
-
-
-def _each(spans: Mapping[int, range], count: int | Mapping[int, int]) -> Mapping[int, int]:
+def per_partition(spans: Mapping[int, range], count: int | Mapping[int, int]) -> Mapping[int, int]:
     return dict.fromkeys(spans, count) if isinstance(count, int) else count

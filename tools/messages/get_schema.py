@@ -6,7 +6,7 @@ from tools.batch import bulk_tool, for_each
 from tools.context import ToolContext
 from tools.cutting import cut_notice
 from tools.errors import Failure, ToolError
-from tools.messages.rendering import MAX_VALUE_BYTES, cut
+from tools.messages.rendering import MAX_VALUE_BYTES, cut_bytes
 from tools.messages.sending import registry_of
 from tools.shapes import Input, Integer, Output, amount
 
@@ -77,7 +77,7 @@ def _describe(registry: Registry, item: SchemaRequest) -> RegisteredSchema:
             warnings.append(f"Its message types are unknown. {error}")
     users = registry.users(schema.id) if item.id else None
     versions = registry.versions(item.subject) if item.subject else []
-    text = cut(schema.text, item.max_bytes)
+    text = cut_bytes(schema.text, item.max_bytes)
     if truncated := len(text) < len(schema.text):
         size = len(schema.text.encode(errors="replace"))
         warnings.append(f"schema is cut. For all of it, raise max_bytes to {size}.")

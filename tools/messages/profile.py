@@ -10,7 +10,7 @@ from clusters.codecs.decoded import Decoded, DecodedRecord
 from clusters.codecs.documents import json_bytes
 from clusters.codecs.masks import REDACTED
 from clusters.masking import MAX_PATH_LENGTH
-from tools.messages.rendering import cut
+from tools.messages.rendering import cut_bytes
 from tools.shapes import Output
 
 EXAMPLE_BYTES = 60
@@ -73,7 +73,7 @@ def json_fields(records: Sequence[DecodedRecord]) -> list[JsonField]:
             types.setdefault(path, set()).add(_TYPES.get(type(leaf), "number"))
             if path not in examples and leaf is not None:
                 text = leaf if isinstance(leaf, str) else json_bytes(leaf).decode()
-                examples[path] = cut(text, EXAMPLE_BYTES)
+                examples[path] = cut_bytes(text, EXAMPLE_BYTES)
     return [
         JsonField(path=path, types=sorted(types[path]), present=count, example=examples.get(path))
         for path, count in sorted(counts.items())
@@ -89,7 +89,7 @@ def key_stats(records: Sequence[DecodedRecord]) -> KeyStats:
         absent=len(records) - len(keys),
         unique=None if hidden else len(texts),
         all_unique=None if hidden else 0 < len(texts) == len(keys),
-        examples=[cut(text, KEY_EXAMPLE_BYTES) for text in texts[:3]],
+        examples=[cut_bytes(text, KEY_EXAMPLE_BYTES) for text in texts[:3]],
     )
 
 
@@ -127,7 +127,8 @@ def _leaves(value: Decoded) -> Iterator[tuple[str, Any]]:
         path, node = pending.pop()
         if isinstance(node, dict):
             pending += [
-                (cut(f"{path}.{name}", MAX_PATH_LENGTH), node[name]) for name in reversed(node)
+                (cut_bytes(f"{path}.{name}", MAX_PATH_LENGTH), node[name])
+                for name in reversed(node)
             ]
         elif isinstance(node, list):
             each = f"{path}[*]"[:MAX_PATH_LENGTH]

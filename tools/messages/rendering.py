@@ -90,7 +90,7 @@ def rendered_fields(record: DecodedRecord, max_value_bytes: int | None) -> dict[
     return fields
 
 
-def cut(text: str, max_bytes: int) -> str:
+def cut_bytes(text: str, max_bytes: int) -> str:
     """At most so many bytes of UTF-8, ending on a whole character."""
     return text[:max_bytes].encode(errors="replace")[:max_bytes].decode(errors="ignore")
 
@@ -99,7 +99,7 @@ def _shortened(value: Decoded, text: str, max_bytes: int) -> str:
     if value.format == "binary" and len(text) > max_bytes:
         # Base64 decodes only in groups of four.
         return text[: max_bytes - max_bytes % 4]
-    return cut(text, max_bytes)
+    return cut_bytes(text, max_bytes)
 
 
 def _shortened_headers(headers: list[Header], each: int) -> list[Header]:
@@ -109,8 +109,10 @@ def _shortened_headers(headers: list[Header], each: int) -> list[Header]:
     for name, value, encoding in reversed(headers):
         if room <= 0:
             break
-        short = value[: each // 4 * 3] if isinstance(value, bytes) else value and cut(value, each)
-        kept.append(header := Header(cut(name, each), short, encoding))
+        short = (
+            value[: each // 4 * 3] if isinstance(value, bytes) else value and cut_bytes(value, each)
+        )
+        kept.append(header := Header(cut_bytes(name, each), short, encoding))
         room -= len(header.name) + len(short or "") + _HEADER_OVERHEAD
     return kept[::-1]
 

@@ -1,16 +1,16 @@
 from collections.abc import Mapping
 
 from clusters.codecs.decoder import decoder_for
-from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka.offsets import offset_ranges
-from clusters.kafka.reading import Found, last_records
+from clusters.kafka.tails import newest_records
 from clusters.kafka.topics import TopicPartition, describe_topic
 from tools.batch import batch_tool
 from tools.context import ToolContext
 from tools.messages import profile
 from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage, render
 from tools.shapes import Input, Integer, Output, amount, require
+from tools.wording import listed
 
 MAX_FIELDS = 300
 
@@ -90,34 +90,4 @@ def sample_messages(context: ToolContext, item: SampleRequest) -> Sample:
 
 
 def _unsampled(failures: Mapping[int, ClusterError]) -> str:
-    numbers = sorted(failures)
-    more = f" and {len(numbers) - 20} more" if len(numbers) > 20 else ""
-    listed = ", ".join(map(str, numbers[:20]))
-    return f"Not sampled: partition {listed}{more}. {failures[numbers[0]]}"
-
-
-def newest_records(
-    connection: Connection, topic: str, spans: Mapping[int, range], size: int
-) -> Found:
-    """`size` records in all, from the partitions' tails. Only reading shows which are short."""
-    capacity = {number: len(span) for number, span in spans.items()}
-    found: Found = {}
-    asked = dict.fromkeys(spans, 0)
-    while more := {n: share for n, share in shares(size, capacity).items() if share > asked[n]}:
-        asked |= more
-        for number, records in last_records(connection, topic, spans, more).items():
-            found[number] = records
-            count = 0 if isinstance(records, ClusterError) else len(records)
-            if count < more[number]:
-                capacity[number] = count
-    return dict(sorted(found.items()))
-
-
-def shares(size: int, capacity: Mapping[int, int]) -> dict[int, int]:
-    """Evenly, with the remainder to the lowest partitions and none above its capacity."""
-    given = dict.fromkeys(sorted(capacity), 0)
-    while roomy := [number for number in given if given[number] < capacity[number]][:size]:
-        for number in roomy:
-            given[number] += 1
-        size -= len(roomy)
-    return given
+    return f"Not sampled: partition {listed(sorted(failures))}. {failures[min(failures)]}"

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from tools.errors import QuotingError
-from tools.messages.rendering import RenderedMessage, cut
+from tools.messages.rendering import RenderedMessage, cut_bytes
 from tools.scans.engine.findings import Findings
 from tools.scans.engine.offsets import Offsets
 from tools.scans.engine.planner import Outcome, Stop
@@ -122,7 +122,7 @@ def _first_error(found: Findings) -> str:
     if found.first_error is None:
         return ""
     partition, offset, text = found.first_error
-    return f"partition {partition}, offset {offset}: {cut(text, MAX_ERROR_BYTES)}"
+    return f"partition {partition}, offset {offset}: {cut_bytes(text, MAX_ERROR_BYTES)}"
 
 
 def _add_groups(result: SearchResult, labels: dict[str, int]) -> None:

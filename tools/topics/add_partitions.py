@@ -4,11 +4,11 @@ from clusters.errors import ClusterError
 from clusters.kafka import topic_changes
 from clusters.kafka.answers import all_known
 from clusters.kafka.records import Record
+from clusters.kafka.tails import newest_records
 from clusters.kafka.topic_changes import MAX_PARTITIONS, read_back
 from clusters.kafka.topics import Topic, describe_topic
 from tools.context import ToolContext
 from tools.errors import ToolError
-from tools.messages.sample_messages import newest_records
 from tools.shapes import Input, Integer, amount
 from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic
 from tools.topics.readers import GroupNames, groups_cut, readers_of

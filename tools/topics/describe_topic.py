@@ -9,7 +9,8 @@ from clusters.errors import ClusterError
 from clusters.kafka.answers import all_known
 from clusters.kafka.disks import topic_size
 from clusters.kafka.offsets import OffsetRange
-from clusters.kafka.reading import first_records, last_records
+from clusters.kafka.reading import first_records
+from clusters.kafka.tails import last_records
 from tools.batch import bulk_tool, for_each
 from tools.context import ToolContext
 from tools.errors import Failure

@@ -144,7 +144,7 @@ def test_a_token_endpoint_that_refuses_the_client(secured):
 def test_msk_without_its_package(monkeypatch):
     monkeypatch.setitem(sys.modules, "aws_msk_iam_sasl_signer", None)
     login = Sasl("aws-msk-iam", region="eu-west-1")
-    assert "Install kafkamcp[msk]" in failure(f"127.0.0.1:{free_port()}", sasl=(login,))
+    assert "with its msk extra" in failure(f"127.0.0.1:{free_port()}", sasl=(login,))
 
 
 def test_dead_seeds_do_not_matter_while_one_answers(kafka):

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError
-from clusters.kafka import reading
+from clusters.kafka import reading, tails
 from clusters.kafka.offsets import OffsetRange
 from tests.support.log_shapes import Transactions
 
@@ -34,12 +34,12 @@ def offsets(records):
 def test_ranges_and_tails_skip_markers(connection, transactional):
     assert offsets(reading.read_range(connection, transactional, 0, range(1, 6))[0]) == [1, 3, 4]
     assert reading.read_range(connection, transactional, 0, range(2, 3)) == ([], OffsetRange(0, 8))
-    assert offsets(reading.last_records(connection, transactional, {0: range(6)}, 3)[0]) == [
+    assert offsets(tails.last_records(connection, transactional, {0: range(6)}, 3)[0]) == [
         1,
         3,
         4,
     ]
-    assert reading.last_records(connection, transactional, {0: range(0)}, 3) == {0: []}
+    assert tails.last_records(connection, transactional, {0: range(0)}, 3) == {0: []}
 
 
 def test_records_hidden_from_read_committed_consumers_are_named(connection, transactional):
@@ -75,7 +75,7 @@ def test_the_search_for_a_tail_is_exact_and_short_whatever_the_gaps(stretches, l
     for gap, length in stretches:
         runs.append(range(end + gap, end + gap + length))
         end = runs[-1].stop
-    tail, fetches = reading._Tail(range(end + last_gap), count, count + 1), 0
+    tail, fetches = tails._Tail(range(end + last_gap), count, count + 1), 0
     while tail.wanted and tail.unread:
         window = tail.window
         inside = [range(max(r.start, window.start), min(r.stop, window.stop)) for r in runs]

@@ -3,12 +3,12 @@ import json
 import pytest
 from confluent_kafka.admin import NewTopic
 
+from clusters.kafka.tails import shares
 from tests.support.agent import ItemFailed
 from tests.support.log_shapes import Transactions
 from tests.support.rows import add_cluster, unique
 from tests.support.serializers import record_schema
 from tests.support.topics import Topics
-from tools.messages.sample_messages import shares
 
 
 def sample(agent, topic, **more):

@@ -12,7 +12,8 @@ from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka.answers import known
-from clusters.kafka.reading import first_records, last_records
+from clusters.kafka.reading import first_records
+from clusters.kafka.tails import last_records
 from clusters.kafka.topics import TopicPartition
 from clusters.masking import Masking
 from tools.groups.blockages import Blockage, find_blockages
@@ -24,7 +25,7 @@ from tools.lag.diagnosis.verdict import FINDINGS_PER_CAUSE
 from tools.lag.lookup import look_now
 from tools.lag.observations import PartitionLag
 from tools.lag.store import LagStore
-from tools.messages.rendering import cut
+from tools.messages.rendering import cut_bytes
 
 NEIGHBOURS = 10
 MAX_INSPECTED = 32
@@ -125,6 +126,6 @@ def _dominant_key(
     key = (
         None
         if commonest is None
-        else cut(decoder.key(commonest, example.headers).text(), KEY_BYTES)
+        else cut_bytes(decoder.key(commonest, example.headers).text(), KEY_BYTES)
     )
     return DominantKey(key, count / len(records), len(records))

@@ -9,7 +9,7 @@ from typing import Any
 from clusters.codecs.decoder import decoder_for
 from clusters.codecs.projection.batch import Batch
 from clusters.kafka.records import Record, Run, Stored
-from tools.messages.rendering import cut, rendered_fields
+from tools.messages.rendering import cut_bytes, rendered_fields
 from tools.scans.engine import export_lines
 from tools.scans.engine.findings import Findings, Match, Stamp
 from tools.scans.engine.offsets import Offsets, Span
@@ -87,7 +87,7 @@ class Judge:
         if verdict.matches:
             found.matched = {partition: len(verdict.matches)}
             for label, count in Counter(verdict.labels).items():
-                short = cut(label, MAX_LABEL_BYTES)
+                short = cut_bytes(label, MAX_LABEL_BYTES)
                 found.labels[short] = found.labels.get(short, 0) + count
         if kept:
             self._keep_best(matches, found)
