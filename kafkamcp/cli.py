@@ -1,6 +1,7 @@
 """`kafka-mcp`: stdio by default, `--server`, or any management command."""
 
 import argparse
+import atexit
 import gc
 import os
 import sys
@@ -8,6 +9,7 @@ import sys
 import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
+from django.db import connection
 
 from kafkamcp import __version__
 from kafkamcp.config.files import find_config_file
@@ -42,6 +44,9 @@ def main() -> None:
         arguments = _choose_config_file(arguments)
     try:
         django.setup()
+        if connection.vendor == "postgresql":
+            # Left to the garbage collector, it prints a traceback on newer Pythons.
+            atexit.register(connection.close_pool)  # type: ignore[attr-defined]
         execute_from_command_line(["kafka-mcp", *arguments])
     except ImproperlyConfigured as error:
         sys.exit(f"kafka-mcp: {error}")
