@@ -1,16 +1,17 @@
 """The one path from a record's bytes to what a caller may see of it."""
 
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cachetools import TTLCache, cached
+from msgspec.structs import replace
 
 from clusters.codecs.decoded import Codec, Decoded, DecodedRecord, Header, Undecodable
 from clusters.codecs.formats import Schema, codec_of_rule
 from clusters.codecs.framing import Tag, find_tag, schema_header
 from clusters.codecs.headers import NUMERIC_HEADERS, decode_header
 from clusters.codecs.masks import Masker
-from clusters.codecs.plain import guess
+from clusters.codecs.plain import guess, json_with_nan
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.registry import RegistryUnavailable, registry_for
 from clusters.codecs.settings import Decoding
@@ -39,6 +40,7 @@ class PartDecoder:
     def __init__(self, decoding: Decoding, topic: str, part: str) -> None:
         self.rule = decoding.rule_for(topic, part)
         self.header_name = schema_header(part)
+        self._allows_nan = part == "value"
         self._registry = decoding.registry
         self._subject = f"{topic}-{part}"
         self._ruled = Frame(codec_of_rule(self.rule)) if self.rule else None
@@ -78,13 +80,23 @@ class PartDecoder:
         try:
             frame = self.frame(data, headers)
             if frame is None:
-                return guess(data)
+                guessed = guess(data)
+                return (guessed.format == "text" and self._with_nan(data)) or guessed
             codec, start, schema_id, schema_guid = frame
-            document = codec.read(data, start)
+            try:
+                document = codec.read(data, start)
+            except Undecodable:
+                if mended := codec.shown_as_stored and self._with_nan(data[start:]):
+                    return replace(mended, schema_id=schema_id, schema_guid=schema_guid)
+                raise
         except (Undecodable, ClusterError, RecursionError) as error:
             return self._failed(data, headers, frame, error)
         stored = data[start:] if codec.shown_as_stored else None
         return Decoded(codec.format, document, stored, schema_id, schema_guid, codec.message_type)
+
+    def _with_nan(self, body: bytes) -> Decoded | None:
+        """Never a key, which is compared by its exact text."""
+        return json_with_nan(body) if self._allows_nan else None
 
     def _failed(
         self, data: bytes, headers: Headers, frame: Frame | None, error: Exception
@@ -133,11 +145,13 @@ class TopicDecoder:
             self._masker and self._masker.hides_header(name)
         )
 
-    def hides(self, part: str, fields: Fields) -> bool:
+    def hides(self, fields: Fields) -> bool:
         """Whether a mask can change any of these members of a structured key or value."""
-        if part == "key" and self.masks_key:
-            return True
         return bool(self._masker and self._masker.hides_any(fields))
+
+    def mask_documents(self, documents: list[Any]) -> list[Any]:
+        """For a shortcut. Raises `ValueError` if any might have to be withheld."""
+        return self._masker.documents(documents) if self._masker else documents
 
     def decode(self, record: Record) -> DecodedRecord:
         """Never raises: what cannot be decoded comes back as binary, with the reason."""

@@ -1,10 +1,26 @@
 """JSON text to documents and back, without changing a digit."""
 
 import json
+import re
+from array import array
 from decimal import Decimal
+from itertools import accumulate
 from typing import Any, NoReturn
 
 import msgspec
+
+# Well within Python's own limit, which depends on the caller and so would differ between tools.
+# So whatever walks a document may take one frame a level: a loop, and not a comprehension.
+MAX_JSON_DEPTH = 500
+OPENS_JSON = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]*[{\[]")
+
+_MINUS_ZERO = re.compile(rb"-0[\s,\]}]")
+# Up to the next such word outside a string, or else all the rest.
+_UP_TO_NON_FINITE = re.compile(
+    rb'((?:[^"NI-]++|"(?:[^"\\]++|\\.)*+"|-(?!I))*+)(NaN|-?Infinity)(?!\s*:)|.+', re.DOTALL
+)
+_STEPS = bytes.maketrans(b"[{]}", b"\1\1\xff\xff")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[{]}"'))
 
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 _decode = msgspec.json.Decoder().decode
@@ -12,7 +28,8 @@ _decode_exactly = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 
 
 def parse_json(data: bytes) -> Any:
-    """Raises `ValueError` for anything but strict JSON in UTF-8."""
+    """Raises `ValueError` for anything but strict JSON in UTF-8, or else a `RecursionError`."""
+    _check_depth(data)
     try:
         return _decode(data)
     except ValueError:
@@ -20,11 +37,44 @@ def parse_json(data: bytes) -> Any:
 
 
 def parse_json_exactly(data: bytes) -> Any:
-    """Fractions stay as they were spelt, for a document that will be written out again."""
+    """Numbers stay as they were spelt, for a document that will be written out again."""
+    _check_depth(data)
     try:
-        return _decode_exactly(data)
+        return _parse_unusual(data) if _MINUS_ZERO.search(data) else _decode_exactly(data)
     except ValueError:
         return _parse_unusual(data)
+
+
+def check_depths(texts: list[bytes]) -> None:
+    if max(map(len, texts), default=0) > MAX_JSON_DEPTH:
+        for text in texts:
+            _check_depth(text)
+
+
+def _check_depth(data: bytes) -> None:
+    # Replacing is several times as fast as counting.
+    if len(data) <= MAX_JSON_DEPTH or (
+        len(data) - len(data.replace(b"[", b"").replace(b"{", b"")) <= MAX_JSON_DEPTH
+    ):
+        return
+    unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
+    steps = unescaped.translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
+    outside_strings = b"".join(steps.split(b'"')[::2])
+    # Going out and straight in again changes no maximum, and long arrays are little else.
+    if (
+        max(accumulate(array("b", outside_strings.replace(b"\xff\1", b""))), default=0)
+        > MAX_JSON_DEPTH
+    ):
+        raise RecursionError
+
+
+def quote_non_finite(data: bytes) -> bytes:
+    """Puts each bare NaN and Infinity of a document in quotes, as other formats show them."""
+    if (b"NaN" in data or b"Infinity" in data) and OPENS_JSON.match(data):
+        return _UP_TO_NON_FINITE.sub(
+            lambda found: b'%b"%b"' % found.groups() if found[2] else found[0], data
+        )
+    return data
 
 
 def _parse_unusual(data: bytes) -> Any:
@@ -36,7 +86,7 @@ def _parse_unusual(data: bytes) -> Any:
 
 def _integer(digits: str) -> int | msgspec.Raw:
     """Python converts only a few thousand digits, because more take quadratic time."""
-    return int(digits) if len(digits) < 4000 else msgspec.Raw(digits)
+    return int(digits) if len(digits) < 4000 and digits != "-0" else msgspec.Raw(digits)
 
 
 def parse_given_json(text: str) -> Any:
@@ -68,9 +118,16 @@ def json_bytes(document: Any) -> bytes:
 
 def _with_escapes(document: Any) -> bytes:
     """Half a surrogate pair has no UTF-8, so it can be written only as an escape."""
+    parts = []
     if isinstance(document, dict):
-        members = (_with_escapes(name) + b":" + json_bytes(v) for name, v in document.items())
-        return b"{%b}" % b",".join(members)
+        for name, member in document.items():
+            parts.append(_with_escapes(name) + b":" + _with_escapes(member))
+        return b"{%b}" % b",".join(parts)
     if isinstance(document, list):
-        return b"[%b]" % b",".join(map(json_bytes, document))
-    return json.dumps(document).encode()
+        for item in document:
+            parts.append(_with_escapes(item))
+        return b"[%b]" % b",".join(parts)
+    try:
+        return _encode(document)
+    except UnicodeEncodeError:
+        return json.dumps(document).encode()

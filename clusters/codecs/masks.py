@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from itertools import repeat
 from typing import Any
 
 from msgspec.structs import replace
@@ -45,7 +46,9 @@ def _hidden(node: Any, step: _Step, hide: Hide) -> Any:
     if not step.members and not step.items:
         return hide(node)
     if isinstance(node, list):
-        return [_hidden(item, step.items or step, hide) for item in node]
+        for index, item in enumerate(node):
+            node[index] = _hidden(item, step.items or step, hide)
+        return node
     if step.items:
         return _hidden(node, step.items, hide)
     if isinstance(node, dict):
@@ -54,6 +57,7 @@ def _hidden(node: Any, step: _Step, hide: Hide) -> Any:
         for name, rest in step.members:
             for member in node if name == "*" else (name,) if name in node else ():
                 node[member] = _hidden(node[member], rest, hide)
+        return node
     return REDACTED if _may_hold_fields(node) else node
 
 
@@ -105,6 +109,16 @@ class Masker:
             return _withheld(value)
         return self._without_fields(value)
 
+    def documents(self, documents: list[Any]) -> list[Any]:
+        if self._fields and not set(map(type, documents)) <= {dict, list}:
+            raise ValueError("one has no fields")
+        return self._each_without_fields(documents)
+
+    def _each_without_fields(self, documents: list[Any]) -> list[Any]:
+        for step, hide in self._fields:
+            documents = list(map(_hidden, documents, repeat(step), repeat(hide)))
+        return documents
+
     def header(self, header: Header) -> Header:
         hide = self._headers.get(header.name.lower())
         return Header(header.name, hide(header.value), "utf8") if hide else header
@@ -118,8 +132,7 @@ class Masker:
     def _without_fields(self, part: Decoded) -> Decoded:
         try:
             document = parse_json_exactly(part.json()) if part.stored else part.document
-            for step, hide in self._fields:
-                document = _hidden(document, step, hide)
+            [document] = self._each_without_fields([document])
             return replace(part, document=document, stored=part.stored and json_bytes(document))
         except RecursionError:
             return _withheld(part)
@@ -138,9 +151,12 @@ class Masker:
 
 
 def _sorted(node: Any) -> Any:
-    if isinstance(node, dict):
-        return {name: _sorted(node[name]) for name in sorted(node)}
-    return [_sorted(item) for item in node] if isinstance(node, list) else node
+    if not isinstance(node, dict | list):
+        return node
+    copy: Any = dict(sorted(node.items())) if isinstance(node, dict) else list(node)
+    for place in list(copy) if isinstance(copy, dict) else range(len(copy)):
+        copy[place] = _sorted(copy[place])
+    return copy
 
 
 def _withheld(part: Decoded) -> Decoded:

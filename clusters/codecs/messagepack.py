@@ -1,6 +1,7 @@
 """MessagePack, whose keys, bytes and extensions JSON has no place for."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import msgpack
@@ -12,6 +13,7 @@ from clusters.codecs.plain import given_document
 from clusters.codecs.scalars import base64_text, double_value, moment_text, text_or_base64
 
 _check_whole = msgspec.msgpack.Decoder(msgspec.Raw).decode
+_unpack = partial(msgpack.unpackb, strict_map_key=False, object_pairs_hook=tuple)
 
 
 class MsgpackCodec(Codec):
@@ -22,9 +24,10 @@ class MsgpackCodec(Codec):
         try:
             # Unpacking reserves memory for whatever lengths are claimed, so check them first.
             _check_whole(body)
-            unpacked = msgpack.unpackb(
-                body, raw=True, strict_map_key=False, object_pairs_hook=tuple
-            )
+            try:
+                unpacked = _unpack(body)
+            except UnicodeDecodeError:
+                unpacked = _unpack(body, raw=True)
         except (ValueError, msgpack.UnpackException):
             raise Undecodable("it is malformed, or bytes are left over after it") from None
         return _shown(unpacked, MAX_DEPTH)
@@ -42,6 +45,7 @@ def _fraction(number: Any) -> float:
     return float(number)
 
 
+_AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 _SCALARS: dict[type, Callable[[Any], Any]] = {
     bytes: text_or_base64,
     float: double_value,
@@ -58,18 +62,22 @@ def _shown(value: Any, depth: int) -> Any:
         raise RecursionError
     kind = type(value)
     if kind is list:
-        return [_shown(item, depth - 1) for item in value]
+        return [x if type(x) in _AS_THEY_ARE else _shown(x, depth - 1) for x in value]
     if kind is tuple:
-        members = {_name(key): _shown(item, depth - 1) for key, item in value}
-        if len(members) < len(value):
+        members = {
+            key if type(key) is str else _name(key): (
+                x if type(x) in _AS_THEY_ARE else _shown(x, depth - 1)
+            )
+            for key, x in value
+        }
+        # Of a key that is simply repeated the last counts, as in JSON.
+        if len(members) < len(value) and len(members) < len({repr(key) for key, _ in value}):
             raise Undecodable("two keys of one map have the same text")
         return dict(sorted(members.items()))
     return _SCALARS[kind](value) if kind in _SCALARS else value
 
 
 def _name(key: Any) -> str:
-    if type(key) is bytes:
-        return text_or_base64(key)
     # Each map nested within a key would double the escapes in its text.
     shown = _shown(key, 3)
     return shown if isinstance(shown, str) else json_bytes(shown).decode()

@@ -1,27 +1,34 @@
 """The formats that need no schema, and the guess that is made when nothing names a format."""
 
-import re
 from base64 import b64decode
 from codecs import BOM_UTF8
+from contextlib import suppress
 from typing import Any
 
 from clusters.codecs.decoded import Codec, Decoded, Encoded, Undecodable, Unfit
-from clusters.codecs.documents import parse_given_json, parse_json
+from clusters.codecs.documents import OPENS_JSON, parse_given_json, parse_json, quote_non_finite
 from clusters.codecs.scalars import UUID_TEXT
-
-OPENS_JSON = re.compile(rb"(?:\xef\xbb\xbf)?[ \t\r\n]*[{\[]")
 
 
 def guess(data: bytes) -> Decoded:
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:
+        return Decoded("binary", data)
     if OPENS_JSON.match(data):
         try:
             return Decoded("json", parse_json(data.removeprefix(BOM_UTF8)), data)
         except ValueError:
             pass
-    try:
-        return Decoded("text", data.decode())
-    except UnicodeDecodeError:
-        return Decoded("binary", data)
+    return Decoded("text", text)
+
+
+def json_with_nan(data: bytes) -> Decoded | None:
+    """A document that would be JSON but for a bare NaN or Infinity, as Python writes them."""
+    if (quoted := quote_non_finite(data)) != data:
+        with suppress(ValueError):
+            return Decoded("json_nan", parse_json(quoted.removeprefix(BOM_UTF8)), quoted)
+    return None
 
 
 def given_document(text: str) -> Any:

@@ -211,6 +211,7 @@ def registry_for(settings: RegistrySettings) -> Registry:
 
 
 def _refusal(what: str, status: int, message: str) -> ClusterError:
+    what = what if len(what) <= 400 else f"{what[:400]}…"
     if status == 404:
         return NotFound(f"The Schema Registry has no {what}.")
     if status in (401, 403):

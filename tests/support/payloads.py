@@ -4,6 +4,8 @@ import json
 import struct
 from itertools import count
 
+import msgpack
+
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.framing import long_bytes
 from clusters.codecs.projection.batch import Batch
@@ -15,7 +17,7 @@ NAMES = ("a", "b", "c", "d")
 TEXTS = ("", "a", "b", "é", "日本", "😀", '"\\\n', "\0", "1234567890123456789", '{"a":1}', "\u2028")
 INTEGERS = (0, 1, -1, 63, 64, 2**31, 2**53 - 1, 2**53 + 1, -(2**53) - 1, 2**63 - 1, -(2**62))
 FLOATS = (0.0, -0.0, 1.1, 2.0**53, 1e30, 0.1 + 0.2, float("nan"), float("inf"), float("-inf"))
-JSON_ODDITIES = ("1e999", "-0", "1.0", "1E2", r'"\ud800"', r'"\u0061"', "9" * 5000, "NaN", "01")
+JSON_ODDITIES = ("1e999", "-0", "1.0", "1E2", r'"\ud800"', r'"\u0061"', "9" * 5000, "01")
 
 
 def message(value=None, key=None, headers=None, partition=0, offset=0, timestamp=0):
@@ -65,7 +67,7 @@ def json_text(random, depth=0, objects=0.5):
     if depth < 3 and random.random() < 0.15:
         return f"[{','.join(json_text(random, depth + 1) for _ in range(random.randint(0, 2)))}]"
     if random.random() < 0.02:
-        return random.choice(JSON_ODDITIES)
+        return random.choice((*JSON_ODDITIES, "NaN", "Infinity", "-Infinity", '"NaN"'))
     scalar = random.choice((*TEXTS, *INTEGERS, *FLOATS[:6], True, False, None, None))
     return space + json.dumps(scalar, ensure_ascii=random.random() < 0.5)
 
@@ -110,22 +112,28 @@ def avro_schema(random, kind="record", depth=0, numbers=None):
     return random.choice(AVRO_LEAVES)
 
 
-def avro_bytes(random, schema):
+def avro_bytes(random, schema, own=()):
+    """The name R stands for each of `own` in turn, and then a way around it is taken."""
+
     def sized(data):
         return long_bytes(len(data)) + data
 
+    if schema == "R":
+        return avro_bytes(random, own[0], own[1:])
     if isinstance(schema, list):
-        branch = random.randrange(len(schema))
-        return long_bytes(branch) + avro_bytes(random, schema[branch])
+        branch = random.choice([at for at, each in enumerate(schema) if own or each != "R"])
+        return long_bytes(branch) + avro_bytes(random, schema[branch], own)
+    if schema == {"type": "array", "items": "R"} and not own:
+        return b"\0"
     match kind := schema if isinstance(schema, str) else schema["type"]:
         case "record":
-            return b"".join(avro_bytes(random, field["type"]) for field in schema["fields"])
+            return b"".join(avro_bytes(random, field["type"], own) for field in schema["fields"])
         case "array" | "map":
             blocks = b""
             for size in random.choices((1, 2), k=random.randint(0, 2)):
                 items = b"".join(
                     sized(random.choice((*NAMES, "é")).encode()) * (kind == "map")
-                    + avro_bytes(random, schema.get("items") or schema["values"])
+                    + avro_bytes(random, schema.get("items") or schema["values"], own)
                     for _ in range(size)
                 )
                 blocks += random.choice(
@@ -147,6 +155,32 @@ def avro_bytes(random, schema):
         case "bytes":
             return sized(random.randbytes(random.randint(0, 4)))
     return b""
+
+
+MSGPACK_ODDITIES = (
+    *map(msgpack.packb, (b"a", b"\xff", 2**64 - 1, *FLOATS[6:], msgpack.ExtType(3, b"a"))),
+    *map(msgpack.packb, (msgpack.Timestamp(1, 5), msgpack.Timestamp(2**50), 1, "1", [1], {})),
+    # A 32-bit float, text that is not UTF-8, a bad timestamp, a reserved extension, deep nesting.
+    *(b"\xca\x3f\x8c\xcc\xcd", b"\xa1\xff", b"\xd4\xff\0", b"\xd4\x80\0", b"\x91" * 301 + b"\1"),
+)
+
+
+def msgpack_bytes(random, odd, depth=0):
+    """Keys may repeat. The share `odd` of keys and values are what JSON has no place for."""
+    if random.random() < odd:
+        return random.choice(MSGPACK_ODDITIES)
+    size = random.randint(0, 4)
+    if depth < 3 and random.random() < (0.5 if depth else 0.95):
+        keys = [
+            random.choice(MSGPACK_ODDITIES) if random.random() < odd / 2 else msgpack.packb(name)
+            for name in random.choices((*NAMES, *NAMES, "__proto__", "\uffff", "😀"), k=size)
+        ]
+        members = (key + msgpack_bytes(random, odd, depth + 1) for key in keys)
+        return bytes([0x80 + size]) + b"".join(members)
+    if depth < 3 and random.random() < 0.15:
+        items = (msgpack_bytes(random, odd, depth + 1) for _ in range(size))
+        return bytes([0x90 + size]) + b"".join(items)
+    return msgpack.packb(random.choice((*TEXTS, *INTEGERS, *FLOATS[:6], True, False, None)))
 
 
 PROTO = """

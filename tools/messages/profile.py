@@ -26,6 +26,7 @@ class ValueFormats(Output):
     avro: int = 0
     protobuf: int = 0
     json_schema: int = 0
+    json_nan: int = 0
     msgpack: int = 0
     int32: int = 0
     int64: int = 0

@@ -45,6 +45,12 @@ class AvroType:
         return sum(branch.kind in ("record", "map") for branch in self.members) > 1
 
     @cached_property
+    def optional(self) -> AvroType | None:
+        """The other branch, if this is a union of that and null."""
+        present = [branch for branch in self.members if branch.kind != "null"]
+        return present[0] if (len(self.members), len(present)) == (2, 1) else None
+
+    @cached_property
     def free_values(self) -> int:
         """How many values this makes without taking a byte; 0 if it takes any."""
         if self.kind != "record":

@@ -1,43 +1,57 @@
-"""Shortcuts for JSON, for text and for headers."""
+"""Shortcuts for JSON, text, binary and headers."""
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import chain, filterfalse
+from itertools import chain, compress, filterfalse
 from operator import itemgetter
 from typing import Any
 
 import msgspec
 
-from clusters.codecs.plain import OPENS_JSON
+from clusters.codecs.documents import OPENS_JSON, check_depths, quote_non_finite
 from clusters.codecs.projection.fields import Fields
-from clusters.codecs.projection.rows import Shortcut, object_type
+from clusters.codecs.projection.shapes import Binaries, Column
+from clusters.codecs.projection.shortcuts import Shortcut, cut_type
 from clusters.kafka.records import Headers
 
 # Everything that is JSON, and little else.
 MAY_BE_JSON = re.compile(
     rb'(?:\xef\xbb\xbf)?+\s*+([\[{"].*[\]}"]|[\d.eE+-]++|true|false|null)\s*+', re.DOTALL
 )
+_MAY_OPEN_JSON = bytes(byte in b'\xef \t\r\n[{"-0123456789tfn' for byte in range(256))
+# Everything that is UTF-8, and little else. Failing to decode takes several times as long.
+_MAY_BE_TEXT = re.compile(rb"(?:[\0-\x7f]++|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2,3})*+")
+
+
+def bodies_of(payloads: list[bytes], start: int) -> list[bytes]:
+    return [payload[start:] for payload in payloads] if start else payloads
 
 
 def json_shortcut(fields: Fields, start: int = 0) -> Shortcut[bytes]:
     """Checks all of the syntax, and copies the wanted members as they are spelt."""
-    decode = msgspec.json.Decoder(_json_type(fields)).decode
+    decode = msgspec.json.Decoder(cut_type(fields, msgspec.Raw)).decode
 
     def shortcut(payloads: list[bytes]) -> list[Any]:
-        bodies = [payload[start:] for payload in payloads] if start else payloads
+        bodies = bodies_of(payloads, start)
+        rows = list(map(decode, bodies))
         # msgspec does not check the UTF-8 of what it skips.
         beyond_ascii: Iterator[bytes] = filterfalse(bytes.isascii, bodies)
         b"".join(beyond_ascii).decode()
-        return list(map(decode, bodies))
+        check_depths(bodies)
+        return rows
 
     return shortcut
 
 
-def _json_type(fields: Fields, nested: bool = False) -> Any:
-    if fields is None:
-        return msgspec.Raw
-    kind = object_type({name: _json_type(inner, nested=True) for name, inner in fields.items()})
-    return kind | None if nested else kind
+def json_with_nan_shortcut(fields: Fields, start: int = 0) -> Shortcut[bytes]:
+    as_json = json_shortcut(fields)
+
+    def shortcut(payloads: list[bytes]) -> Column:
+        if not OPENS_JSON.match(payloads[0], start):
+            raise ValueError("is no document")
+        return as_json(list(map(quote_non_finite, bodies_of(payloads, start))))
+
+    return shortcut
 
 
 def any_text(payloads: list[bytes]) -> list[str]:
@@ -45,8 +59,12 @@ def any_text(payloads: list[bytes]) -> list[str]:
 
 
 def text_but_not_json(payloads: list[bytes]) -> list[str]:
-    if any(map(MAY_BE_JSON.fullmatch, payloads)):
+    opens = bytes(map(itemgetter(0), payloads)).translate(_MAY_OPEN_JSON)
+    suspects = list(compress(payloads, opens))
+    if any(map(MAY_BE_JSON.fullmatch, suspects)):
         raise ValueError("may be JSON")
+    # Even a document that was cut short can be too deep to decode.
+    check_depths(suspects)
     return any_text(payloads)
 
 
@@ -57,11 +75,10 @@ def text_unlike_a_document(payloads: list[bytes]) -> list[str]:
     return any_text(payloads)
 
 
-def json_or_text_shortcut(fields: Fields) -> Shortcut[bytes]:
-    as_json = json_shortcut(fields)
-    return lambda payloads: (
-        as_json(payloads) if MAY_BE_JSON.fullmatch(payloads[0]) else text_but_not_json(payloads)
-    )
+def binary_but_not_text(payloads: list[bytes]) -> Binaries:
+    if any(map(_MAY_BE_TEXT.fullmatch, payloads)):
+        raise ValueError("may be text")
+    return Binaries.of(payloads)
 
 
 def headers_shortcut(fields: Fields, is_text: Callable[[str], bool]) -> Shortcut[Headers]:

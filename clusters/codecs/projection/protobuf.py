@@ -10,7 +10,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from clusters.codecs.framing import long_bytes
 from clusters.codecs.projection.fields import Fields
-from clusters.codecs.projection.rows import Shortcut, Unsuited
+from clusters.codecs.projection.shortcuts import Shortcut, Unsuited
 from clusters.codecs.protobuf import well_known
 from clusters.codecs.protobuf.reader import projection
 

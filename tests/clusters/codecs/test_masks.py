@@ -171,3 +171,8 @@ def test_tombstones_plain_keys_and_other_topics_are_left_alone():
 def test_a_rule_that_would_hide_less_than_it_seems_to_is_refused(rule):
     with pytest.raises(ValueError, match=r"\w"):
         check_mask_rule(rule)
+
+
+def test_a_document_with_a_bare_nan_is_masked_and_minus_zero_keeps_its_sign():
+    message = show(b'{"pin": NaN, "a": -Infinity, "b": -0}', masking=masking("pin"))
+    assert message["value"] == '{"pin":"[redacted]","a":"-Infinity","b":-0}'

@@ -33,7 +33,11 @@ def ruled(format_name, part="value"):
         (b' {"b": 1.10, "a": 9007199254740993}', "json", ' {"b": 1.10, "a": 9007199254740993}'),
         (b'[1e999, "\\ud800"]', "json", '[1e999, "\\ud800"]'),
         (b"[%b]" % (b"9" * 5000), "json", f"[{'9' * 5000}]"),
-        (b'{"a": NaN}', "text", '{"a": NaN}'),
+        (b'{"a": NaN, "b": 1.10}', "json_nan", '{"a": "NaN", "b": 1.10}'),
+        (b'["\\"NaN",-Infinity,-1,Infinity]', "json_nan", '["\\"NaN","-Infinity",-1,"Infinity"]'),
+        (b"{NaN : 1}", "text", "{NaN : 1}"),
+        (b"[NaN] is the mean", "text", "[NaN] is the mean"),
+        (b"NaN", "text", "NaN"),
         (b'{"a":', "text", '{"a":'),
         (b'{"a":"\xc3\x28"}', "binary", "eyJhIjoiwygifQ=="),
     ],
@@ -44,6 +48,11 @@ def test_the_format_is_guessed_and_json_is_shown_as_stored(data, format_name, va
     assert (message["format"], message["value"]) == (format_name, value)
     assert message["value_bytes"] == len(data or b"")
     assert "decode_error" not in message
+
+
+def test_a_bare_nan_is_allowed_under_the_json_format_but_a_key_keeps_its_text():
+    assert show(b"[NaN]", ruled("json"))["value"] == '["NaN"]'
+    assert show(None, key=b"[NaN]")["key"] == "[NaN]"
 
 
 def test_a_schema_id_without_a_registry_is_reported():
@@ -94,6 +103,10 @@ def test_msgpack_keys_bytes_and_extensions_become_json():
         "ext": {"@type": 3, "@value": "AQ=="},
         "nan": "NaN",
     }
+
+
+def test_of_a_repeated_msgpack_key_the_last_counts():
+    assert show(b"\x82\xa1a\x01\xa1a\x02", ruled("msgpack"))["value"] == '{"a":2}'
 
 
 @pytest.mark.parametrize(

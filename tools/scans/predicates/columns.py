@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from msgspec import Raw
@@ -12,7 +13,7 @@ from clusters.codecs.documents import json_bytes, parse_json
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.projector import projector
-from clusters.codecs.scalars import base64_text
+from clusters.codecs.projection.shapes import Column, Maps, bounds_of, with_binaries
 
 OPENS_SCALAR = re.compile(r'\s*(["\d-]|true|false|null)')
 
@@ -20,20 +21,12 @@ OPENS_SCALAR = re.compile(r'\s*(["\d-]|true|false|null)')
 @dataclass
 class Columns:
     size: int
-    columns: dict[str, list[Any]] = field(default_factory=dict)
-    # JSON has no bytes, so they travel apart: variable, row, header name if any, and base64.
-    binaries: list[tuple[str, int, str | None, str]] = field(default_factory=list)
+    columns: dict[str, Column] = field(default_factory=dict)
     undecodable: set[int] = field(default_factory=set)
     unavailable: set[int] = field(default_factory=set)
 
     def pack(self) -> bytes:
-        return json_bytes({"size": self.size, "columns": self.columns, "binaries": self.binaries})
-
-    def put(self, variable: str, index: int, shown: Any) -> None:
-        if isinstance(shown, bytes):
-            self.binaries.append((variable, index, None, base64_text(shown)))
-            shown = None
-        self.columns[variable][index] = shown
+        return json_bytes({"size": self.size, "columns": self.columns})
 
     def note(self, index: int, part: Decoded) -> Decoded:
         if part.error:
@@ -59,23 +52,24 @@ class Packer:
         )
         for variable, project in self._projectors.items():
             projected = project(batch)
-            columns.columns[variable] = projected.rows
-            for index in projected.left:
-                columns.put(variable, index, self._plainly(variable, batch, index, columns))
+            if left := sorted(projected.left):
+                projected.pieces.append((left, self.plainly(variable, batch, left, columns)))
+            columns.columns[variable] = projected.column()
         return columns
 
-    def _plainly(self, variable: str, batch: Batch, index: int, columns: Columns) -> Any:
-        headers = batch.headers[index]
-        if variable == "value":
-            return _as_value(columns.note(index, self._decoder.value(batch.values[index], headers)))
-        if variable == "key":
-            return _as_key(columns.note(index, self._decoder.key(batch.keys[index], headers)))
-        shown = {name: value for name, value, _ in self._decoder.headers(headers)}
-        for name, value in shown.items():
-            if isinstance(value, bytes):
-                columns.binaries.append((variable, index, name, base64_text(value)))
-                shown[name] = None
-        return shown
+    def plainly(self, variable: str, batch: Batch, places: list[int], columns: Columns) -> Column:
+        if variable == "headers":
+            shown = [self._decoder.headers(batch.headers[place]) for place in places]
+            headers = list(chain.from_iterable(shown))
+            values = with_binaries([header.value for header in headers])
+            return Maps(bounds_of(shown), [header.name for header in headers], values)
+        payloads, decode, as_variable = (
+            (batch.values, self._decoder.value, _as_value)
+            if variable == "value"
+            else (batch.keys, self._decoder.key, _as_key)
+        )
+        parts = [columns.note(at, decode(payloads[at], batch.headers[at])) for at in places]
+        return with_binaries(list(map(as_variable, parts)))
 
 
 def _as_value(value: Decoded) -> Any:

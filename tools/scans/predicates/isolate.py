@@ -51,7 +51,8 @@ class Isolate:
             self._v8 = opened.enter_context(self._loop.run_until_complete(_new_v8()))
             if any(rewritten):
                 self._run(_source("integers.js"))
-            runner = f"({_source('runner.js')})(() => (\n{_source('lockdown.js')}))"
+            parts = f"\n{_source('shapes.js')}, () => (\n{_source('lockdown.js')})"
+            runner = f"({_source('runner.js')})({parts})"
             self._inbox = self._run(f"const {self._runner} = {runner}; {self._runner}.inbox")
             for (name, body), exact in zip(written.items(), rewritten, strict=True):
                 if body:

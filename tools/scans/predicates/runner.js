@@ -1,5 +1,5 @@
 // Runs a script over batches. Evaluates to a function that sets one up, before the lockdown.
-(lockDown) => {
+(reader, lockDown) => {
   "use strict";
 
   const compile = Function;
@@ -53,23 +53,20 @@
   };
 
   const judge = (text) => {
-    const { size, columns, binaries } = parse(text);
-    for (const [name, index, field, base64] of binaries) {
-      const value = Uint8Array.fromBase64(base64);
-      if (field === null) columns[name][index] = value;
-      else columns[name][index][field] = value;
-    }
-    if (columns.timestamp) columns.timestamp = columns.timestamp.map((ms) => new Date(ms));
+    const { size, columns } = parse(text);
+    const read = Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, reader(column)]));
+    if (columns.timestamp) read.timestamp = (i) => new Date(columns.timestamp[i]);
     const { partition, offset } = columns;
     const { script: test, group_by: label } = scripts;
     // Named columns are twice as fast as spreading an array, and no script has more variables.
-    const [a, b, c, d, e, f] = variables.map((name) => columns[name]);
+    const [A, B, C, D, E, F] = variables.map((name) => read[name]);
     verdict.interrupted = true;
     for (let i = 0; i < size; verdict.evaluated = ++i) {
       if (partition && offset) seedRandom(partition[i], offset[i]);
+      const a = A?.(i), b = B?.(i), c = C?.(i), d = D?.(i), e = E?.(i), f = F?.(i);
       try {
-        if (test && !test(a?.[i], b?.[i], c?.[i], d?.[i], e?.[i], f?.[i])) continue;
-        if (label) verdict.labels.push(asText(label(a?.[i], b?.[i], c?.[i], d?.[i], e?.[i], f?.[i])));
+        if (test && !test(a, b, c, d, e, f)) continue;
+        if (label) verdict.labels.push(asText(label(a, b, c, d, e, f)));
         verdict.matches.push(i);
       } catch (thrown) {
         verdict.first_error ||= quote(thrown) || "an empty exception";

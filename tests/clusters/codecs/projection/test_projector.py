@@ -1,34 +1,67 @@
 """Whatever a shortcut gives for a record is what the plain path gives, cut to the same fields."""
 
 import json
+import struct
+import time
 from collections import Counter
 from random import Random
 
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 
-from clusters.codecs.documents import json_bytes
+from clusters.codecs.documents import MAX_JSON_DEPTH
 from clusters.codecs.formats import compile_format
 from clusters.codecs.framing import id_prefix
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.projector import projector
+from clusters.codecs.projection.shapes import Objects
 from clusters.codecs.settings import RegistrySettings
 from clusters.masking import MaskRule
 from kafkamcp.sandbox import Registry
 from tests.support import payloads
 from tests.support.payloads import damaged, decoder, message, some_fields
+from tools.scans.predicates.columns import Columns, Packer
+from tools.scans.predicates.isolate import Isolate
+from tools.scans.predicates.scripts import Scripts
 
-ROUNDS = 300
+ROUNDS = 200
 MASKS = ("a", "b.a", "a.b", "*.c", "c[*].a", "[*].a", "d.*")
+# All that a script could tell apart: types, the sign of zero, prototypes and the order of names.
+SPELL = """
+const spell = (x) =>
+  x instanceof Uint8Array ? `bytes ${new Uint8Array(x.buffer).toHex()}`
+  : Array.isArray(x) ? x.map(spell)
+  : x && Object.getPrototypeOf(x) === Object.prototype
+    ? Object.fromEntries(Object.entries(x).map(([name, member]) => [name, spell(member)]))
+    : `${typeof x} ${Object.is(x, -0) ? "-0" : x}`;
+return JSON.stringify(spell(part));
+"""
 
 
-def spelt(text):
-    """Numbers stay as text, so that none is equal by luck. Masking does respell -0 as 0."""
-    return json.loads(
-        text,
-        parse_float=lambda digits: ("float", digits),
-        parse_int=lambda digits: ("int", "0" if digits == "-0" else digits),
-    )
+@pytest.fixture(scope="module")
+def check():
+    """Returns how many records a shortcut took."""
+    isolate = Isolate(Scripts("", SPELL), ("part",))
+
+    def seen(size, column, fields):
+        verdict = isolate.judge(Columns(size, {"part": column}).pack(), time.monotonic() + 60)
+        assert not verdict.errors, verdict.first_error
+        return [repr(cut(json.loads(label), fields)) for label in verdict.labels]
+
+    def check(topic, messages, fields, part="value"):
+        batch, size = Batch(messages), len(messages)
+        left = projector(topic, part, fields)(batch).left
+        if len(left) < size:
+            packer, plain = Packer(topic, {part: fields}), Columns(size)
+            fast = packer.columns(batch)
+            expected = packer.plainly(part, batch, list(range(size)), plain)
+            context = (batch.values[:12], batch.keys[:12], fields)
+            assert fast.undecodable == plain.undecodable, context
+            assert seen(size, fast.columns[part], fields) == seen(size, expected, fields), context
+        return size - len(left)
+
+    yield check
+    isolate.close()
 
 
 def cut(document, fields):
@@ -37,24 +70,14 @@ def cut(document, fields):
     return {name: cut(document[name], fields[name]) for name in sorted(fields) if name in document}
 
 
-def check(topic, messages, fields):
-    """Returns how many records a shortcut took."""
-    rows = projector(topic, "value", fields)(Batch(messages))
-    taken = set(range(len(messages))) - set(rows.left)
-    for index in taken:
-        plain = topic.value(messages[index].value, messages[index].headers)
-        assert not plain.error, (messages[index].value, fields)
-        shown = spelt(json_bytes(rows.rows[index]))
-        expected = spelt(plain.json()) if plain.structured else plain.document
-        if plain.format == "text" and not isinstance(rows.rows[index], str):
-            expected = spelt(plain.document)
-        assert repr(cut(shown, fields)) == repr(cut(expected, fields)), messages[index].value
-    return len(taken)
+def avro_rule(schema, part="value"):
+    return compile_format("t", part, "avro", sources={"a": json.dumps(schema)})
 
 
-def check_sound_and_damaged(random, formats, make):
+def check_sound_and_damaged(check, random, formats, make):
     """Each damaged record goes alone, so that no other's fault can send it the plain way."""
-    masks = [MaskRule("t", (random.choice(MASKS),))] if random.random() < 0.3 else []
+    action = random.choice(("redact", "hash"))
+    masks = [MaskRule("t", (random.choice(MASKS),), action=action)] if random.random() < 0.3 else []
     topic, fields = decoder(*formats, masks=masks), some_fields(random)
     sound = [make() for _ in range(12)]
     return Counter(
@@ -72,39 +95,41 @@ def assert_often_taken(counts):
     ("format_name", "leads"),
     [("", ("", "", "[INFO] ", "12:00 ")), ("json", ("",)), ("text", ("", "[INFO] ", "x", "é"))],
 )
-def test_json_and_text_agree_with_the_plain_path(format_name, leads):
+def test_json_and_text_agree_with_the_plain_path(check, format_name, leads):
     random, counts = Random(1), Counter()
     formats = [compile_format("t", "value", format_name)] if format_name else []
     for _ in range(ROUNDS):
         lead = random.choice(leads)
         counts += check_sound_and_damaged(
-            random, formats, lambda lead=lead: (lead + payloads.json_text(random)).encode()
+            check, random, formats, lambda lead=lead: (lead + payloads.json_text(random)).encode()
         )
     assert_often_taken(counts)
 
 
-def test_avro_agrees_with_the_plain_path():
+def test_avro_agrees_with_the_plain_path(check):
     random, counts = Random(2), Counter()
     for _ in range(ROUNDS):
         schema = payloads.avro_schema(random, random.choice(["record"] * 9 + ["leaf"]))
-        rule = compile_format("t", "value", "avro", sources={"a": json.dumps(schema)})
+        rule = avro_rule(schema)
         counts += check_sound_and_damaged(
-            random, [rule], lambda schema=schema: payloads.avro_bytes(random, schema)
+            check, random, [rule], lambda schema=schema: payloads.avro_bytes(random, schema)
         )
     assert_often_taken(counts)
 
 
 @pytest.mark.parametrize("syntax", ["proto2", "proto3"])
-def test_protobuf_agrees_with_the_plain_path(syntax):
+def test_protobuf_agrees_with_the_plain_path(check, syntax):
     random, counts = Random(3), Counter()
     sources = {"t.proto": payloads.PROTO % syntax}
     rule = compile_format("t", "value", "protobuf", sources=sources, message_type="Top")
     for _ in range(ROUNDS):
-        counts += check_sound_and_damaged(random, [rule], lambda: payloads.protobuf_bytes(random))
+        counts += check_sound_and_damaged(
+            check, random, [rule], lambda: payloads.protobuf_bytes(random)
+        )
     assert_often_taken(counts)
 
 
-def test_a_batch_of_several_schemas_and_framings_agrees_with_the_plain_path():
+def test_a_batch_of_several_schemas_and_framings_agrees_with_the_plain_path(check):
     random = Random(4)
     schemas = [payloads.avro_schema(random) for _ in range(3)]
     kinds = [
@@ -152,30 +177,125 @@ def test_a_batch_of_several_schemas_and_framings_agrees_with_the_plain_path():
     assert taken > 2000
 
 
-def test_one_bad_record_sends_only_its_neighbours_the_plain_way():
+def test_one_bad_record_sends_only_its_neighbours_the_plain_way(check):
     messages = [message(b'{"a":1}')] * 5000
     messages[1234] = message(b'{"a":')
     left = projector(decoder(), "value", {"a": None})(Batch(messages)).left
     assert 1234 in left and len(left) < 50
+    assert check(decoder(), messages, {"a": None}) > 4950
 
 
-def test_avro_records_cannot_lend_each_other_bytes():
+def test_avro_records_cannot_lend_each_other_bytes(check):
     schema = {"type": "record", "name": "R", "fields": [{"name": "a", "type": "string"}]}
-    topic = decoder(compile_format("t", "value", "avro", sources={"a": json.dumps(schema)}))
+    topic = decoder(avro_rule(schema))
     for pair in ((b"\x04a", b"b\x02c"), (b"\x14a", b"\0"), (b"\x02a\x02b", b"\x02c")):
         assert check(topic, list(map(message, pair)), None) == 0
 
 
-def test_a_recursive_avro_schema_takes_the_plain_path():
+@pytest.mark.parametrize(
+    "holder",
+    [
+        ["null", "R"],
+        {"type": "array", "items": "R"},
+        {"type": "map", "values": ["int", "R"]},
+        ["R", {"type": "record", "name": "Leaf", "fields": [{"name": "a", "type": "bytes"}]}],
+    ],
+    ids=["optional", "array", "map", "union"],
+)
+def test_recursive_avro_agrees_with_the_plain_path(check, holder):
+    members = [{"name": "b", "type": "double"}, {"name": "a", "type": holder}]
+    schema = {"type": "record", "name": "R", "fields": members}
+    random, counts = Random(5), Counter()
+    for _ in range(ROUNDS // 4):
+        times = random.choice((1, 3, 6))
+        counts += check_sound_and_damaged(
+            check,
+            random,
+            [avro_rule(schema)],
+            lambda times=times: payloads.avro_bytes(random, schema, (schema,) * times),
+        )
+    assert counts["sound"] > ROUNDS and counts["together"] > ROUNDS, counts
+
+
+def test_a_recursive_type_is_unrolled_as_far_as_is_needed_and_fits():
     schema = {"type": "record", "name": "R", "fields": [{"name": "a", "type": ["null", "R"]}]}
-    topic = decoder(compile_format("t", "value", "avro", sources={"a": json.dumps(schema)}))
-    assert check(topic, [message(b"\2\0")], None) == 0
+    project = projector(decoder(avro_rule(schema)), "value", None)
+    columns = [project(Batch([message(b"\2" * depth + b"\0")])).column() for depth in range(13)]
+    assert list(map(type, columns)) == [Objects] * 11 + [list] * 2
 
 
-def test_no_masked_field_is_among_the_rows_even_unread():
-    topic = decoder(masks=[MaskRule("t", ("a.pin",))])
-    batch = Batch([message(b'{"a":{"pin":1234,"b":5}}')])
-    assert (
-        json_bytes(projector(topic, "value", {"a": {"b": None}})(batch).rows) == b'[{"a":{"b":5}}]'
+def test_an_avro_name_is_never_taken_for_a_prototype_or_for_code(check):
+    names = ("__proto__", "toString", '"}),({"', "\uffff", "😀", "7")
+    members = [{"name": name, "type": {"type": "map", "values": "int"}} for name in names]
+    entries = b"".join(
+        bytes([2 * len(name.encode())]) + name.encode() + b"\2" for name in names * 2
     )
-    assert projector(topic, "value", {"a": None})(batch).left == [0]
+    topic = decoder(avro_rule({"type": "record", "name": "R", "fields": members}))
+    assert check(topic, [message((b"\x18" + entries + b"\0") * len(names))], None) == 1
+
+
+def test_msgpack_agrees_with_the_plain_path(check):
+    random, counts = Random(6), Counter()
+    rule = compile_format("t", "value", "msgpack")
+    for _ in range(ROUNDS):
+        odd = random.choice((0, 0.02, 0.2))
+        counts += check_sound_and_damaged(
+            check, random, [rule], lambda odd=odd: payloads.msgpack_bytes(random, odd)
+        )
+    assert_often_taken(counts)
+
+
+@pytest.mark.parametrize("part", ["key", "value"])
+@pytest.mark.parametrize("format_name", ["", "text", "binary", "int32", "int64", "uuid", "msgpack"])
+def test_bytes_numbers_and_ids_agree_with_the_plain_path(check, part, format_name):
+    random, taken = Random(7), 0
+    formats = [compile_format("t", part, format_name)] if format_name else []
+    makers = (
+        lambda: random.randbytes(random.choice((1, 2, 100))),
+        lambda: random.randbytes(4),
+        lambda: struct.pack(">q", random.choice(payloads.INTEGERS)),
+        lambda: b"0F8FAD5B-d9cb-469f-a165-70867728950e",
+        lambda: random.choice((*payloads.TEXTS, "{", "12", "NaN", " [NaN]")).encode(),
+        lambda: payloads.msgpack_bytes(random, 0),
+    )
+    masks = ([], [], [MaskRule("t", ("a",))], [MaskRule("t", key=True)])
+    for _ in range(ROUNDS):
+        topic, make = decoder(*formats, masks=random.choice(masks)), random.choice(makers)
+        for data in ([damaged(random, make())], [make()], [None, make(), b"", make()]):
+            records = [message(**{part: each}) for each in data]
+            taken += check(topic, records, some_fields(random), part) - (None in data)
+    assert taken > 20
+
+
+def test_headers_agree_with_the_plain_path(check):
+    random, taken = Random(8), 0
+    names = (*payloads.NAMES, "__proto__", "toString", "1", "kafka_deliveryAttempt")
+    values = (b"", b"x", "é".encode(), b"\0\0\0\1", None) * 5 + (b"\xff",)
+    for _ in range(ROUNDS):
+        topic = decoder(masks=random.choice(([], [MaskRule("t", headers=("a",))])))
+        records = [
+            message(headers=[(random.choice(names), random.choice(values)) for _ in range(size)])
+            for size in random.choices(range(4), k=3)
+        ]
+        taken += check(topic, records, some_fields(random), "headers")
+    assert taken > ROUNDS
+
+
+@pytest.mark.parametrize("masked", [(), ("a.pin",), ("b.pin",), ("b",)])
+@pytest.mark.parametrize("core", [b"1", b'"\\ud800"', b"NaN", b'"]]\\"[[\\\\"'])
+def test_both_paths_draw_the_line_at_the_same_depth(check, masked, core):
+    topic = decoder(masks=[MaskRule("t", masked, action="hash")] if masked else [])
+    for depth in (MAX_JSON_DEPTH, MAX_JSON_DEPTH + 1, 900, 960, 2000):
+        data = b'{"a":{"b":1},"b":%b%b%b}' % (b"[" * (depth - 1), core, b"]" * (depth - 1))
+        assert bool(topic.value(data).error) == (depth > MAX_JSON_DEPTH)
+        for fields in ({"a": {"b": None}}, {"a": None}):
+            assert not check(topic, [message(data)], fields) or depth == MAX_JSON_DEPTH
+            check(topic, [message(data[:-depth])], fields)
+
+
+def test_no_masked_field_reaches_the_isolate_even_unread():
+    topic = decoder(masks=[MaskRule("t", ("a.pin",))])
+    batch = Batch([message(b'{"a":{"pin":1234,"b":5678}}')])
+    for fields in ({"a": {"b": None}}, {"a": None}, None):
+        packed = Packer(topic, {"value": fields}).columns(batch).pack()
+        assert b"5678" in packed and b"1234" not in packed

@@ -44,3 +44,17 @@ def test_a_header_name_that_is_not_utf8_harms_no_search(agent, topics, kafka):
     script = "return value.a === 1 && headers['\\ufffd'] === '1'"
     found = agent.call("search_messages", topic=topic, script=script, direction="oldest_first")
     assert [match["offset"] for match in found["matches"]] == [1, 2]
+
+
+def test_a_field_search_finds_a_document_with_a_bare_nan(agent, topics):
+    topic = topics.create()
+    means = (1.5, float("nan"), float("-inf"))
+    topics.produce(topic, [json.dumps({"id": 7, "mean": mean}).encode() for mean in means])
+    script = "return value.id === 7 && !isFinite(value.mean)"
+    found = agent.call("search_messages", topic=topic, script=script, direction="oldest_first")
+    assert [(match["format"], match["value"]) for match in found["matches"]] == [
+        ("json_nan", '{"id": 7, "mean": "NaN"}'),
+        ("json_nan", '{"id": 7, "mean": "-Infinity"}'),
+    ]
+    [sample] = agent.call("sample_messages", items=[{"topic": topic}])["results"]
+    assert sample["result"]["value_formats"]["json_nan"] == 2

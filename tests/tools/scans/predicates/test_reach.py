@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from clusters.codecs.projection.rows import Projected
+from clusters.codecs.projection.shortcuts import Projected
 from clusters.masking import MaskRule
 from tests.support import payloads
 from tests.support.payloads import NAMES, batch, damaged, decoder, message
@@ -12,6 +12,10 @@ from tools.scans.predicates.reach import reach
 from tools.scans.predicates.scripts import VARIABLES
 
 EVERYTHING = dict.fromkeys(VARIABLES)
+
+
+def leave_all(records):
+    return Projected(len(records), left=list(range(len(records))))
 
 
 @pytest.mark.parametrize(
@@ -112,7 +116,7 @@ def test_random_scripts_get_the_same_answers_as_with_everything_decoded(monkeypa
         quick = verdicts()
         with monkeypatch.context() as plainly:
             plainly.setattr(predicate, "reach", lambda *_: EVERYTHING)
-            plainly.setattr(columns, "projector", lambda *_: lambda b: Projected.none_of(len(b)))
+            plainly.setattr(columns, "projector", lambda *_: leave_all)
             assert quick == verdicts(), scripts
         judged += sum(len(labels) for _, labels, _, _ in quick)
     assert judged > 500

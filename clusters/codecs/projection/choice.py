@@ -1,0 +1,87 @@
+"""Which shortcut suits a format, a mask and the fields that are read."""
+
+from contextlib import suppress
+from itertools import repeat
+from typing import Any
+
+from clusters.codecs.decoded import Codec
+from clusters.codecs.decoder import TopicDecoder
+from clusters.codecs.documents import parse_json_exactly
+from clusters.codecs.projection import plain
+from clusters.codecs.projection.fields import Fields
+from clusters.codecs.projection.shapes import Binaries
+from clusters.codecs.projection.shortcuts import Shortcut, Unsuited, first_of
+
+
+def key_shortcut(
+    decoder: TopicDecoder, fields: Fields, codec: Codec | None, start: int
+) -> Shortcut[bytes] | None:
+    """A script gets a key that has no schema as text, even if it is JSON."""
+    if decoder.masks_key:
+        return None
+    if codec is None or codec.format == "text":
+        if decoder.masked:
+            return plain.text_unlike_a_document
+        return plain.any_text if codec else first_of(plain.any_text, plain.binary_but_not_text)
+    if codec.format == "json" or decoder.hides(fields):
+        return None
+    if codec.format == "json_schema":
+        return plain.json_shortcut(fields, start)
+    return _by_codec(decoder, fields, codec, start)
+
+
+def value_shortcut(
+    decoder: TopicDecoder, fields: Fields, codec: Codec | None, start: int
+) -> Shortcut[bytes] | None:
+    if codec and codec.format == "text":
+        return None if decoder.masked else plain.text_but_not_json
+    if decoder.hides(fields):
+        return _one_by_one(decoder, fields, codec, start)
+    if codec and not codec.shown_as_stored:
+        return _by_codec(decoder, fields, codec, start)
+    as_json = plain.json_shortcut(fields, start), plain.json_with_nan_shortcut(fields, start)
+    if codec or decoder.masked:
+        return first_of(*as_json)
+    return first_of(as_json[0], plain.text_but_not_json, as_json[1], plain.binary_but_not_text)
+
+
+def _one_by_one(
+    decoder: TopicDecoder, fields: Fields, codec: Codec | None, start: int
+) -> Shortcut[bytes]:
+    """Reads and masks all of each document as the plain path does, with nothing around that."""
+
+    def documents(payloads: list[bytes]) -> list[Any]:
+        if codec and not codec.shown_as_stored:
+            return decoder.mask_documents(list(map(codec.read, payloads, repeat(start))))
+        bodies = plain.bodies_of(payloads, start)
+        return decoder.mask_documents(list(map(parse_json_exactly, bodies)))
+
+    if fields is None:
+        return documents
+    return lambda payloads: [
+        {name: each[name] for name in fields if name in each} if type(each) is dict else each
+        for each in documents(payloads)
+    ]
+
+
+def _by_codec(
+    decoder: TopicDecoder, fields: Fields, codec: Any, start: int
+) -> Shortcut[bytes] | None:
+    """Some libraries cost time and memory to import, so each loads when first needed."""
+    if codec.format == "binary":
+        return None if decoder.masked else Binaries.of
+    one_by_one = _one_by_one(decoder, fields, codec, start)
+    with suppress(Unsuited):
+        if codec.format == "avro":
+            from clusters.codecs.projection.avro import avro_shortcut
+
+            return avro_shortcut(codec.type, start, fields, one_by_one)
+        if codec.format == "protobuf":
+            from clusters.codecs.projection.protobuf import protobuf_shortcut
+
+            return protobuf_shortcut(codec.descriptor, start, fields)
+        if codec.format == "msgpack":
+            from clusters.codecs.projection.messagepack import msgpack_shortcut
+
+            return first_of(msgpack_shortcut(codec, fields), one_by_one)
+    return one_by_one
