@@ -15,7 +15,9 @@ from clusters.codecs.decoded import BadSchema
 
 COMPILE_SECONDS = 30
 
-_BUNDLED = re.compile(r"(google/(?:protobuf|type|api|rpc)|confluent(?:/types?)?)/(\w+)\.proto")
+_BUNDLED = re.compile(
+    r"(google/(?:protobuf|type|api|rpc(?:/context)?)|confluent(?:/types?)?)/(\w+)\.proto"
+)
 _SAFE_PATH = re.compile(r"(?:(?!\.\.?/)[\w.+@ -]+/)*(?!\.\.?\Z)[\w.+@ -]+")
 
 
@@ -73,7 +75,7 @@ def _save(folder: Path, path: str, text: str) -> None:
     if _SAFE_PATH.fullmatch(path):
         with suppress(OSError):
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_text(text, encoding="utf-8")
+            (folder / path).write_text(text, encoding="utf-8", errors="replace")
             return
     raise BadSchema(f"{path!r} is not a path that a .proto file can be imported by.")
 

@@ -5,8 +5,10 @@ unknown type or one time out of range.
 """
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import lru_cache, partial
 from keyword import iskeyword
+from math import isfinite
 from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor as Field
@@ -15,12 +17,17 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from clusters.codecs.decoded import OPAQUE
+from clusters.codecs.documents import check_depths, json_bytes
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.protobuf import well_known
 from clusters.codecs.scalars import base64_text, double_value, float_value
 
 Converter = Callable[[Any], Any]
 
+# Each `Any` is parsed apart from its holder, out of a copy, and so escapes the library's own limit.
+MAX_ANY_DEPTH = 16
+
+_any_depth = ContextVar("any_depth", default=0)
 _SCALARS = {
     Field.CPPTYPE_INT64: "str({})",
     Field.CPPTYPE_UINT64: "str({})",
@@ -47,6 +54,7 @@ class _Source:
         self._pending: list[tuple[str, Any, Fields]] = []
         self._scope: dict[str, Any] = {
             "double_value": double_value,
+            "doubles": _doubles,
             "float_value": float_value,
             "base64_text": base64_text,
             "unchecked_text": _unchecked_text,
@@ -76,12 +84,17 @@ class _Source:
         """An expression for the whole of a field, given one for its value."""
         if field.message_type and field.message_type.GetOptions().map_entry:
             key, item = field.message_type.fields
-            name = "str(k).lower()" if key.type == Field.TYPE_BOOL else "str(k)"
-            pairs = f"[({name}, {self._single(item, 'x')}) for k, x in {value}.items()]"
-            shown = f"dict(sorted({pairs}))"
+            shown_item = self._single(item, "x[k]")
+            if key.type == Field.TYPE_STRING:
+                shown = f"{{k: {shown_item} for x in [{value}] for k in sorted(x)}}"
+            else:
+                pairs = f"[(str(k).lower(), {shown_item}) for x in [{value}] for k in x]"
+                shown = f"dict(sorted({pairs}))"
             if key.type == Field.TYPE_STRING and not _checks_utf8(field.file):
                 return f"unchecked_map(m, {self._constant(field)}, lambda: {shown})"
             return shown
+        if field.is_repeated and field.type == Field.TYPE_DOUBLE:
+            return f"doubles({value}[:])"
         if field.is_repeated:
             item = self._single(field, "x")
             # A slice is a list made in C; iterating the container ends in an exception.
@@ -92,6 +105,8 @@ class _Source:
         if descriptor.full_name in well_known.WRAPPERS:
             return f"    return {self._single(descriptor.fields[0], 'm.value')}\n"
         members, removals = [], ""
+        # Methods are taken from the class, since on a message a field of the same name hides them.
+        has = self._constant(GetMessageClass(descriptor).HasField)
         for field in sorted(descriptor.fields, key=lambda field: field.name):
             name = field.name
             if only is not None and name not in only:
@@ -102,10 +117,10 @@ class _Source:
             if not field.has_presence:
                 members.append(f"{name!r}: {value}")
             elif _left_out_when_unset(field):
-                members.append(f"{name!r}: {value} if m.HasField({name!r}) else ...")
+                members.append(f"{name!r}: {value} if {has}(m, {name!r}) else ...")
                 removals += f"    if d[{name!r}] is ...: del d[{name!r}]\n"
             else:
-                members.append(f"{name!r}: {value} if m.HasField({name!r}) else None")
+                members.append(f"{name!r}: {value} if {has}(m, {name!r}) else None")
         result = "extensions(m, d)" if descriptor.extension_ranges else "d"
         return f"    d = {{{', '.join(members)}}}\n{removals}    return {result}\n"
 
@@ -147,6 +162,10 @@ def _checks_utf8(file: Any) -> bool:
     return FileDescriptorProto.FromString(file.serialized_pb).syntax == "proto3"
 
 
+def _doubles(numbers: list[float]) -> list[Any]:
+    return numbers if isfinite(sum(numbers)) else list(map(double_value, numbers))
+
+
 def _unchecked_text(value: str | bytes) -> str:
     return value if isinstance(value, str) else base64_text(value)
 
@@ -156,18 +175,20 @@ def _unchecked_map(message: Any, field: Any, show: Callable[[], Any]) -> Any:
     try:
         return show()
     except UnicodeDecodeError:
-        alone = type(message)()
-        alone.CopyFrom(message)
-        alone.DiscardUnknownFields()
-        for other, _ in alone.ListFields():
-            if other is not field:
-                alone.ClearExtension(other) if other.is_extension else alone.ClearField(other.name)
-        encoded = alone.SerializePartialToString(deterministic=True)
+        kind = type(message)
+        kind.CopyFrom(alone := kind(), message)
+        kind.DiscardUnknownFields(alone)
+        for other, _ in kind.ListFields(alone):
+            if other.is_extension:
+                kind.ClearExtension(alone, other)
+            elif other is not field:
+                kind.ClearField(alone, other.name)
+        encoded = kind.SerializePartialToString(alone, deterministic=True)
         return {"@type": field.message_type.full_name, OPAQUE: base64_text(encoded)}
 
 
 def _extensions(message: Any, document: dict[str, Any]) -> dict[str, Any]:
-    for field, value in message.ListFields():
+    for field, value in type(message).ListFields(message):
         if field.is_extension:
             document[f"[{field.full_name}]"] = _field_converter(field)(value)
     return dict(sorted(document.items()))
@@ -187,7 +208,16 @@ def _any(types: well_known.LoadedTypes, packed: Any) -> dict[str, Any]:
         message = GetMessageClass(descriptor).FromString(packed.value)
     except (KeyError, DecodeError):
         return {"@type": packed.type_url, OPAQUE: base64_text(packed.value)}
-    document = converter(descriptor)(message)
+    if (depth := _any_depth.get() + 1) > MAX_ANY_DEPTH:
+        raise RecursionError
+    outside = _any_depth.set(depth)
+    try:
+        document = converter(descriptor)(message)
+    finally:
+        _any_depth.reset(outside)
+    if depth == 2:
+        # From here on, the levels of all the payloads could add up to Python's own limit.
+        check_depths([json_bytes(document)])
     if descriptor.full_name in well_known.SPECIAL:
         document = {"value": document}
     return {"@type": packed.type_url, **document}

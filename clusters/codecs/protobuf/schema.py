@@ -1,5 +1,6 @@
 """Protobuf schemas, and the codec for one of their message types."""
 
+import json
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -15,8 +16,9 @@ from clusters.codecs.formats import Source
 from clusters.codecs.framing import message_index_bytes, read_message_indexes
 from clusters.codecs.plain import given_document
 from clusters.codecs.protobuf.compiler import compile_sources, with_imports
+from clusters.codecs.protobuf.given import exact
 from clusters.codecs.protobuf.reader import converter
-from clusters.codecs.protobuf.well_known import SPECIAL, LoadedTypes
+from clusters.codecs.protobuf.well_known import SPECIAL, LoadedTypes, redefined
 
 _ROOT = "registered-schema.proto"
 
@@ -37,13 +39,15 @@ class ProtobufCodec(Codec):
             raise Undecodable(f"it is not a valid {self.message_type}") from None
 
     def write(self, text: str) -> Encoded:
+        document = given_document(text)
         # The library would take any empty iterable for an empty message.
-        if not isinstance(given_document(text), dict) and self.message_type not in SPECIAL:
+        if not isinstance(document, dict) and self.message_type not in SPECIAL:
             raise Unfit(f"expected a JSON object for {self.message_type}")
         types: Any = LoadedTypes(self.descriptor.file.pool)
+        text = json.dumps(exact(document, self.descriptor), default=float)
         try:
             message = json_format.Parse(text, self.message_class(), descriptor_pool=types)
-            return Encoded(message.SerializeToString(deterministic=True))
+            return Encoded(self.message_class.SerializeToString(message, deterministic=True))
         except (json_format.Error, EncodeError) as error:
             raise Unfit(" ".join(str(error).split())[:600].rstrip(".")) from None
 
@@ -112,6 +116,8 @@ def _pool(files: Iterable[FileDescriptorProto]) -> DescriptorPool:
             pool.AddSerializedFile(file.SerializeToString())
         except TypeError as error:
             raise BadSchema(f"The Protobuf schema does not load: {error}.") from None
+    if name := redefined(pool):
+        raise BadSchema(f"The Protobuf schema gives {name} other fields than Google does.")
     return pool
 
 

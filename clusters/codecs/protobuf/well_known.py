@@ -45,6 +45,19 @@ class LoadedTypes:
             return _BUILT_IN[name]
 
 
+def redefined(pool: Any) -> str:
+    """The name of a type that could not be given its spelling, if there is one."""
+
+    def layout(message: Any) -> set[tuple[Any, ...]]:
+        return {(each.name, each.type, each.is_repeated) for each in message.fields}
+
+    types = LoadedTypes(pool)
+    differing = (
+        n for n in SPECIAL if layout(types.FindMessageTypeByName(n)) != layout(_BUILT_IN[n])
+    )
+    return min(differing, default="")
+
+
 def _in_fewest_digits(nanoseconds: int) -> tuple[int, int]:
     """The same time in ticks of 0, 3, 6 or 9 decimal places."""
     digits = 9
@@ -85,7 +98,7 @@ def _value(message: Any) -> Any:
             return _list(message.list_value)
         case "number_value":
             number = message.number_value
-            whole = number.is_integer() and abs(number) < 2**53
+            whole = number.is_integer() and abs(number) < 2**53 and str(number) != "-0.0"
             return int(number) if whole else double_value(number)
         case "string_value" | "bool_value" as kind:
             return getattr(message, kind)

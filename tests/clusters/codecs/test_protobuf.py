@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clusters.codecs.decoded import Unfit
+from clusters.codecs.formats import compile_format
 from clusters.codecs.protobuf.schema import ProtobufCodec
 from tests.support.serializers import proto_classes
 
@@ -37,6 +38,8 @@ syntax = "proto2";
 package old;
 message Row { required string name = 1; optional int32 size = 2; extensions 10 to 20; }
 message Keyed { map<string, int32> counts = 1; optional int32 n = 2; }
+message Clash { optional int32 HasField = 1; optional int32 ListFields = 2; extensions 9; }
+message Swap { optional int32 a = 1 [json_name = "b"]; optional int32 b = 2 [json_name = "c"]; }
 extend Row { repeated int64 marks = 10; }
 """
 
@@ -150,8 +153,68 @@ def test_a_proto2_map_with_a_key_that_is_not_utf8_costs_only_itself(classes):
 
 @pytest.mark.parametrize(
     ("text", "reason"),
-    [('{"oder_id":1}', "oder_id"), ('{"state":"LOST"}', "LOST"), ("[1]", "Order"), ('""', "Order")],
+    [
+        ('{"oder_id":1}', "oder_id"),
+        ('{"state":"LOST"}', "LOST"),
+        ("[1]", "Order"),
+        ('""', "Order"),
+        ('{"order_id":1,"orderId":2}', "both of its names"),
+        ('{"ids":[1.0000000000000000001]}', r"ids\[0\], expected a whole number"),
+        ('{"total":"1e999"}', "expected a number"),
+        ('{"total":true}', "expected a number"),
+        ('{"blob":"a?b=c"}', "expected base64"),
+        ('{"took":"1.0000000001s"}', "at most 9 digits"),
+        ('{"extra":{"id":9007199254740993}}', "that a double can hold"),
+    ],
 )
 def test_a_document_that_does_not_fit_is_refused(codec, text, reason):
     with pytest.raises(Unfit, match=reason):
         codec.write(text)
+
+
+def test_numbers_are_written_exactly_in_every_place(codec):
+    long, largest = "9007199254740993.0", "3.4028235e38"
+    packed = f'{{"@type":"x/shop.Order","big":{long}}}'
+    text = f'{{"orderId":{long},"count":"{long}","ratio":{largest},"details":[{packed}]}}'
+    document = codec.read(codec.write(text).data, 0)
+    assert {document["order_id"], document["count"], document["details"][0]["big"]} == {long[:-2]}
+    assert document["ratio"] == float(largest)
+
+
+@pytest.mark.parametrize(
+    ("name", "document"),
+    [
+        ("Clash", {"HasField": 1, "ListFields": None}),
+        ("Swap", {"a": 1, "b": 2}),
+        ("Row", {"[old.marks]": ["5"], "name": "a", "size": None}),
+    ],
+)
+def test_awkward_names_are_written_and_read_back(classes, name, document):
+    codec = ProtobufCodec(classes(f"old.{name}").DESCRIPTOR)
+    assert codec.read(codec.write(json.dumps(document)).data, 0) == document
+
+
+def test_minus_zero_in_a_struct_keeps_its_sign(codec):
+    data = codec.write('{"extra":{"a":-0.0}}').data
+    assert json.dumps(codec.read(data, 0)["extra"]) == '{"a": -0.0}'
+
+
+def test_an_any_may_hold_another_only_so_often(codec):
+    def nested(times):
+        data = b""
+        for _ in range(times):
+            packed = {"type_url": "x/shop.Order", "value": data}
+            data = codec.message_class(details=[packed]).SerializeToString()
+        return data
+
+    with pytest.raises(RecursionError):
+        codec.read(nested(17), 0)
+    assert json.dumps(codec.read(nested(16), 0)).count("@type") == 16
+
+
+def test_a_schema_that_redefines_a_well_known_type_is_refused():
+    source = 'syntax = "proto3"; package google.protobuf; message Timestamp { string at = 1; }'
+    with pytest.raises(ValueError, match="Timestamp other fields"):
+        compile_format(
+            "t", "value", "protobuf", sources={"a.proto": source}, message_type="Timestamp"
+        )
