@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from benchmarks.scans import data
 
 RECORDS = 2_000_000
+# For the rarer formats and sizes, so that the suite stays short.
+FEWER_RECORDS = 1_000_000
 # Two million of these would be 40 GB.
 LARGE_RECORDS = 50_000
 
@@ -34,19 +36,20 @@ FAILED_ORDER_JQ = '.status == "FAILED" and .customer.country == "DE"'
 LAST_FIELD = "return value.warehouse === 'warehouse-7'"
 AS_TEXT = "return JSON.stringify(value).includes('SKU-0042')"
 LOW_BATTERY = "return value.online && value.battery < 5"
+POPULAR = "return value.edited && value.votes > 900"
 ANY_MEMBER = "return Object.values(value).includes('4.7.1')"
 
 
-def _of_orders(goal: int, whole_goal: int, jq: str = "") -> tuple[Search, ...]:
+def _of_orders(goal: int, jq: str = "") -> tuple[Search, ...]:
     return (
         Search("two fields", FAILED_ORDER, goal, jq),
         Search("last field", LAST_FIELD, goal),
-        Search("whole, as text", AS_TEXT, whole_goal),
+        Search("whole, as text", AS_TEXT, goal),
     )
 
 
-def _of_readings(goal: int, whole_goal: int) -> tuple[Search, ...]:
-    return Search("two fields", LOW_BATTERY, goal), Search("whole", ANY_MEMBER, whole_goal)
+def _of_readings(goal: int) -> tuple[Search, ...]:
+    return Search("two fields", LOW_BATTERY, goal), Search("whole", ANY_MEMBER, goal)
 
 
 MAIN = Topic(
@@ -54,24 +57,45 @@ MAIN = Topic(
     data.ORDERS_JSON,
     24,
     (
-        *_of_orders(3, 2, FAILED_ORDER_JQ),
+        *_of_orders(3, FAILED_ORDER_JQ),
         Search("key", "return key === 'customer-4242'", 5),
         Search("header", "return headers.source === 'partner'", 5),
     ),
 )
 TWO_FIELDS = (Search("two fields", FAILED_ORDER, 3),)
 SLOW_PURCHASE = "return value.action === 'purchase' && value.millis > 1900"
+OF_CLICKS = (Search("two fields", SLOW_PURCHASE, 2),)
+OF_COMMENTS = (Search("two fields", POPULAR, 2), Search("whole, as text", AS_TEXT, 2))
 
 TOPICS = (
     MAIN,
     Topic("JSON orders, 1 partition", data.ORDERS_JSON, 1, TWO_FIELDS),
     Topic("JSON orders, zstd", data.ORDERS_JSON, 24, TWO_FIELDS, compression="zstd"),
-    Topic("JSON readings", data.READINGS_JSON, 24, _of_readings(3, 2)),
+    Topic("JSON readings", data.READINGS_JSON, 24, _of_readings(3)),
     Topic("JSON clicks", data.CLICKS_JSON, 24, (Search("two fields", SLOW_PURCHASE, 3),)),
-    Topic("JSON large orders", data.LARGE_ORDERS_JSON, 24, _of_orders(3, 2)[1:], LARGE_RECORDS),
-    Topic("Avro orders", data.ORDERS_AVRO, 24, _of_orders(2, 1)),
-    Topic("Avro readings, 1 partition", data.READINGS_AVRO, 1, _of_readings(2, 1)),
-    Topic("Protobuf orders", data.ORDERS_PROTOBUF, 24, _of_orders(2, 1)),
-    Topic("Protobuf readings, 1 partition", data.READINGS_PROTOBUF, 1, _of_readings(2, 1)),
-    Topic("Text", data.CLICKS_TEXT, 24, (Search("substring", "return value.includes('/42 ')", 1),)),
+    Topic("JSON large orders", data.LARGE_ORDERS_JSON, 24, _of_orders(3)[1:], LARGE_RECORDS),
+    Topic("Avro orders", data.ORDERS_AVRO, 24, _of_orders(2)),
+    Topic("Avro readings, 1 partition", data.READINGS_AVRO, 1, _of_readings(2)),
+    Topic("Protobuf orders", data.ORDERS_PROTOBUF, 24, _of_orders(2)),
+    Topic("Protobuf readings, 1 partition", data.READINGS_PROTOBUF, 1, _of_readings(2)),
+    Topic("JSON Schema orders", data.ORDERS_JSON_SCHEMA, 24, TWO_FIELDS, FEWER_RECORDS),
+    Topic("Avro clicks", data.CLICKS_AVRO, 24, OF_CLICKS),
+    Topic("Avro large orders", data.LARGE_ORDERS_AVRO, 24, _of_orders(2)[1:2], LARGE_RECORDS),
+    Topic("Avro recursive comments", data.COMMENTS_AVRO, 24, OF_COMMENTS, FEWER_RECORDS),
+    Topic("Protobuf clicks", data.CLICKS_PROTOBUF, 24, OF_CLICKS),
+    Topic(
+        "Protobuf large orders",
+        data.LARGE_ORDERS_PROTOBUF,
+        24,
+        _of_orders(2)[1:2],
+        LARGE_RECORDS // 2,
+    ),
+    Topic("MessagePack orders", data.ORDERS_MSGPACK, 24, _of_orders(2)[::2], FEWER_RECORDS),
+    Topic("Text", data.CLICKS_TEXT, 24, (Search("substring", "return value.includes('/42 ')", 2),)),
+    Topic(
+        "Binary",
+        data.PACKETS_BINARY,
+        24,
+        (Search("two bytes", "return value[2] === 7 && value[9] > 200", 2),),
+    ),
 )

@@ -2,6 +2,7 @@
 
 import io
 import json
+import struct
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from random import Random
 from typing import Any
 
 import fastavro
+import msgpack
 from confluent_kafka import Producer
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from google.protobuf import json_format, message_factory
@@ -82,6 +84,24 @@ def click(random: Random) -> Document:
     }
 
 
+def comment(random: Random, depth: int = 0) -> Document:
+    """A thread of about four comments, which goes up to six deep."""
+    replies = random.choices((0, 1, 2), (1 + depth, 2, 1))[0] if depth < 5 else 0
+    quotes = depth < 5 and random.random() < 0.1
+    return {
+        "author": random.choice(NAMES),
+        "text": f"Has anyone else had SKU-{random.randrange(10_000):05} arrive late?",
+        "replies": [comment(random, depth + 1) for _ in range(replies)],
+        "quoted": comment(random, depth + 1) if quotes else None,
+        "votes": random.randrange(1_000),
+        "edited": random.random() < 0.2,
+    }
+
+
+def packet(random: Random) -> Document:
+    return {"kind": random.randrange(16), "body": random.randbytes(random.randint(50, 150))}
+
+
 @dataclass(frozen=True)
 class Dataset:
     format: str
@@ -103,22 +123,42 @@ def _large_order(random: Random) -> Document:
 ORDERS_JSON = Dataset("json", order, has_headers=True)
 ORDERS_AVRO = Dataset("avro", order, "order.avsc", has_headers=True)
 ORDERS_PROTOBUF = Dataset("protobuf", order, "order.proto", has_headers=True)
+ORDERS_JSON_SCHEMA = Dataset("json_schema", order, "order.json", has_headers=True)
+ORDERS_MSGPACK = Dataset("msgpack", order, has_headers=True)
 READINGS_JSON = Dataset("json", reading)
 READINGS_AVRO = Dataset("avro", reading, "reading.avsc")
 READINGS_PROTOBUF = Dataset("protobuf", reading, "reading.proto")
 CLICKS_JSON = Dataset("json", click)
 CLICKS_TEXT = Dataset("text", click)
+CLICKS_AVRO = Dataset("avro", click, "click.avsc")
+CLICKS_PROTOBUF = Dataset("protobuf", click, "click.proto")
+COMMENTS_AVRO = Dataset("avro", comment, "comment.avsc")
+PACKETS_BINARY = Dataset("binary", packet)
+LARGE_ORDERS_AVRO = Dataset("avro", _large_order, "order.avsc", has_headers=True)
+LARGE_ORDERS_PROTOBUF = Dataset("protobuf", _large_order, "order.proto", has_headers=True)
 LARGE_ORDERS_JSON = Dataset("json", _large_order, has_headers=True)
 
 
+def _json(document: Document) -> bytes:
+    return json.dumps(document, separators=(",", ":"), ensure_ascii=False).encode()
+
+
+_WITHOUT_SCHEMA: dict[str, Callable[[Document], bytes]] = {
+    "json": _json,
+    "text": lambda each: " ".join(f"{name}={value}" for name, value in each.items()).encode(),
+    "msgpack": msgpack.packb,
+    "binary": lambda each: struct.pack(">HB", 0xCAFE, each["kind"]) + each["body"],
+}
+
+
 def _encoder(bench: Bench, dataset: Dataset) -> Callable[[Document], bytes]:
-    if dataset.format == "json":
-        return lambda each: json.dumps(each, separators=(",", ":"), ensure_ascii=False).encode()
-    if dataset.format == "text":
-        return lambda each: " ".join(f"{name}={value}" for name, value in each.items()).encode()
+    if not dataset.schema:
+        return _WITHOUT_SCHEMA[dataset.format]
     registry = SchemaRegistryClient({"url": bench.kafka.schema_registry})
-    schema = Schema(dataset.schema_text(), dataset.format.upper())
+    schema = Schema(dataset.schema_text(), dataset.format.upper().removesuffix("_SCHEMA"))
     prefix = id_prefix(registry.register_schema(f"bench-{dataset.schema}", schema))
+    if dataset.format == "json_schema":
+        return lambda each: prefix + _json(each)
     if dataset.format == "protobuf":
         (kind, *_) = message_factory.GetMessages(dataset.descriptor_set().file).values()
         return lambda each: prefix + b"\0" + json_format.ParseDict(each, kind()).SerializeToString()

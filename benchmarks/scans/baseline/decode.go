@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 
 	"github.com/twmb/avro"
+	"github.com/vmihailenco/msgpack/v5"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -13,7 +15,7 @@ import (
 )
 
 // Confluent's prefix is a magic byte and a schema id; for Protobuf, a message index follows.
-const avroPrefix, protobufPrefix = 5, 6
+const idPrefix, protobufPrefix = 5, 6
 
 // The schema is given, so no time goes on a registry or on telling formats apart.
 func newDecoder(format, schemaFile string) func([]byte) any {
@@ -23,10 +25,24 @@ func newDecoder(format, schemaFile string) func([]byte) any {
 			must(0, json.Unmarshal(data, &document))
 			return document
 		}
+	case "json_schema":
+		return func(data []byte) (document any) {
+			must(0, json.Unmarshal(data[idPrefix:], &document))
+			return document
+		}
+	case "msgpack":
+		source := bytes.NewReader(nil)
+		decoder := msgpack.NewDecoder(source)
+		return func(data []byte) any {
+			source.Reset(data)
+			return must(decoder.DecodeInterfaceLoose())
+		}
+	case "binary":
+		return func(data []byte) any { return data }
 	case "avro":
 		schema := must(avro.Parse(string(must(os.ReadFile(schemaFile)))))
 		return func(data []byte) (document any) {
-			must(schema.Decode(data[avroPrefix:], &document))
+			must(schema.Decode(data[idPrefix:], &document))
 			return document
 		}
 	case "protobuf":

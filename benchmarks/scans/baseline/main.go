@@ -22,7 +22,7 @@ var (
 	brokers = flag.String("brokers", "", "bootstrap address")
 	topic   = flag.String("topic", "", "topic to search")
 	script  = flag.String("script", "", "body of the predicate")
-	format  = flag.String("format", "json", "json, text, avro or protobuf")
+	format  = flag.String("format", "json", "json, json_schema, avro, protobuf, msgpack, text or binary")
 	schema  = flag.String("schema", "", "file with an Avro schema or a descriptor set")
 	loops   = flag.Int("loops", 1, "filtering loops")
 	newest  = flag.Int64("newest", 0, "search from the end, and stop at this many matches")
