@@ -2,14 +2,25 @@
 
 import asyncio
 import secrets
+from collections.abc import AsyncIterable
+from contextlib import suppress
+from typing import Any
 
+from anyio import create_memory_object_stream
+from anyio.abc import ObjectSendStream
+from django.db import DatabaseError
 from mcp.server.stdio import stdio_server
+from pydantic import ValidationError
 
 from audit.local import local_user
+from audit.models import Outcome
 from endpoints import policy
+from endpoints.mcp.message import Peek
 from endpoints.mcp.running import briefly
 from endpoints.mcp.server import Admitted, Handlers, Request
+from endpoints.trail import Trail
 from tools.context import Caller
+from tools.errors import PolicyError
 
 
 def serve_stdio(endpoint_id: int) -> None:
@@ -19,9 +30,27 @@ def serve_stdio(endpoint_id: int) -> None:
     async def admit(_: Request) -> Admitted:
         return Admitted(caller, await briefly(policy.authorize, caller, endpoint_id))
 
+    async def screen(incoming: AsyncIterable[Any], onward: ObjectSendStream[Any]) -> None:
+        """A line that the SDK cannot read reaches no handler, so it is recorded here."""
+        async with onward:
+            async for message in incoming:
+                if isinstance(message, ValidationError):
+                    with suppress(DatabaseError, PolicyError):
+                        await briefly(_record_unreadable, caller, endpoint_id, message)
+                await onward.send(message)
+
     async def serve() -> None:
         server = Handlers(admit).server()
-        async with stdio_server() as (incoming, outgoing):
-            await server.run(incoming, outgoing, server.create_initialization_options())
+        onward, screened = create_memory_object_stream[Any]()
+        async with stdio_server() as (incoming, outgoing), asyncio.TaskGroup() as tasks:
+            tasks.create_task(screen(incoming, onward))
+            await server.run(screened, outgoing, server.create_initialization_options())
 
     asyncio.run(serve())
+
+
+def _record_unreadable(caller: Caller, endpoint_id: int, error: ValidationError) -> None:
+    message = Peek.of(error.errors()[0]["input"])
+    trail = Trail(caller, message.tool, message.arguments)
+    trail.note_policy(policy.authorize(caller, endpoint_id))
+    trail.end_at_the_door(Outcome.ERROR, message.fault or "The line is not valid JSON-RPC.", None)
