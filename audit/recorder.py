@@ -1,11 +1,12 @@
 """Writes audit records to the table and to the log."""
 
 import logging
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, OperationalError, connection, transaction
 
 from audit.inserts import insert, insert_all
 from audit.models import COMMON, AuditRecord, AuditSubject, Kind, Outcome, subject_bit
@@ -15,6 +16,7 @@ logger = logging.getLogger(__name__)
 LONGEST_TEXT = 4000
 Subjects = Iterable[tuple[str, str]]
 
+_turn = threading.Lock()
 _FIELDS = [field for field in AuditRecord._meta.concrete_fields if field.name not in ("id", "time")]
 
 
@@ -54,6 +56,11 @@ def _store(record: AuditRecord, subjects: Subjects) -> None:
     for field in _FIELDS:
         value = getattr(record, field.attname)
         setattr(record, field.attname, storable(value, field.max_length or LONGEST_TEXT))
+    with _in_turn():
+        _write(record, subjects)
+
+
+def _write(record: AuditRecord, subjects: Subjects) -> None:
     copied = {column: getattr(record, column) for column in COMMON}
     if record.pk is not None:
         with transaction.atomic():
@@ -95,6 +102,20 @@ def _line(record: AuditRecord) -> dict[str, Any]:
         fields = {"tool": fields.pop("action"), **fields}
     fields = fields.pop("details") | fields
     return {name: value for name, value in fields.items() if value not in ("", None)}
+
+
+@contextmanager
+def _in_turn() -> Iterator[None]:
+    """SQLite has no queue for its one writer: the others sleep and try again, some for seconds."""
+    if connection.vendor != "sqlite" or connection.in_atomic_block:
+        yield
+        return
+    if not _turn.acquire(timeout=connection.settings_dict["OPTIONS"]["timeout"]):
+        raise OperationalError("database is locked")
+    try:
+        yield
+    finally:
+        _turn.release()
 
 
 @contextmanager

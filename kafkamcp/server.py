@@ -36,10 +36,12 @@ class BoundedRequest(http_protocol.WebRequest):  # type: ignore[misc]
 def serve(on_ready: Callable[[], None]) -> None:
     """Block until SIGINT or SIGTERM."""
     http_protocol.WebRequest = BoundedRequest
+    [address] = build_endpoint_description_strings(host=settings.HTTP_HOST, port=settings.HTTP_PORT)
     proxied = settings.BEHIND_HTTPS_PROXY
     server = PacedServer(
         application,
-        build_endpoint_description_strings(host=settings.HTTP_HOST, port=settings.HTTP_PORT),
+        # Past Twisted's own backlog of 50, a burst of clients waits seconds for TCP to try again.
+        [f"{address}:backlog=1024"],
         signal_handlers=False,
         request_buffer_size=2**16,
         proxy_forwarded_address_header="X-Forwarded-For" if proxied else None,
