@@ -4,6 +4,7 @@ import json
 import random
 import sqlite3
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -81,7 +82,12 @@ def _load(bench: Bench, table: Table, name: str, calls: Calls, folder: Path, url
             clients = threads.map(be_a_client, range(stage * CLIENTS, (stage + 1) * CLIENTS))
             timings = [seconds for client in clients for seconds in client]
             table.row(
-                *(name, f"{stage * each * CLIENTS:,}", len(errors), f"{_audited_calls(url):,}"),
+                *(
+                    name,
+                    f"{stage * each * CLIENTS:,}",
+                    len(errors),
+                    f"{audited_calls(url).total():,}",
+                ),
                 f"{len(timings) / (time.perf_counter() - started):,.0f}",
                 f"{quantiles(timings, n=20)[-1]:.2f} s",
                 *_resources(server.process.pid, bench.kafka.brokers),
@@ -90,12 +96,13 @@ def _load(bench: Bench, table: Table, name: str, calls: Calls, folder: Path, url
         raise errors[0]
 
 
-def _audited_calls(url: str) -> int:
+def audited_calls(url: str) -> Counter[str]:
+    """By tool."""
     path = url.removeprefix("sqlite:///")
     connection: Any = psycopg.connect(url) if path == url else sqlite3.connect(path)
     with closing(connection):
-        query = "SELECT count(*) FROM audit_auditrecord WHERE kind = 'call'"
-        return connection.execute(query).fetchone()[0]
+        query = "SELECT action, count(*) FROM audit_auditrecord WHERE kind = 'call' GROUP BY action"
+        return Counter(dict(connection.execute(query).fetchall()))
 
 
 def _resources(pid: int, brokers: str) -> tuple[str, int, int, int]:

@@ -22,7 +22,8 @@ class Peek:
         try:
             return cls.of(from_json(body))
         except ValueError as error:
-            return cls(fault=f"The body is not valid JSON: {error}.")
+            cause = str(error).replace("recursion limit exceeded", "nested more than 200 levels")
+            return cls(fault=f"The body is not valid JSON: {cause}.")
 
     @classmethod
     def of(cls, message: Any) -> Self:

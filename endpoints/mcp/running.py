@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +14,7 @@ T = TypeVar("T")
 
 MOST_CALLS = 512
 GRACE_SECONDS = 5.0
-LONGEST_QUEUE_SECONDS = 10.0
+DATABASE_SECONDS = 10.0
 
 # Admission has threads of its own, so that slow calls cannot keep a request waiting for one.
 _admission_threads = ThreadPoolExecutor(4, "admission")
@@ -30,15 +29,13 @@ def _with_database(work: Callable[..., T], *arguments: Any) -> T:
 
 
 async def briefly(work: Callable[..., T], *arguments: Any) -> T:
-    """Run a few database queries. Behind a database that hangs, the queue must still drain."""
-    deadline = time.monotonic() + LONGEST_QUEUE_SECONDS
-
-    def in_turn() -> T:
-        if time.monotonic() > deadline:
-            raise OperationalError("Earlier requests are still waiting for the database.")
-        return _with_database(work, *arguments)
-
-    return await asyncio.wrap_future(_admission_threads.submit(in_turn))
+    """Run a few database queries. One that hangs can hold its thread, but not the caller."""
+    try:
+        async with asyncio.timeout(DATABASE_SECONDS):
+            queued = _admission_threads.submit(_with_database, work, *arguments)
+            return await asyncio.wrap_future(queued)
+    except TimeoutError:
+        raise OperationalError(f"No answer within {DATABASE_SECONDS:.0f} seconds.") from None
 
 
 class RunningCalls:

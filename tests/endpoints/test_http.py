@@ -151,12 +151,18 @@ def test_a_body_over_the_limit_is_refused(agent):
 
     assert response.status_code == 413
     assert "KAFKA_MCP_MAX_BODY_BYTES" in response.text
+    assert "KAFKA_MCP_MAX_BODY_BYTES" in calls_on(agent.endpoint).first().error
 
 
 def test_a_body_nested_too_deeply_is_refused(agent):
     headers = bearer(agent.secret) | {"Content-Type": "application/json"}
     with http_client(headers=headers) as http:
-        assert http.post(agent.url, content="[" * 100_000).status_code == 400
+        response = http.post(agent.url, content="[" * 100_000)
+
+    assert response.status_code == 400
+    assert "nested more than 200 levels" in response.json()["error"]["message"]
+    assert calls_on(agent.endpoint).first().outcome == "error"
+    assert agent.call("server_config")["endpoint"] == agent.endpoint.name
 
 
 def test_a_malformed_call_is_audited_as_an_error(agent):

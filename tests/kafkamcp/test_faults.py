@@ -11,6 +11,7 @@ from django.conf import settings
 
 from audit.flood import BURST
 from tests.support.agent import Agent, bearer, http_client, post_call
+from tests.support.long_write import ITEMS, LongWrite
 from tests.support.rows import add_endpoint, add_token, calls_on, unique
 from tests.support.server import Server
 from tests.support.waiting import wait_until
@@ -55,18 +56,30 @@ def text_of(response):
     return response.json()["result"]["content"][0]["text"]
 
 
-def begin(server, endpoint, tool, arguments, headers=None):
-    """Send a call, and return its connection once the call is running."""
-    connection = HTTPConnection("127.0.0.1", server.port, timeout=60)
+def send(connection, endpoint, tool, arguments, headers=None):
     headers = bearer(endpoint.secret) | {"Content-Type": "application/json"} | (headers or {})
     body = json.dumps(rpc("tools/call", name=tool, arguments=arguments))
     connection.request("POST", endpoint.path, body, headers)
+
+
+def begin_write(server, endpoint, write):
+    """Return the call's connection once its intent is on record."""
+    connection = HTTPConnection("127.0.0.1", server.port, timeout=60)
+    send(connection, endpoint, write.tool, write.arguments)
+    wait_until(calls_on(endpoint).exists, interval=0.002)
+    return closing(connection)
+
+
+def begin(server, endpoint, tool, arguments, headers=None):
+    """Send a call, and return its connection once the call is running."""
+    connection = HTTPConnection("127.0.0.1", server.port, timeout=60)
+    send(connection, endpoint, tool, arguments, headers)
 
     def holds_the_only_slot():
         # Our own probe may have held the slot just then, and the call was refused.
         if select([connection.sock], [], [], 0.1)[0]:
             connection.getresponse().read()
-            connection.request("POST", endpoint.path, body, headers)
+            send(connection, endpoint, tool, arguments, headers)
         probe = post_call(server.url + endpoint.path, endpoint.secret, "server_config")
         return "calls running" in text_of(probe)
 
@@ -93,6 +106,19 @@ def test_a_call_stops_when_its_client_disconnects(victim, endpoint, endless):
         pass
 
     assert search_record(endpoint).details["cancelled"] is True
+    url = victim.url + endpoint.path
+    wait_until(lambda: endpoint.name in text_of(post_call(url, endpoint.secret, "server_config")))
+
+
+def test_a_write_whose_client_disconnects_stops_and_records_what_it_did(victim, endpoint, topics):
+    write = LongWrite(topics)
+
+    with begin_write(victim, endpoint, write):
+        pass
+
+    record = wait_until(calls_on(endpoint).exclude(outcome="started").first)
+    assert record.details["applied"] == write.applied() < ITEMS
+    assert "cancelled before this item's turn" in record.details["items"][-1]["error"]
 
 
 def initialize(server, endpoint):
@@ -137,6 +163,17 @@ def test_sigterm_answers_and_records_the_calls_in_flight(victim, endpoint, endle
     assert result["isError"] or result["structuredContent"]["complete"] is False
     assert victim.process.wait(30) == 0
     assert search_record(endpoint).details["cancelled"] is True
+
+
+def test_sigterm_lets_a_write_answer_and_record_what_it_did(victim, endpoint, topics):
+    write = LongWrite(topics)
+
+    with begin_write(victim, endpoint, write) as connection:
+        victim.process.terminate()
+        answer = json.load(connection.getresponse())["result"]["structuredContent"]
+
+    assert victim.process.wait(30) == 0
+    assert answer["applied"] == calls_on(endpoint).get().details["applied"] == write.applied() > 0
 
 
 def test_a_server_killed_in_a_write_leaves_its_intent_and_recovers(victim, endpoint, topics):
