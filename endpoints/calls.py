@@ -21,6 +21,7 @@ from tools.batch import Envelope
 from tools.declaration import ReadTool, Tool
 from tools.errors import FAILURES, PolicyError, QuotingError, ToolError
 from tools.shapes import Output
+from tools.wording import quoted
 from tools.writes import Preview, Previews, WriteTool
 
 logger = logging.getLogger(__name__)
@@ -71,7 +72,7 @@ def permitted_tool(context: CallContext) -> Tool:
     if context.tool not in all_tools():
         nearest = get_close_matches(context.tool[:100], context.here.tools, n=1)
         hint = f" Did you mean {nearest[0]}?" if nearest else ""
-        raise ToolError(f"Unknown tool {context.tool[:100]!r}.{hint}")
+        raise ToolError(f"Unknown tool {quoted(context.tool)}.{hint}")
     policy.check_tool(context.here, context.tool)
     return all_tools()[context.tool]
 

@@ -11,6 +11,7 @@ from django.db import close_old_connections
 from endpoints import policy
 from tools.context import Access, Caller
 from tools.errors import PolicyError
+from tools.wording import quoted
 
 T = TypeVar("T")
 
@@ -47,7 +48,7 @@ class CallContext:
         usable = [access for access in self.usable_endpoints() if access.cluster == cluster]
         if not usable:
             raise PolicyError(
-                f"Unknown cluster {cluster!r}: list_clusters names those that you may use."
+                f"Unknown cluster {quoted(cluster)}: list_clusters names those that you may use."
             )
         fit = [one for one in usable if self.tool in one.tools and not (write and one.read_only)]
         if not fit:

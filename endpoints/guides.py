@@ -6,6 +6,7 @@ from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 
 from tools.guides.skill import FOLDER, Guide, guides
+from tools.wording import quoted
 
 INSTRUCTIONS = """\
 Debugs one Apache Kafka cluster. Where to start:
@@ -108,6 +109,6 @@ def _by_uri() -> dict[str, Guide]:
 
 def _find(noun: str, offered: dict[str, Guide], wanted: str) -> Guide:
     if wanted not in offered:
-        message = f"There is no {noun} {wanted[:200]!r}. Choose from: {', '.join(offered)}."
+        message = f"There is no {noun} {quoted(wanted)}. Choose from: {', '.join(offered)}."
         raise MCPError(types.INVALID_PARAMS, message)
     return offered[wanted]

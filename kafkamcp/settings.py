@@ -49,6 +49,10 @@ elif _database.get("ENGINE") == "django.db.backends.postgresql":
     _database["CONN_HEALTH_CHECKS"] = True
     _database["OPTIONS"] = {
         "connect_timeout": 5,
+        # Otherwise a query to a host that has vanished waits for a quarter of an hour or more.
+        "keepalives_idle": 10,
+        "keepalives_interval": 5,
+        "tcp_user_timeout": 20_000,
         "pool": {"min_size": 1, "max_size": 16, "timeout": 5},
         **_database.get("OPTIONS", {}),
     }
@@ -108,6 +112,10 @@ RESERVED_PATHS = frozenset(
 # Limits and lifetimes
 
 MAX_BODY_BYTES = setting("KAFKA_MCP_MAX_BODY_BYTES", read.whole_number, 8 * 2**20)
+# A cluster's form posts back the schema of each of its topic formats, of which there may be many.
+DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_BODY_BYTES
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000
+DATA_UPLOAD_MAX_NUMBER_FILES = 1_000
 MAX_CALLS_PER_CALLER = setting("KAFKA_MCP_MAX_CALLS_PER_CALLER", read.whole_number, 128)
 MAX_SCANS = setting("KAFKA_MCP_MAX_SCANS", read.whole_number, 128)
 JOBS_PER_USER = setting("KAFKA_MCP_JOBS_PER_USER", read.whole_number, 5)

@@ -1,7 +1,8 @@
+from django.apps.registry import Apps
 from django.db import migrations, models
 
 
-def copy_columns(apps, _):
+def copy_columns(apps: Apps, _: object) -> None:
     record = apps.get_model("audit", "AuditRecord").objects.filter(pk=models.OuterRef("record"))
     columns = ["user", "action", "endpoint", "cluster", "outcome", "writes"]
     apps.get_model("audit", "AuditSubject").objects.update(

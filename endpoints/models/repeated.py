@@ -43,4 +43,4 @@ class _Query(Generic[Row]):
     def _rows(self) -> list[Any]:
         with connection.cursor() as cursor:
             cursor.execute(*self._statement)
-            return cursor.fetchall()
+            return list(cursor.fetchall())

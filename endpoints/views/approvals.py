@@ -67,7 +67,7 @@ def approval_detail(request: HttpRequest, pk: UUID) -> HttpResponse:
         except decisions.CannotDecide as refusal:
             form.add_error(None, str(refusal))
     if form.errors:
-        _record_refusal(request, approval, " ".join(chain(*form.errors.values())))
+        _record_refusal(request, approval, " ".join(map(str, chain(*form.errors.values()))))
     try:
         asked, unreadable = approval.request(), ""
     except UnreadableSecret as error:

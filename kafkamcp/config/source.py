@@ -1,17 +1,14 @@
 """A config file as the origin of errors and of relative paths."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from clusters.codecs.formats import MAX_SCHEMA_BYTES
+from clusters.proto_imports import imported_paths
 from kafkamcp.config.errors import ConfigError, Key
 from kafkamcp.config.overrides import variable_for
 from kafkamcp.config.schema import Format
-
-LARGEST_SCHEMA_FILE = 5_000_000
-
-_PROTO_IMPORT = re.compile(r"""\bimport\s+(?:public\s+|weak\s+)?["']([^"'\n]+)["']""")
 
 
 @dataclass(frozen=True)
@@ -30,8 +27,8 @@ class Source:
 
     def read_bytes(self, key: Key, path: Path) -> bytes:
         try:
-            if path.stat().st_size > LARGEST_SCHEMA_FILE:
-                raise self.error(key, f"{path} is over {LARGEST_SCHEMA_FILE:,} bytes")
+            if path.stat().st_size > MAX_SCHEMA_BYTES:
+                raise self.error(key, f"{path} is over {MAX_SCHEMA_BYTES:,} bytes")
             return path.read_bytes()
         except OSError as error:
             raise self.error(key, f"cannot read {path}: {error.strerror}") from None
@@ -61,6 +58,6 @@ class Source:
             if name not in sources:
                 sources[name] = self.read_text(key, path)
                 # An import that is not here may be built in. If not, the compiler names it.
-                imports = _PROTO_IMPORT.findall(sources[name])
+                imports = imported_paths(sources[name])
                 waiting += [(one, found) for one in imports if (found := under_roots(one))]
         return sources

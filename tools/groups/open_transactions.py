@@ -7,7 +7,7 @@ from tools.cutting import cut_notice
 from tools.errors import Failure
 from tools.groups.blockages import Blockage, OpenProducer, find_blockages
 from tools.shapes import Input, Integer, Output, amount, require
-from tools.wording import counted
+from tools.wording import LISTED_ITEMS, counted
 
 
 class TopicName(Input):
@@ -51,6 +51,8 @@ def open_transactions(
         found = {at.partition: blockages[at] for at in topic.addresses if at in blockages}
         held = [blockage for blockage in found.values() if isinstance(blockage, Blockage)]
         warnings = list(dict.fromkeys(text for blockage in held for text in blockage.warnings))
+        # There may be one for each producer, and `partitions` lists those.
+        del warnings[LISTED_ITEMS:]
         if unchecked := len(found) - len(held):
             warnings.append(
                 f"{counted(unchecked, 'partition')} could not be checked, and may be blocked."

@@ -6,6 +6,7 @@ from clusters.kafka.topics import Topic
 from tools.context import ToolContext
 from tools.errors import ToolError
 from tools.topics.survey import delete_is_denied, find_topic
+from tools.wording import quoted
 
 MAX_CONFIG_BYTES = 2**15 - 1
 NOT_YET_VISIBLE = (
@@ -34,7 +35,7 @@ def check_configs(configs: Mapping[str, str | None]) -> None:
             raise ToolError("A config key must not be empty.")
         if max(len(text.encode()) for text in (key, value or "")) > MAX_CONFIG_BYTES:
             raise ToolError(
-                f"Config {key[:100]!r} is over Kafka's limit of {MAX_CONFIG_BYTES} bytes."
+                f"Config {quoted(key)} is over Kafka's limit of {MAX_CONFIG_BYTES} bytes."
             )
 
 
