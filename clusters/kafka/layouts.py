@@ -133,10 +133,9 @@ class _OldBatch:
         return int((self if self._flags & _APPEND_TIME else inner)._timestamp)
 
     def _field(self, start: int) -> tuple[bytes | None, int]:
-        [size], start = struct.unpack_from(">i", self._frame, start), start + 4
-        return (
-            (None, start) if size < 0 else (bytes(self._frame[start : start + size]), start + size)
-        )
+        [size] = struct.unpack_from(">i", self._frame, start)
+        end = start + 4 + max(0, size)
+        return None if size < 0 else bytes(self._frame[start + 4 : end]), end
 
 
 def _stored(offset: int, timestamp: int, *key_value_headers: Any) -> Stored:
