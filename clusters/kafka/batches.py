@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from operator import attrgetter, methodcaller
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from clusters.kafka import layouts
@@ -14,7 +14,6 @@ from clusters.kafka.records import Run, Stored, Transaction
 EXPANDED_AT_ONCE = 4 * 2**20
 
 _offset, _next_offset = attrgetter("offset"), attrgetter("next_offset")
-_is_intact = methodcaller("validate_crc")
 
 
 class Aborted(NamedTuple):
@@ -92,7 +91,7 @@ class Batches:
     def _stretches(self, committed: bool, *, lenient: bool) -> Iterator[_Stretch]:
         # Many producers put one record in each batch, so the usual case has no step for each.
         usual = self._plain and self.end <= self._stable and not lenient
-        if usual and all(map(_is_intact, self._batches)):
+        if usual and layouts.are_intact(self._batches, self._frames[: len(self._batches)]):
             yield _Stretch(self._batches, None, len(self._data))
             return
         opened: list[Iterable[Stored]] = []

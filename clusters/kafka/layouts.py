@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, cast
 
+import google_crc32c
 from aiokafka.errors import CorruptRecordException
 from aiokafka.record.default_records import DefaultRecord, DefaultRecordBatch
 from aiokafka.record.util import decode_varint
@@ -22,8 +23,8 @@ MALFORMED = (CorruptRecordException, struct.error)
 # Every format begins with an offset, the length of the rest, four bytes and the format's number.
 _START = struct.Struct(">8xi4xB")
 _LENGTH_END = 12
-# Where format 2 has the low byte of its attributes, and its first record.
-_ATTRIBUTES, _RECORDS = 22, 61
+# Where format 2 has what its CRC covers, the low byte of its attributes, and its first record.
+_CHECKED, _ATTRIBUTES, _RECORDS = 21, 22, 61
 _CODEC, _APPEND_TIME = 0b0111, 0b1000
 
 
@@ -51,10 +52,16 @@ def are_plain(batches: list[Any]) -> bool:
     return {batch.attributes for batch in batches} <= {0, _APPEND_TIME}
 
 
+def are_intact(batches: list[Any], frames: list[memoryview]) -> bool:
+    """For format 2. The parser's own check does without the processor's help, and is slow."""
+    found = [google_crc32c.value(frame[_CHECKED:]) for frame in frames]
+    return found == [batch.crc for batch in batches]
+
+
 def open_batch(batch: Any, frame: memoryview, *, lenient: bool) -> tuple[Iterable[Stored], int]:
     """Its records, and its size once expanded."""
     which = f"that ends at offset {batch.next_offset - 1}"
-    if not batch.validate_crc():
+    if not (batch.is_intact() if isinstance(batch, _OldBatch) else are_intact([batch], [frame])):
         raise Unreadable(f"{which} fails its CRC check")
     try:
         if isinstance(batch, _OldBatch):
@@ -113,7 +120,7 @@ class _OldBatch:
         self._key, after = self._field(26 if has_time else 18)
         self._value, _ = self._field(after)
 
-    def validate_crc(self) -> bool:
+    def is_intact(self) -> bool:
         return bool(zlib.crc32(self._frame[16:]) == self._crc)
 
     def open(self) -> tuple[list[Stored], int]:

@@ -65,9 +65,11 @@ class Offsets:
         return Offsets.of(self.spans + other.spans) if self and other else self or other
 
     def __and__(self, other: "Offsets") -> "Offsets":
-        return self - (self - other)
+        return self - (self - other) if other else other
 
     def __sub__(self, other: "Offsets") -> "Offsets":
+        if not other:
+            return self
         return Offsets.of(piece for span in self for piece in other._around(span))
 
     def _around(self, span: Span) -> Iterator[Span]:

@@ -14,19 +14,26 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
+from clusters.kafka.wire import protocol
 from tools.errors import FAILURES
 from tools.scans import predicates
 from tools.scans.engine.children import follow_parent
 from tools.scans.engine.pool import MEMORY_CAP_MB
 
+# Longer than the pause between two rounds of one search.
+IDLE_SECONDS = 0.01
+
 
 def serve(pipe: "Connection[Any, Any]") -> None:
     predicates.warm_up()
     import_module("tools.scans.engine.portion")
+    protocol()
     # The collector tracks every record, though none is in a cycle, and its passes are costly.
     gc.freeze()
     gc.set_threshold(100_000)
     while True:
+        if not pipe.poll(IDLE_SECONDS):
+            predicates.warm_up()
         task, arguments = pipe.recv()
         try:
             result = task(lambda part: pipe.send((False, part)), *arguments)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from tools.scans.predicates.scripts import Scripts, Verdict
 
 if TYPE_CHECKING:
-    from tools.scans.predicates.isolate import warm_up
     from tools.scans.predicates.predicate import Predicate, keep_rows
+    from tools.scans.predicates.realm import warm_up
 
 __all__ = ["Predicate", "Scripts", "Verdict", "keep_rows", "warm_up"]
 

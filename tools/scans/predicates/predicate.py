@@ -6,8 +6,9 @@ from typing import Any, Self
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.projection.batch import Batch
 from tools.scans.predicates.columns import Columns, Packer
-from tools.scans.predicates.isolate import Isolate, warm_up
+from tools.scans.predicates.isolate import Isolate
 from tools.scans.predicates.reach import reach
+from tools.scans.predicates.realm import warm_up
 from tools.scans.predicates.scripts import VARIABLES, Scripts, Verdict
 
 __all__ = ["Predicate", "keep_rows", "warm_up"]
