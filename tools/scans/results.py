@@ -14,12 +14,12 @@ from tools.scans.engine.planner import Outcome, Stop
 from tools.scans.engine.query import Query
 from tools.scans.search import Search
 from tools.shapes import Output
+from tools.wording import listed
 
 MAX_GROUPS = 100
 # Of a list by partition.
 MAX_LISTED = 100
 MAX_ERROR_BYTES = 500
-NAMED_PARTITIONS = 10
 
 GO_ON = "Send the same call with cursor to go on"
 
@@ -173,10 +173,10 @@ def _warnings(outcome: Outcome) -> Iterator[str]:
             "some that belong before them may be missing."
         )
     if outcome.stop == Stop.TIMEOUT and outcome.overdue:
-        partitions = list(outcome.overdue.by_partition())
-        named = ", ".join(map(str, partitions[:NAMED_PARTITIONS]))
-        more = ", …" if len(partitions) > NAMED_PARTITIONS else ""
-        yield f"Time ran out while these partitions were being read: {named}{more}."
+        named = listed(outcome.overdue.by_partition())
+        yield f"Time ran out while these partitions were being read: {named}."
+    if outcome.delay:
+        yield outcome.delay
 
 
 def _note(search: Search, outcome: Outcome) -> str:

@@ -52,6 +52,8 @@ class Outcome:
     contested: bool = False
     # What the last round had yet to read when time ran out.
     overdue: Offsets = NOTHING
+    # Why Kafka did not serve that, if it said.
+    delay: str = ""
 
 
 def search(

@@ -40,7 +40,8 @@ def read_portion(
         _judges.pop().close()
     # Waiting counts for less than working, or a busy machine would get wastefully small portions.
     seconds = max(time.process_time() - cpu_began, (time.monotonic() - began) / 3)
-    return Report(portion.findings(), seconds, judge.interrupted)
+    delays = {partition: str(cause) for partition, cause in portion.reader.delays.items()}
+    return Report(portion.findings(), seconds, judge.interrupted, delays)
 
 
 class _Portion:

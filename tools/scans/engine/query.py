@@ -51,3 +51,5 @@ class Report(NamedTuple):
     seconds: float
     # The deadline found the script still at work on a record.
     interrupted: bool
+    # Why Kafka could not serve some partitions when the portion ended.
+    delays: dict[int, str]

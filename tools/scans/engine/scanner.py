@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tools.scans.engine import tasks
 from tools.scans.engine.backlog import Backlog
@@ -36,6 +36,7 @@ class Scanner:
 
     # Whether the last thing to happen was the deadline stopping the script.
     interrupted: bool = field(default=False, init=False)
+    _delays: dict[int, str | None] = field(default_factory=dict, init=False)
     _covered: int = field(default=0, init=False)
     _offsets_per_second: float = field(default=0, init=False)
     _last_progress: float = field(default_factory=time.monotonic, init=False)
@@ -45,7 +46,9 @@ class Scanner:
             if not window:
                 crew.run(Task(tasks.check, (self.query.scripts,), self._until))
             goal = self.query.goal
-            return search(window, goal, max_scanned, lambda r: self._read(crew, r), earlier)
+            outcome = search(window, goal, max_scanned, lambda r: self._read(crew, r), earlier)
+        delays = (self._delays.get(span.partition) for span in outcome.overdue)
+        return replace(outcome, delay=next(filter(None, delays), ""))
 
     @property
     def _until(self) -> float:
@@ -84,8 +87,9 @@ class Scanner:
         return task
 
     def _conclude(self, task: Task, backlog: Backlog) -> Findings:
-        found, seconds, self.interrupted = task.result or Report(Findings(), 0, interrupted=False)
+        found, seconds, self.interrupted, delays = task.result or Report(Findings(), 0, False, {})
         _, portion, _ = task.arguments
+        self._delays |= {span.partition: delays.get(span.partition) for span, _ in portion}
         wanted = (piece for piece in portion if piece.span.partition not in found.crowded)
         backlog.put_back(wanted, found.settled, found.scanned)
         if self.spool and task.result:
