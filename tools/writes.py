@@ -7,6 +7,7 @@ from functools import partial
 from itertools import combinations
 from typing import Any, ClassVar, Generic, TypeVar
 
+from clusters.kafka.topics import Topic
 from tools.batch import Envelope, attempt, batch_input, for_each
 from tools.context import Access, ToolContext
 from tools.declaration import In, Out, Tool, description, signature
@@ -41,6 +42,11 @@ class Preview(Generic[Result]):
     stakes: Mapping[str, int] = field(default_factory=dict)
     # What a moving target, such as "latest", stands for now. An approval is held to these.
     pins: Mapping[str, int] = field(default_factory=dict)
+
+
+def same_topic(topic: Topic) -> dict[str, int]:
+    """A stake that voids an approval if the topic has since been deleted and made anew."""
+    return {f"topics with id {topic.id}": 1}
 
 
 class ApprovalRef(Output):

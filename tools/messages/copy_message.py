@@ -22,8 +22,7 @@ from tools.messages.sending import (
     written_facts,
 )
 from tools.shapes import Input, Integer, amount, require
-from tools.topics.checks import same_topic
-from tools.writes import Preview, WriteResult, write_tool
+from tools.writes import Preview, WriteResult, same_topic, write_tool
 
 
 class Copy(Input):

@@ -15,7 +15,7 @@ from clusters.kafka.writing import append, partition_for, stored_size
 from tools.context import Access, ToolContext
 from tools.errors import ToolError
 from tools.shapes import Output
-from tools.topics.checks import same_topic
+from tools.writes import same_topic
 
 # A large record may have fitted its own topic only because its producer compressed it.
 COMPRESS_COPIES_FROM = 100_000

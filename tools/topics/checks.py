@@ -24,11 +24,6 @@ def find_ordinary_topic(context: ToolContext, name: str) -> Topic:
     return topic
 
 
-def same_topic(topic: Topic) -> dict[str, int]:
-    """A stake that voids an approval if the topic has since been deleted and made anew."""
-    return {f"topics with id {topic.id}": 1}
-
-
 def check_configs(configs: Mapping[str, str | None]) -> None:
     for key, value in configs.items():
         if not key.strip():

@@ -9,12 +9,12 @@ from tools.context import ToolContext
 from tools.cutting import only_first
 from tools.errors import ToolError
 from tools.shapes import Input, Integer, Output
-from tools.topics.checks import delete_permission_warnings, find_ordinary_topic, same_topic
+from tools.topics.checks import delete_permission_warnings, find_ordinary_topic
 from tools.topics.readers import GROUPS_SHOWN, groups_cut, readers_of
 from tools.topics.retention import cleanup_policies
 from tools.topics.survey import begin, configs_of
 from tools.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut
-from tools.writes import Preview, WriteResult, write_tool
+from tools.writes import Preview, WriteResult, same_topic, write_tool
 
 
 class Cut(Input):

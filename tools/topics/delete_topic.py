@@ -11,12 +11,11 @@ from tools.topics.checks import (
     NOT_YET_VISIBLE,
     delete_permission_warnings,
     find_ordinary_topic,
-    same_topic,
 )
 from tools.topics.readers import GroupNames, groups_cut, readers_of
 from tools.topics.survey import begin, ranges_of
 from tools.wording import counted
-from tools.writes import Preview, WriteResult, write_tool
+from tools.writes import Preview, WriteResult, same_topic, write_tool
 
 
 class TopicToDelete(Input):
