@@ -59,6 +59,9 @@ class Pool:
         with self._lock:
             entry = self._entry(connection)
             making = entry.making[kind]
+        # Nearly always, and a lock that every request takes makes threads queue under load.
+        if (made := entry.shared.get(kind)) is not None and not is_stuck(made):
+            return cast("T", made)
         with making:
             if kind in entry.shared and is_stuck(entry.shared[kind]):
                 dispose([entry.shared.pop(kind)])
