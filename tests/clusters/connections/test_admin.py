@@ -249,7 +249,7 @@ def test_a_descriptor_set_is_kept_until_text_replaces_it(operator, stored):
     assert operator.save(stored, add={"topic_formats": row | {"descriptor_file": upload}}) == []
     assert operator.save(stored, **{"topic_formats-0-part": "key"}) == []
     assert stored.topic_formats.get().descriptor_set
-    files.file[0].message_type[0].field[0].name = "renamed"
+    files.file[0].message_type.add(name="Added")
     upload = SimpleUploadedFile("set.pb", files.SerializeToString())
     assert operator.save(stored, **{"topic_formats-0-descriptor_file": upload}) == []
     assert "descriptor set" in AuditRecord.objects.filter(cluster=stored.name).first().targets

@@ -114,13 +114,15 @@ def test_a_broker_lost_during_a_scan_gives_a_timeout_whose_cursor_loses_nothing(
     agent, struck = connect(add_cluster(three_brokers.brokers)), []
     leader = topics.admin.list_topics(topic).topics[topic].partitions[2].leader
     arguments = COUNT_ALL | {"topic": topic, "parallelism": 1}
+    # Starting a scan process would use up the time.
+    agent.call("search_messages", **arguments, to_offset=1)
     # It lingers over partition 0, which is read first, so that the fault comes before partition 2.
     arguments["script"] = f"if (partition === 0) {{ {SLOW} }} return true"
 
     def strike(*_):
         struck.append(struck or getattr(three_brokers, fault)(leader))
 
-    first = agent.call("search_messages", strike, **arguments | {"timeout_seconds": 3})
+    first = agent.call("search_messages", strike, **arguments | {"timeout_seconds": 6})
     three_brokers.restore()
 
     def the_rest():
