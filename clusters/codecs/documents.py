@@ -45,26 +45,21 @@ def parse_json_exactly(data: bytes) -> Any:
         return _parse_unusual(data)
 
 
-def check_depths(texts: list[bytes]) -> None:
-    if max(map(len, texts), default=0) > MAX_JSON_DEPTH:
+def check_depths(texts: list[bytes], limit: int = MAX_JSON_DEPTH) -> None:
+    if max(map(len, texts), default=0) > limit:
         for text in texts:
-            _check_depth(text)
+            _check_depth(text, limit)
 
 
-def _check_depth(data: bytes) -> None:
+def _check_depth(data: bytes, limit: int = MAX_JSON_DEPTH) -> None:
     # Replacing is several times as fast as counting.
-    if len(data) <= MAX_JSON_DEPTH or (
-        len(data) - len(data.replace(b"[", b"").replace(b"{", b"")) <= MAX_JSON_DEPTH
-    ):
+    if len(data) <= limit or len(data) - len(data.replace(b"[", b"").replace(b"{", b"")) <= limit:
         return
     unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
-    steps = unescaped.translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
-    outside_strings = b"".join(steps.split(b'"')[::2])
+    marks = unescaped.translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
     # Going out and straight in again changes no maximum, and long arrays are little else.
-    if (
-        max(accumulate(array("b", outside_strings.replace(b"\xff\1", b""))), default=0)
-        > MAX_JSON_DEPTH
-    ):
+    steps = b"".join(marks.split(b'"')[::2]).replace(b"\xff\1", b"")
+    if max(accumulate(array("b", steps)), default=0) > limit:
         raise RecursionError
 
 

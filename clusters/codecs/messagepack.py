@@ -64,16 +64,14 @@ def _shown(value: Any, depth: int) -> Any:
     if kind is list:
         return [x if type(x) in _AS_THEY_ARE else _shown(x, depth - 1) for x in value]
     if kind is tuple:
-        members = {
-            key if type(key) is str else _name(key): (
-                x if type(x) in _AS_THEY_ARE else _shown(x, depth - 1)
-            )
-            for key, x in value
-        }
+        members = {key if type(key) is str else _name(key): item for key, item in value}
         # Of a key that is simply repeated the last counts, as in JSON.
         if len(members) < len(value) and len(members) < len({repr(key) for key, _ in value}):
             raise Undecodable("two keys of one map have the same text")
-        return dict(sorted(members.items()))
+        return {
+            name: x if type(x := members[name]) in _AS_THEY_ARE else _shown(x, depth - 1)
+            for name in sorted(members)
+        }
     return _SCALARS[kind](value) if kind in _SCALARS else value
 
 

@@ -1,14 +1,21 @@
-"""A shortcut for MessagePack that holds only what JSON could, and extensions such as timestamps."""
+"""Shortcuts for MessagePack whose keys are strings.
+
+All of each record is read, since a fault anywhere in it makes it undecodable.
+"""
 
 import sys
-from functools import cache, partial
+from collections import deque
+from collections.abc import Callable
+from functools import cache
 from typing import Annotated, Any
 
 import msgpack
 import msgspec
+from msgspec import Raw
 from msgspec.msgpack import Decoder, Ext
 
-from clusters.codecs.messagepack import MsgpackCodec
+from clusters.codecs.decoded import MAX_DEPTH, Codec
+from clusters.codecs.documents import check_depths
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.shortcuts import Shortcut, cut_type, first_of
 
@@ -16,33 +23,56 @@ from clusters.codecs.projection.shortcuts import Shortcut, cut_type, first_of
 LEVELS = 8
 
 _Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+# What is shown as it is.
 _Scalar = None | bool | int | str | _Finite
 
+_decode_anything = Decoder(ext_hook=lambda code, data: msgpack.ExtType(code, bytes(data))).decode
+_write_anything = msgspec.json.Encoder(order="sorted").encode
 
-def msgpack_shortcut(codec: MsgpackCodec, fields: Fields) -> Shortcut[bytes]:
-    """All of each record is read, since a fault anywhere in it makes it undecodable."""
-    wanted = list[cut_type(fields, Any)]  # type: ignore[misc,valid-type]
+
+def msgpack_shortcut(codec: Codec, fields: Fields) -> Shortcut[bytes]:
+    wanted = cut_type(fields, Any)
+    decode_wanted = Decoder(wanted).decode
+    # It takes milliseconds to make, and few topics need it.
+    wanted_like_json = cache(lambda: Decoder(cut_type(fields, _nested(_Scalar))).decode)
     write = msgspec.json.Encoder(
         order="sorted", enc_hook=lambda extension: codec.read(msgspec.msgpack.encode(extension), 0)
     ).encode
 
-    def shortcut(scalar: Any, payloads: list[bytes]) -> msgspec.Raw:
-        documents = list(map(_decoder(scalar).decode, payloads))
-        return msgspec.Raw(write(msgspec.convert(documents, wanted)))
+    def like_json(payloads: list[bytes]) -> Raw:
+        if fields is None:
+            return Raw(write(list(map(_decoder(_Scalar), payloads))))
+        # Reading twice costs less than keeping a batch of whole documents.
+        deque(map(_decoder(_Scalar), payloads), maxlen=0)
+        return Raw(write(list(map(decode_wanted, payloads))))
 
-    def with_extensions(payloads: list[bytes]) -> msgspec.Raw:
-        column = shortcut(_Scalar | Ext, payloads)
+    def like_json_where_read(payloads: list[bytes]) -> Raw:
+        documents = list(map(wanted_like_json(), payloads))
+        try:
+            check_depths(list(map(_write_anything, map(_decode_anything, payloads))), MAX_DEPTH)
+        except TypeError:
+            raise ValueError("a key is not a string") from None
+        return Raw(write(documents))
+
+    def with_extensions(payloads: list[bytes]) -> Raw:
+        documents = map(_decoder(_Scalar | Ext), payloads)
+        column = Raw(write([msgspec.convert(each, wanted) for each in documents]))
         # msgspec has not looked inside them.
         for payload in payloads:
             msgpack.unpackb(payload, raw=True)
         return column
 
-    return first_of(partial(shortcut, _Scalar), with_extensions)
+    return first_of(like_json, like_json_where_read, with_extensions)
 
 
 @cache
-def _decoder(scalar: Any) -> Decoder[Any]:
+def _nested(scalar: Any) -> Any:
     value = scalar
     for _ in range(LEVELS):
         value = scalar | list[value] | dict[str, value]  # type: ignore[valid-type]
-    return Decoder(value)
+    return value
+
+
+@cache
+def _decoder(scalar: Any) -> Callable[[bytes], Any]:
+    return Decoder(_nested(scalar)).decode
