@@ -11,7 +11,7 @@ from clusters.codecs.avro.reader import conversion
 from clusters.codecs.avro.types import BRANCH, AvroType
 from clusters.codecs.projection import shapes
 from clusters.codecs.projection.fields import Fields
-from clusters.codecs.projection.shapes import Column
+from clusters.codecs.projection.shapes import Column, Packed
 from clusters.codecs.projection.shortcuts import Unsuited
 
 Show = Callable[[Any], Column]
@@ -31,7 +31,7 @@ def show(of: AvroType, fields: Fields) -> Show:
             return _records(of, fields)
         case "array" if fields is None:
             items = show(of.members[0], None)
-            return lambda array: shapes.Lists(array.offsets.to_pylist(), items(array.values))
+            return lambda array: shapes.Lists(_packed(array.offsets), items(array.values))
         case "map":
             return _maps(of, fields)
         case "union" if of.optional:
@@ -85,7 +85,7 @@ def _maps(of: AvroType, fields: Fields) -> Show:
             counts = pyarrow.concat_arrays([_ZERO, is_wanted.cast(pyarrow.int32())])
             bounds = compute.cumulative_sum(counts).take(bounds)
         names = array.keys.take(order).to_pylist()
-        return shapes.Maps(bounds.to_pylist(), names, values(array.items.take(order)))
+        return shapes.Maps(_packed(bounds), names, values(array.items.take(order)))
 
     return maps
 
@@ -131,14 +131,11 @@ def _scalars(of: AvroType) -> Show:
     return scalars
 
 
-def _packed(numbers: Any) -> bytes:
+def _packed(numbers: Any) -> Packed:
+    if not len(numbers):
+        return Packed(b"")
     width = numbers.type.byte_width
-    packed: bytes = (
-        numbers.buffers()[1][numbers.offset * width :][: len(numbers) * width].to_pybytes()
-        if len(numbers)
-        else b""
-    )
-    return packed
+    return Packed(numbers.buffers()[1][numbers.offset * width :][: len(numbers) * width])
 
 
 def _raw(of: AvroType, array: Any) -> list[Any]:

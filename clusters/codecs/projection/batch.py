@@ -42,7 +42,7 @@ class Batch:
         return [record.headers for record in self._records]
 
     def has_header(self, name: str) -> bool:
-        return name in map(itemgetter(0), chain.from_iterable(self.headers))
+        return name in map(itemgetter(0), chain.from_iterable(filter(None, self.headers)))
 
     @property
     def offsets(self) -> list[int]:

@@ -4,9 +4,11 @@ from contextlib import suppress
 from itertools import repeat
 from typing import Any
 
+from msgspec import Raw
+
 from clusters.codecs.decoded import Codec
 from clusters.codecs.decoder import TopicDecoder
-from clusters.codecs.documents import parse_json_exactly
+from clusters.codecs.documents import json_bytes, parse_json_exactly
 from clusters.codecs.projection import plain
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.shapes import Binaries
@@ -56,12 +58,12 @@ def _one_by_one(
         bodies = plain.bodies_of(payloads, start)
         return decoder.mask_documents(list(map(parse_json_exactly, bodies)))
 
-    if fields is None:
-        return documents
-    return lambda payloads: [
-        {name: each[name] for name in fields if name in each} if type(each) is dict else each
-        for each in documents(payloads)
-    ]
+    def cut(document: Any) -> Any:
+        if fields is None or type(document) is not dict:
+            return document
+        return {name: document[name] for name in fields if name in document}
+
+    return lambda payloads: Raw(json_bytes(list(map(cut, documents(payloads)))))
 
 
 def _by_codec(

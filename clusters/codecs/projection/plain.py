@@ -59,13 +59,14 @@ def any_text(payloads: list[bytes]) -> list[str]:
 
 
 def text_but_not_json(payloads: list[bytes]) -> list[str]:
+    texts = any_text(payloads)
     opens = bytes(map(itemgetter(0), payloads)).translate(_MAY_OPEN_JSON)
     suspects = list(compress(payloads, opens))
     if any(map(MAY_BE_JSON.fullmatch, suspects)):
         raise ValueError("may be JSON")
     # Even a document that was cut short can be too deep to decode.
     check_depths(suspects)
-    return any_text(payloads)
+    return texts
 
 
 def text_unlike_a_document(payloads: list[bytes]) -> list[str]:

@@ -2,9 +2,9 @@
 
 The simplest is a list of whatever msgspec can write as JSON. The others spare Python from making
 an object for each value, and V8 from parsing one. `shapes.js` in the script engine reads them.
-Bytes travel as base64, and packed numbers are as this machine stores them.
 """
 
+from array import array
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any, TypeAlias
@@ -13,6 +13,13 @@ from msgspec import Raw, Struct
 
 # `Raw` is a list that is already written as JSON.
 Column: TypeAlias = "list[Any] | Raw | Shape"
+
+
+class Packed:
+    """Bytes, or numbers as this machine stores them. They travel beside the JSON, not in it."""
+
+    def __init__(self, buffer: Any) -> None:
+        self.bytes = memoryview(buffer).cast("B")
 
 
 class Shape(Struct, tag=True, tag_field="shape"):
@@ -26,33 +33,33 @@ class Same(Shape):
 class Doubles(Shape):
     """All of them finite."""
 
-    packed: bytes
+    packed: Packed
 
 
 class Longs(Shape):
-    packed: bytes
+    packed: Packed
 
 
 class Binaries(Shape):
     """Value `i` lies between `bounds[i]` and `bounds[i + 1]`, as in `Lists` and `Maps`."""
 
-    bounds: list[int]
-    joined: bytes
+    bounds: Packed
+    joined: Packed
 
     @classmethod
     def of(cls, values: list[bytes]) -> "Binaries":
-        return cls(bounds_of(values), b"".join(values))
+        return cls(bounds_of(values), Packed(b"".join(values)))
 
 
 class Lists(Shape):
-    bounds: list[int]
+    bounds: Packed
     items: Column
 
 
 class Maps(Shape):
     """A name that is repeated keeps its first place and its last value."""
 
-    bounds: list[int]
+    bounds: Packed
     names: list[str]
     values: Column
 
@@ -65,7 +72,7 @@ class Objects(Shape):
 class Choices(Shape):
     """Value `i` is value `i` of the branch whose number is byte `i`."""
 
-    chosen: bytes
+    chosen: Packed
     branches: list[Column]
 
 
@@ -75,8 +82,9 @@ class Scattered(Shape):
     pieces: list[tuple[list[int], Column]]
 
 
-def bounds_of(parts: Sequence[Sequence[Any]]) -> list[int]:
-    return list(accumulate(map(len, parts), initial=0))
+def bounds_of(parts: Sequence[Sequence[Any]]) -> Packed:
+    """As 32-bit integers, like Arrow's offsets."""
+    return Packed(array("i", list(accumulate(map(len, parts), initial=0))))
 
 
 def with_binaries(values: list[Any]) -> Column:

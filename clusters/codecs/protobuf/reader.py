@@ -48,6 +48,19 @@ def projection(descriptor: Any, only: Fields) -> Converter:
     return source.compile(source.function(descriptor, only))
 
 
+def member_readers(descriptor: Any, only: Fields) -> dict[Any, Converter] | None:
+    """By field, from messages to that member of each. None if their members can differ."""
+    fields = _in_order(descriptor, only)
+    is_special = descriptor.full_name in well_known.SPECIAL
+    if is_special or descriptor.extension_ranges or any(map(_left_out_when_unset, fields)):
+        return None
+    source = _Source()
+    members = {field: source.member(field, only) for field in fields}
+    return {
+        field: source.compile(f"lambda ms: [{it} for m in ms]") for field, it in members.items()
+    }
+
+
 class _Source:
     def __init__(self) -> None:
         self._functions: dict[tuple[Any, int], str] = {}
@@ -101,26 +114,28 @@ class _Source:
             return f"{value}[:]" if item == "x" else f"[{item} for x in {value}[:]]"
         return self._single(field, value, only)
 
+    def member(self, field: Any, only: Fields) -> str:
+        """An expression for a field of the message `m`. An ellipsis is to be left out."""
+        name = field.name
+        plain = name.isidentifier() and not iskeyword(name)
+        stored = f"m.{name}" if plain else f"getattr(m, {name!r})"
+        value = self.field(field, stored, only[name] if only else None)
+        if not field.has_presence:
+            return value
+        # Methods are taken from the class, since on a message a field of the same name hides them.
+        has = self._constant(GetMessageClass(field.containing_type).HasField)
+        unset = "..." if _left_out_when_unset(field) else "None"
+        return f"{value} if {has}(m, {name!r}) else {unset}"
+
     def _body(self, descriptor: Any, only: Fields) -> str:
         if descriptor.full_name in well_known.WRAPPERS:
             return f"    return {self._single(descriptor.fields[0], 'm.value')}\n"
-        members, removals = [], ""
-        # Methods are taken from the class, since on a message a field of the same name hides them.
-        has = self._constant(GetMessageClass(descriptor).HasField)
-        for field in sorted(descriptor.fields, key=lambda field: field.name):
-            name = field.name
-            if only is not None and name not in only:
-                continue
-            plain = name.isidentifier() and not iskeyword(name)
-            stored = f"m.{name}" if plain else f"getattr(m, {name!r})"
-            value = self.field(field, stored, only[name] if only else None)
-            if not field.has_presence:
-                members.append(f"{name!r}: {value}")
-            elif _left_out_when_unset(field):
-                members.append(f"{name!r}: {value} if {has}(m, {name!r}) else ...")
-                removals += f"    if d[{name!r}] is ...: del d[{name!r}]\n"
-            else:
-                members.append(f"{name!r}: {value} if {has}(m, {name!r}) else None")
+        fields = _in_order(descriptor, only)
+        members = [f"{field.name!r}: {self.member(field, only)}" for field in fields]
+        removals = "".join(
+            f"    if d[{field.name!r}] is ...: del d[{field.name!r}]\n"
+            for field in filter(_left_out_when_unset, fields)
+        )
         result = "extensions(m, d)" if descriptor.extension_ranges else "d"
         return f"    d = {{{', '.join(members)}}}\n{removals}    return {result}\n"
 
@@ -151,10 +166,15 @@ class _EnumNames(dict[int, str]):
         return number
 
 
+def _in_order(descriptor: Any, only: Fields) -> list[Any]:
+    wanted = (field for field in descriptor.fields if only is None or field.name in only)
+    return sorted(wanted, key=lambda field: field.name)
+
+
 def _left_out_when_unset(field: Any) -> bool:
     """Null would say that a oneof's member is set, or that a `Value` holds null."""
     holds = field.message_type.full_name if field.message_type else ""
-    return bool(field.containing_oneof) or holds == "google.protobuf.Value"
+    return field.has_presence and (bool(field.containing_oneof) or holds == "google.protobuf.Value")
 
 
 @lru_cache(maxsize=256)

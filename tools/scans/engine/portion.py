@@ -12,7 +12,7 @@ from tools.scans.engine.planner import Slice
 from tools.scans.engine.query import Block, Query, Report
 
 # Large enough to repay a call into V8, and small enough to stay near the CPU's cache.
-BATCH = 1200
+BATCH = 4000
 FETCH_WAIT = 0.05
 # A portion that turns out slow hands back the rest, so that others get their turn.
 TURN_SECONDS = 2.0

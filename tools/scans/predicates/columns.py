@@ -5,15 +5,16 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
+import msgspec
 from msgspec import Raw
 
 from clusters.codecs.decoded import Decoded
 from clusters.codecs.decoder import TopicDecoder
-from clusters.codecs.documents import json_bytes, parse_json
+from clusters.codecs.documents import parse_json
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.projector import projector
-from clusters.codecs.projection.shapes import Column, Maps, bounds_of, with_binaries
+from clusters.codecs.projection.shapes import Column, Maps, Packed, bounds_of, with_binaries
 
 OPENS_SCALAR = re.compile(r'\s*(["\d-]|true|false|null)')
 
@@ -25,8 +26,16 @@ class Columns:
     undecodable: set[int] = field(default_factory=set)
     unavailable: set[int] = field(default_factory=set)
 
-    def pack(self) -> bytes:
-        return json_bytes({"size": self.size, "columns": self.columns})
+    def pack(self) -> tuple[str, bytearray]:
+        """JSON, and the bytes in which it names a range for each `Packed`."""
+        attached = bytearray()
+
+        def attach(packed: Packed) -> tuple[int, int]:
+            attached.extend(packed.bytes)
+            return len(attached) - len(packed.bytes), len(attached)
+
+        text = msgspec.json.encode({"size": self.size, "columns": self.columns}, enc_hook=attach)
+        return text.decode(), attached
 
     def note(self, index: int, part: Decoded) -> Decoded:
         if part.error:

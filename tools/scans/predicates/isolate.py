@@ -8,6 +8,7 @@ import msgspec
 from py_mini_racer import JSEvalException
 
 from tools.errors import QuotingError, ToolError
+from tools.scans.predicates.columns import Columns
 from tools.scans.predicates.integers import with_exact_integers
 from tools.scans.predicates.realm import fresh_realm
 from tools.scans.predicates.scripts import Scripts, Verdict
@@ -36,13 +37,14 @@ class Isolate:
                 "with `return` and the result on one line"
             )
 
-    def judge(self, batch: bytes, deadline: float) -> Verdict:
-        """Runs the scripts over a batch in the form that `Columns.pack` gives."""
+    def judge(self, columns: Columns, deadline: float) -> Verdict:
+        text, attached = columns.pack()
+        self._realm.attach(attached)
         seconds = deadline - time.monotonic()
         if seconds <= 0:
             return Verdict()
         with suppress(TimeoutError):
-            return _verdict(self._realm.call("judge", batch.decode(), seconds))
+            return _verdict(self._realm.call("judge", text, seconds))
         with suppress(TimeoutError, JSEvalException):
             return _verdict(self._realm.call("report", seconds=SECONDS_TO_REPORT))
         return Verdict()

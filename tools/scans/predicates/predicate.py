@@ -45,7 +45,7 @@ class Predicate:
         while verdict.evaluated < len(whole) and time.monotonic() < deadline:
             batch = whole[verdict.evaluated : verdict.evaluated + size]
             columns = self._packer.columns(batch)
-            judged = self._isolate.judge(columns.pack(), deadline)
+            judged = self._isolate.judge(columns, deadline)
             judged.unavailable = sorted(columns.unavailable)
             judged.undecodable = sorted(columns.undecodable - columns.unavailable)
             verdict.extend(judged)
@@ -60,6 +60,6 @@ def keep_rows(script: str, rows: list[dict[str, Any]], deadline: float) -> Verdi
     columns = Columns(len(rows), {name: [row[name] for row in rows] for name in variables})
     isolate = Isolate(Scripts(script), variables)
     try:
-        return isolate.judge(columns.pack(), deadline)
+        return isolate.judge(columns, deadline)
     finally:
         isolate.close()

@@ -43,7 +43,15 @@ class Realm:
             parts = f"\n{_source('shapes.js')}, () => (\n{_source('lockdown.js')})"
             runner = f"({_source('runner.js')})({parts})"
             self._inbox = self._run(f"const {self._runner} = {runner}; {self._runner}.inbox")
+            self._room = memoryview(bytearray())
             self.close = opened.pop_all().close
+
+    def attach(self, data: bytearray) -> None:
+        """Writes into V8's own memory. No script can reach that buffer, so none can free it."""
+        if len(data) > len(self._room):
+            made = f"{self._runner}.inbox.attached = new ArrayBuffer({2 * len(data)})"
+            self._room = self._run(made)
+        self._room[: len(data)] = data
 
     def call(self, function: str, text: str = "", seconds: float | None = None) -> Any:
         """One of the runner's. Passing its argument in the usual way takes twice as long."""

@@ -1,5 +1,5 @@
 // Runs a script over batches. Evaluates to a function that sets one up, before the lockdown.
-(reader, lockDown) => {
+(shapes, lockDown) => {
   "use strict";
 
   const compile = Function;
@@ -29,6 +29,7 @@
     }
   };
 
+  const inbox = { text: "", attached: new ArrayBuffer(0) };
   const scripts = { script: null, group_by: null };
   let variables = [];
   const nothingYet = () => ({ evaluated: 0, matches: [], labels: [], errors: [], first_error: "" });
@@ -45,6 +46,7 @@
   const define = (text) => {
     const [name, parameters, body] = JSON.parse(text);
     variables = parameters;
+    shapes.suit(body);
     try {
       scripts[name] = compile(...parameters, `"use strict";${body}`);
     } catch (error) {
@@ -54,7 +56,7 @@
 
   const judge = (text) => {
     const { size, columns } = parse(text);
-    const read = Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, reader(column)]));
+    const read = shapes.readers(columns, inbox.attached);
     if (columns.timestamp) read.timestamp = (i) => new Date(columns.timestamp[i]);
     const { partition, offset } = columns;
     const { script: test, group_by: label } = scripts;
@@ -77,5 +79,5 @@
     return report();
   };
 
-  return { define, judge, report, inbox: { text: "" } };
+  return { define, judge, report, inbox };
 }

@@ -1,10 +1,26 @@
-// Reads the columns that shapes.py describes. Evaluates to a function from a column to its reader,
-// which makes the value at a place. It must be evaluated before the lockdown.
+// Reads the columns that shapes.py describes. A column's reader makes the value at a place.
+// This must be evaluated before the lockdown.
 (() => {
   "use strict";
 
   const compile = Function;
-  const unpacked = (Numbers, base64) => new Numbers(Uint8Array.fromBase64(base64).buffer);
+  let attached;
+  const unpacked = (Numbers, [start, end]) => new Numbers(attached.slice(start, end));
+
+  // A view of the batch's bytes costs a twentieth of a copy, but its buffer holds other records.
+  // So a script that names the buffer gets copies, and one that computes the name is stopped.
+  let wantsBuffers = false;
+  const batchBuffers = new WeakSet();
+  const views = Object.getPrototypeOf(Uint8Array.prototype);
+  const { buffer, byteOffset } = Object.getOwnPropertyDescriptors(views);
+  for (const [name, { get }] of Object.entries({ buffer, byteOffset })) {
+    Object.defineProperty(views, name, {
+      get() {
+        if (batchBuffers.has(buffer.get.call(this))) throw new TypeError(`write .${name} as it is spelt`);
+        return get.call(this);
+      },
+    });
+  }
 
   // A literal is several times as fast as setting members by name. A schema's text enters it quoted.
   const literals = new Map();
@@ -38,13 +54,14 @@
         return Number.isSafeInteger(number) ? number : longs[i];
       };
     },
-    Binaries({ bounds, joined }) {
-      const bytes = Uint8Array.fromBase64(joined);
-      // A copy, since a view would show the other records in its `buffer`.
-      return (i) => bytes.slice(bounds[i], bounds[i + 1]);
+    Binaries(column) {
+      const [bounds, bytes] = [unpacked(Int32Array, column.bounds), unpacked(Uint8Array, column.joined)];
+      batchBuffers.add(bytes.buffer);
+      if (wantsBuffers) return (i) => bytes.slice(bounds[i], bounds[i + 1]);
+      return (i) => bytes.subarray(bounds[i], bounds[i + 1]);
     },
-    Lists({ bounds, items }) {
-      const item = reader(items);
+    Lists(column) {
+      const [bounds, item] = [unpacked(Int32Array, column.bounds), reader(column.items)];
       if (item.doubles) return (i) => doublesBetween(item.doubles, bounds[i], bounds[i + 1]);
       return (i) => {
         const list = [];
@@ -52,8 +69,8 @@
         return list;
       };
     },
-    Maps({ bounds, names, values }) {
-      const value = reader(values);
+    Maps(column) {
+      const [bounds, names, value] = [unpacked(Int32Array, column.bounds), column.names, reader(column.values)];
       return (i) => {
         let map = {};
         for (let at = bounds[i]; at < bounds[i + 1]; at++) {
@@ -65,7 +82,7 @@
     },
     Objects: ({ names, members }) => literal(names)(members.map(reader)),
     Choices({ chosen, branches }) {
-      const numbers = Uint8Array.fromBase64(chosen);
+      const numbers = unpacked(Uint8Array, chosen);
       const readers = branches.map(reader);
       return (i) => readers[numbers[i]](i);
     },
@@ -79,5 +96,11 @@
   };
 
   const reader = (column) => (Array.isArray(column) ? (i) => column[i] : shapes[column.shape](column));
-  return reader;
+  return {
+    suit: (script) => (wantsBuffers ||= /buffer|byteOffset/.test(script)),
+    readers(columns, bytes) {
+      attached = bytes;
+      return Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, reader(column)]));
+    },
+  };
 })()

@@ -8,7 +8,9 @@ from random import Random
 
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from msgspec import Raw
 
+from clusters.codecs.decoded import MAX_DEPTH
 from clusters.codecs.documents import MAX_JSON_DEPTH
 from clusters.codecs.formats import compile_format
 from clusters.codecs.framing import id_prefix
@@ -29,7 +31,7 @@ MASKS = ("a", "b.a", "a.b", "*.c", "c[*].a", "[*].a", "d.*")
 # All that a script could tell apart: types, the sign of zero, prototypes and the order of names.
 SPELL = """
 const spell = (x) =>
-  x instanceof Uint8Array ? `bytes ${new Uint8Array(x.buffer).toHex()}`
+  x instanceof Uint8Array ? `bytes ${x.toHex()}`
   : Array.isArray(x) ? x.map(spell)
   : x && Object.getPrototypeOf(x) === Object.prototype
     ? Object.fromEntries(Object.entries(x).map(([name, member]) => [name, spell(member)]))
@@ -44,7 +46,7 @@ def check():
     isolate = Isolate(Scripts("", SPELL), ("part",))
 
     def seen(size, column, fields):
-        verdict = isolate.judge(Columns(size, {"part": column}).pack(), time.monotonic() + 60)
+        verdict = isolate.judge(Columns(size, {"part": column}), time.monotonic() + 60)
         assert not verdict.errors, verdict.first_error
         return [repr(cut(json.loads(label), fields)) for label in verdict.labels]
 
@@ -118,15 +120,25 @@ def test_avro_agrees_with_the_plain_path(check):
 
 
 @pytest.mark.parametrize("syntax", ["proto2", "proto3"])
-def test_protobuf_agrees_with_the_plain_path(check, syntax):
+@pytest.mark.parametrize("message_type", ["Top", "Inner"])
+def test_protobuf_agrees_with_the_plain_path(check, syntax, message_type):
     random, counts = Random(3), Counter()
     sources = {"t.proto": payloads.PROTO % syntax}
-    rule = compile_format("t", "value", "protobuf", sources=sources, message_type="Top")
+    rule = compile_format("t", "value", "protobuf", sources=sources, message_type=message_type)
     for _ in range(ROUNDS):
         counts += check_sound_and_damaged(
             check, random, [rule], lambda: payloads.protobuf_bytes(random)
         )
     assert_often_taken(counts)
+
+
+@pytest.mark.parametrize("odd", [-0.0, 5e-324, 1.7e308, float("nan"), float("inf")])
+def test_lists_of_doubles_in_protobuf_agree_with_the_plain_path(check, odd):
+    sources = {"t.proto": 'syntax = "proto3"; message M { repeated double a = 1; }'}
+    rule = compile_format("t", "value", "protobuf", sources=sources, message_type="M")
+    lists = ([1.5, odd], [], [odd, odd, 2.0**60])
+    records = [message(struct.pack(f"<BB{len(it)}d", 10, 8 * len(it), *it)) for it in lists]
+    assert check(decoder(rule), records, None) == 3
 
 
 def test_a_batch_of_several_schemas_and_framings_agrees_with_the_plain_path(check):
@@ -221,7 +233,7 @@ def test_a_recursive_type_is_unrolled_as_far_as_is_needed_and_fits():
     schema = {"type": "record", "name": "R", "fields": [{"name": "a", "type": ["null", "R"]}]}
     project = projector(decoder(avro_rule(schema)), "value", None)
     columns = [project(Batch([message(b"\2" * depth + b"\0")])).column() for depth in range(13)]
-    assert list(map(type, columns)) == [Objects] * 11 + [list] * 2
+    assert list(map(type, columns)) == [Objects] * 11 + [Raw] * 2
 
 
 def test_an_avro_name_is_never_taken_for_a_prototype_or_for_code(check):
@@ -243,6 +255,14 @@ def test_msgpack_agrees_with_the_plain_path(check):
             check, random, [rule], lambda odd=odd: payloads.msgpack_bytes(random, odd)
         )
     assert_often_taken(counts)
+
+
+@pytest.mark.parametrize("depth", [9, MAX_DEPTH - 1, MAX_DEPTH, MAX_DEPTH + 1, 900, 5000])
+@pytest.mark.parametrize("core", [b"\xc4\1\xff", b"\xd4\5\0", b"\xd4\xfe\0", b"\x81\x80\0", b"\0"])
+def test_msgpack_agrees_on_what_lies_deep_in_a_field_that_is_not_read(check, depth, core):
+    topic = decoder(compile_format("t", "value", "msgpack"))
+    data = b"\x82\xa1a\1\xa1b" + b"\x91" * depth + core
+    assert check(topic, [message(data)], {"a": None}) == (not topic.value(data).error)
 
 
 @pytest.mark.parametrize("part", ["key", "value"])
@@ -297,5 +317,10 @@ def test_no_masked_field_reaches_the_isolate_even_unread():
     topic = decoder(masks=[MaskRule("t", ("a.pin",))])
     batch = Batch([message(b'{"a":{"pin":1234,"b":5678}}')])
     for fields in ({"a": {"b": None}}, {"a": None}, None):
-        packed = Packer(topic, {"value": fields}).columns(batch).pack()
-        assert b"5678" in packed and b"1234" not in packed
+        text, attached = Packer(topic, {"value": fields}).columns(batch).pack()
+        assert "5678" in text and "1234" not in text and not attached
+
+
+def test_half_a_surrogate_pair_under_a_mask_may_have_a_tombstone_beside_it(check):
+    topic = decoder(masks=[MaskRule("t", ("a",))])
+    assert check(topic, [message(rb'{"a":1,"b":"\ud800"}'), message(None)], None) == 2

@@ -32,6 +32,18 @@ def test_each_record_gets_objects_of_its_own(judge):
     assert judge(script, b"{}", b"{}").matches == []
 
 
+def test_the_buffer_of_a_binary_value_holds_no_other_record(shown, judge):
+    values = b"\xff\1", b"\xfe\2\3"
+    own = "[value.byteOffset, new Uint8Array(value.buffer).toHex()].join()"
+    assert shown(own, *values) == ["0,ff01", "0,fe0203"]
+    assert shown("value.reverse().subarray(-9).toHex()", *values) == ["01ff", "0302fe"]
+    verdict = judge("return value['buf' + 'fer']", *values)
+    assert (verdict.errors, verdict.first_error) == (
+        [0, 1],
+        "TypeError: write .buffer as it is spelt",
+    )
+
+
 def test_a_script_may_still_name_its_own_members_freely(shown):
     script = (
         "((counts, error) => [counts.constructor = 1, error.name = 'Mine', counts])({}, Error())"
