@@ -37,6 +37,7 @@ LAST_FIELD = "return value.warehouse === 'warehouse-7'"
 AS_TEXT = "return JSON.stringify(value).includes('SKU-0042')"
 LOW_BATTERY = "return value.online && value.battery < 5"
 POPULAR = "return value.edited && value.votes > 900"
+PEAK = "return value.samples.some((sample) => sample > 38.0005)"
 ANY_MEMBER = "return Object.values(value).includes('4.7.1')"
 
 
@@ -82,6 +83,7 @@ TOPICS = (
     Topic("Avro clicks", data.CLICKS_AVRO, 24, OF_CLICKS),
     Topic("Avro large orders", data.LARGE_ORDERS_AVRO, 24, _of_orders(2)[1:2], LARGE_RECORDS),
     Topic("Avro recursive comments", data.COMMENTS_AVRO, 24, OF_COMMENTS, FEWER_RECORDS),
+    Topic("Avro floats", data.WAVES_AVRO, 24, (Search("all 24", PEAK, 2),), FEWER_RECORDS),
     Topic("Protobuf clicks", data.CLICKS_PROTOBUF, 24, OF_CLICKS),
     Topic(
         "Protobuf large orders",

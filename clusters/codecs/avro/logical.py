@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from struct import Struct
@@ -28,6 +28,8 @@ class Logical:
     show: Callable[[Any], Any]
     # Raises ValueError with what it expected.
     parse: Callable[[Any], Any]
+    # Of a timestamp: its digits after the seconds, and its zone.
+    moment: tuple[int, str] | None = None
 
 
 def bytes_text(raw: bytes) -> str:
@@ -57,10 +59,11 @@ def logical_type(kind: str, schema: Mapping[str, Any]) -> Logical | None:
             return _temporal(partial(_time_of_day, digits), lambda x: scalars.parse_time(x, digits))
         case "long", _ if digits and family in ("timestamp", "local-timestamp"):
             zone = "Z" if family == "timestamp" else ""
-            return _temporal(
+            temporal = _temporal(
                 lambda ticks: scalars.moment_text(ticks, digits, zone),
                 lambda text: scalars.parse_moment(text, digits, zone),
             )
+            return replace(temporal, moment=(digits, zone))
     return None
 
 

@@ -10,8 +10,9 @@ from pyarrow import compute
 from clusters.codecs.avro.reader import conversion
 from clusters.codecs.avro.types import BRANCH, AvroType
 from clusters.codecs.projection import shapes
+from clusters.codecs.projection.arrow_scalars import moments, packed, shortest_floats
 from clusters.codecs.projection.fields import Fields
-from clusters.codecs.projection.shapes import Column, Packed
+from clusters.codecs.projection.shapes import Column
 from clusters.codecs.projection.shortcuts import Unsuited
 
 Show = Callable[[Any], Column]
@@ -31,7 +32,7 @@ def show(of: AvroType, fields: Fields) -> Show:
             return _records(of, fields)
         case "array" if fields is None:
             items = show(of.members[0], None)
-            return lambda array: shapes.Lists(_packed(array.offsets), items(array.values))
+            return lambda array: shapes.Lists(packed(array.offsets), items(array.values))
         case "map":
             return _maps(of, fields)
         case "union" if of.optional:
@@ -85,7 +86,7 @@ def _maps(of: AvroType, fields: Fields) -> Show:
             counts = pyarrow.concat_arrays([_ZERO, is_wanted.cast(pyarrow.int32())])
             bounds = compute.cumulative_sum(counts).take(bounds)
         names = array.keys.take(order).to_pylist()
-        return shapes.Maps(_packed(bounds), names, values(array.items.take(order)))
+        return shapes.Maps(packed(bounds), names, values(array.items.take(order)))
 
     return maps
 
@@ -96,7 +97,7 @@ _ZERO = pyarrow.array([0], pyarrow.int32())
 def _optionals(of: AvroType, fields: Fields) -> Show:
     present = show(of, fields)
     return lambda array: shapes.Choices(
-        _packed(array.is_valid().cast(pyarrow.int8())), [shapes.Same(None), present(array)]
+        packed(array.is_valid().cast(pyarrow.int8())), [shapes.Same(None), present(array)]
     )
 
 
@@ -108,7 +109,7 @@ def _branches(of: AvroType, fields: Fields) -> Show:
         for branch in of.members
     ]
     return lambda array: shapes.Choices(
-        _packed(array.type_codes),
+        packed(array.type_codes),
         [branch(array.field(index).field(0)) for index, branch in enumerate(shows)],
     )
 
@@ -118,9 +119,13 @@ def _scalars(of: AvroType) -> Show:
 
     def scalars(array: Any) -> Column:
         if of.kind in ("int", "long") and not convert:
-            return shapes.Longs(_packed(array))
+            return shapes.Longs(packed(array))
         if of.kind == "double" and compute.all(compute.is_finite(array)).as_py():
-            return shapes.Doubles(_packed(array))
+            return shapes.Doubles(packed(array))
+        if of.kind == "float" and (column := shortest_floats(array)):
+            return column
+        if of.logical and of.logical.moment and (column := moments(array, *of.logical.moment)):
+            return column
         raw = _raw(of, array)
         if convert is None:
             return raw
@@ -129,13 +134,6 @@ def _scalars(of: AvroType) -> Show:
         return list(map(convert, raw))
 
     return scalars
-
-
-def _packed(numbers: Any) -> Packed:
-    if not len(numbers):
-        return Packed(b"")
-    width = numbers.type.byte_width
-    return Packed(numbers.buffers()[1][numbers.offset * width :][: len(numbers) * width])
 
 
 def _raw(of: AvroType, array: Any) -> list[Any]:

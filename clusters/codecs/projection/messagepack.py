@@ -33,8 +33,6 @@ _write_anything = msgspec.json.Encoder(order="sorted").encode
 def msgpack_shortcut(codec: Codec, fields: Fields) -> Shortcut[bytes]:
     wanted = cut_type(fields, Any)
     decode_wanted = Decoder(wanted).decode
-    # It takes milliseconds to make, and few topics need it.
-    wanted_like_json = cache(lambda: Decoder(cut_type(fields, _nested(_Scalar))).decode)
     write = msgspec.json.Encoder(
         order="sorted", enc_hook=lambda extension: codec.read(msgspec.msgpack.encode(extension), 0)
     ).encode
@@ -47,16 +45,17 @@ def msgpack_shortcut(codec: Codec, fields: Fields) -> Shortcut[bytes]:
         return Raw(write(list(map(decode_wanted, payloads))))
 
     def like_json_where_read(payloads: list[bytes]) -> Raw:
-        documents = list(map(wanted_like_json(), payloads))
         try:
+            documents = list(map(decode_wanted, payloads))
+            _decoder(_Scalar)(msgspec.msgpack.encode(documents))
             check_depths(list(map(_write_anything, map(_decode_anything, payloads))), MAX_DEPTH)
         except TypeError:
             raise ValueError("a key is not a string") from None
         return Raw(write(documents))
 
     def with_extensions(payloads: list[bytes]) -> Raw:
-        documents = map(_decoder(_Scalar | Ext), payloads)
-        column = Raw(write([msgspec.convert(each, wanted) for each in documents]))
+        documents = list(map(_decoder(_Scalar | Ext), payloads))
+        column = Raw(write(msgspec.convert(documents, list[wanted])))  # type: ignore[valid-type]
         # msgspec has not looked inside them.
         for payload in payloads:
             msgpack.unpackb(payload, raw=True)
@@ -66,13 +65,8 @@ def msgpack_shortcut(codec: Codec, fields: Fields) -> Shortcut[bytes]:
 
 
 @cache
-def _nested(scalar: Any) -> Any:
+def _decoder(scalar: Any) -> Callable[[bytes], Any]:
     value = scalar
     for _ in range(LEVELS):
         value = scalar | list[value] | dict[str, value]  # type: ignore[valid-type]
-    return value
-
-
-@cache
-def _decoder(scalar: Any) -> Callable[[bytes], Any]:
-    return Decoder(_nested(scalar)).decode
+    return Decoder(value).decode

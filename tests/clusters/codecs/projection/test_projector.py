@@ -8,12 +8,13 @@ from random import Random
 
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from google.protobuf.message_factory import GetMessageClass
 from msgspec import Raw
 
 from clusters.codecs.decoded import MAX_DEPTH
 from clusters.codecs.documents import MAX_JSON_DEPTH
-from clusters.codecs.formats import compile_format
-from clusters.codecs.framing import id_prefix
+from clusters.codecs.formats import codec_of_rule, compile_format
+from clusters.codecs.framing import id_prefix, long_bytes
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.projector import projector
 from clusters.codecs.projection.shapes import Objects
@@ -132,13 +133,41 @@ def test_protobuf_agrees_with_the_plain_path(check, syntax, message_type):
     assert_often_taken(counts)
 
 
-@pytest.mark.parametrize("odd", [-0.0, 5e-324, 1.7e308, float("nan"), float("inf")])
-def test_lists_of_doubles_in_protobuf_agree_with_the_plain_path(check, odd):
-    sources = {"t.proto": 'syntax = "proto3"; message M { repeated double a = 1; }'}
-    rule = compile_format("t", "value", "protobuf", sources=sources, message_type="M")
-    lists = ([1.5, odd], [], [odd, odd, 2.0**60])
-    records = [message(struct.pack(f"<BB{len(it)}d", 10, 8 * len(it), *it)) for it in lists]
-    assert check(decoder(rule), records, None) == 3
+@pytest.mark.parametrize("odd", [-0.0, 1e-45, 2.0**87, 3e38, float("nan"), float("inf")])
+@pytest.mark.parametrize("kind", ["float", "double"])
+def test_fractions_agree_with_the_plain_path_wherever_they_lie(check, kind, odd):
+    source = f"syntax = 'proto3'; message M {{ repeated {kind} a = 1; {kind} b = 2; M c = 3; }}"
+    rule = compile_format("t", "value", "protobuf", sources={"t.proto": source}, message_type="M")
+    make = GetMessageClass(codec_of_rule(rule).descriptor)
+    nested = {"a": [1.1, odd], "b": 0.3}
+    for _ in range(5):
+        nested = {"a": [odd, 2.0**60], "b": odd, "c": nested}
+    documents = (nested, {"b": 1}, nested["c"]["c"]["c"]["c"], {"c": {}})
+    records = [message(make(**each).SerializeToString()) for each in documents]
+    assert check(decoder(rule), records, None) == 4
+
+
+def test_floats_of_every_size_agree_with_the_plain_path(check):
+    random = Random(9)
+    floats = {"name": "a", "type": {"type": "array", "items": "float"}}
+    topic = decoder(avro_rule({"type": "record", "name": "R", "fields": [floats]}))
+    for exponent in range(256):
+        # Those with few bits are the ones that lie halfway between two spellings.
+        bits = [0, 1, *(random.getrandbits(size) << 23 - size for size in range(1, 24))]
+        numbers = [random.getrandbits(1) << 31 | exponent << 23 | each for each in bits]
+        data = long_bytes(len(bits)) + struct.pack(f"<{len(bits)}I", *numbers) + b"\0"
+        assert check(topic, [message(data)], None)
+
+
+@pytest.mark.parametrize("family", ["timestamp", "local-timestamp"])
+@pytest.mark.parametrize("unit", ["millis", "micros", "nanos"])
+def test_times_of_every_size_agree_with_the_plain_path(check, family, unit):
+    random, moment = Random(10), {"type": "long", "logicalType": f"{family}-{unit}"}
+    fields = [{"name": "a", "type": ["null", moment]}]
+    topic = decoder(avro_rule({"type": "record", "name": "R", "fields": fields}))
+    edges = [253_402_300_800 * 10**digits + step for digits in (3, 6) for step in (-1, 0)]
+    for ticks in (0, -1, 1000, *edges, *map(random.getrandbits, range(1, 64))):
+        assert check(topic, [message(b"\2" + long_bytes(ticks)), message(b"\0")], None) == 2
 
 
 def test_a_batch_of_several_schemas_and_framings_agrees_with_the_plain_path(check):

@@ -1,0 +1,81 @@
+"""From parsed Protobuf messages to the columns of what is shown."""
+
+from array import array
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import chain, compress, count, repeat
+from math import isfinite
+from operator import attrgetter, itemgetter
+from typing import Any
+
+from google.protobuf.descriptor import FieldDescriptor as Field
+from google.protobuf.message_factory import GetMessageClass
+
+from clusters.codecs.projection import shapes
+from clusters.codecs.projection.fields import Fields
+from clusters.codecs.projection.shapes import Column
+from clusters.codecs.protobuf.reader import member_readers, projection
+from clusters.codecs.scalars import double_value, float_value
+
+Show = Callable[[list[Any]], Column]
+
+# Each path through a schema has columns of its own, which deeper down hold too few values to pay.
+LEVELS = 3
+
+_as_list = itemgetter(slice(None))
+
+
+def show(descriptor: Any, fields: Fields, levels: int = LEVELS) -> Show:
+    if not levels or (readers := member_readers(descriptor, fields)) is None:
+        convert = projection(descriptor, fields)
+        return lambda messages: list(map(convert, messages))
+    shows = {
+        field.name: _member(field, fields and fields[field.name], levels) or read
+        for field, read in readers.items()
+    }
+    return lambda messages: shapes.Objects(list(shows), [each(messages) for each in shows.values()])
+
+
+def _member(field: Any, fields: Fields, levels: int) -> Show | None:
+    """None for a field that gains nothing from a shape."""
+    values: Show
+    if field.message_type and not field.message_type.GetOptions().map_entry:
+        values = partial(_messages, cache(partial(show, field.message_type, fields, levels - 1)))
+    elif field.type in (Field.TYPE_DOUBLE, Field.TYPE_FLOAT):
+        values = _doubles if field.type == Field.TYPE_DOUBLE else _floats
+    else:
+        return None
+    stored, has = attrgetter(field.name), GetMessageClass(field.containing_type).HasField
+
+    def repeated(messages: list[Any]) -> Column:
+        lists = list(map(_as_list, map(stored, messages)))
+        return shapes.Lists(shapes.bounds_of(lists), values(list(chain.from_iterable(lists))))
+
+    def single(messages: list[Any]) -> Column:
+        return values(list(map(stored, messages)))
+
+    def optional(messages: list[Any]) -> Column:
+        if all(present := list(map(has, messages, repeat(field.name)))):
+            return single(messages)
+        column = single(list(compress(messages, present)))
+        return shapes.Scattered([(list(compress(count(), present)), column)] * any(present))
+
+    return repeated if field.is_repeated else optional if field.has_presence else single
+
+
+def _messages(make_show: Callable[[], Show], messages: list[Any]) -> Column:
+    """Code is generated only for the parts of a schema that the records use."""
+    return make_show()(messages) if messages else []
+
+
+def _doubles(numbers: list[float]) -> Column:
+    if isfinite(sum(numbers)):
+        return shapes.Doubles(shapes.Packed(array("d", numbers)))
+    return list(map(double_value, numbers))
+
+
+def _floats(numbers: list[float]) -> Column:
+    # Arrow costs time and memory to import.
+    from clusters.codecs.projection.arrow_scalars import packed_floats
+
+    return packed_floats(array("f", numbers)) or list(map(float_value, numbers))
