@@ -18,6 +18,8 @@ from tools.scans.engine.window import Window
 FIRST_ROUND = 1000
 LARGEST_ROUND = 4_000_000
 GROWTH = 3
+# Of a guess at how far to read. Falling short costs a round.
+MARGIN = 1.25
 NOTHING = Offsets()
 
 
@@ -87,6 +89,7 @@ def search(
         if overdue := Offsets.of(spans) - latest.settled:
             return _outcome(window, goal, found, Stop.TIMEOUT, overdue=overdue)
         sweep.learn(latest)
+        sweep.ease_off(latest, found)
 
 
 def _outcome(
@@ -166,6 +169,13 @@ class _Sweep:
                 latest.scanned.get(partition, 0),
                 crowded=partition in latest.crowded,
             )
+
+    def ease_off(self, latest: Findings, found: Findings) -> None:
+        """While matches keep coming, read only as far as the rest are likely to be."""
+        missing = self._goal.keep - len(found.kept)
+        if self._goal.stop_when_full and missing > 0 and latest.match_count:
+            likely = MARGIN * (missing + 1) * latest.scanned_count / latest.match_count
+            self._size = min(self._size, max(FIRST_ROUND, int(likely)))
 
     def _progress(self, partition: int) -> tuple[int, ...]:
         """The rank of the last record read, which ranks before all others while there is none."""

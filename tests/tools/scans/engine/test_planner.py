@@ -186,3 +186,14 @@ def test_a_huge_gap_is_crossed_in_few_rounds_without_passing_the_scan_limit(newe
 
     assert (outcome.stop, outcome.findings.scanned_count) == (Stop.MAX_SCANNED, 40)
     assert reader.rounds < 100
+
+
+def test_evenly_spread_matches_are_not_read_far_past():
+    records = [Stamp(offset, 0, offset) for offset in range(500)]
+    topic = Topic(records, set(records[::3]), Offsets.of([Span(0, 0, 500)]))
+    goal = Goal(newest_first=False, keep=10, stop_when_full=True)
+
+    outcome = search(Window(topic.logs), goal, 500, Reader(topic, goal, range(500), 0))
+
+    assert len(outcome.findings.kept) == 10
+    assert outcome.findings.scanned_count < 40
