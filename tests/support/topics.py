@@ -31,9 +31,9 @@ class Topics:
         assert producer.flush(60) == 0
         assert not any(errors), errors
 
-    def read(self, topic, partition=0):
-        """Every record of a partition, uncommitted ones included."""
-        settings = {"enable.partition.eof": True, "isolation.level": "read_uncommitted"}
+    def read(self, topic, partition=0, isolation="read_uncommitted"):
+        """Every record of a partition."""
+        settings = {"enable.partition.eof": True, "isolation.level": isolation}
         quick = {"fetch.wait.max.ms": 10, "enable.auto.commit": False, "group.id": "unused"}
         consumer = Consumer(self.settings | settings | quick)
         # Otherwise the client looks for the partition's leader on a half-second timer.

@@ -3,6 +3,7 @@
 from random import Random
 
 import pytest
+from confluent_kafka import Producer
 from kafka.protocol.admin import AlterClientQuotasRequest
 from kafka.protocol.consumer import FetchRequest
 
@@ -15,7 +16,7 @@ from kafkamcp.sandbox import Sandbox
 from tests.support.agent import CallFailed, ItemFailed
 from tests.support.batches import old_batch
 from tests.support.log_shapes import Transactions
-from tests.support.rows import add_cluster
+from tests.support.rows import add_cluster, unique
 from tests.support.topics import Topics
 from tests.support.waiting import wait_until
 
@@ -145,6 +146,35 @@ def test_interleaved_transactions_have_the_fates_that_their_producers_gave_them(
     for match in search():
         alone = agent.one("get_message", topic=topic, partition=0, offset=match["offset"])
         assert alone["message"].get("transaction") == fates[match["value"]]
+
+
+def test_a_compacted_log_of_transactions_reads_as_it_does_to_a_consumer(agent, topics):
+    config = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
+    topic, random = topics.create(config=config), Random(2)
+    codecs = ({"compression.type": codec} for codec in ("none", "snappy", "zstd"))
+    producers = [
+        Producer(topics.settings | it | {"transactional.id": unique("t")}) for it in codecs
+    ]
+    for producer in producers:
+        producer.init_transactions(60)
+        producer.begin_transaction()
+    for step in range(60):
+        producer = random.choice(producers)
+        for _ in range(20):
+            producer.produce(topic, f"step {step}", key=str(random.randrange(300)))
+        producer.flush(60)
+        if random.random() < 0.5:
+            random.choice((producer.commit_transaction, producer.abort_transaction))(60)
+            producer.begin_transaction()
+
+    def agrees(isolation):
+        # The cleaner may be at work between the two reads.
+        found = agent.call("search_messages", topic=topic, isolation=isolation, max_matches=9999)
+        ours = sorted((match["offset"], match["value"]) for match in found["matches"])
+        theirs = [(it.offset(), it.value().decode()) for it in topics.read(topic, 0, isolation)]
+        return 0 < len(theirs) < 1200 and ours == theirs
+
+    wait_until(lambda: agrees("read_uncommitted") and agrees("read_committed"))
 
 
 @pytest.mark.parametrize("fault", ["freeze_broker", "stop_broker"])
