@@ -161,7 +161,9 @@ def test_a_compacted_log_of_transactions_reads_as_it_does_to_a_consumer(agent, t
     for step in range(60):
         producer = random.choice(producers)
         for _ in range(20):
-            producer.produce(topic, f"step {step}", key=str(random.randrange(300)))
+            # The records' own times close the segments, however fast they are written.
+            key, stamp = str(random.randrange(300)), 1000 + 30 * step
+            producer.produce(topic, f"step {step}", key, timestamp=stamp)
         producer.flush(60)
         if random.random() < 0.5:
             random.choice((producer.commit_transaction, producer.abort_transaction))(60)
@@ -172,8 +174,9 @@ def test_a_compacted_log_of_transactions_reads_as_it_does_to_a_consumer(agent, t
         found = agent.call("search_messages", topic=topic, isolation=isolation, max_matches=9999)
         ours = sorted((match["offset"], match["value"]) for match in found["matches"])
         theirs = [(it.offset(), it.value().decode()) for it in topics.read(topic, 0, isolation)]
-        return 0 < len(theirs) < 1200 and ours == theirs
+        return theirs and ours == theirs
 
+    wait_until(lambda: len(topics.read(topic)) < 1200)
     wait_until(lambda: agrees("read_uncommitted") and agrees("read_committed"))
 
 

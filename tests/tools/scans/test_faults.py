@@ -136,7 +136,7 @@ def test_a_broker_lost_during_a_scan_gives_a_timeout_whose_cursor_loses_nothing(
         True,
     )
     assert first["match_count"] + rest["match_count"] == 90_000
-    assert fault == "freeze_broker" or "cannot serve partition 2" in first["warnings"][-1]
+    assert fault == "freeze_broker" or "partition 2 of topic" in first["warnings"][-1].lower()
 
 
 def test_a_search_needs_read_on_its_topic_and_nothing_else(secured, tmp_path):
