@@ -33,7 +33,8 @@ def _filled(bench: Bench, topic: Topic) -> Iterator[str]:
     with bench.topic(topic.partitions) as name:
         if topic.dataset.format == "msgpack":
             bench.cluster.topic_formats.create(topic=name, format="msgpack")
-        data.fill(bench, name, topic.dataset, bench.scaled(topic.records), topic.compression)
+        records = bench.scaled(topic.records)
+        data.fill(bench, name, topic.dataset, records, topic.compression, topic.batch)
         # A server that has been in use has its scan processes running and the schema cached.
         _count(bench.agent, name, topic.searches[0].script)
         yield name

@@ -29,6 +29,8 @@ class Topic:
     searches: tuple[Search, ...]
     records: int = RECORDS
     compression: str = "none"
+    # The most records in one batch.
+    batch: int = 10_000
 
 
 FAILED_ORDER = "return value.status === 'FAILED' && value.customer.country === 'DE'"
@@ -72,6 +74,8 @@ TOPICS = (
     MAIN,
     Topic("JSON orders, 1 partition", data.ORDERS_JSON, 1, TWO_FIELDS),
     Topic("JSON orders, zstd", data.ORDERS_JSON, 24, TWO_FIELDS, compression="zstd"),
+    Topic("JSON orders, 1 a batch", data.ORDERS_JSON, 24, TWO_FIELDS, RECORDS // 5, batch=1),
+    Topic("JSON orders, lz4, 4 a batch", data.ORDERS_JSON, 24, TWO_FIELDS, FEWER_RECORDS, "lz4", 4),
     Topic("JSON readings", data.READINGS_JSON, 24, _of_readings(3)),
     Topic("JSON clicks", data.CLICKS_JSON, 24, (Search("two fields", SLOW_PURCHASE, 3),)),
     Topic("JSON large orders", data.LARGE_ORDERS_JSON, 24, _of_orders(3)[1:], LARGE_RECORDS),

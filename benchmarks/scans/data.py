@@ -189,7 +189,14 @@ def distinct_records(bench: Bench, dataset: Dataset) -> list[tuple[bytes, bytes,
     return records
 
 
-def fill(bench: Bench, topic: str, dataset: Dataset, count: int, compression: str = "none") -> None:
+def fill(
+    bench: Bench,
+    topic: str,
+    dataset: Dataset,
+    count: int,
+    compression: str = "none",
+    batch: int = 10_000,
+) -> None:
     """Spreads `count` records evenly over the partitions, one for each millisecond."""
     partitions = len(bench.topics.admin.list_topics(topic).topics[topic].partitions)
     failures: list[Any] = []
@@ -200,6 +207,7 @@ def fill(bench: Bench, topic: str, dataset: Dataset, count: int, compression: st
             "compression.type": compression,
             "linger.ms": 100,
             "batch.size": 128_000,
+            "batch.num.messages": batch,
             "queue.buffering.max.kbytes": 256_000,
             "delivery.report.only.error": True,
             "on_delivery": lambda error, _: failures.append(error),

@@ -60,11 +60,11 @@ def are_intact(batches: list[Any], frames: list[memoryview]) -> bool:
 
 def open_batch(batch: Any, frame: memoryview, *, lenient: bool) -> tuple[Iterable[Stored], int]:
     """Its records, and its size once expanded."""
-    which = f"that ends at offset {batch.next_offset - 1}"
-    if not (batch.is_intact() if isinstance(batch, _OldBatch) else are_intact([batch], [frame])):
-        raise Unreadable(f"{which} fails its CRC check")
+    is_old = isinstance(batch, _OldBatch)
+    if not (batch.is_intact() if is_old else google_crc32c.value(frame[_CHECKED:]) == batch.crc):
+        raise _fault(batch, "fails its CRC check")
     try:
-        if isinstance(batch, _OldBatch):
+        if is_old:
             return batch.open()
         if codec := batch.attributes & _CODEC:
             frame = memoryview(expand(codec, frame[_RECORDS:], frame[:_RECORDS]))
@@ -72,8 +72,12 @@ def open_batch(batch: Any, frame: memoryview, *, lenient: bool) -> tuple[Iterabl
             batch = DefaultRecordBatch(frame)
     except Unexpandable:
         limit = f"the limit of {MAX_BATCH_BYTES >> 20} MiB"
-        raise Unreadable(f"{which} cannot be decompressed within {limit}") from None
+        raise _fault(batch, f"cannot be decompressed within {limit}") from None
     return _read_leniently(batch, frame) if lenient else batch, len(frame)
+
+
+def _fault(batch: Any, fault: str) -> Unreadable:
+    return Unreadable(f"that ends at offset {batch.next_offset - 1} {fault}")
 
 
 def _read_leniently(batch: Any, frame: memoryview) -> Iterator[Stored]:
