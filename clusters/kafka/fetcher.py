@@ -9,6 +9,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache
+from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound
@@ -28,7 +29,8 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.02, 0.5
 REMEMBERED_TOPICS = 1024
 # The first version with zstd, and the last that only a leader answers. A follower may trail.
 _VERSION = 10
-_OUT_OF_RANGE = 1
+# What a broker says once it has given a partition away, or has lost the disk that held it.
+_HAS_NO_REPLICA = (KafkaError.REPLICA_NOT_AVAILABLE, KafkaError.KAFKA_STORAGE_ERROR)
 
 
 class Want(NamedTuple):
@@ -199,7 +201,7 @@ class Fetcher:
     def _answer(self, row: Any, lane: _Lane) -> Fetched | ClusterError:
         if error := refusal(self._connection, row, self._need(row.partition_index)):
             # Only fresh metadata tells a topic that is gone from one that this broker lacks.
-            moved = isinstance(error, Moving | NotFound)
+            moved = isinstance(error, Moving | NotFound) or row.error_code in _HAS_NO_REPLICA
             return self._moving(lane, row.partition_index, "does not serve it") if moved else error
         aborted = [
             Aborted(it.first_offset, it.producer_id) for it in row.aborted_transactions or ()
@@ -232,7 +234,7 @@ class Fetcher:
 def _is_outside(want: Want, row: Any) -> bool:
     """It may only seem so. A new leader serves fetches before it knows its end, but no offsets."""
     at_the_end = not row.error_code and want.offset >= row.high_watermark
-    return bool(at_the_end or row.error_code == _OUT_OF_RANGE)
+    return bool(at_the_end or row.error_code == KafkaError.OFFSET_OUT_OF_RANGE)
 
 
 _layouts_lock = threading.Lock()

@@ -60,12 +60,12 @@ def are_intact(batches: list[Any], frames: list[memoryview]) -> bool:
 
 def open_batch(batch: Any, frame: memoryview, *, lenient: bool) -> tuple[Iterable[Stored], int]:
     """Its records, and its size once expanded."""
-    is_old = isinstance(batch, _OldBatch)
-    if not (batch.is_intact() if is_old else google_crc32c.value(frame[_CHECKED:]) == batch.crc):
+    old = batch if isinstance(batch, _OldBatch) else None
+    if not (old.is_intact() if old else google_crc32c.value(frame[_CHECKED:]) == batch.crc):
         raise _fault(batch, "fails its CRC check")
     try:
-        if is_old:
-            return batch.open()
+        if old:
+            return old.open()
         if codec := batch.attributes & _CODEC:
             frame = memoryview(expand(codec, frame[_RECORDS:], frame[:_RECORDS]))
             frame[_ATTRIBUTES] ^= codec

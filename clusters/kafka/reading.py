@@ -3,7 +3,7 @@
 Spans are `range`s of offsets. Except in `read_range`, they must end by the high watermark.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from time import monotonic
 
 from clusters.connection import Connection
@@ -19,6 +19,12 @@ MAX_RECORD_BYTES = 64 * 2**20
 _PARSED_AT_ONCE = 200
 
 Found = dict[int, list[Record] | ClusterError]
+# Whether a partition's records so far will do, although they are fewer than were asked for.
+Enough = Callable[[int, list[Record]], bool]
+
+
+def _never(_partition: int, _records: list[Record]) -> bool:
+    return False
 
 
 def read_range(
@@ -36,11 +42,11 @@ def first_records(
     count: int | Mapping[int, int],
     *,
     committed: bool = False,
+    enough: Enough = _never,
 ) -> Found:
-    """Up to `count` records from the start of each span. A silent broker fails only its own."""
-    return _Read(
-        connection, topic, spans, per_partition(spans, count), committed=committed
-    ).finish()
+    """Up to `count` records from the start of each span. Each partition fails alone."""
+    counts = per_partition(spans, count)
+    return _Read(connection, topic, spans, counts, enough, committed=committed).finish()
 
 
 class _Read:
@@ -50,17 +56,18 @@ class _Read:
         topic: str,
         spans: Mapping[int, range],
         counts: Mapping[int, int],
+        enough: Enough = _never,
         **options: bool,
     ) -> None:
         # It loads two libraries that take longer to import than the server may take to start.
         from clusters.kafka.scanning import RangeReader
 
         self._cluster, self._topic, self._counts = connection.name, topic, counts
+        self._enough = enough
         spans = {number: span if counts[number] else range(0) for number, span in spans.items()}
         expected = max(counts.values(), default=0)
         self.reader = RangeReader(connection, topic, spans, expected=expected, **options)
         self._kept: dict[int, list[Record]] = {number: [] for number in spans}
-        self._failed: dict[int, ClusterError] = {}
         self._size = 0
 
     def finish(self) -> Found:
@@ -70,9 +77,9 @@ class _Read:
                 self._keep(run)
             for number, delay in reader.delays.items():
                 if not isinstance(delay, Moving):
-                    self._fail(number, delay)
+                    reader.fail(number, delay)
         late = {number: self._late(number) for number in reader.unfinished}
-        return {**self._kept, **late, **self._failed}
+        return {**self._kept, **late, **reader.failures}
 
     def _keep(self, run: Run) -> None:
         kept, count = self._kept[run.partition], self._counts[run.partition]
@@ -80,18 +87,14 @@ class _Read:
             kept.append(record)
             self._size += (size := record.size)
             if size > MAX_RECORD_BYTES:
-                self._fail(run.partition, self._too_large(record))
+                self.reader.fail(run.partition, self._too_large(record))
                 return
             if self._size > MAX_BYTES:
                 raise ClusterError(
                     f"Those records take more than {MAX_BYTES >> 20} MiB. Ask for fewer."
                 )
-        if len(kept) == count:
+        if len(kept) == count or self._enough(run.partition, kept):
             self.reader.abandon(run.partition)
-
-    def _fail(self, partition: int, error: ClusterError) -> None:
-        self._failed.setdefault(partition, error)
-        self.reader.abandon(partition)
 
     def _too_large(self, record: Record) -> ClusterError:
         return ClusterError(

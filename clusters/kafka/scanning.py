@@ -46,6 +46,8 @@ class RangeReader:
         # What each partition held when it last answered, or why it has not answered since.
         self.held: dict[int, OffsetRange] = {}
         self.delays: dict[int, Unreachable] = {}
+        # Why some partitions were given up. The others are read all the same.
+        self.failures: dict[int, ClusterError] = {}
         for partition in self._stops:
             self._want(partition, self.positions[partition])
 
@@ -73,12 +75,17 @@ class RangeReader:
         self._stops.pop(partition, None)
         self._wants.pop(partition, None)
 
+    def fail(self, partition: int, error: ClusterError) -> None:
+        self.failures.setdefault(partition, error)
+        self.abandon(partition)
+
     def _next_run(self) -> Run | None:
         partition, end, runs = self._fetched[0]
         try:
             run = next(runs, None) if partition in self._stops else None
         except Unreadable as error:
-            raise self._unreadable(partition, error) from None
+            self.fail(partition, self._unreadable(partition, error))
+            run = None
         if run is None:
             self._fetched.popleft()
         if partition in self._stops:
@@ -96,7 +103,7 @@ class RangeReader:
             if isinstance(answer, Unreachable):
                 self.delays[partition] = answer
             elif isinstance(answer, ClusterError):
-                raise answer
+                self.fail(partition, answer)
             else:
                 self.delays.pop(partition, None)
                 self.held[partition] = answer.held
@@ -114,7 +121,8 @@ class RangeReader:
         try:
             batches = Batches(partition, fetched.data, span, stable, fetched.aborted)
         except Unreadable as error:
-            raise self._unreadable(partition, error) from None
+            self.fail(partition, self._unreadable(partition, error))
+            return
         if batches.batch_bytes:
             self._fetcher.layout.learn(batches.batch_bytes, batches.offset_bytes)
         if batches.end > offset:
@@ -126,11 +134,8 @@ class RangeReader:
     def _outside(self, partition: int, offset: int, held: OffsetRange) -> None:
         if self._or_to_the_end and offset >= held.end:
             self.abandon(partition)
-        elif offset > held.end:
-            raise ClusterError(
-                f"Partition {partition} of topic {self._topic!r} now ends at offset {held.end}, "
-                f"before offset {offset}: its log was truncated, or the topic was made anew."
-            )
+        elif offset >= held.end:
+            self.fail(partition, self._truncated(partition, held))
         elif gone := range(offset, min(held.start, self._stops[partition])):
             self.removed[partition].append(gone)
             self._fetched.append((partition, gone.stop, iter(())))
@@ -140,6 +145,12 @@ class RangeReader:
         self._wants.pop(partition, None)
         if (left := self._stops[partition] - offset) > 0:
             self._wants[partition] = Want(offset, min(left, self._expected or left), committed)
+
+    def _truncated(self, partition: int, held: OffsetRange) -> ClusterError:
+        return ClusterError(
+            f"Partition {partition} of topic {self._topic!r} now ends at offset {held.end}, before "
+            f"offset {self._stops[partition]}: its log was truncated, or the topic was made anew."
+        )
 
     def _unreadable(self, partition: int, error: Unreadable) -> ClusterError:
         return ClusterError(

@@ -8,8 +8,8 @@ from clusters.errors import ClusterError
 from clusters.kafka.reading import Found, first_records, per_partition
 from clusters.kafka.records import Record
 
-# Reading past this many records costs about as much as starting a new fetch.
-_NEARBY = 2000
+# Reading past this many records, or bytes, costs about as much as starting a new fetch.
+_NEARBY, _NEARBY_BYTES = 2000, 2**20
 
 
 @dataclass
@@ -33,8 +33,12 @@ class _Tail:
     def limit(self) -> int:
         return self.wanted + _NEARBY
 
+    def has_too_many(self, found: list[Record]) -> bool:
+        surplus = sum(record.size for record in found[self.wanted :])
+        return len(found) == self.limit or surplus > _NEARBY_BYTES
+
     def take(self, found: list[Record]) -> None:
-        if len(found) == self.limit:
+        if self.has_too_many(found) and found[-1].offset < self.window[-1]:
             self.unread = range(found[-self.wanted].offset, self.unread.stop)
             self.crowded = True
             return
@@ -54,10 +58,16 @@ def last_records(
         n: _Tail(spans[n], wanted, wanted + 1) for n, wanted in per_partition(spans, count).items()
     }
     results: Found = {number: tail.records for number, tail in tails.items()}
+
+    def enough(number: int, found: list[Record]) -> bool:
+        return tails[number].has_too_many(found)
+
     while tails := {n: tail for n, tail in tails.items() if tail.wanted and tail.unread}:
         windows = {number: tail.window for number, tail in tails.items()}
         limits = {number: tail.limit for number, tail in tails.items()}
-        for number, found in first_records(connection, topic, windows, limits).items():
+        for number, found in first_records(
+            connection, topic, windows, limits, enough=enough
+        ).items():
             if isinstance(found, ClusterError):
                 results[number] = found
                 del tails[number]

@@ -42,6 +42,12 @@ def segment(sandbox, topic):
     return path
 
 
+def damage(sandbox, topic, where):
+    with segment(sandbox, topic).open("r+b") as log:
+        log.seek(log.read().index(where))
+        log.write(b"9")
+
+
 def value_at(agent, topic, offset):
     return agent.one("get_message", topic=topic, partition=0, offset=offset)["message"]["value"]
 
@@ -63,9 +69,7 @@ def test_a_batch_that_is_damaged_on_disk_is_named_and_never_shown(own, own_topic
     topic = own_topics.create()
     for value in ("before", "paid 100", "after"):
         own_topics.produce(topic, [value])
-    with segment(own, topic).open("r+b") as log:
-        log.seek(log.read().index(b"100"))
-        log.write(b"9")
+    damage(own, topic, b"100")
 
     cause = f"partition 0 of topic '{topic}', the batch of records that ends at offset 1 fails"
     with pytest.raises(ItemFailed, match=cause):
@@ -74,6 +78,17 @@ def test_a_batch_that_is_damaged_on_disk_is_named_and_never_shown(own, own_topic
         count(reader, topic)
     assert [value_at(reader, topic, offset) for offset in (0, 2)] == ["before", "after"]
     assert count(reader, topic, from_offset=2) == 1
+
+
+def test_a_damaged_partition_costs_a_sample_only_its_own_records(own, own_topics, reader):
+    topic = own_topics.create(2)
+    own_topics.produce(topic, [{"value": "paid 100", "partition": n} for n in (0, 1)])
+    damage(own, topic, b"100")
+
+    sample = reader.one("sample_messages", topic=topic)
+
+    assert [message["partition"] for message in sample["messages"]] == [1]
+    assert "Not sampled: partition 0" in sample["warnings"][0]
 
 
 def test_a_quota_slows_a_search_and_loses_nothing(own, own_topics, reader):

@@ -6,7 +6,7 @@ from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka import reading, tails
 from clusters.kafka.offsets import OffsetRange
-from tests.support.log_shapes import Transactions
+from tests.support.log_shapes import Transactions, compacted
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +62,24 @@ def test_a_read_that_would_take_too_much_memory_is_refused(connection, transacti
     monkeypatch.setattr(reading, "MAX_BYTES", 2)
     with pytest.raises(ClusterError, match="Ask for fewer"):
         reading.read_range(connection, transactional, 0, range(8))
+
+
+def test_a_range_that_the_log_no_longer_reaches_says_so(connection, transactional):
+    found = reading.first_records(connection, transactional, {0: range(99)}, 99)
+    assert "now ends at offset 8, before offset 99" in str(found[0])
+
+
+def test_a_tail_behind_a_gap_does_not_take_all_the_large_records_before_it(
+    connection, topics, monkeypatch
+):
+    large = [str(number).ljust(200_000) for number in range(60)]
+    topic = compacted(topics, [*large, *["again"] * 3000, "last"])
+    monkeypatch.setattr(reading, "MAX_BYTES", 10 * 2**20)
+    assert offsets(tails.last_records(connection, topic, {0: range(3061)}, 3)[0]) == [
+        59,
+        3059,
+        3060,
+    ]
 
 
 @settings(derandomize=True, deadline=None, max_examples=100, database=None)

@@ -60,6 +60,8 @@ class _Portion:
 
     def next_runs(self) -> list[Run]:
         runs = self.reader.read(BATCH, FETCH_WAIT)
+        for failure in self.reader.failures.values():
+            raise failure
         for run in runs:
             if (partition := run.partition) in self._spare:
                 self._spare[partition] -= len(run.records)
