@@ -14,7 +14,7 @@ from google.protobuf.message_factory import GetMessageClass
 from clusters.codecs.projection import shapes
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.shapes import Column
-from clusters.codecs.protobuf.reader import member_readers, projection
+from clusters.codecs.protobuf.reader import Source, constant_members
 from clusters.codecs.scalars import double_value, float_value
 
 Show = Callable[[list[Any]], Column]
@@ -25,26 +25,29 @@ LEVELS = 3
 _as_list = itemgetter(slice(None))
 
 
-def show(descriptor: Any, fields: Fields, levels: int = LEVELS) -> Show:
-    if not levels or (readers := member_readers(descriptor, fields)) is None:
-        convert = projection(descriptor, fields)
+def show(descriptor: Any, fields: Fields) -> Show:
+    return _show(Source(), descriptor, fields, LEVELS)
+
+
+def _show(source: Source, descriptor: Any, fields: Fields, levels: int) -> Show:
+    if not levels or (members := constant_members(descriptor, fields)) is None:
+        convert = source.converter(descriptor, fields)
         return lambda messages: list(map(convert, messages))
-    shows = {
-        field.name: _member(field, fields and fields[field.name], levels) or read
-        for field, read in readers.items()
-    }
+    shows = {field.name: _member(source, field, fields, levels) for field in members}
     return lambda messages: shapes.Objects(list(shows), [each(messages) for each in shows.values()])
 
 
-def _member(field: Any, fields: Fields, levels: int) -> Show | None:
-    """None for a field that gains nothing from a shape."""
+def _member(source: Source, field: Any, fields: Fields, levels: int) -> Show:
     values: Show
     if field.message_type and not field.message_type.GetOptions().map_entry:
-        values = partial(_messages, cache(partial(show, field.message_type, fields, levels - 1)))
+        inner = partial(
+            _show, source, field.message_type, fields and fields[field.name], levels - 1
+        )
+        values = partial(_messages, cache(inner))
     elif field.type in (Field.TYPE_DOUBLE, Field.TYPE_FLOAT):
         values = _doubles if field.type == Field.TYPE_DOUBLE else _floats
     else:
-        return None
+        return source.member_reader(field, fields)
     stored, has = attrgetter(field.name), GetMessageClass(field.containing_type).HasField
 
     def repeated(messages: list[Any]) -> Column:
@@ -64,7 +67,7 @@ def _member(field: Any, fields: Fields, levels: int) -> Show | None:
 
 
 def _messages(make_show: Callable[[], Show], messages: list[Any]) -> Column:
-    """Code is generated only for the parts of a schema that the records use."""
+    """Columns are made only for the paths that the records use."""
     return make_show()(messages) if messages else []
 
 

@@ -39,29 +39,21 @@ _SCALARS = {
 @lru_cache(maxsize=1024)
 def converter(descriptor: Any) -> Converter:
     """From a message to its document."""
-    return projection(descriptor, None)
+    return Source().converter(descriptor, None)
 
 
-def projection(descriptor: Any, only: Fields) -> Converter:
-    """From a message to `only` some members of its document, and of the messages in it."""
-    source = _Source()
-    return source.compile(source.function(descriptor, only))
-
-
-def member_readers(descriptor: Any, only: Fields) -> dict[Any, Converter] | None:
-    """By field, from messages to that member of each. None if their members can differ."""
+def constant_members(descriptor: Any, only: Fields) -> list[Any] | None:
+    """The fields that are in each of a type's documents, in order. None if documents can differ."""
     fields = _in_order(descriptor, only)
     is_special = descriptor.full_name in well_known.SPECIAL
     if is_special or descriptor.extension_ranges or any(map(_left_out_when_unset, fields)):
         return None
-    source = _Source()
-    members = {field: source.member(field, only) for field in fields}
-    return {
-        field: source.compile(f"lambda ms: [{it} for m in ms]") for field, it in members.items()
-    }
+    return fields
 
 
-class _Source:
+class Source:
+    """Generates each type's function once, however many converters call it."""
+
     def __init__(self) -> None:
         self._functions: dict[tuple[Any, int], str] = {}
         self._pending: list[tuple[str, Any, Fields]] = []
@@ -75,6 +67,14 @@ class _Source:
             "extensions": _extensions,
         }
 
+    def converter(self, descriptor: Any, only: Fields) -> Converter:
+        """From a message to `only` some members of its document, and of the messages in it."""
+        return self.compile(self._function(descriptor, only))
+
+    def member_reader(self, field: Any, only: Fields) -> Converter:
+        """From messages to one member of each."""
+        return self.compile(f"lambda ms: [{self._member(field, only)} for m in ms]")
+
     def compile(self, expression: str) -> Converter:
         while self._pending:
             name, descriptor, only = self._pending.pop()
@@ -82,7 +82,7 @@ class _Source:
         compiled: Converter = eval(expression, self._scope)
         return compiled
 
-    def function(self, descriptor: Any, only: Fields = None) -> str:
+    def _function(self, descriptor: Any, only: Fields = None) -> str:
         if descriptor.full_name == "google.protobuf.Any":
             return self._constant(partial(_any, well_known.LoadedTypes(descriptor.file.pool)))
         if special := well_known.CONVERTERS.get(descriptor.full_name):
@@ -114,7 +114,7 @@ class _Source:
             return f"{value}[:]" if item == "x" else f"[{item} for x in {value}[:]]"
         return self._single(field, value, only)
 
-    def member(self, field: Any, only: Fields) -> str:
+    def _member(self, field: Any, only: Fields) -> str:
         """An expression for a field of the message `m`. An ellipsis is to be left out."""
         name = field.name
         plain = name.isidentifier() and not iskeyword(name)
@@ -131,7 +131,7 @@ class _Source:
         if descriptor.full_name in well_known.WRAPPERS:
             return f"    return {self._single(descriptor.fields[0], 'm.value')}\n"
         fields = _in_order(descriptor, only)
-        members = [f"{field.name!r}: {self.member(field, only)}" for field in fields]
+        members = [f"{field.name!r}: {self._member(field, only)}" for field in fields]
         removals = "".join(
             f"    if d[{field.name!r}] is ...: del d[{field.name!r}]\n"
             for field in filter(_left_out_when_unset, fields)
@@ -141,7 +141,7 @@ class _Source:
 
     def _single(self, field: Any, value: str, only: Fields = None) -> str:
         if field.message_type:
-            return f"{self.function(field.message_type, only)}({value})"
+            return f"{self._function(field.message_type, only)}({value})"
         if field.enum_type:
             if field.enum_type.full_name == "google.protobuf.NullValue":
                 return "None"
@@ -216,7 +216,7 @@ def _extensions(message: Any, document: dict[str, Any]) -> dict[str, Any]:
 
 @lru_cache(maxsize=1024)
 def _field_converter(field: Any) -> Converter:
-    source = _Source()
+    source = Source()
     return source.compile(f"lambda value: {source.field(field, 'value')}")
 
 

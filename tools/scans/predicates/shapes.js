@@ -12,15 +12,22 @@
   let wantsBuffers = false;
   const batchBuffers = new WeakSet();
   const views = Object.getPrototypeOf(Uint8Array.prototype);
-  const { buffer, byteOffset } = Object.getOwnPropertyDescriptors(views);
+  const { buffer, byteOffset, length, subarray } = Object.getOwnPropertyDescriptors(views);
+  const isOfBatch = (view) => batchBuffers.has(buffer.get.call(view));
   for (const [name, { get }] of Object.entries({ buffer, byteOffset })) {
     Object.defineProperty(views, name, {
       get() {
-        if (batchBuffers.has(buffer.get.call(this))) throw new TypeError(`write .${name} as it is spelt`);
+        if (isOfBatch(this)) throw new TypeError(`write .${name} as it is spelt`);
         return get.call(this);
       },
     });
   }
+  // It would hand the buffer to whatever `constructor` a script has put on the view.
+  views.subarray = function (start, end) {
+    const own = ({ get }) => get.call(this);
+    const view = isOfBatch(this) ? new Uint8Array(own(buffer), own(byteOffset), own(length)) : this;
+    return subarray.value.call(view, start, end);
+  };
 
   // A literal is several times as fast as setting members by name. A schema's text enters it quoted.
   const literals = new Map();
@@ -55,10 +62,11 @@
       };
     },
     Binaries(column) {
-      const [bounds, bytes] = [unpacked(Int32Array, column.bounds), unpacked(Uint8Array, column.joined)];
-      batchBuffers.add(bytes.buffer);
+      const [bounds, joined] = [unpacked(Int32Array, column.bounds), attached.slice(...column.joined)];
+      const bytes = new Uint8Array(joined);
+      batchBuffers.add(joined);
       if (wantsBuffers) return (i) => bytes.slice(bounds[i], bounds[i + 1]);
-      return (i) => bytes.subarray(bounds[i], bounds[i + 1]);
+      return (i) => new Uint8Array(joined, bounds[i], bounds[i + 1] - bounds[i]);
     },
     Lists(column) {
       const [bounds, item] = [unpacked(Int32Array, column.bounds), reader(column.items)];

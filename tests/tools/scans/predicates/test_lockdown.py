@@ -37,6 +37,9 @@ def test_the_buffer_of_a_binary_value_holds_no_other_record(shown, judge):
     own = "[value.byteOffset, new Uint8Array(value.buffer).toHex()].join()"
     assert shown(own, *values) == ["0,ff01", "0,fe0203"]
     assert shown("value.reverse().subarray(-9).toHex()", *values) == ["01ff", "0302fe"]
+    maker = "{ [Symbol.species]: function (all) { return new Uint8Array(all) } }"
+    spy = f"Object.defineProperty(value, 'constructor', {{ value: {maker} }})"
+    assert shown(f"{spy}.subarray(1).toHex()", *values) == ["01", "0203"]
     verdict = judge("return value['buf' + 'fer']", *values)
     assert (verdict.errors, verdict.first_error) == (
         [0, 1],
