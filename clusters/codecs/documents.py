@@ -52,8 +52,12 @@ def check_depths(texts: list[bytes], limit: int = MAX_JSON_DEPTH) -> None:
 
 
 def _check_depth(data: bytes, limit: int = MAX_JSON_DEPTH) -> None:
+    if len(data) <= limit:
+        return
     # Replacing is several times as fast as counting.
-    if len(data) <= limit or len(data) - len(data.replace(b"[", b"").replace(b"{", b"")) <= limit:
+    openings = len(data) - len(data.replace(b"[", b"").replace(b"{", b""))
+    # An object that follows another goes no deeper than that one did.
+    if openings <= limit or openings - data.count(b"},{") <= limit:
         return
     unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in data else data
     marks = unescaped.translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")

@@ -342,6 +342,12 @@ def test_both_paths_draw_the_line_at_the_same_depth(check, masked, core):
             check(topic, [message(data[:-depth])], fields)
 
 
+def test_objects_side_by_side_hide_no_depth():
+    for pairs in (MAX_JSON_DEPTH // 2, MAX_JSON_DEPTH // 2 + 1):
+        data = b'[{},{"},{":' * pairs + b"1" + b"}]" * pairs
+        assert bool(decoder().value(data).error) == (2 * pairs > MAX_JSON_DEPTH)
+
+
 def test_no_masked_field_reaches_the_isolate_even_unread():
     topic = decoder(masks=[MaskRule("t", ("a.pin",))])
     batch = Batch([message(b'{"a":{"pin":1234,"b":5678}}')])
