@@ -136,7 +136,9 @@ def test_a_broker_lost_during_a_scan_gives_a_timeout_whose_cursor_loses_nothing(
         True,
     )
     assert first["match_count"] + rest["match_count"] == 90_000
-    assert fault == "freeze_broker" or "partition 2 of topic" in first["warnings"][-1].lower()
+    # Which cause it gives depends on whether the controller has fenced the broker yet.
+    causes = ("cannot serve partition 2", f"Partition 2 of topic '{topic}' is offline")
+    assert fault == "freeze_broker" or any(cause in first["warnings"][-1] for cause in causes)
 
 
 def test_a_search_needs_read_on_its_topic_and_nothing_else(secured, tmp_path):
