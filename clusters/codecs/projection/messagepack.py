@@ -37,9 +37,10 @@ def msgpack_shortcut(codec: Codec, fields: Fields) -> Shortcut[bytes]:
         order="sorted", enc_hook=lambda extension: codec.read(msgspec.msgpack.encode(extension), 0)
     ).encode
 
+    def whole_like_json(payloads: list[bytes]) -> Raw:
+        return Raw(write(list(map(_decoder(_Scalar), payloads))))
+
     def like_json(payloads: list[bytes]) -> Raw:
-        if fields is None:
-            return Raw(write(list(map(_decoder(_Scalar), payloads))))
         # Reading twice costs less than keeping a batch of whole documents.
         deque(map(_decoder(_Scalar), payloads), maxlen=0)
         return Raw(write(list(map(decode_wanted, payloads))))
@@ -61,6 +62,8 @@ def msgpack_shortcut(codec: Codec, fields: Fields) -> Shortcut[bytes]:
             msgpack.unpackb(payload, raw=True)
         return column
 
+    if fields is None:
+        return first_of(whole_like_json, with_extensions)
     return first_of(like_json, like_json_where_read, with_extensions)
 
 

@@ -60,8 +60,10 @@ def _member(source: Source, field: Any, fields: Fields, levels: int) -> Show:
     def optional(messages: list[Any]) -> Column:
         if all(present := list(map(has, messages, repeat(field.name)))):
             return single(messages)
+        if not any(present):
+            return shapes.Same(None)
         column = single(list(compress(messages, present)))
-        return shapes.Scattered([(list(compress(count(), present)), column)] * any(present))
+        return shapes.Scattered([(list(compress(count(), present)), column)])
 
     return repeated if field.is_repeated else optional if field.has_presence else single
 
