@@ -24,6 +24,37 @@ class WriteResult(Output):
     warnings: list[str] = []
     note: str = ""
 
+    def audit_subjects(self) -> list[tuple[str, str]]:
+        """The ("topic" or "group", name) pairs that it also changes, for the audit filters."""
+        return []
+
+
+class ApprovalRef(Output):
+    id: str
+    url: str
+    state: str
+    expires_at: datetime
+
+
+class EarlierWrite(Output):
+    """The first time that the caller sent the same record."""
+
+    sent_at: datetime
+    partition: int | None = None
+    offset: int | None = None
+    approval: ApprovalRef | None = None
+
+
+class RecordResult(WriteResult):
+    """Of a write that appends a record, which sending it twice would append twice."""
+
+    repeat_of: EarlierWrite | None = None
+
+
+class RecordInput(Input):
+    again: bool = False
+    """Write it though you sent the same record in the last hour."""
+
 
 Result = TypeVar("Result", bound=WriteResult)
 
@@ -40,20 +71,24 @@ class Preview(Generic[Result]):
     blocker: str = ""
     # How much would be lost, by name. An approval is void once any of these has grown.
     stakes: Mapping[str, int] = field(default_factory=dict)
+    # How much more of each time alone will soon add. The summary says so, and approval covers it.
+    upcoming: Mapping[str, int] = field(default_factory=dict)
+    # The facts that the summary rests on, by name. An approval is void once any of these differs.
+    conditions: Mapping[str, str] = field(default_factory=dict)
+    # Equal for two items that would append the same record. See `RecordResult`.
+    fingerprint: bytes = b""
     # What a moving target, such as "latest", stands for now. An approval is held to these.
     pins: Mapping[str, int] = field(default_factory=dict)
+
+
+def topic_identity(topic: Topic) -> dict[str, str]:
+    """A condition that voids an approval if the topic has since been deleted and made anew."""
+    return {f"id of topic {topic.name}": str(topic.id)}
 
 
 def same_topic(topic: Topic) -> dict[str, int]:
     """A stake that voids an approval if the topic has since been deleted and made anew."""
     return {f"topics with id {topic.id}": 1}
-
-
-class ApprovalRef(Output):
-    id: str
-    url: str
-    state: str
-    expires_at: datetime
 
 
 class WriteEnvelope(Envelope[Out], Generic[Out]):

@@ -123,7 +123,7 @@ def _apply(approval: Approval, arguments: dict[str, Any], trail: Trail) -> Envel
             for cluster, brokers in brokers_of(tool, context, items[index]).items():
                 if brokers != seen["brokers"].get(cluster):
                     raise PolicyError(f"The brokers of {cluster} have been changed since.")
-            _check_stakes(fresh, seen["stakes"])
+            _check_stakes(fresh, seen)
 
         previews = [
             ToolError(f"Not part of the approval. {seen['skipped']}") if "skipped" in seen else now
@@ -137,12 +137,19 @@ def _apply(approval: Approval, arguments: dict[str, Any], trail: Trail) -> Envel
     return envelope
 
 
-def _check_stakes(fresh: Preview[Any], seen: dict[str, int]) -> None:
+def _check_stakes(fresh: Preview[Any], seen: dict[str, Any]) -> None:
+    for name, then in seen.get("conditions", {}).items():
+        if (now := fresh.conditions.get(name, "none")) != then:
+            raise ToolError(
+                f"Not applied: what the approver saw has changed ({name}: {then} then, {now} now). "
+                "Ask again."
+            )
     for name, amount in fresh.stakes.items():
-        if amount > seen.get(name, 0):
+        shown = seen["stakes"].get(name, 0) + seen.get("upcoming", {}).get(name, 0)
+        if amount > shown:
             raise ToolError(
                 "Not applied: it would now destroy more than the approver saw "
-                f"({name}: {seen.get(name, 0)} then, {amount} now). Ask again."
+                f"({name}: {shown} then, {amount} now). Ask again."
             )
 
 

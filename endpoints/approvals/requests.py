@@ -125,6 +125,8 @@ def _seen(tool: WriteTool, context: ToolContext, item: Input, preview: Any) -> d
     return {
         "summary": preview.summary,
         "stakes": dict(preview.stakes),
+        "upcoming": dict(preview.upcoming),
+        "conditions": dict(preview.conditions),
         "pins": dict(preview.pins),
         "cluster": tool.destination_of(context, item).cluster,
         "brokers": brokers_of(tool, context, item),
