@@ -16,16 +16,17 @@ from tools.messages.sending import (
     Outgoing,
     SchemaReport,
     destination_topic,
+    fingerprint,
     prepare,
     provenance,
     registry_of,
     written_facts,
 )
-from tools.shapes import Input, Integer, amount, require
-from tools.writes import Preview, WriteResult, same_topic, write_tool
+from tools.shapes import Integer, amount, require
+from tools.writes import Preview, RecordInput, RecordResult, topic_identity, write_tool
 
 
-class Copy(Input):
+class Copy(RecordInput):
     source_topic: str
     source_partition: Integer
     source_offset: Integer
@@ -36,7 +37,7 @@ class Copy(Input):
     max_value_bytes: Integer = amount(4096, ceiling=MAX_VALUE_BYTES)
 
 
-class Copied(WriteResult):
+class Copied(RecordResult):
     source_cluster: str
     destination_cluster: str
     source_topic: str
@@ -68,7 +69,7 @@ def preview(context: ToolContext, item: Copy) -> Plan:
     if (source.cluster, item.source_topic) == (destination.cluster, item.destination_topic):
         raise ToolError("The source and the destination are the same topic on the same cluster.")
     topic = destination_topic(destination, item.destination_topic)
-    origin = same_topic(describe_topic(source.connection, item.source_topic))
+    origin = topic_identity(describe_topic(source.connection, item.source_topic))
     [(record, message)] = records_around(
         source,
         item.source_topic,
@@ -122,7 +123,21 @@ def preview(context: ToolContext, item: Copy) -> Plan:
     return Plan(
         result=result,
         summary=summary,
-        stakes=origin | outgoing.stakes,
+        stakes=outgoing.stakes,
+        # Two clusters may each have a topic of this name.
+        conditions={f"{name} (the source)": fact for name, fact in origin.items()}
+        | outgoing.conditions,
+        fingerprint=fingerprint(
+            destination,
+            topic,
+            source.cluster_id,
+            origin,
+            record.partition,
+            record.offset,
+            record.key,
+            record.value,
+            record.headers,
+        ),
         outgoing=outgoing,
         translations=translations,
     )

@@ -16,20 +16,21 @@ from tools.messages.sending import (
     Outgoing,
     SchemaReport,
     destination_topic,
+    fingerprint,
     prepare,
     provenance,
     registry_of,
     written_facts,
 )
-from tools.shapes import Input, Integer, amount, require
-from tools.writes import Preview, WriteResult, write_tool
+from tools.shapes import Integer, amount, require
+from tools.writes import Preview, RecordInput, RecordResult, write_tool
 
 
 class SchemaChoice(SchemaAddress):
     message_type: str = ""
 
 
-class NewMessage(Input):
+class NewMessage(RecordInput):
     topic: str
     value: str | None = None
     """Text; JSON text for a schema or a structured topic format."""
@@ -48,7 +49,7 @@ class NewMessage(Input):
     max_value_bytes: Integer = amount(4096, ceiling=MAX_VALUE_BYTES)
 
 
-class Produced(WriteResult):
+class Produced(RecordResult):
     destination_cluster: str
     topic: str
     message: RenderedMessage
@@ -81,12 +82,13 @@ def preview(context: ToolContext, item: NewMessage) -> Plan:
     topic = destination_topic(destination, item.topic)
     key = _encode(destination, item, "key", item.key or None, item.key_schema)
     value = _encode(destination, item, "value", item.value, item.value_schema)
+    headers = [(name, text.encode()) for name, text in sorted(item.headers.items())]
     outgoing = prepare(
         destination,
         topic,
         key=key.data,
         value=value.data,
-        headers=[(name, text.encode()) for name, text in sorted(item.headers.items())],
+        headers=headers,
         stamps=provenance(context, destination, "produced", "produce_message"),
         partition=item.partition,
     )
@@ -108,7 +110,14 @@ def preview(context: ToolContext, item: NewMessage) -> Plan:
     )
     what = "a tombstone" if value.data is None else f"one {len(value.data):,}-byte value"
     summary = f"Write {what} to topic {item.topic} on cluster {destination.cluster}."
-    return Plan(result=result, summary=summary, stakes=outgoing.stakes, outgoing=outgoing)
+    return Plan(
+        result=result,
+        summary=summary,
+        stakes=outgoing.stakes,
+        conditions=outgoing.conditions,
+        fingerprint=fingerprint(destination, topic, key.data, value.data, headers, item.partition),
+        outgoing=outgoing,
+    )
 
 
 @write_tool(

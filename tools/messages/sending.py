@@ -1,5 +1,6 @@
 """What copy_message and produce_message share: the destination, provenance and the write."""
 
+import hashlib
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from clusters.kafka.writing import append, partition_for, stored_size
 from tools.context import Access, ToolContext
 from tools.errors import ToolError
 from tools.shapes import Output
-from tools.writes import same_topic
+from tools.writes import topic_identity
 
 # A large record may have fitted its own topic only because its producer compressed it.
 COMPRESS_COPIES_FROM = 100_000
@@ -40,6 +41,7 @@ class Outgoing:
     provenance_headers: list[str]
     warnings: list[str]
     stakes: dict[str, int]
+    conditions: dict[str, str]
 
     def send(self, record: Record | None = None) -> Record:
         connection = self.destination.connection
@@ -63,6 +65,7 @@ def provenance(context: ToolContext, destination: Access, verb: str, tool: str) 
     facts = {
         "at": moment_text(_now()),
         "by-tool": tool,
+        "by-user": context.caller.user,
         "by-principal": destination.connection.principal,
         "by-client": context.caller.client,
     }
@@ -94,9 +97,16 @@ def prepare(
         warnings.append(
             f"The message already has these headers, which keep their values: {', '.join(clashes)}."
         )
-    stakes = {**same_topic(topic), "keys that lose earlier values to compaction": int(compacted)}
+    stakes = {"keys that lose earlier values to compaction": int(compacted)}
     names = [name for name, _ in added]
-    return Outgoing(destination, topic.name, record, compress, names, warnings, stakes)
+    conditions = topic_identity(topic)
+    return Outgoing(destination, topic.name, record, compress, names, warnings, stakes, conditions)
+
+
+def fingerprint(destination: Access, topic: Topic, *parts: object) -> bytes:
+    """Equal for two records whose destination and parts, as the caller gave them, are equal."""
+    whole = (destination.cluster_id, topic.name, str(topic.id), *parts)
+    return hashlib.sha256(ascii(whole).encode()).digest()
 
 
 def written_facts(result: Any) -> dict[str, Any]:
