@@ -29,6 +29,10 @@ logger = logging.getLogger(__name__)
 SHOWN_PROBLEMS = 10
 
 
+class UnknownTool(ToolError):
+    """MCP makes this a protocol error, not a tool's."""
+
+
 def call_tool(context: CallContext, arguments: Any) -> Output:
     """Run `context.tool`. Raises one of `FAILURES`, whose text is for the agent."""
     trail = Trail(context.caller, context.tool, arguments)
@@ -72,7 +76,7 @@ def permitted_tool(context: CallContext) -> Tool:
     if context.tool not in all_tools():
         nearest = get_close_matches(context.tool[:100], context.here.tools, n=1)
         hint = f" Did you mean {nearest[0]}?" if nearest else ""
-        raise ToolError(f"Unknown tool {quoted(context.tool)}.{hint}")
+        raise UnknownTool(f"Unknown tool {quoted(context.tool)}.{hint}")
     policy.check_tool(context.here, context.tool)
     return all_tools()[context.tool]
 
