@@ -1,8 +1,9 @@
 """Base classes and field types for what tools take and return."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
@@ -98,7 +99,12 @@ def _fits_64_bits(number: int) -> int:
 Integer = Annotated[int, BeforeValidator(_refuse_boolean), AfterValidator(_fits_64_bits)]
 
 # Text until `parse_time` reads it, so that a bad time fails its own item and not the batch.
-TimeText = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]
+TimeText = Annotated[str, WithJsonSchema({"type": "string", "description": "RFC 3339, now or -1h"})]
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+# No capital M, which means months in Grafana and Elasticsearch.
+_DURATION = re.compile(r"([0-9]+(?:\.[0-9]+)?)([smhdw])")
+_RELATIVE_TIME = re.compile(rf"now|(?:now *)?- *(?:{_DURATION.pattern})+")
 
 
 def amount(default: int, *, ceiling: int) -> Any:
@@ -111,13 +117,18 @@ def amount(default: int, *, ceiling: int) -> Any:
     return field
 
 
-def parse_time(argument: str, text: str) -> datetime:
+def parse_time(argument: str, text: str, now: datetime | None = None) -> datetime:
+    """A caller that reads a time more than once passes `now`, so that `-1h` stays one moment."""
     with suppress(ValueError, OverflowError):
+        if _RELATIVE_TIME.fullmatch(text.strip()):
+            ago = sum(float(count) * _SECONDS[unit] for count, unit in _DURATION.findall(text))
+            return (now or datetime.now(UTC)) - timedelta(seconds=ago)
         moment = datetime.fromisoformat(text.upper())
         if moment.tzinfo:
             return moment.astimezone(UTC)
     raise ToolError(
-        f"{argument} must be an RFC 3339 time with its zone, such as 2026-03-01T12:00:00Z."
+        f"{argument} must be an RFC 3339 time with its zone, such as 2026-03-01T12:00:00Z, or "
+        "now, -15m or now-1h30m, in the units s, m, h, d and w."
     )
 
 

@@ -1,4 +1,4 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from pydantic import ValidationError
@@ -41,4 +41,20 @@ def test_a_time_is_read_in_its_zone(text):
 @pytest.mark.parametrize("text", ["2026-03-01T12:00:00", "2026-03-01", "1772366400", ""])
 def test_a_time_without_a_zone_is_refused(text):
     with pytest.raises(ToolError, match="at must be an RFC 3339 time"):
+        parse_time("at", text)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [("now", 0), ("-1h", 3600), ("now-1h30m", 5400), ("now - 1.5d", 129_600), ("-1w2s", 604_802)],
+)
+def test_a_relative_time_counts_back_from_now(text, seconds):
+    now = datetime(2026, 3, 1, 12, tzinfo=UTC)
+
+    assert parse_time("at", text, now) == now - timedelta(seconds=seconds)
+
+
+@pytest.mark.parametrize("text", ["1h", "-1", "-1M", "-1ms", "now-", "now+1h", "-99999999999w"])
+def test_an_unclear_relative_time_is_refused(text):
+    with pytest.raises(ToolError, match="now-1h30m"):
         parse_time("at", text)
