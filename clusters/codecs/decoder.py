@@ -12,6 +12,7 @@ from clusters.codecs.framing import Tag, find_tag, schema_header
 from clusters.codecs.headers import NUMERIC_HEADERS, decode_header
 from clusters.codecs.masks import Masker
 from clusters.codecs.plain import guess, json_with_nan
+from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.registry import RegistryUnavailable, registry_for
 from clusters.codecs.settings import Decoding
@@ -127,17 +128,27 @@ class TopicDecoder:
         self.masks_key = bool(mask and mask.key)
         self._masker = Masker(mask, masking.hash_key) if mask else None
 
-    def key(self, data: bytes | None, headers: Headers = ()) -> Decoded:
+    def key(self, data: bytes | None, headers: Headers = (), value: bytes | None = None) -> Decoded:
         key = self.unmasked_keys.decode(data, headers)
         return self._masker.key(key) if self._masker else key
 
-    def value(self, data: bytes | None, headers: Headers = ()) -> Decoded:
+    def value(self, data: bytes | None, headers: Headers = (), key: bytes | None = None) -> Decoded:
         value = self.unmasked_values.decode(data, headers)
         return self._masker.value(value) if self._masker else value
 
-    def headers(self, headers: Headers) -> list[Header]:
+    def headers(
+        self, headers: Headers, key: bytes | None = None, value: bytes | None = None
+    ) -> list[Header]:
         decoded = [decode_header(name, value) for name, value in headers]
         return [self._masker.header(header) for header in decoded] if self._masker else decoded
+
+    def may_hide(self, part: str, fields: Fields, batch: Batch) -> bool:
+        """Whether anything might be hidden in these fields of a batch's keys, values or headers."""
+        return self.masked
+
+    def masks(self, record: Record) -> bool:
+        """Whether a record's stored bytes may hold more than is shown of it."""
+        return self.masked
 
     def header_is_text(self, name: str) -> bool:
         """Whether a UTF-8 value of this header is shown as it is."""
