@@ -11,6 +11,10 @@ from clusters.kafka.wire import Ask, ask, protocol
 
 def topic_size(connection: Connection, topic: Topic) -> int:
     """Bytes in the leaders' local logs: one replica of each partition, without remote tiers."""
+    return sum(partition_sizes(connection, topic).values())
+
+
+def partition_sizes(connection: Connection, topic: Topic) -> dict[int, int]:
     request_class = protocol().DescribeLogDirsRequest
     led_by = defaultdict(list)
     for partition in topic.partitions:
@@ -36,4 +40,4 @@ def topic_size(connection: Connection, topic: Topic) -> int:
     }
     if absent := len(topic.partitions) - len(sizes):
         raise ClusterError(f"No leader reported the size of {absent} of the topic's partitions.")
-    return sum(sizes.values())
+    return sizes

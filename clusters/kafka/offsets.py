@@ -53,6 +53,7 @@ _START = _Question(-2)
 _END = _Question(-1)
 _LAST_STABLE = _Question(-1, committed=True, version=2)
 _HIGHEST_TIMESTAMP = _Question(-3, version=7)
+_LOCAL_START = _Question(-4, version=8)
 
 Offsets = dict[TopicPartition, int | ClusterError]
 _Found = dict[TopicPartition, TimedOffset | ClusterError]
@@ -66,6 +67,11 @@ def end_offsets(connection: Connection, partitions: Iterable[TopicPartition]) ->
 def last_stable_offsets(connection: Connection, partitions: Iterable[TopicPartition]) -> Offsets:
     """Where `read_committed` consumers stop: the first offset of the oldest open transaction."""
     return _offsets(connection, partitions, _LAST_STABLE)
+
+
+def local_start_offsets(connection: Connection, partitions: Iterable[TopicPartition]) -> Offsets:
+    """The first offset on the leader's disk. Those before it are only in remote storage."""
+    return _offsets(connection, partitions, _LOCAL_START)
 
 
 def offset_ranges(
