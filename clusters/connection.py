@@ -5,11 +5,16 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from clusters.principals import certificate_subject, token_subject
+
 PLAIN = "plain"
 SCRAM_SHA_256 = "scram-sha-256"
 SCRAM_SHA_512 = "scram-sha-512"
 OAUTHBEARER = "oauthbearer"
 AWS_MSK_IAM = "aws-msk-iam"
+
+# Who this process last logged in as, by the connection's hash so that no old secret is kept.
+_logins: dict[int, str] = {}
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,10 @@ class Sasl:
         return self.mechanism in (OAUTHBEARER, AWS_MSK_IAM)
 
     @property
+    def principal(self) -> str:
+        return token_subject(self.token) if self.uses_token else self.user
+
+    @property
     def wire_name(self) -> str:
         """The mechanism as a broker spells it."""
         return (OAUTHBEARER if self.uses_token else self.mechanism).upper()
@@ -71,7 +80,24 @@ class Connection:
 
     @property
     def principal(self) -> str:
-        return (self.sasl[0].user if self.sasl else "") or "anonymous"
+        """Who Kafka takes this server for, or "" if that is not known."""
+        if self.fault:
+            return ""
+        if self.sasl:
+            # Only a login shows which entry the brokers take, and whom a fetched token names.
+            names = {sasl.principal for sasl in self.sasl}
+            return _logins.get(hash(self), names.pop() if len(names) == 1 else "")
+        if self.tls and self.tls.certificate:
+            return certificate_subject(self.tls.certificate)
+        return "anonymous"
+
+    @property
+    def principal_text(self) -> str:
+        """The principal as the subject of a sentence."""
+        return "this server's principal" + (f" ({self.principal})" if self.principal else "")
+
+    def note_login(self, principal: str) -> None:
+        _logins[hash(self)] = principal
 
     @property
     def security_protocol(self) -> str:

@@ -136,8 +136,8 @@ def explain(
         # A commit, say, is about a group and can still be refused for its topic.
         resource = need.resource if kind == need.kind else f"the {kind} used by {need.resource}"
         return Denied(
-            f"Kafka {cluster} refused ({error.name()}): this server's principal "
-            f"({connection.principal}) lacks {need.permission} on {resource}."
+            f"Kafka {cluster} refused ({error.name()}): {connection.principal_text} "
+            f"lacks {need.permission} on {resource}."
         )
     if code in _MISSING:
         return missing(connection, need)

@@ -9,6 +9,8 @@ from clusters.connection import Connection, Sasl
 from clusters.kafka.causes import UNSUPPORTED_MECHANISM, CannotConnect, Cause
 from clusters.kafka.handshake import Handshake
 from clusters.kafka.pool import pool
+from clusters.kafka.tokens import token_source
+from clusters.principals import token_subject
 
 PROBE_TIMEOUT = 5.0
 VERDICT_SECONDS = 2.0
@@ -48,6 +50,8 @@ def probe(
                 pool.retire(connection)
                 raise
     memory.sasl = sasl
+    if sasl:
+        connection.note_login(_principal(connection, sasl))
     problems = handshake.problems(timeout) if every_broker else []
     return Reached(sasl, handshake.working_address, len(handshake.brokers), problems)
 
@@ -76,6 +80,12 @@ def accepted_sasl(connection: Connection) -> Sasl | None:
     if not memory.sasl:
         ensure_reachable(connection)
     return memory.sasl
+
+
+def _principal(connection: Connection, sasl: Sasl) -> str:
+    if not sasl.uses_token:
+        return sasl.user
+    return token_subject(token_source(connection, sasl).current().value)
 
 
 def _memory(connection: Connection) -> _Memory:
