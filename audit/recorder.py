@@ -61,23 +61,24 @@ def _store(record: AuditRecord, subjects: Subjects) -> None:
 
 
 def _write(record: AuditRecord, subjects: Subjects) -> None:
-    copied = {column: getattr(record, column) for column in COMMON}
-    if record.pk is not None:
-        with transaction.atomic():
-            record.save()
-            record.subjects.update(**copied)
-    elif names := {(kind, storable(name, 512)) for kind, name in subjects}:
-        copied["company"] = sum({subject_bit(kind, name) for kind, name in names})
-        with transaction.atomic():
-            insert(record)
-            insert_all(
-                [
-                    AuditSubject(record=record, kind=kind, name=name, **copied)
-                    for kind, name in names
-                ]
-            )
-    else:
+    names = {(kind, storable(name, 512)) for kind, name in subjects}
+    if record.pk is None and not names:
         insert(record)
+        return
+    copied = {column: getattr(record, column) for column in COMMON}
+    copied["company"] = sum({subject_bit(kind, name) for kind, name in names})
+    with transaction.atomic():
+        if record.pk is None:
+            insert(record)
+        else:
+            # A write's outcome can name more subjects than its intent did.
+            record.save()
+            record.subjects.all().delete()
+        if names:
+            rows = [
+                AuditSubject(record=record, kind=kind, name=name, **copied) for kind, name in names
+            ]
+            insert_all(rows)
 
 
 def storable(value: Any, longest: int | None = LONGEST_TEXT) -> Any:

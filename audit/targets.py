@@ -1,5 +1,6 @@
 """Reads what a call is aimed at from its raw arguments, so that refused calls have targets too."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,9 @@ class Target:
     group: str = ""
     partition: str = ""
     offset: str = ""
+    schema_subject: str = ""
+    # Of a schema, a job or an approval.
+    id: str = ""
 
     @classmethod
     def of(cls, item: Mapping[str, Any]) -> "Target":
@@ -31,6 +35,8 @@ class Target:
             group=first("group"),
             partition=first("partition", "source_partition"),
             offset=first("offset", "source_offset", "before_offset"),
+            schema_subject=first("subject"),
+            id=first("id"),
         )
 
     def __str__(self) -> str:
@@ -41,11 +47,16 @@ class Target:
             ("group=", self.group),
             ("p", self.partition),
             ("offset=", self.offset),
+            ("subject=", self.schema_subject),
+            ("id=", self.id),
         ]
         return " ".join(label + value for label, value in parts if value)
 
     def subjects(self) -> Iterator[tuple[str, str]]:
+        # A registry's subjects are named after their topics by default.
+        schema_of = re.fullmatch(r"(.+)-(key|value)", self.schema_subject)
         named = [
+            ("topic", schema_of[1] if schema_of else ""),
             ("topic", self.topic),
             ("topic", self.destination),
             ("group", self.group),

@@ -2,7 +2,7 @@
 
 import logging
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
@@ -12,17 +12,17 @@ from django.db import DatabaseError, close_old_connections
 from pydantic import ValidationError
 
 from audit.models import Outcome
-from endpoints import policy
+from endpoints import policy, repeats
 from endpoints.approvals.requests import needs_approval, request_approval
 from endpoints.catalogue import all_tools
 from endpoints.context import CallContext
 from endpoints.trail import Trail
-from tools.batch import Envelope
+from endpoints.writes import apply_items
 from tools.declaration import ReadTool, Tool
 from tools.errors import FAILURES, PolicyError, QuotingError, ToolError
 from tools.shapes import Output
 from tools.wording import quoted
-from tools.writes import Preview, Previews, WriteTool
+from tools.writes import Preview, WriteTool
 
 logger = logging.getLogger(__name__)
 
@@ -92,33 +92,13 @@ def validate(tool: Tool, arguments: Any) -> Any:
         raise QuotingError(f"Invalid arguments for {tool.name}", "; ".join(problems)) from None
 
 
-def apply_recorded(
-    tool: WriteTool,
-    context: CallContext,
-    items: list[Any],
-    previews: Previews,
-    trail: Trail,
-    check: Callable[[int, Preview[Any]], None],
-) -> Envelope[Any]:
-    """Nothing is written until the intent is in the audit table."""
-    trail.record.confirm = True
-    trail.note_reached(context.reached)
-    try:
-        trail.store_intent()
-    except DatabaseError:
-        trail.record.pk = None
-        raise ToolError(
-            "Refused: the audit log cannot record this write. Nothing changed."
-        ) from None
-    return tool.apply_all(context, items, previews, check)
-
-
 def _write(tool: WriteTool, context: CallContext, arguments: Any, trail: Trail) -> Output:
     trail.record.confirm = arguments.confirm
     items = arguments.items
     previews = tool.preview_all(context, items)
     if not arguments.confirm:
-        return tool.unapplied(previews)
+        keys = repeats.item_keys(context, items, previews)
+        return tool.unapplied(repeats.mark_sent(items, previews, keys))
     changes = [
         item
         for item, preview in zip(items, previews, strict=True)
@@ -131,7 +111,7 @@ def _write(tool: WriteTool, context: CallContext, arguments: Any, trail: Trail) 
         if needs_approval(tool, context, items[index]):
             raise PolicyError("Not applied: this now needs approval. Send the call again.")
 
-    return apply_recorded(tool, context, items, previews, trail, check)
+    return apply_items(tool, context, items, previews, trail, check)
 
 
 def _argument_path(location: tuple[int | str, ...]) -> str:

@@ -1,7 +1,7 @@
 """Builds the audit record of one call."""
 
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import islice
 from typing import Any
 
@@ -37,6 +37,7 @@ class Trail:
     def __init__(self, caller: Caller, tool: str, arguments: Any) -> None:
         self._began = time.perf_counter()
         self._targets: list[Target] = []
+        self._related: set[tuple[str, str]] = set()
         self.record = AuditRecord(
             action=tool,
             writes=tool in all_tools() and all_tools()[tool].writes,
@@ -54,12 +55,16 @@ class Trail:
             via = {cluster: access.endpoint for cluster, access in reached.items()}
             self.record.details["via_endpoints"] = via
 
+    def note_subjects(self, subjects: Iterable[tuple[str, str]]) -> None:
+        self._related.update(subjects)
+
     def store_intent(self) -> None:
         recorder.record_intent(self.record, self._subjects())
 
     def end_with_result(self, result: Output) -> None:
         if not isinstance(result, Envelope):
             self.record.details |= result.audit_facts()
+            self.note_subjects(result.audit_subjects())
             self.end(Outcome.OK)
             return
         failures = [outcome for outcome in result.outcomes if isinstance(outcome, FAILURES)]
@@ -100,15 +105,22 @@ class Trail:
         named = [subject for target in self._targets for subject in target.subjects()]
         for cluster, endpoint in self.record.details.get("via_endpoints", {}).items():
             named += [("cluster", cluster), ("endpoint", endpoint)]
-        return named
+        return [*named, *self._related]
 
     def _write_details(self, result: WriteEnvelope[WriteResult]) -> dict[str, Any]:
-        items = [
-            {"target": str(target), "error": recorded_text(outcome)}
-            if isinstance(outcome, FAILURES)
-            else {"target": str(target), **(outcome.audit_facts() if result.applied else {})}
-            for target, outcome in zip(self._targets, result.outcomes, strict=False)
-        ]
+        items = []
+        for index, (target, outcome) in enumerate(
+            zip(self._targets, result.outcomes, strict=False)
+        ):
+            item: dict[str, Any] = {"target": str(target)}
+            if isinstance(outcome, FAILURES):
+                item["error"] = recorded_text(outcome)
+            elif index in result.applied_items:
+                item |= outcome.audit_facts()
+                self.note_subjects(outcome.audit_subjects())
+            elif self.record.confirm and not result.approval:
+                item["unchanged"] = True
+            items.append(item)
         approval = {"approval": result.approval.id} if result.approval else {}
         return {"applied": result.applied, "items": items, **approval}
 

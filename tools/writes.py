@@ -1,14 +1,16 @@
-"""What all writes share: preview, duplicates, acknowledgements, `confirm` and the re-check."""
+"""How a write is declared: its preview, duplicates, acknowledgements and `confirm`."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from itertools import combinations
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from pydantic import PrivateAttr
 
 from clusters.kafka.topics import Topic
-from tools.batch import Envelope, attempt, batch_input, for_each
+from tools.batch import Envelope, batch_input, for_each
 from tools.context import Access, ToolContext
 from tools.declaration import In, Out, Tool, description, signature
 from tools.errors import FAILURES, Failure, ToolError
@@ -23,10 +25,6 @@ class WriteArguments(Input):
 class WriteResult(Output):
     warnings: list[str] = []
     note: str = ""
-
-    def audit_subjects(self) -> list[tuple[str, str]]:
-        """The ("topic" or "group", name) pairs that it also changes, for the audit filters."""
-        return []
 
 
 class ApprovalRef(Output):
@@ -67,6 +65,8 @@ class Preview(Generic[Result]):
     # One or two plain sentences for an approver, without message content.
     summary: str
     changes: bool = True
+    # It changes nothing because an earlier call sent it, or asked for it.
+    repeat: bool = False
     # A missing acknowledgement: it warns in a preview and refuses on apply.
     blocker: str = ""
     # How much would be lost, by name. An approval is void once any of these has grown.
@@ -79,6 +79,23 @@ class Preview(Generic[Result]):
     fingerprint: bytes = b""
     # What a moving target, such as "latest", stands for now. An approval is held to these.
     pins: Mapping[str, int] = field(default_factory=dict)
+
+    def as_repeat(self, note: str, **fields: Any) -> Self:
+        """This item, left to the earlier call that `note` names."""
+        result = self.result.model_copy(update={"note": note, "warnings": [], **fields})
+        return replace(self, result=result, changes=False, repeat=True)
+
+    def shown(self, note: str = "") -> WriteResult:
+        """The result of an item that has not been applied."""
+        result = self.result
+        if not self.changes:
+            return result.model_copy(
+                update={"note": result.note or "Already so: nothing to change."}
+            )
+        warnings = [*result.warnings, self.blocker] if self.blocker else result.warnings
+        return result.model_copy(
+            update={"warnings": warnings, "note": f"{result.note} {note}".strip()}
+        )
 
 
 def topic_identity(topic: Topic) -> dict[str, str]:
@@ -93,6 +110,18 @@ def same_topic(topic: Topic) -> dict[str, int]:
 
 class WriteEnvelope(Envelope[Out], Generic[Out]):
     approval: ApprovalRef | None = None
+
+    _applied_items: Collection[int] = PrivateAttr(default=())
+
+    @property
+    def applied_items(self) -> Collection[int]:
+        return self._applied_items
+
+    @classmethod
+    def after_applying(cls, outcomes: Sequence[Out | Failure], indexes: Collection[int]) -> Self:
+        envelope: Self = cls.of(outcomes, applied=len(indexes))
+        envelope._applied_items = indexes
+        return envelope
 
 
 Previews = Sequence[Preview[Any] | Failure]
@@ -123,7 +152,7 @@ class WriteTool(Tool):
         self._refuse_duplicates(context, items)
         if self.begin:
             self.begin(context, items)
-        return for_each(partial(self._preview_one, context), items)
+        return for_each(partial(self.preview_one, context), items)
 
     def unapplied(self, previews: Previews, approval: ApprovalRef | None = None) -> Envelope[Any]:
         """The answer to a call that changed nothing."""
@@ -133,45 +162,13 @@ class WriteTool(Tool):
             else "Preview only: nothing changed. Send the same call with confirm=true to apply it."
         )
         outcomes = [
-            preview if isinstance(preview, FAILURES) else _annotated(preview, note)
+            preview if isinstance(preview, FAILURES) else preview.shown(note)
             for preview in previews
         ]
         envelope: Envelope[Any] = self.output.of(outcomes, approval=approval)
         return envelope
 
-    def apply_all(
-        self,
-        context: ToolContext,
-        items: Sequence[Input],
-        previews: Previews,
-        check: Callable[[int, Preview[Any]], None],
-    ) -> Envelope[Any]:
-        """Apply the valid items in order. `check` may refuse one on its fresh preview."""
-        applied = 0
-
-        def apply_one(index: int, item: Input) -> WriteResult:
-            nonlocal applied
-            if context.cancelled.is_set():
-                raise ToolError("Not applied: the call was cancelled before this item's turn.")
-            context.refresh()
-            fresh = self._preview_one(context, item)
-            if not fresh.changes:
-                return _annotated(fresh, "")
-            if fresh.blocker:
-                raise ToolError(f"Not applied. {fresh.blocker}")
-            check(index, fresh)
-            result = self.apply(context, item, fresh)
-            applied += 1
-            return result
-
-        outcomes = [
-            preview if isinstance(preview, FAILURES) else attempt(apply_one, index, item)
-            for index, (item, preview) in enumerate(zip(items, previews, strict=True))
-        ]
-        envelope: Envelope[Any] = self.output.of(outcomes, applied=applied)
-        return envelope
-
-    def _preview_one(self, context: ToolContext, item: Input) -> Preview[Any]:
+    def preview_one(self, context: ToolContext, item: Input) -> Preview[Any]:
         self.destination_of(context, item)
         return self.preview(context, item)
 
@@ -185,14 +182,6 @@ class WriteTool(Tool):
                     f"Items {first} and {second} are duplicates: they name the same target. "
                     "Nothing changed."
                 )
-
-
-def _annotated(preview: Preview[Any], note: str) -> WriteResult:
-    result: WriteResult = preview.result
-    if not preview.changes:
-        return result.model_copy(update={"note": result.note or "Already so: nothing to change."})
-    warnings = [*result.warnings, preview.blocker] if preview.blocker else result.warnings
-    return result.model_copy(update={"warnings": warnings, "note": f"{result.note} {note}".strip()})
 
 
 Plan = TypeVar("Plan", bound=Preview[Any])

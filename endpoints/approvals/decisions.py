@@ -1,5 +1,6 @@
 """Approving, rejecting and expiring. Each request leaves `pending` exactly once."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -11,14 +12,16 @@ from audit.models import Outcome
 from audit.recorder import storable
 from clusters.secrets import UnreadableSecret
 from endpoints import calls
-from endpoints.approvals.requests import brokers_of, record_step
-from endpoints.context import CallContext
+from endpoints.approvals.events import record_step
+from endpoints.approvals.review import requested_write, resume
+from endpoints.approvals.shown import ShownItem, check_conditions, check_losses, shown_item
 from endpoints.models import AccessToken, Approval
 from endpoints.trail import Trail
+from endpoints.writes import apply_items
 from tools.batch import Envelope
 from tools.context import Caller
-from tools.errors import FAILURES, PolicyError, ToolError, recorded_text
-from tools.writes import Preview, WriteTool
+from tools.errors import FAILURES, Failure, ToolError, recorded_text
+from tools.writes import Preview
 
 State = Approval.State
 
@@ -28,6 +31,15 @@ LONGEST_APPLY = timedelta(minutes=10)
 
 class CannotDecide(Exception):
     """Its text is for the person who tried."""
+
+
+@dataclass(frozen=True)
+class DecisionPage:
+    """Where a decision came from. Without one, it is held to the request as it was asked."""
+
+    items: list[ShownItem]
+    # Audit fields, such as the approver's address.
+    visitor: dict[str, Any]
 
 
 def check_may_decide(approval: Approval, approver: User) -> None:
@@ -42,19 +54,23 @@ def check_may_decide(approval: Approval, approver: User) -> None:
         )
 
 
-def reject(approval: Approval, approver: User, reason: str) -> None:
+def reject(
+    approval: Approval, approver: User, reason: str, page: DecisionPage | None = None
+) -> None:
     if not reason.strip():
         raise CannotDecide("Give a reason, so that the requester knows what to change.")
-    _decide(approval, approver, reason, State.REJECTED, "approval rejected")
+    _decide(approval, approver, reason, page, State.REJECTED, "approval rejected")
 
 
-def approve(approval: Approval, approver: User, reason: str = "") -> None:
+def approve(
+    approval: Approval, approver: User, reason: str = "", page: DecisionPage | None = None
+) -> None:
     """Apply the stored request. `approval.state` then says how that went."""
     try:
         request = approval.request() or {}
     except UnreadableSecret as error:
         raise CannotDecide(str(error)) from None
-    _decide(approval, approver, reason, State.APPLYING, "approval granted")
+    _decide(approval, approver, reason, page, State.APPLYING, "approval granted")
     arguments = request["arguments"]
     trail = Trail(Caller(**approval.caller), approval.tool, arguments)
     try:
@@ -64,6 +80,8 @@ def approve(approval: Approval, approver: User, reason: str = "") -> None:
     else:
         approval.state = State.APPLIED if envelope.applied else State.NOT_APPLIED
         approval.error, approval.result = trail.record.error, _without_content(envelope)
+        if not (envelope.applied or approval.error):
+            approval.error = "There was nothing left to change."
     if trail.record.outcome == Outcome.STARTED:
         approval.state = State.UNKNOWN
     approval.save(update_fields=["state", "error", "result"])
@@ -72,28 +90,37 @@ def approve(approval: Approval, approver: User, reason: str = "") -> None:
 def expire_overdue() -> None:
     now = timezone.now()
     for approval in Approval.objects.filter(state=State.PENDING, expires_at__lte=now):
-        _leave_pending(approval, "approval expired", state=State.EXPIRED)
+        _leave_pending(approval, "approval expired", {}, state=State.EXPIRED)
     abandoned = Approval.objects.filter(state=State.APPLYING, decided_at__lte=now - LONGEST_APPLY)
     # Asked first, because an update would take SQLite's write lock at every poll.
     if abandoned.exists():
         abandoned.update(state=State.UNKNOWN, error="The server did not finish applying this.")
 
 
-def _decide(approval: Approval, approver: User, reason: str, state: str, event: str) -> None:
+def _decide(
+    approval: Approval,
+    approver: User,
+    reason: str,
+    page: DecisionPage | None,
+    state: str,
+    event: str,
+) -> None:
     check_may_decide(approval, approver)
     expire_overdue()
-    if not _leave_pending(approval, event, state=state, approver=approver.username, reason=reason):
+    page = page or DecisionPage(approval.items, {"user": approver.username})
+    decision = {"state": state, "approver": approver.username, "reason": reason}
+    if not _leave_pending(approval, event, page.visitor, items=page.items, **decision):
         raise CannotDecide(f"This request is no longer waiting: {approval.get_state_display()}.")
 
 
 @transaction.atomic
-def _leave_pending(approval: Approval, event: str, **fields: Any) -> bool:
+def _leave_pending(approval: Approval, event: str, actor: dict[str, Any], **fields: Any) -> bool:
     """One conditional update decides between two clicks or two approvers."""
     pending = Approval.objects.filter(pk=approval.pk, state=State.PENDING)
     won = pending.update(payload="", decided_at=timezone.now(), **fields)
     approval.refresh_from_db()
     if won:
-        record_step(approval, event)
+        record_step(approval, event, actor)
     return bool(won)
 
 
@@ -102,55 +129,35 @@ def _apply(approval: Approval, arguments: dict[str, Any], trail: Trail) -> Envel
     record.approver, record.details["approval"] = approval.approver, str(approval.pk)
     record.endpoint, record.cluster = approval.endpoint_name, approval.cluster_name
     try:
-        context = CallContext.resume(Caller(**approval.caller), approval.endpoint_id, approval.tool)
+        context = resume(approval)
     except FAILURES as failure:
         trail.end_with_failure(failure)
         raise
     with calls.audited(trail, context):
-        tool = calls.permitted_tool(context)
-        assert isinstance(tool, WriteTool)
-        if context.here.cluster != approval.cluster_name:
-            raise PolicyError("The endpoint now serves another cluster.")
-        items = [
-            tool.pin(item, seen["pins"]) if tool.pin and seen.get("pins") else item
-            for item, seen in zip(
-                calls.validate(tool, arguments).items, approval.items, strict=True
-            )
-        ]
+        tool, items = requested_write(approval, context, arguments)
 
         def check(index: int, fresh: Preview[Any]) -> None:
-            seen = approval.items[index]
-            for cluster, brokers in brokers_of(tool, context, items[index]).items():
-                if brokers != seen["brokers"].get(cluster):
-                    raise PolicyError(f"The brokers of {cluster} have been changed since.")
-            _check_stakes(fresh, seen)
+            now = shown_item(tool, context, items[index], fresh)
+            check_conditions(now, approval.items[index])
+            check_losses(now, approval.items[index])
 
-        previews = [
-            ToolError(f"Not part of the approval. {seen['skipped']}") if "skipped" in seen else now
-            for seen, now in zip(approval.items, tool.preview_all(context, items), strict=True)
-        ]
+        previews = list(map(_as_approved, approval.items, tool.preview_all(context, items)))
         for index, preview in enumerate(previews):
-            if isinstance(preview, Preview):
+            if isinstance(preview, Preview) and preview.changes and not preview.blocker:
                 check(index, preview)
-        envelope = calls.apply_recorded(tool, context, items, previews, trail, check)
+        envelope = apply_items(tool, context, items, previews, trail, check)
     trail.end_with_result(envelope)
     return envelope
 
 
-def _check_stakes(fresh: Preview[Any], seen: dict[str, Any]) -> None:
-    for name, then in seen.get("conditions", {}).items():
-        if (now := fresh.conditions.get(name, "none")) != then:
-            raise ToolError(
-                f"Not applied: what the approver saw has changed ({name}: {then} then, {now} now). "
-                "Ask again."
-            )
-    for name, amount in fresh.stakes.items():
-        shown = seen["stakes"].get(name, 0) + seen.get("upcoming", {}).get(name, 0)
-        if amount > shown:
-            raise ToolError(
-                "Not applied: it would now destroy more than the approver saw "
-                f"({name}: {shown} then, {amount} now). Ask again."
-            )
+def _as_approved(shown: ShownItem, now: Preview[Any] | Failure) -> Preview[Any] | Failure:
+    if "skipped" not in shown:
+        return now
+    if isinstance(now, Preview) and not now.changes:
+        return now
+    if isinstance(now, Preview) and shown.get("repeat"):
+        return now.as_repeat(shown["skipped"])
+    return ToolError(f"Not part of the approval. {shown['skipped']}")
 
 
 def _without_content(envelope: Envelope[Any]) -> dict[str, Any]:

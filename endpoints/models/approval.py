@@ -1,10 +1,16 @@
 import json
 import uuid
-from typing import Any
+from typing import Any, Self
 
 from django.db import models
+from django.utils import timezone
 
 from clusters.secrets import SecretField
+
+
+class ApprovalQuerySet(models.QuerySet["Approval"]):
+    def waiting(self) -> Self:
+        return self.filter(state=Approval.State.PENDING, expires_at__gt=timezone.now())
 
 
 class Approval(models.Model):
@@ -31,7 +37,7 @@ class Approval(models.Model):
     requester = models.CharField(max_length=150)
     # The fields of `tools.context.Caller`.
     caller = models.JSONField()
-    # Per item: `target`, and either `summary` and `stakes` or why it is `skipped`. No content.
+    # A `ShownItem` each: as it was asked, and after a decision as the approver saw it.
     items = models.JSONField()
     # JSON with `arguments` and `preview`. It may hold message content, so deciding erases it.
     payload = SecretField(blank=True)
@@ -42,6 +48,8 @@ class Approval(models.Model):
     # Why an approved request was not applied.
     error = models.TextField(blank=True)
     result = models.JSONField(null=True, blank=True)
+
+    objects = ApprovalQuerySet.as_manager()
 
     class Meta:
         default_permissions = []

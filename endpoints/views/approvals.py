@@ -8,6 +8,7 @@ from uuid import UUID
 from django import forms
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import User
+from django.core import signing
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
@@ -19,7 +20,9 @@ from audit.targets import Target
 from audit.visitors import page_for, visitor_fields
 from clusters.secrets import UnreadableSecret
 from endpoints.approvals import decisions
-from endpoints.approvals.requests import record_refused_decision
+from endpoints.approvals.events import record_refused_decision
+from endpoints.approvals.review import Review, review
+from endpoints.approvals.shown import ShownItem, loss_limits
 from endpoints.models import Approval
 
 PERMISSION = "endpoints.decide_approval"
@@ -62,7 +65,7 @@ def approval_detail(request: HttpRequest, pk: UUID) -> HttpResponse:
     form = DecisionForm(request.POST if request.method == "POST" else None)
     if form.is_valid():
         try:
-            _decide(approval, user, request.POST.get("decision"), form.cleaned_data["reason"])
+            _decide(request, approval, form.cleaned_data["reason"])
             return redirect("approvals:detail", pk)
         except decisions.CannotDecide as refusal:
             form.add_error(None, str(refusal))
@@ -72,28 +75,56 @@ def approval_detail(request: HttpRequest, pk: UUID) -> HttpResponse:
         asked, unreadable = approval.request(), ""
     except UnreadableSecret as error:
         asked, unreadable = None, str(error)
+    obstacle = _obstacle(approval, user)
+    now = review(approval, asked["arguments"]) if asked and not obstacle else Review(approval.items)
     asks = "asks" if approval.state == PENDING else "asked"
     context = {
         "title": f"{approval.requester} {asks} to run {approval.tool}",
         "approval": approval,
-        "items": _items(approval, asked["preview"] if asked else approval.result),
+        "review": now,
+        "items": _items(now.items, approval.result),
+        "shown": _signer(approval).sign_object(now.items, compress=True),
+        "others": _other_requests(approval) if asked and not obstacle else [],
         "arguments": asked and _exact(asked["arguments"]),
         "preview": asked and _exact(asked["preview"]["results"]),
         "result": approval.result and _exact(approval.result["results"]),
         "unreadable": unreadable,
         "form": form,
-        "obstacle": _obstacle(approval, user),
+        "obstacle": obstacle,
     }
     return render(request, "approvals/detail.html", context)
 
 
-def _decide(approval: Approval, user: User, decision: str | None, reason: str) -> None:
-    if decision == "approve":
-        decisions.approve(approval, user, reason)
-    elif decision == "reject":
-        decisions.reject(approval, user, reason)
-    else:
+def _decide(request: HttpRequest, approval: Approval, reason: str) -> None:
+    actions = {"approve": decisions.approve, "reject": decisions.reject}
+    action = actions.get(request.POST.get("decision", ""))
+    if action is None:
         raise decisions.CannotDecide("Choose Approve or Reject.")
+    try:
+        signed = request.POST.get("shown")
+        items = _signer(approval).unsign_object(signed) if signed else approval.items
+    except signing.BadSignature:
+        raise decisions.CannotDecide("The page was out of date. Read it again.") from None
+    page = decisions.DecisionPage(items, visitor_fields(request))
+    action(approval, cast(User, request.user), reason, page)
+
+
+def _signer(approval: Approval) -> signing.Signer:
+    """The form carries what its page showed, since each tab may show another moment."""
+    return signing.Signer(salt=f"kafkamcp.approval.{approval.pk}")
+
+
+def _other_requests(approval: Approval) -> list[Approval]:
+    """Those that wait to change the same topic or group."""
+
+    def subjects(one: Approval) -> set[tuple[str, str]]:
+        named = (Target(**item["target"]).subjects() for item in one.items)
+        return {subject for subject in chain(*named) if subject[0] != "cluster"}
+
+    ours = subjects(approval)
+    waiting = Approval.objects.waiting().filter(cluster_name=approval.cluster_name)
+    others = waiting.exclude(pk=approval.pk).defer("payload")
+    return [other for other in others if ours & subjects(other)]
 
 
 def _record_refusal(request: HttpRequest, approval: Approval, error: str) -> None:
@@ -109,22 +140,18 @@ def _obstacle(approval: Approval, user: User) -> str:
     return ""
 
 
-def _items(approval: Approval, envelope: dict[str, Any] | None) -> list[dict[str, Any]]:
-    """Each item as it was previewed, with its warnings or, once applied, its error."""
-    entries = envelope["results"] if envelope else [{}] * len(approval.items)
+def _items(items: list[ShownItem], result: dict[str, Any] | None) -> list[dict[str, Any]]:
+    """Each item as the approver sees or saw it and, once applied, its error."""
+    entries = result["results"] if result else [{}] * len(items)
     return [
         item
         | {
             "target": str(Target(**item["target"])),
-            "stakes": {name: amount for name, amount in item.get("stakes", {}).items() if amount},
-            "warnings": [
-                warning
-                for warning in entry.get("result", {}).get("warnings", [])
-                if warning not in item.get("summary", "")
-            ],
+            "limits": {name: amount for name, amount in loss_limits(item).items() if amount},
             "error": entry.get("error"),
+            "note": entry.get("result", {}).get("note"),
         }
-        for item, entry in zip(approval.items, entries, strict=True)
+        for item, entry in zip(items, entries, strict=True)
     ]
 
 

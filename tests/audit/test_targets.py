@@ -11,6 +11,8 @@ from audit.targets import Target, summarize, targets_of
         ({"source_topic": "a", "destination_topic": "b", "destination_cluster": "c"}, "a ->c/b"),
         ({"topic": "a", "destination_cluster": "c", "key": "k", "value": "v"}, "a ->c/a"),
         ({"topic": "a", "partition": 1.0, "before_offset": 70.0}, "a p1 offset=70"),
+        ({"subject": "a-value", "version": 2}, "subject=a-value"),
+        ({"id": 7}, "id=7"),
         ({"cluster": "c"}, "->c"),
         ({"topic": {"not": "a name"}, "script": "return 1"}, ""),
     ],
@@ -21,6 +23,10 @@ def test_a_target_shows_addresses_and_never_content(item, text):
 
 def test_a_list_of_topics_names_each_of_them():
     assert summarize(list(targets_of([{"topics": ["a", "b"]}]))) == "a, b"
+
+
+def test_a_schema_is_found_under_the_topic_that_its_subject_is_named_after():
+    assert list(Target.of({"subject": "a-b-value"}).subjects()) == [("topic", "a-b")]
 
 
 def test_a_long_batch_is_cut_after_ten_targets():

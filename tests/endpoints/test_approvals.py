@@ -80,7 +80,8 @@ def test_every_step_is_audited_and_a_waiting_agent_hears_of_it(agent, approver, 
         ("approval granted", "ok", approver.username),
         ("produce_message", "ok", approver.username),
     ]
-    assert {step.user for step in steps} == {agent.token.user.username}
+    requester = agent.token.user.username
+    assert [step.user for step in steps] == [requester, requester, approver.username, requester]
 
 
 def test_two_approvers_at_once_apply_it_once(agent, topics):
@@ -244,6 +245,22 @@ def test_an_item_that_the_approver_saw_fail_stays_unapplied(agent, approver, top
 
     assert (len(topics.read(there)), topics.read(not_yet)) == (1, [])
     assert "Not part of the approval" in follow(agent, approval)["result"]["results"][1]["error"]
+
+
+def test_an_item_that_is_already_so_is_unchanged_and_not_a_failure(agent, approver, topics):
+    topic = fill(topics, [5, 5])
+    group = commit(topics, topic, {0: 3, 1: 1})
+    move = {"topic": topic, "group": group, "offset": 3}
+    approval = ask(agent, "commit_offset", move | {"partition": 0}, move | {"partition": 1})
+
+    approve(approval, approver)
+
+    write = AuditRecord.objects.filter(details__approval=str(approval.pk)).first()
+    assert (approval.state, approval.error, write.outcome) == ("applied", "", "ok")
+    assert write.details["items"][0] == {
+        "target": f"{topic} group={group} p0 offset=3",
+        "unchanged": True,
+    }
 
 
 def test_another_caller_cannot_follow_it(agent, connect, topics):

@@ -4,11 +4,14 @@ import json
 from contextlib import contextmanager
 
 import pytest
+from confluent_kafka.admin import NewPartitions
 from django.db import connection
 
 from audit.models import AuditRecord
 from endpoints.catalogue import all_tools
 from tests.support.agent import CallFailed, ItemFailed
+from tests.support.groups import commit
+from tests.support.readback import partition_count
 from tests.support.rows import add_cluster, add_endpoint, calls_on, unique
 from tests.support.waiting import wait_until
 from tests.support.writes import WRITE_TOOLS, Scene
@@ -169,6 +172,29 @@ def test_the_strictest_endpoint_of_another_cluster_applies_and_is_named(connect,
     record = calls_on(agent.endpoint).get()
     assert record.details["via_endpoints"] == {lax.cluster.name: strict.name}
     assert record.targets == f"{topic} ->{lax.cluster.name}/{topic}"
+
+
+def test_an_item_that_is_already_so_is_audited_as_unchanged(connect, topics):
+    agent, scene = connect(), Scene(topics)
+    topics.admin.create_partitions([NewPartitions(scene.other, 2)])[scene.other].result(60)
+    wait_until(lambda: partition_count(topics, scene.other) == 2)
+    other_group = commit(topics, scene.topic, {0: 3})
+    agent.one(
+        "alter_topic_config", True, **scene.item("alter_topic_config") | {"topic": scene.other}
+    )
+    already = {
+        "commit_offset": {"group": other_group},
+        "alter_topic_config": {"topic": scene.other},
+        "add_partitions": {"topic": scene.other},
+    }
+
+    for tool, fields in already.items():
+        agent.call(tool, items=[scene.item(tool) | fields, scene.item(tool)], confirm=True)
+        record = calls_on(agent.endpoint).first()
+        same, changed = record.details["items"]
+        assert (record.outcome, record.details["applied"]) == ("ok", 1)
+        assert same == {"target": same["target"], "unchanged": True}
+        assert "unchanged" not in changed
 
 
 def test_every_target_of_a_long_batch_can_be_found_in_the_audit_log(agent):

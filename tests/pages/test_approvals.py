@@ -33,7 +33,7 @@ def topic(topics):
 @pytest.fixture
 def ask(agent, topic):
     def ask(*items, value="hello"):
-        items = [{"topic": topic, "value": value}, *items]
+        items = [{"topic": topic, "value": value, "again": True}, *items]
         found = agent.call("produce_message", items=items, confirm=True)["approval"]["id"]
         rows = Approval.objects.filter(pk=found)
         return SimpleNamespace(
@@ -142,6 +142,18 @@ def test_refused_decisions_cannot_fill_the_table(ask, monkeypatch):
         outsider.post(asked.url, {"decision": "approve"})
 
     assert refusals_of(outsider).count() == 3
+
+
+def test_a_decision_is_audited_as_the_approvers_own_and_says_what_was_asked(ask, approver, agent):
+    asked = ask()
+    approver.post(asked.url, {"decision": "reject", "reason": "No."}, REMOTE_ADDR="127.0.0.9")
+
+    approval = asked.rows.get()
+    record = AuditRecord.objects.get(action="approval rejected", details__approval=str(approval.pk))
+    assert (record.user, record.remote_address) == (approver.user.username, "127.0.0.9")
+    assert (record.token, record.session) == ("", "")
+    assert record.details["summaries"] == [approval.items[0]["summary"]]
+    assert record.subjects.filter(kind="user", name=agent.token.user.username).exists()
 
 
 def test_an_overdue_request_shows_as_expired(ask, approver):

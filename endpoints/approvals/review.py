@@ -1,0 +1,73 @@
+"""Previews a waiting request again, so that its page shows what approving it now would do."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from clusters.errors import ClusterError, Unreachable
+from endpoints import calls, repeats
+from endpoints.approvals.shown import ShownItem, check_conditions, loss_limits, shown_item
+from endpoints.context import CallContext
+from endpoints.models import Approval
+from tools.context import Caller
+from tools.deadline import Deadline
+from tools.errors import PolicyError, ToolError
+from tools.shapes import Input
+from tools.writes import WriteTool
+
+REVIEW_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Review:
+    items: list[ShownItem]
+    # Why the request can no longer be applied.
+    void: str = ""
+    # Why the items are as they were when it was asked, and not as they are now.
+    outdated: str = ""
+
+
+def resume(approval: Approval) -> CallContext:
+    return CallContext.resume(Caller(**approval.caller), approval.endpoint_id, approval.tool)
+
+
+def requested_write(
+    approval: Approval, context: CallContext, arguments: dict[str, Any]
+) -> tuple[WriteTool, list[Input]]:
+    tool = calls.permitted_tool(context)
+    assert isinstance(tool, WriteTool)
+    if context.here.cluster != approval.cluster_name:
+        raise PolicyError("The endpoint now serves another cluster.")
+    return tool, [
+        tool.pin(item, asked["pins"]) if tool.pin and asked.get("pins") else item
+        for item, asked in zip(calls.validate(tool, arguments).items, approval.items, strict=True)
+    ]
+
+
+def review(approval: Approval, arguments: dict[str, Any]) -> Review:
+    deadline = Deadline(REVIEW_SECONDS, f"Kafka gave no answer within {REVIEW_SECONDS} seconds.")
+    try:
+        context = resume(approval)
+        tool, items = requested_write(approval, context, arguments)
+        previews = deadline.run(tool.preview_all, context, items)
+        previews = repeats.mark_sent(items, previews, repeats.item_keys(context, items, previews))
+        present = []
+        for item, preview, asked in zip(items, previews, approval.items, strict=True):
+            if isinstance(preview, Unreachable) and "summary" in asked:
+                raise preview
+            present.append(_present(shown_item(tool, context, item, preview), asked))
+    except ToolError as error:
+        return Review(approval.items, void=error.recorded.removeprefix("Not applied: "))
+    except ClusterError as error:
+        return Review(approval.items, outdated=str(error))
+    return Review(present)
+
+
+def _present(now: ShownItem, asked: ShownItem) -> ShownItem:
+    if "skipped" in asked:
+        return asked
+    if "skipped" in now:
+        return now
+    check_conditions(now, asked)
+    limits = loss_limits(asked)
+    grown = any(amount > limits.get(name, 0) for name, amount in now["stakes"].items())
+    return now | {"pins": asked["pins"], "summary_when_asked": asked["summary"] if grown else ""}

@@ -1,0 +1,75 @@
+"""What an approver is shown of one item, and whether that still holds. Never message content."""
+
+from dataclasses import asdict
+from typing import Any
+
+from audit.recorder import storable
+from audit.targets import Target
+from tools.context import ToolContext
+from tools.errors import FAILURES, Failure, PolicyError, ToolError, recorded_text
+from tools.shapes import Input
+from tools.writes import Preview, WriteTool
+
+# Has `target`, and either why it is `skipped` or its `summary` and what it is held to.
+ShownItem = dict[str, Any]
+
+
+def shown_item(
+    tool: WriteTool, context: ToolContext, item: Input, preview: Preview[Any] | Failure
+) -> ShownItem:
+    shown: ShownItem = {"target": asdict(Target.of(item.model_dump()))}
+    if isinstance(preview, FAILURES):
+        shown["skipped"] = recorded_text(preview)
+    elif not preview.changes:
+        shown |= {"skipped": preview.shown().note, "repeat": preview.repeat}
+    elif preview.blocker:
+        # An approver cannot stand in for an acknowledgement that the requester left out.
+        shown["skipped"] = f"Not applied. {preview.blocker}"
+    else:
+        shown |= {
+            "summary": preview.summary,
+            "warnings": [text for text in preview.result.warnings if text not in preview.summary],
+            "stakes": dict(preview.stakes),
+            "upcoming": dict(preview.upcoming),
+            "conditions": dict(preview.conditions),
+            "pins": dict(preview.pins),
+            "cluster": tool.destination_of(context, item).cluster,
+            "brokers": _brokers(tool, context, item),
+        }
+    stored: ShownItem = storable(shown, longest=None)
+    return stored
+
+
+def check_conditions(now: ShownItem, then: ShownItem) -> None:
+    for cluster, brokers in now["brokers"].items():
+        if brokers != then["brokers"].get(cluster):
+            raise PolicyError(f"The brokers of {cluster} have been changed since.")
+    # A request stored by version 0.1 names fewer conditions than its preview does now.
+    names = then["conditions"] | ({} if then.get("partial_conditions") else now["conditions"])
+    for name in names:
+        before, after = (shown["conditions"].get(name, "none") for shown in (then, now))
+        if before != after:
+            raise ToolError(
+                f"Not applied: what the request rests on has changed ({name}: {before} then, "
+                f"{after} now). Ask again."
+            )
+
+
+def check_losses(now: ShownItem, then: ShownItem) -> None:
+    for name, amount in now["stakes"].items():
+        if amount > (limit := loss_limits(then).get(name, 0)):
+            raise ToolError(
+                "Not applied: it would now destroy more than the approver saw "
+                f"({name}: {limit} then, {amount} now). Ask again."
+            )
+
+
+def loss_limits(shown: ShownItem) -> dict[str, int]:
+    stakes, upcoming = shown.get("stakes", {}), shown.get("upcoming", {})
+    return {name: stakes.get(name, 0) + upcoming.get(name, 0) for name in stakes | upcoming}
+
+
+def _brokers(tool: WriteTool, context: ToolContext, item: Input) -> dict[str, list[str]]:
+    """By cluster. A copy reads from one and writes to another."""
+    ends = (context.here, tool.destination_of(context, item))
+    return {access.cluster: list(access.connection.brokers) for access in ends}

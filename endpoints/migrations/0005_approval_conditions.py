@@ -1,0 +1,27 @@
+from django.db import migrations
+
+PREFIX = "topics with id "
+
+
+def move_topic_ids_to_conditions(apps, _schema_editor):
+    """A waiting request held each topic's id as an amount at stake, the source's first."""
+    for approval in apps.get_model("endpoints", "Approval").objects.filter(state="pending"):
+        for item in approval.items:
+            if "stakes" not in item:
+                continue
+            target = item["target"]
+            names = [name for name in item["stakes"] if name.startswith(PREFIX)]
+            topics = [target["topic"], target["destination"]]
+            item["conditions"] = {
+                f"id of topic {topic}": name.removeprefix(PREFIX)
+                for topic, name in zip(topics, names, strict=False)
+            }
+            item["partial_conditions"] = True
+            item["stakes"] = {key: n for key, n in item["stakes"].items() if key not in names}
+        approval.save(update_fields=["items"])
+
+
+class Migration(migrations.Migration):
+    dependencies = [("endpoints", "0004_sent_record")]
+
+    operations = [migrations.RunPython(move_topic_ids_to_conditions, migrations.RunPython.noop)]
