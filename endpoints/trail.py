@@ -9,6 +9,7 @@ from audit import recorder
 from audit.flood import record_refusal
 from audit.models import AuditRecord, Outcome
 from audit.targets import Target, summarize, targets_of
+from clusters.connection import Connection
 from clusters.errors import OutcomeUnknown
 from endpoints.catalogue import all_tools
 from tools.batch import Envelope
@@ -37,6 +38,7 @@ class Trail:
     def __init__(self, caller: Caller, tool: str, arguments: Any) -> None:
         self._began = time.perf_counter()
         self._targets: list[Target] = []
+        self._connection: Connection | None = None
         self._related: set[tuple[str, str]] = set()
         self.record = AuditRecord(
             action=tool,
@@ -48,7 +50,7 @@ class Trail:
     def note_policy(self, access: Access) -> None:
         self.record.endpoint, self.record.cluster = access.endpoint, access.cluster
         self.record.read_only = access.read_only
-        self.record.principal = access.connection.principal
+        self._connection = access.connection
 
     def note_reached(self, reached: Mapping[str, Access]) -> None:
         if reached:
@@ -59,6 +61,7 @@ class Trail:
         self._related.update(subjects)
 
     def store_intent(self) -> None:
+        self._note_principal()
         recorder.record_intent(self.record, self._subjects())
 
     def end_with_result(self, result: Output) -> None:
@@ -82,12 +85,19 @@ class Trail:
     def end(self, outcome: Outcome, error: str = "") -> None:
         self.record.outcome, self.record.error = outcome, error
         self.record.duration_ms = round((time.perf_counter() - self._began) * 1000, 1)
+        self._note_principal()
         recorder.record_outcome(self.record, self._subjects())
 
     def end_at_the_door(self, outcome: Outcome, error: str, source: Hashable) -> None:
         """For a request that was not admitted, of which anyone can send a flood."""
         self.record.outcome, self.record.error = outcome, error
+        self._note_principal()
         record_refusal(self.record, source, self._subjects())
+
+    def _note_principal(self) -> None:
+        """Read late, because some principals are known only after the first login."""
+        if self._connection:
+            self.record.principal = self._connection.principal
 
     def _note_arguments(self, arguments: Any) -> None:
         batch = isinstance(arguments, Mapping) and "items" in arguments

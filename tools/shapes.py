@@ -56,6 +56,10 @@ class Output(BaseModel):
         """What the audit log keeps of it, such as a write's before and after. Never content."""
         return {}
 
+    def audit_subjects(self) -> list[tuple[str, str]]:
+        """The ("topic" or "group", name) pairs that it concerns and its arguments do not name."""
+        return []
+
 
 class CamelOutput(Output):
     """For tools whose field names follow another program's."""

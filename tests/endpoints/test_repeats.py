@@ -114,7 +114,7 @@ def test_a_record_that_kafka_refused_can_be_sent_again(connect, secured):
     cluster = add_cluster(",".join(connection.brokers))
     cluster.sasl_entries.create(mechanism=login.mechanism, user=user, password=login.password)
     agent, [item] = connect(cluster), batch(Topics(secured.brokers).create(), 1)
-    secured.allow(user, "DESCRIBE", topic=item["topic"])
+    secured.allow(user, "DESCRIBE", "TOPIC", item["topic"])
 
     for _ in range(2):
         with pytest.raises(ItemFailed, match="WRITE"):
