@@ -59,7 +59,8 @@ def review(approval: Approval, arguments: dict[str, Any]) -> Review:
         return Review(approval.items, void=error.recorded.removeprefix("Not applied: "))
     except ClusterError as error:
         return Review(approval.items, outdated=str(error))
-    return Review(present)
+    left = any("summary" in item for item in present)
+    return Review(present, void="" if left else "None of its items would be applied now.")
 
 
 def _present(now: ShownItem, asked: ShownItem) -> ShownItem:
