@@ -1,4 +1,4 @@
-"""Which shortcut suits a format, a mask and the fields that are read."""
+"""Which shortcut suits a format and the fields that are read."""
 
 from contextlib import suppress
 from itertools import repeat
@@ -7,72 +7,50 @@ from typing import Any
 from msgspec import Raw
 
 from clusters.codecs.decoded import Codec
-from clusters.codecs.decoder import TopicDecoder
-from clusters.codecs.documents import json_bytes, parse_json_exactly
+from clusters.codecs.documents import json_bytes
 from clusters.codecs.projection import plain
-from clusters.codecs.projection.fields import Fields
+from clusters.codecs.projection.fields import Fields, cut
 from clusters.codecs.projection.shapes import Binaries
 from clusters.codecs.projection.shortcuts import Shortcut, Unsuited, first_of
 
 
-def key_shortcut(
-    decoder: TopicDecoder, fields: Fields, codec: Codec | None, start: int
-) -> Shortcut[bytes] | None:
+def key_shortcut(fields: Fields, codec: Codec | None, start: int) -> Shortcut[bytes] | None:
     """A script gets a key that has no schema as text, even if it is JSON."""
-    if decoder.masks_key:
-        return None
     if codec is None or codec.format == "text":
-        if decoder.masked:
-            return plain.text_unlike_a_document
         return plain.any_text if codec else first_of(plain.any_text, plain.binary_but_not_text)
-    if codec.format == "json" or decoder.hides(fields):
+    if codec.format == "json":
         return None
     if codec.format == "json_schema":
         return plain.json_shortcut(fields, start)
-    return _by_codec(decoder, fields, codec, start)
+    return _by_codec(fields, codec, start)
 
 
-def value_shortcut(
-    decoder: TopicDecoder, fields: Fields, codec: Codec | None, start: int
-) -> Shortcut[bytes] | None:
+def value_shortcut(fields: Fields, codec: Codec | None, start: int) -> Shortcut[bytes] | None:
     if codec and codec.format == "text":
-        return None if decoder.masked else plain.text_but_not_json
-    if decoder.hides(fields):
-        return _one_by_one(decoder, fields, codec, start)
+        return plain.text_but_not_json
     if codec and not codec.shown_as_stored:
-        return _by_codec(decoder, fields, codec, start)
+        return _by_codec(fields, codec, start)
     as_json = plain.json_shortcut(fields, start), plain.json_with_nan_shortcut(fields, start)
-    if codec or decoder.masked:
+    if codec:
         return first_of(*as_json)
     return first_of(as_json[0], plain.text_but_not_json, as_json[1], plain.binary_but_not_text)
 
 
-def _one_by_one(
-    decoder: TopicDecoder, fields: Fields, codec: Codec | None, start: int
-) -> Shortcut[bytes]:
-    """Reads and masks all of each document as the plain path does, with nothing around that."""
+def _one_by_one(fields: Fields, codec: Codec, start: int) -> Shortcut[bytes]:
+    """Reads all of each document as the plain path does, with nothing around that."""
 
-    def documents(payloads: list[bytes]) -> list[Any]:
-        if codec and not codec.shown_as_stored:
-            return decoder.mask_documents(list(map(codec.read, payloads, repeat(start))))
-        bodies = plain.bodies_of(payloads, start)
-        return decoder.mask_documents(list(map(parse_json_exactly, bodies)))
+    def shortcut(payloads: list[bytes]) -> Raw:
+        documents = map(codec.read, payloads, repeat(start))
+        return Raw(json_bytes(list(map(cut, documents, repeat(fields)))))
 
-    def cut(document: Any) -> Any:
-        if fields is None or type(document) is not dict:
-            return document
-        return {name: document[name] for name in fields if name in document}
-
-    return lambda payloads: Raw(json_bytes(list(map(cut, documents(payloads)))))
+    return shortcut
 
 
-def _by_codec(
-    decoder: TopicDecoder, fields: Fields, codec: Any, start: int
-) -> Shortcut[bytes] | None:
+def _by_codec(fields: Fields, codec: Any, start: int) -> Shortcut[bytes] | None:
     """Some libraries cost time and memory to import, so each loads when first needed."""
     if codec.format == "binary":
-        return None if decoder.masked else Binaries.of
-    one_by_one = _one_by_one(decoder, fields, codec, start)
+        return Binaries.of
+    one_by_one = _one_by_one(fields, codec, start)
     with suppress(Unsuited):
         if codec.format == "avro":
             from clusters.codecs.projection.avro import avro_shortcut

@@ -1,7 +1,7 @@
 """Which parts of a document a reader looks at."""
 
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 # None is the whole of a thing. A dictionary is only those members, if the thing is an object;
 # anything else but null is then left to the plain path.
@@ -21,3 +21,10 @@ def merge(paths: Iterable[Path], depth: int = 0) -> Fields:
         rests.setdefault(path[0], []).append(path[1:])
     # A member with no members named is seldom an object, so cutting it down would gain nothing.
     return {name: merge(rest, depth + 1) or None for name, rest in rests.items()}
+
+
+def cut(document: Any, fields: Fields) -> Any:
+    """Only the outermost members are dropped."""
+    if fields is None or type(document) is not dict:
+        return document
+    return {name: document[name] for name in fields if name in document}

@@ -1,7 +1,7 @@
 """Shortcuts for JSON, text, binary and headers."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain, compress, filterfalse
 from operator import itemgetter
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from clusters.codecs.documents import OPENS_JSON, check_depths, quote_non_finite
+from clusters.codecs.headers import NUMERIC_HEADERS
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.shapes import Binaries, Column
 from clusters.codecs.projection.shortcuts import Shortcut, cut_type
@@ -69,24 +70,17 @@ def text_but_not_json(payloads: list[bytes]) -> list[str]:
     return texts
 
 
-def text_unlike_a_document(payloads: list[bytes]) -> list[str]:
-    """A mask withholds even a document that was cut short."""
-    if any(map(OPENS_JSON.match, payloads)):
-        raise ValueError("may be a document")
-    return any_text(payloads)
-
-
 def binary_but_not_text(payloads: list[bytes]) -> Binaries:
     if any(map(_MAY_BE_TEXT.fullmatch, payloads)):
         raise ValueError("may be text")
     return Binaries.of(payloads)
 
 
-def headers_shortcut(fields: Fields, is_text: Callable[[str], bool]) -> Shortcut[Headers]:
+def headers_shortcut(fields: Fields) -> Shortcut[Headers]:
     def shortcut(batch: list[Headers]) -> list[dict[str, str | None]]:
         wanted = set(map(itemgetter(0), chain.from_iterable(batch))) if fields is None else fields
-        if not all(map(is_text, wanted)):
-            raise ValueError("a header is masked, or may be a number")
+        if not NUMERIC_HEADERS.keys().isdisjoint(wanted):
+            raise ValueError("a header may be a number")
         rows = []
         for headers in batch:
             row = {}

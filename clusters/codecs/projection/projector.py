@@ -13,6 +13,7 @@ from clusters.codecs.decoder import Frame, TopicDecoder
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.choice import key_shortcut, value_shortcut
 from clusters.codecs.projection.fields import Fields
+from clusters.codecs.projection.masked import masked_values
 from clusters.codecs.projection.plain import headers_shortcut
 from clusters.codecs.projection.shortcuts import Projected
 from clusters.errors import ClusterError
@@ -23,16 +24,24 @@ Kind = tuple[Codec | None, int]
 
 def projector(decoder: TopicDecoder, part: str, fields: Fields) -> Callable[[Batch], Projected]:
     """Reads `fields` of each key, value or set of headers, as a script would see them."""
-    if part != "headers":
-        return _Payloads(decoder, part, fields).project
-    shortcut = headers_shortcut(fields, decoder.header_is_text)
+    unmasked = (
+        partial(_headers, fields) if part == "headers" else _Payloads(decoder, part, fields).project
+    )
 
     def project(batch: Batch) -> Projected:
-        projected = Projected(len(batch))
-        projected.attempt(shortcut, batch.headers, range(len(batch)))
-        return projected
+        if not decoder.may_hide(part, fields, batch):
+            return unmasked(batch)
+        if part == "value":
+            return masked_values(decoder, fields, batch)
+        return Projected(len(batch), left=list(range(len(batch))))
 
     return project
+
+
+def _headers(fields: Fields, batch: Batch) -> Projected:
+    projected = Projected(len(batch))
+    projected.attempt(headers_shortcut(fields), batch.headers, range(len(batch)))
+    return projected
 
 
 class _Payloads:
@@ -40,7 +49,7 @@ class _Payloads:
         self._is_key = part == "key"
         self._frames = decoder.unmasked_keys if self._is_key else decoder.unmasked_values
         choose = key_shortcut if self._is_key else value_shortcut
-        self._shortcut = cache(partial(choose, decoder, fields))
+        self._shortcut = cache(partial(choose, fields))
 
     def project(self, batch: Batch) -> Projected:
         payloads = batch.keys if self._is_key else batch.values

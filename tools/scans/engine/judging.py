@@ -122,7 +122,7 @@ class Judge:
                 if decoded.key.registry_unreachable or decoded.value.registry_unreachable:
                     return None
             lines.append(line := rendered_fields(decoded, None))
-            if not self._decoder.masked:
+            if not self._decoder.masks(record):
                 export_lines.add_stored_bytes(line, record)
         data = export_lines.encode(query.export, lines)
         return Block(matches.partition, matches.records[0].offset, data)

@@ -68,16 +68,21 @@ class Packer:
 
     def plainly(self, variable: str, batch: Batch, places: list[int], columns: Columns) -> Column:
         if variable == "headers":
-            shown = [self._decoder.headers(batch.headers[place]) for place in places]
+            shown = [
+                self._decoder.headers(batch.headers[at], batch.keys[at], batch.values[at])
+                for at in places
+            ]
             headers = list(chain.from_iterable(shown))
             values = with_binaries([header.value for header in headers])
             return Maps(bounds_of(shown), [header.name for header in headers], values)
-        payloads, decode, as_variable = (
-            (batch.values, self._decoder.value, _as_value)
+        payloads, others, decode, as_variable = (
+            (batch.values, batch.keys, self._decoder.value, _as_value)
             if variable == "value"
-            else (batch.keys, self._decoder.key, _as_key)
+            else (batch.keys, batch.values, self._decoder.key, _as_key)
         )
-        parts = [columns.note(at, decode(payloads[at], batch.headers[at])) for at in places]
+        parts = [
+            columns.note(at, decode(payloads[at], batch.headers[at], others[at])) for at in places
+        ]
         return with_binaries(list(map(as_variable, parts)))
 
 
