@@ -67,7 +67,10 @@ class Trail:
     def end_with_result(self, result: Output) -> None:
         if not isinstance(result, Envelope):
             self.record.details |= result.audit_facts()
-            self.note_subjects(result.audit_subjects())
+            self.note_subjects(subjects := result.audit_subjects())
+            self.record.targets = " ".join(
+                filter(None, [*(name for _, name in subjects), self.record.targets])
+            )
             self.end(Outcome.OK)
             return
         failures = [outcome for outcome in result.outcomes if isinstance(outcome, FAILURES)]
