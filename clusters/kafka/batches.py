@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from clusters.kafka import layouts
+from clusters.kafka.budget import ByteBudget, OverBudget
 from clusters.kafka.layouts import Unreadable
 from clusters.kafka.records import Run, Stored, Transaction
 
@@ -27,6 +28,8 @@ class _Stretch(NamedTuple):
     batches: list[Iterable[Stored]]
     transaction: Transaction | None
     size: int
+    # How many offsets the batches span.
+    offsets: int
 
 
 class Batches:
@@ -47,6 +50,7 @@ class Batches:
         # The sizes of a batch and of an offset, which tell how much to fetch next.
         offsets = max(1, batches[-1].next_offset - int.from_bytes(data[:8])) if batches else 1
         self.batch_bytes, self.offset_bytes = len(data) // (len(batches) or 1), len(data) / offsets
+        self._offsets = offsets
         del batches[bisect_left(batches, span.stop, key=_next_offset) + 1 :]
         self._plain = layouts.are_plain(batches)
         # Whether it ends early, at a transaction that is over and may have been aborted.
@@ -54,15 +58,17 @@ class Batches:
         # Where the next fetch begins. A batch keeps its last offset even if compaction empties it.
         self.end: int = max(span.start, min(batches[-1].next_offset if batches else 0, span.stop))
 
-    def runs(self, most: int, *, committed: bool = False) -> Iterator[Run]:
-        """Up to `most` records at a time. Raises `Unreadable` on reaching a batch that is."""
+    def runs(
+        self, most: int, *, committed: bool = False, budget: ByteBudget | None = None
+    ) -> Iterator[Run]:
+        """Up to `most` records at a time. Raises `Unreadable` or `OverBudget` at such a batch."""
         try:
             try:
-                yield from self._runs(most, self._stretches(committed, lenient=False))
+                yield from self._runs(most, self._stretches(committed, budget, lenient=False))
             except UnicodeDecodeError:
                 # A batch can be read only once.
                 self._batches = layouts.split(self._data)[0][: len(self._batches)]
-                yield from self._runs(most, self._stretches(committed, lenient=True))
+                yield from self._runs(most, self._stretches(committed, budget, lenient=True))
         except layouts.MALFORMED:
             raise self._malformed() from None
 
@@ -78,9 +84,11 @@ class Batches:
         return False
 
     def _runs(self, most: int, stretches: Iterable[_Stretch]) -> Iterator[Run]:
-        for batches, transaction, size in stretches:
+        for batches, transaction, size, offsets in stretches:
             records = chain.from_iterable(batches)
-            while self._unread and (found := list(islice(records, most))):
+            # Parsing copies a record, and one batch can hold hundreds of megabytes of them.
+            fitting = most if size <= 2 * EXPANDED_AT_ONCE else offsets * EXPANDED_AT_ONCE // size
+            while self._unread and (found := list(islice(records, min(most, fitting or 1)))):
                 start, stop = self._unread.start, self._unread.stop
                 self._unread = range(max(start, found[-1].offset + 1), stop)
                 del found[bisect_left(found, stop, key=_offset) :]
@@ -88,28 +96,34 @@ class Batches:
                 if found:
                     yield Run(self.partition, found, transaction, size)
 
-    def _stretches(self, committed: bool, *, lenient: bool) -> Iterator[_Stretch]:
+    def _stretches(
+        self, committed: bool, budget: ByteBudget | None, *, lenient: bool
+    ) -> Iterator[_Stretch]:
         # Many producers put one record in each batch, so the usual case has no step for each.
         usual = self._plain and self.end <= self._stable and not lenient
         if usual and layouts.are_intact(self._batches, self._frames[: len(self._batches)]):
-            yield _Stretch(self._batches, None, len(self._data))
+            if budget:
+                budget.check()
+                budget.spend(sum(map(len, self._frames[: len(self._batches)])))
+            yield _Stretch(self._batches, None, len(self._data), self._offsets)
             return
         opened: list[Iterable[Stored]] = []
-        shared, size = None, 0
+        shared, size, offsets = None, 0, 0
         for batch, raw, transaction in self._with_fates():
             if committed and transaction:
                 continue
             if transaction != shared or size > EXPANDED_AT_ONCE:
-                yield _Stretch(opened, shared, size)
-                opened, shared, size = [], transaction, 0
+                yield _Stretch(opened, shared, size, offsets)
+                opened, shared, size, offsets = [], transaction, 0, 0
             try:
-                records, expanded = layouts.open_batch(batch, raw, lenient=lenient)
-            except Unreadable:
-                yield _Stretch(opened, shared, size)
+                records, expanded = _open(batch, raw, budget, lenient=lenient)
+            except (Unreadable, OverBudget):
+                yield _Stretch(opened, shared, size, offsets)
                 raise
             opened.append(records)
             size += expanded
-        yield _Stretch(opened, shared, size)
+            offsets += batch.next_offset - int.from_bytes(raw[:8])
+        yield _Stretch(opened, shared, size, offsets)
 
     def _with_fates(self) -> Iterator[tuple[Any, memoryview, Transaction | None]]:
         """Each batch but the transactions' markers, with its bytes."""
@@ -126,3 +140,15 @@ class Batches:
                 yield batch, raw, "aborted"
             else:
                 yield batch, raw, None
+
+
+def _open(
+    batch: Any, raw: memoryview, budget: ByteBudget | None, *, lenient: bool
+) -> tuple[Iterable[Stored], int]:
+    if budget is None:
+        return layouts.open_batch(batch, raw, lenient=lenient)
+    with budget.lock:
+        budget.check()
+        records, size = layouts.open_batch(batch, raw, lenient=lenient)
+        budget.spend(size)
+    return records, size

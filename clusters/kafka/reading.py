@@ -1,19 +1,19 @@
-"""Small exact reads: a range, or its first records.
+"""Exact reads within a byte budget: a stream of records, a range, or its first records.
 
 Spans are `range`s of offsets. Except in `read_range`, they must end by the high watermark.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from time import monotonic
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, Unreachable
-from clusters.kafka.answers import Moving, known
+from clusters.kafka.answers import Moving, all_known
+from clusters.kafka.budget import ByteBudget
 from clusters.kafka.clients import REQUEST_TIMEOUT
 from clusters.kafka.offsets import OffsetRange
 from clusters.kafka.records import Record, Run
 
-MAX_BYTES = 256 * 2**20
 # Decoding takes many times a record's size.
 MAX_RECORD_BYTES = 64 * 2**20
 _PARSED_AT_ONCE = 200
@@ -23,78 +23,80 @@ Found = dict[int, list[Record] | ClusterError]
 Enough = Callable[[int, list[Record]], bool]
 
 
-def _never(_partition: int, _records: list[Record]) -> bool:
-    return False
+class RecordStream:
+    """The records of one span in each of some partitions, ascending within each. None is kept.
 
+    Once it has been iterated, `failures` says why any span was not read to its end. That is
+    `OverBudget` if the budget ran out, and `Unreachable` if reading took over `seconds` in all.
+    The other options are those of `RangeReader`.
+    """
 
-def read_range(
-    connection: Connection, topic: str, partition: int, span: range
-) -> tuple[list[Record], OffsetRange]:
-    """The records of as much of a span as the partition holds, and what it holds."""
-    read = _Read(connection, topic, {partition: span}, {partition: len(span)}, or_to_the_end=True)
-    return known(read.finish()[partition]), read.reader.held[partition]
-
-
-def first_records(
-    connection: Connection,
-    topic: str,
-    spans: Mapping[int, range],
-    count: int | Mapping[int, int],
-    *,
-    committed: bool = False,
-    enough: Enough = _never,
-) -> Found:
-    """Up to `count` records from the start of each span. Each partition fails alone."""
-    counts = per_partition(spans, count)
-    return _Read(connection, topic, spans, counts, enough, committed=committed).finish()
-
-
-class _Read:
     def __init__(
         self,
         connection: Connection,
         topic: str,
         spans: Mapping[int, range],
-        counts: Mapping[int, int],
-        enough: Enough = _never,
-        **options: bool,
+        budget: ByteBudget | None = None,
+        *,
+        committed: bool = False,
+        expected: int | None = None,
+        or_to_the_end: bool = False,
+        seconds: float = REQUEST_TIMEOUT,
     ) -> None:
         # It loads two libraries that take longer to import than the server may take to start.
         from clusters.kafka.scanning import RangeReader
 
-        self._cluster, self._topic, self._counts = connection.name, topic, counts
-        self._enough = enough
-        spans = {number: span if counts[number] else range(0) for number, span in spans.items()}
-        expected = max(counts.values(), default=0)
-        self.reader = RangeReader(connection, topic, spans, expected=expected, **options)
-        self._kept: dict[int, list[Record]] = {number: [] for number in spans}
-        self._size = 0
+        self._cluster, self._topic, self._seconds_left = connection.name, topic, seconds
+        self._reader = RangeReader(
+            connection,
+            topic,
+            spans,
+            committed=committed,
+            expected=expected,
+            or_to_the_end=or_to_the_end,
+            budget=budget or ByteBudget(),
+        )
+        self._stopped: set[int] = set()
 
-    def finish(self) -> Found:
-        reader, deadline = self.reader, monotonic() + REQUEST_TIMEOUT
-        while not reader.done and monotonic() < deadline:
-            for run in reader.read(_PARSED_AT_ONCE, 0.1):
-                self._keep(run)
-            for number, delay in reader.delays.items():
-                if not isinstance(delay, Moving):
-                    reader.fail(number, delay)
-        late = {number: self._late(number) for number in reader.unfinished}
-        return {**self._kept, **late, **reader.failures}
+    def __iter__(self) -> Iterator[Record]:
+        while not self._reader.done:
+            for run in self._read():
+                for record in map(run.record, run.records):
+                    if run.partition in self._stopped:
+                        break
+                    if record.size > MAX_RECORD_BYTES:
+                        self.stop(run.partition, self._too_large(record))
+                    else:
+                        yield record
 
-    def _keep(self, run: Run) -> None:
-        kept, count = self._kept[run.partition], self._counts[run.partition]
-        for record in map(run.record, run.records[: count - len(kept)]):
-            kept.append(record)
-            self._size += (size := record.size)
-            if size > MAX_RECORD_BYTES:
-                self.reader.fail(run.partition, self._too_large(record))
-                return
-            if self._size > MAX_BYTES:
-                raise ClusterError(
-                    f"Those records take more than {MAX_BYTES >> 20} MiB. Ask for fewer."
-                )
-        if len(kept) == count or self._enough(run.partition, kept):
-            self.reader.abandon(run.partition)
+    def stop(self, partition: int, failure: ClusterError | None = None) -> None:
+        """Give no more of a partition. What went wrong further on in it no longer matters."""
+        self._stopped.add(partition)
+        self._reader.abandon(partition)
+        self.failures.pop(partition, None)
+        if failure:
+            self.failures[partition] = failure
+
+    @property
+    def failures(self) -> dict[int, ClusterError]:
+        return self._reader.failures
+
+    @property
+    def held(self) -> dict[int, OffsetRange]:
+        """What each partition held when it last answered."""
+        return self._reader.held
+
+    def _read(self) -> list[Run]:
+        reader, began = self._reader, monotonic()
+        runs = reader.read(_PARSED_AT_ONCE, 0.1)
+        self._seconds_left -= monotonic() - began
+        for number, delay in reader.delays.items():
+            if number in reader.unfinished and not isinstance(delay, Moving):
+                reader.fail(number, delay)
+        if self._seconds_left <= 0:
+            for number in list(reader.unfinished):
+                reader.fail(number, self._late(number))
+        return runs
 
     def _too_large(self, record: Record) -> ClusterError:
         return ClusterError(
@@ -104,10 +106,56 @@ class _Read:
         )
 
     def _late(self, partition: int) -> Unreachable:
-        return self.reader.delays.get(partition) or Unreachable(
+        return self._reader.delays.get(partition) or Unreachable(
             f"Kafka cluster {self._cluster!r} did not send the records of partition {partition} "
             f"of topic {self._topic!r} in time."
         )
+
+
+def _never(_partition: int, _records: list[Record]) -> bool:
+    return False
+
+
+def read_range(
+    connection: Connection,
+    topic: str,
+    partition: int,
+    span: range,
+    budget: ByteBudget | None = None,
+) -> tuple[list[Record], OffsetRange]:
+    """The records of as much of a span as the partition holds, and what it holds."""
+    stream = RecordStream(
+        connection, topic, {partition: span}, budget, expected=len(span), or_to_the_end=True
+    )
+    records = list(stream)
+    all_known(stream.failures)
+    return records, stream.held[partition]
+
+
+def first_records(
+    connection: Connection,
+    topic: str,
+    spans: Mapping[int, range],
+    count: int | Mapping[int, int],
+    budget: ByteBudget | None = None,
+    *,
+    committed: bool = False,
+    enough: Enough = _never,
+) -> Found:
+    """Up to `count` records from the start of each span. Each partition fails alone.
+
+    One that the budget cuts short fails too. A `RecordStream` gives what there is of it.
+    """
+    counts = per_partition(spans, count)
+    wanted = {number: span for number, span in spans.items() if counts[number]}
+    expected = max(counts.values(), default=0)
+    stream = RecordStream(connection, topic, wanted, budget, committed=committed, expected=expected)
+    found: dict[int, list[Record]] = {number: [] for number in spans}
+    for record in stream:
+        (kept := found[record.partition]).append(record)
+        if len(kept) == counts[record.partition] or enough(record.partition, kept):
+            stream.stop(record.partition)
+    return {**found, **stream.failures}
 
 
 def per_partition(spans: Mapping[int, range], count: int | Mapping[int, int]) -> Mapping[int, int]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from clusters.connection import Connection
 from clusters.errors import ClusterError, Unreachable
 from clusters.kafka.batches import EXPANDED_AT_ONCE, Batches
+from clusters.kafka.budget import ByteBudget, OverBudget
 from clusters.kafka.fetcher import Fetched, Fetcher, Want
 from clusters.kafka.layouts import Unreadable
 from clusters.kafka.offsets import OffsetRange
@@ -19,7 +20,7 @@ class RangeReader:
     ends where the batches show that it does. Silence never ends one.
 
     `expected` is how many records the caller is likely to take from each range, if not all.
-    With `or_to_the_end`, the end of the log ends a range too.
+    With `or_to_the_end`, the end of the log ends a range too. A spent `budget` fails them all.
     """
 
     def __init__(
@@ -31,8 +32,9 @@ class RangeReader:
         committed: bool = False,
         expected: int | None = None,
         or_to_the_end: bool = False,
+        budget: ByteBudget | None = None,
     ) -> None:
-        self._topic, self._committed = topic, committed
+        self._topic, self._committed, self._budget = topic, committed, budget
         self._expected, self._or_to_the_end = expected, or_to_the_end
         self._fetcher = Fetcher(connection, topic)
         self._stops = {partition: span.stop for partition, span in ranges.items() if span}
@@ -86,6 +88,10 @@ class RangeReader:
         except Unreadable as error:
             self.fail(partition, self._unreadable(partition, error))
             run = None
+        except OverBudget as error:
+            for unfinished in list(self._stops):
+                self.fail(unfinished, error)
+            run = None
         if run is None:
             self._fetched.popleft()
         if partition in self._stops:
@@ -126,7 +132,7 @@ class RangeReader:
         if batches.batch_bytes:
             self._fetcher.layout.learn(batches.batch_bytes, batches.offset_bytes)
         if batches.end > offset:
-            runs = batches.runs(most, committed=self._committed)
+            runs = batches.runs(most, committed=self._committed, budget=self._budget)
             self._fetched.append((partition, batches.end, runs))
         transactional = batches.undecided or fetched.aborted is not None
         self._want(partition, batches.end, committed=transactional and batches.end < stable)

@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError
+from clusters.kafka.budget import ByteBudget, OverBudget
 from clusters.kafka.reading import Found, first_records, per_partition
 from clusters.kafka.records import Record
 
 # Reading past this many records, or bytes, costs about as much as starting a new fetch.
 _NEARBY, _NEARBY_BYTES = 2000, 2**20
+# A fetch goes forwards, so large records are read in windows of about this size, newest first.
+_WINDOW_BYTES = 4 * 2**20
 
 
 @dataclass
@@ -46,51 +49,89 @@ class _Tail:
         self.records[:0] = found[-self.wanted :]
         self.wanted -= min(self.wanted, len(found))
         # Twice what the density so far suggests, since records can be large.
-        self.width = 2 * self.wanted * self.width // len(found) + 1 if found else self.width * 8
+        self.width = 2 * self.wanted * self.width // len(found) + 1 if found else self._wider
+
+    @property
+    def _wider(self) -> int:
+        """Slowly at first: one empty offset is a marker, and large records may precede it."""
+        return self.width * min(self.width + 1, 8)
 
 
 def last_records(
-    connection: Connection, topic: str, spans: Mapping[int, range], count: int | Mapping[int, int]
+    connection: Connection,
+    topic: str,
+    spans: Mapping[int, range],
+    count: int | Mapping[int, int],
+    budget: ByteBudget | None = None,
 ) -> Found:
-    """Up to `count` records from the end of each span, ascending."""
+    """Up to `count` records from the end of each span, ascending.
+
+    If the budget is spent first, a partition has fewer of its last records, or `OverBudget`.
+    """
+    budget = budget or ByteBudget()
     # One more offset than records, since a transactional partition ends in a marker.
     tails = {
         n: _Tail(spans[n], wanted, wanted + 1) for n, wanted in per_partition(spans, count).items()
     }
     results: Found = {number: tail.records for number, tail in tails.items()}
+    largest = 1
 
     def enough(number: int, found: list[Record]) -> bool:
+        nonlocal largest
+        largest = max(largest, found[-1].size)
         return tails[number].has_too_many(found)
 
+    # The first round guesses that records are small, and is given up early if they are not.
+    allowed = budget.part(_WINDOW_BYTES)
     while tails := {n: tail for n, tail in tails.items() if tail.wanted and tail.unread}:
         windows = {number: tail.window for number, tail in tails.items()}
         limits = {number: tail.limit for number, tail in tails.items()}
-        for number, found in first_records(
-            connection, topic, windows, limits, enough=enough
-        ).items():
-            if isinstance(found, ClusterError):
+        read = first_records(connection, topic, windows, limits, allowed, enough=enough)
+        for number, found in read.items():
+            tail = tails[number]
+            if isinstance(found, list):
+                tail.take(found)
+            elif not isinstance(found, OverBudget):
                 results[number] = found
                 del tails[number]
-            else:
-                tails[number].take(found)
+            elif budget.spent:
+                results[number] = tail.records or found
+                del tails[number]
+            if found:
+                tail.width = min(tail.width, _WINDOW_BYTES // largest or 1)
+        allowed = budget
     return results
 
 
 def newest_records(
-    connection: Connection, topic: str, spans: Mapping[int, range], size: int
+    connection: Connection,
+    topic: str,
+    spans: Mapping[int, range],
+    size: int,
+    budget: ByteBudget | None = None,
 ) -> Found:
     """`size` records in all, from the partitions' tails. Only reading shows which are short."""
+    budget = budget or ByteBudget()
     capacity = {number: len(span) for number, span in spans.items()}
-    found: Found = {}
-    asked = dict.fromkeys(spans, 0)
-    while more := {n: share for n, share in shares(size, capacity).items() if share > asked[n]}:
-        asked |= more
-        for number, records in last_records(connection, topic, spans, more).items():
-            found[number] = records
-            count = 0 if isinstance(records, ClusterError) else len(records)
-            if count < more[number]:
-                capacity[number] = count
-    return dict(sorted(found.items()))
+    taken: dict[int, list[Record]] = {number: [] for number in spans}
+    failures: dict[int, ClusterError] = {}
+    while more := {
+        number: missing
+        for number, share in shares(size, capacity).items()
+        if (missing := share - len(taken[number])) > 0
+    }:
+        earlier = {
+            n: range(spans[n].start, taken[n][0].offset) if taken[n] else spans[n] for n in more
+        }
+        for number, found in last_records(connection, topic, earlier, more, budget).items():
+            if isinstance(found, ClusterError):
+                failures[number], found = found, []
+            taken[number][:0] = found
+            if len(found) < more[number]:
+                capacity[number] = len(taken[number])
+        if budget.spent:
+            break
+    return dict(sorted({**failures, **{n: each for n, each in taken.items() if each}}.items()))
 
 
 def shares(size: int, capacity: Mapping[int, int]) -> dict[int, int]:

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError
 from clusters.kafka import reading, tails
+from clusters.kafka.budget import ByteBudget, OverBudget
 from clusters.kafka.offsets import OffsetRange
 from tests.support.log_shapes import Transactions, compacted
 
@@ -58,10 +58,9 @@ def test_a_committed_reader_gets_nothing_from_markers_or_aborts(connection, tran
     assert first(range(2, 6)) == []
 
 
-def test_a_read_that_would_take_too_much_memory_is_refused(connection, transactional, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_BYTES", 2)
-    with pytest.raises(ClusterError, match="Ask for fewer"):
-        reading.read_range(connection, transactional, 0, range(8))
+def test_a_read_that_would_take_too_much_memory_is_refused(connection, transactional):
+    with pytest.raises(OverBudget, match="Ask for fewer"):
+        reading.read_range(connection, transactional, 0, range(8), ByteBudget(2))
 
 
 def test_a_range_that_the_log_no_longer_reaches_says_so(connection, transactional):
@@ -69,17 +68,33 @@ def test_a_range_that_the_log_no_longer_reaches_says_so(connection, transactiona
     assert "now ends at offset 8, before offset 99" in str(found[0])
 
 
-def test_a_tail_behind_a_gap_does_not_take_all_the_large_records_before_it(
-    connection, topics, monkeypatch
-):
+def test_a_tail_behind_a_gap_does_not_take_all_the_large_records_before_it(connection, topics):
     large = [str(number).ljust(200_000) for number in range(60)]
     topic = compacted(topics, [*large, *["again"] * 3000, "last"])
-    monkeypatch.setattr(reading, "MAX_BYTES", 10 * 2**20)
-    assert offsets(tails.last_records(connection, topic, {0: range(3061)}, 3)[0]) == [
-        59,
-        3059,
-        3060,
-    ]
+    found = tails.last_records(connection, topic, {0: range(3061)}, 3, ByteBudget(16 * 2**20))
+    assert offsets(found[0]) == [59, 3059, 3060]
+
+
+@pytest.fixture(scope="module", params=["none", "zstd"])
+def large(request, topics):
+    """Twelve records of 3 MiB, each in a batch of its own."""
+    topic = topics.create(config={"max.message.bytes": str(2**22)})
+    settings = {"message.max.bytes": 2**22, "compression.type": request.param}
+    topics.produce(topic, [b"x" * 3 * 2**20] * 12, **settings)
+    return topic
+
+
+def test_a_stream_ends_with_its_budget_and_says_so(connection, large):
+    whole = ByteBudget(7 * 2**20)
+    stream = reading.RecordStream(connection, large, {0: range(12)}, whole.part(1))
+    assert offsets(stream) == [0]
+    assert isinstance(stream.failures[0], OverBudget)
+    assert offsets(reading.RecordStream(connection, large, {0: range(5, 12)}, whole)) == [5, 6]
+
+
+def test_a_tail_that_its_budget_cuts_short_keeps_the_newest(connection, large):
+    found = tails.newest_records(connection, large, {0: range(12)}, 10, ByteBudget(14 * 2**20))
+    assert offsets(found[0]) == [9, 10, 11]
 
 
 @settings(derandomize=True, deadline=None, max_examples=100, database=None)
