@@ -92,6 +92,13 @@ def offsets_at(
     return _records(connection, partitions, _Question(milliseconds))
 
 
+def offsets_after(
+    connection: Connection, partitions: Iterable[TopicPartition], timestamp_ms: int
+) -> dict[TopicPartition, TimedOffset | ClusterError | None]:
+    """The first record or marker stamped later than this, which may be beyond any `datetime`."""
+    return _records(connection, partitions, _Question(min(max(0, timestamp_ms + 1), 2**63 - 1)))
+
+
 def highest_timestamps(
     connection: Connection, partitions: Iterable[TopicPartition]
 ) -> dict[TopicPartition, TimedOffset | ClusterError | None]:

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -7,11 +7,13 @@ from clusters.codecs.scalars import moment_text
 from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka.answers import all_known
+from clusters.kafka.configs import Configs
 from clusters.kafka.disks import topic_size
-from clusters.kafka.offsets import OffsetRange
-from clusters.kafka.reading import first_records
-from clusters.kafka.tails import last_records
+from clusters.kafka.offsets import OffsetRange, local_start_offsets
+from clusters.kafka.time_span import TimeSpan, time_span
+from clusters.kafka.topics import TopicPartition
 from tools.batch import bulk_tool, for_each
+from tools.budget import budget_of
 from tools.context import ToolContext
 from tools.errors import Failure
 from tools.shapes import Input, Integer, Output, amount
@@ -48,21 +50,13 @@ class TopicDescription(Output):
     partition_count: int
     message_count: int | None
     size_bytes: int | None = None
+    # In place of size_bytes, if some records are only in remote storage.
+    local_size_bytes: int | None = None
     partitions: list[PartitionOffsets]
     oldest_timestamp: str = ""
     newest_timestamp: str = ""
     configs: list[Setting]
     warnings: list[str] = []
-
-
-@dataclass(frozen=True)
-class _Edges:
-    """What the first and last record of each partition tell."""
-
-    oldest: str = ""
-    newest: str = ""
-    # Some offsets at an edge hold no message.
-    gaps: bool = False
 
 
 @dataclass
@@ -95,17 +89,26 @@ def _describe(context: ToolContext, item: TopicName) -> TopicDescription:
     connection = context.here.connection
     topic = find_topic(context, item.topic)
     ranges = ranges_of(context, topic)
-    known = {number: held for number, held in ranges.items() if isinstance(held, OffsetRange)}
-    count = sum(held.count for held in known.values())
-    complete = len(known) == len(ranges)
+    spans = {n: range(at.start, at.end) for n, at in ranges.items() if isinstance(at, OffsetRange)}
+    count = sum(map(len, spans.values()))
+    complete = len(spans) == len(ranges)
 
     optional = _Optional()
     configs = optional.read("configs", lambda: configs_of(context, topic)) or {}
-    edges = optional.read("timestamps", lambda: _edges(connection, topic.name, known)) or _Edges()
+    find_times = partial(time_span, connection, topic.name, spans, budget_of(context).read)
+    times = optional.read("timestamps", find_times) or TimeSpan()
     # Asking a broker that has just failed to answer would double the wait.
     size = optional.read("size_bytes", lambda: topic_size(connection, topic)) if complete else None
+    remote: int | None = 0
+    if size is not None and _may_be_tiered(configs):
+        remote = optional.read("size_bytes", lambda: _remote_offsets(connection, topic.name, spans))
 
     warnings = optional.warnings
+    if remote:
+        warnings.append(
+            "size_bytes is unknown: Kafka does not tell the size of remote storage, which alone "
+            f"holds {counted(remote, 'offset')}. local_size_bytes leaves them out."
+        )
     if not complete:
         unread = [error for error in ranges.values() if isinstance(error, ClusterError)]
         warnings.append(
@@ -115,8 +118,9 @@ def _describe(context: ToolContext, item: TopicName) -> TopicDescription:
         )
     if "compact" in cleanup_policies(configs):
         warnings.append("The topic is compacted, so message counts are upper bounds.")
-    elif edges.gaps:
+    elif times.ends_in_gap:
         warnings.append("Transaction markers take up offsets, so message counts are upper bounds.")
+    warnings += _time_warnings(times)
     if len(ranges) > item.max_partitions:
         warnings.append(
             f"Only {item.max_partitions} of {len(ranges)} partitions are shown; the totals cover "
@@ -126,10 +130,11 @@ def _describe(context: ToolContext, item: TopicName) -> TopicDescription:
         topic=topic.name,
         partition_count=len(ranges),
         message_count=count if complete else None,
-        size_bytes=size,
+        size_bytes=size if remote == 0 else None,
+        local_size_bytes=None if remote == 0 else size,
         partitions=[_offsets(*entry) for entry in list(ranges.items())[: item.max_partitions]],
-        oldest_timestamp=edges.oldest,
-        newest_timestamp=edges.newest,
+        oldest_timestamp=_moment(times.oldest),
+        newest_timestamp=_moment(times.newest),
         configs=[
             Setting(
                 key=key,
@@ -158,23 +163,31 @@ def _offsets(number: int, held: OffsetRange | ClusterError) -> PartitionOffsets:
     )
 
 
-def _edges(connection: Connection, topic: str, ranges: Mapping[int, OffsetRange]) -> _Edges:
-    spans = {number: range(held.start, held.end) for number, held in ranges.items() if held.count}
-    if not spans:
-        return _Edges()
-    firsts = all_known(first_records(connection, topic, spans, 1))
-    lasts = all_known(last_records(connection, topic, spans, 1))
-    oldest, newest = (
-        [
-            record.timestamp
-            for one in edge.values()
-            for record in one
-            if record.timestamp is not None
-        ]
-        for edge in (firsts, lasts)
-    )
-    return _Edges(
-        oldest=moment_text(min(oldest)) if oldest else "",
-        newest=moment_text(max(newest)) if newest else "",
-        gaps=any(not last or last[0].offset < spans[number][-1] for number, last in lasts.items()),
-    )
+def _time_warnings(times: TimeSpan) -> Iterator[str]:
+    if times.may_have_older:
+        yield (
+            "Timestamps are out of order, and Kafka cannot look up the smallest: oldest_timestamp "
+            "is that of the partitions' first records, and others may be older."
+        )
+    if times.may_have_newer:
+        yield (
+            "newest_timestamp is the largest among the records that were read, and others may be "
+            "newer: the broker cannot look up the largest, or counts transaction markers in it."
+        )
+
+
+def _may_be_tiered(configs: Configs) -> bool:
+    """Also if the configs could not be read."""
+    tiered = configs.get("remote.storage.enable")
+    return tiered.value.lower() == "true" if tiered else not configs
+
+
+def _remote_offsets(connection: Connection, topic: str, spans: Mapping[int, range]) -> int:
+    """How many offsets are in remote storage only."""
+    addresses = [TopicPartition(topic, number) for number in spans]
+    starts = all_known(local_start_offsets(connection, addresses))
+    return sum(max(0, start - spans[at.partition].start) for at, start in starts.items())
+
+
+def _moment(timestamp: int | None) -> str:
+    return "" if timestamp is None else moment_text(timestamp)

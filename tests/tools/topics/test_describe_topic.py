@@ -24,7 +24,7 @@ def test_offsets_times_and_size_describe_what_is_left_after_a_deletion(agent, to
     ]
     assert (result["partition_count"], result["message_count"]) == (3, 5)
     assert result["oldest_timestamp"] == "1970-01-01T00:00:02.000Z"
-    assert result["newest_timestamp"] == "1970-01-01T00:00:05.000Z"
+    assert result["newest_timestamp"] == "1970-01-01T00:00:09.000Z"
     assert 500 < result["size_bytes"] < 1500
     assert "warnings" not in result
 
