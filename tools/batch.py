@@ -1,16 +1,19 @@
 """The batch envelope: many items in one call, each of which succeeds or fails alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 from typing import Any, Generic, TypeVar, get_args
 
 from django.db import connections
 from pydantic import Field, PrivateAttr, create_model
+from pydantic_core import to_json
 
+from tools.budget import MAX_RESULT_BYTES
 from tools.context import ToolContext
 from tools.declaration import In, Out, ReadTool, description, signature
-from tools.errors import FAILURES, Failure
+from tools.errors import FAILURES, Failure, ToolError
 from tools.shapes import Input, Output
 
 T = TypeVar("T")
@@ -77,8 +80,10 @@ def for_each(step: Callable[[Item], T], items: Sequence[Item]) -> list[T | Failu
         finally:
             connections.close_all()
 
+    # It holds the call's limit on waiting for the database.
+    variables = copy_context()
     with ThreadPoolExecutor(min(len(items), ITEMS_AT_ONCE)) as threads:
-        return list(threads.map(in_thread, items))
+        return list(threads.map(lambda item: variables.copy().run(in_thread, item), items))
 
 
 def batch_tool(*, max_items: int) -> Callable[[Callable[[ToolContext, In], Out]], ReadTool]:
@@ -118,5 +123,20 @@ def _declare(
         description=description(named),
         input=batch_input(item, max_items),
         output=envelope,
-        run=lambda context, arguments: envelope.of(run_all(context, arguments.items)),
+        run=lambda context, given: envelope.of(list(_within_limit(run_all(context, given.items)))),
     )
+
+
+def _within_limit(outcomes: Sequence[Out | Failure]) -> Iterator[Out | Failure]:
+    """Each result has limits of its own, but a batch multiplies them."""
+    left = MAX_RESULT_BYTES
+    for outcome in outcomes:
+        size = len(to_json(outcome.as_json())) if isinstance(outcome, Output) else 0
+        if size <= left:
+            left -= size
+            yield outcome
+        else:
+            yield ToolError(
+                f"This result takes {size:,} bytes, and one call returns at most "
+                f"{MAX_RESULT_BYTES >> 20} MiB. Ask for it alone, or for less of it."
+            )

@@ -3,6 +3,7 @@ from pydantic import Field
 from clusters.codecs.decoded import BadSchema
 from clusters.codecs.registry import Registry, StoredSchema
 from tools.batch import bulk_tool, for_each
+from tools.budget import CONTENT_LIMIT, CallBudget, budget_of
 from tools.context import ToolContext
 from tools.cutting import cut_notice
 from tools.errors import Failure, ToolError
@@ -52,8 +53,8 @@ def get_schema(
     """Read a Schema Registry schema by subject (usually <topic>-value; latest version by default)
     or by id. Read it before produce_message: a sample may not show every field or enum value.
     """
-    registry = registry_of(context.here)
-    return for_each(lambda item: _describe(registry, item), items)
+    registry, budget = registry_of(context.here), budget_of(context)
+    return for_each(lambda item: _describe(registry, budget, item), items)
 
 
 def find_schema(registry: Registry, subject: str, version: int, schema_id: int) -> StoredSchema:
@@ -65,7 +66,7 @@ def find_schema(registry: Registry, subject: str, version: int, schema_id: int) 
     return registry.by_subject(subject, version)
 
 
-def _describe(registry: Registry, item: SchemaRequest) -> RegisteredSchema:
+def _describe(registry: Registry, budget: CallBudget, item: SchemaRequest) -> RegisteredSchema:
     if bool(item.subject) == bool(item.id):
         raise ToolError("Give exactly one of subject and id.")
     schema = find_schema(registry, item.subject, item.version, item.id)
@@ -77,8 +78,10 @@ def _describe(registry: Registry, item: SchemaRequest) -> RegisteredSchema:
             warnings.append(f"Its message types are unknown. {error}")
     users = registry.users(schema.id) if item.id else None
     versions = registry.versions(item.subject) if item.subject else []
-    text = cut_bytes(schema.text, item.max_bytes)
-    if truncated := len(text) < len(schema.text):
+    text = budget.cut(asked := cut_bytes(schema.text, item.max_bytes))
+    if len(text) < len(asked):
+        warnings.append(f"schema is cut: {CONTENT_LIMIT}. Ask for it alone.")
+    elif len(text) < len(schema.text):
         size = len(schema.text.encode(errors="replace"))
         warnings.append(f"schema is cut. For all of it, raise max_bytes to {size}.")
     lists = {"versions (the newest)": versions, "message_types": message_types, "used_by": users}
@@ -91,7 +94,7 @@ def _describe(registry: Registry, item: SchemaRequest) -> RegisteredSchema:
         versions=versions[-item.limit :],
         type=schema.format,
         text=text,
-        truncated=truncated,
+        truncated=len(text) < len(schema.text),
         references=[SchemaReference(**each._asdict()) for each in schema.references],
         message_types=message_types and message_types[: item.limit],
         used_by=None

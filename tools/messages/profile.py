@@ -1,7 +1,8 @@
 """What a sample of decoded records has in common. It sees only what masks left."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import Field
@@ -9,12 +10,14 @@ from pydantic import Field
 from clusters.codecs.decoded import Decoded, DecodedRecord
 from clusters.codecs.documents import json_bytes
 from clusters.codecs.masks import REDACTED
-from clusters.masking import MAX_PATH_LENGTH
+from tools.messages.leaves import leaves_of
 from tools.messages.rendering import cut_bytes
 from tools.shapes import Output
 
 EXAMPLE_BYTES = 60
 KEY_EXAMPLE_BYTES = 512
+# A map whose names are ids has a new path in every record.
+MAX_PATHS = 20_000
 
 _TYPES = {str: "string", bool: "boolean", type(None): "null"}
 
@@ -59,80 +62,120 @@ class SchemaCount(Output):
     count: int
 
 
-def value_formats(records: Sequence[DecodedRecord]) -> ValueFormats:
-    counts = Counter("undecodable" if r.value.error else r.value.format for r in records)
-    return ValueFormats.model_validate({"json": 0, "text": 0, "binary": 0, **counts})
+@dataclass
+class Tally:
+    """Counts over some of the records."""
+
+    formats: Counter[str] = field(default_factory=Counter)
+    schemas: Counter[tuple[int, str, str, str]] = field(default_factory=Counter)
+    paths: Counter[str] = field(default_factory=Counter)
+
+    def value_formats(self) -> ValueFormats:
+        return ValueFormats.model_validate({"json": 0, "text": 0, "binary": 0, **self.formats})
 
 
-def json_fields(records: Sequence[DecodedRecord]) -> list[JsonField]:
-    counts: Counter[str] = Counter()
-    types: dict[str, set[str]] = {}
-    examples: dict[str, str] = {}
-    for record in records:
-        for path, leaf in _leaves(record.value):
-            counts[path] += 1
-            types.setdefault(path, set()).add(_TYPES.get(type(leaf), "number"))
-            if path not in examples and leaf is not None:
-                text = leaf if isinstance(leaf, str) else json_bytes(leaf).decode()
-                examples[path] = cut_bytes(text, EXAMPLE_BYTES)
-    return [
-        JsonField(path=path, types=sorted(types[path]), present=count, example=examples.get(path))
-        for path, count in sorted(counts.items())
-    ]
+class Profile:
+    """Takes one record at a time and keeps no document, which can be many times its record's size.
 
+    Its counts are of the sample. Records from elsewhere in the log are counted apart, and add
+    the paths, types and schemas that the sample lacks.
+    """
 
-def key_stats(records: Sequence[DecodedRecord]) -> KeyStats:
-    keys = [record.key for record in records if record.key.format != "null"]
-    texts = list(dict.fromkeys(key.text() for key in keys if not key.withheld))
-    hidden = any(key.withheld for key in keys) or any(REDACTED in text for text in texts)
-    return KeyStats(
-        present=len(keys),
-        absent=len(records) - len(keys),
-        unique=None if hidden else len(texts),
-        all_unique=None if hidden else 0 < len(texts) == len(keys),
-        examples=[cut_bytes(text, KEY_EXAMPLE_BYTES) for text in texts[:3]],
-    )
+    def __init__(self) -> None:
+        self.sample, self.elsewhere = Tally(), Tally()
+        # Whether some values or paths were passed over, since there were too many.
+        self.partial = False
+        self._types: dict[str, set[str]] = {}
+        self._examples: dict[str, str] = {}
+        self._keys: list[str] = []
+        self._keyless, self._keys_withheld = 0, 0
+        self._holding_key: set[str] | None = None
 
+    def add(self, record: DecodedRecord) -> None:
+        self._add_value(record, self.sample)
+        if record.key.format == "null":
+            self._keyless += 1
+        elif record.key.withheld:
+            self._keys_withheld += 1
+        else:
+            self._keys.append(record.key.text())
 
-def key_in_value(records: Sequence[DecodedRecord]) -> list[str]:
-    holders = [_paths_holding_key(record) for record in records if record.value.structured]
-    return sorted(set.intersection(*holders)) if holders else []
+    def add_from_elsewhere(self, record: DecodedRecord) -> None:
+        self._add_value(record, self.elsewhere)
 
+    def json_fields(self) -> list[JsonField]:
+        return [
+            JsonField(
+                path=path,
+                types=sorted(types),
+                present=self.sample.paths[path],
+                example=self._examples.get(path),
+            )
+            for path, types in sorted(self._types.items())
+        ]
 
-def schema_counts(records: Sequence[DecodedRecord]) -> list[SchemaCount]:
-    counts = Counter(
-        (value.schema_id or 0, value.schema_guid, value.message_type, value.format)
-        for value in (record.value for record in records)
-        if value.format in ("avro", "protobuf", "json_schema")
-    )
-    return [
-        SchemaCount(
-            format=kind, schema_id=number or None, schema_guid=guid, message_type=name, count=count
+    def key_stats(self) -> KeyStats:
+        texts = list(dict.fromkeys(self._keys))
+        hidden = self._keys_withheld or any(REDACTED in text for text in texts)
+        return KeyStats(
+            present=len(self._keys) + self._keys_withheld,
+            absent=self._keyless,
+            unique=None if hidden else len(texts),
+            all_unique=None if hidden else 0 < len(texts) == len(self._keys),
+            examples=[cut_bytes(text, KEY_EXAMPLE_BYTES) for text in texts[:3]],
         )
-        for (number, guid, name, kind), count in sorted(counts.items())
-    ]
+
+    def key_in_value(self) -> list[str]:
+        return sorted(self._holding_key or ())
+
+    def schema_counts(self, tally: Tally) -> list[SchemaCount]:
+        """Every schema that was seen anywhere, with its count in one tally."""
+        return [
+            _schema_count(*schema, tally.schemas[schema])
+            for schema in sorted(self.sample.schemas + self.elsewhere.schemas)
+        ]
+
+    def _add_value(self, record: DecodedRecord, tally: Tally) -> None:
+        value = record.value
+        tally.formats["undecodable" if value.error else value.format] += 1
+        if value.format in ("avro", "protobuf", "json_schema"):
+            schema = (value.schema_id or 0, value.schema_guid, value.message_type, value.format)
+            tally.schemas[schema] += 1
+        leaves, whole = leaves_of(value.document)
+        self.partial |= not whole
+        for path, leaf in leaves:
+            if path not in self._types and len(self._types) == MAX_PATHS:
+                self.partial = True
+                continue
+            tally.paths[path] += 1
+            self._types.setdefault(path, set()).add(_TYPES.get(type(leaf), "number"))
+            if path not in self._examples and leaf is not None:
+                self._examples[path] = cut_bytes(_text(leaf), EXAMPLE_BYTES)
+        if value.structured and self._holding_key != set():
+            holding = _paths_holding(record.key, leaves)
+            self._holding_key = holding & (self._holding_key or holding)
 
 
-def _paths_holding_key(record: DecodedRecord) -> set[str]:
-    key = record.key
-    if key.format in ("null", "binary") or key.document == REDACTED:
+def json_fields(records: Iterable[DecodedRecord]) -> list[JsonField]:
+    profile = Profile()
+    for record in records:
+        profile.add(record)
+    return profile.json_fields()
+
+
+def _schema_count(number: int, guid: str, name: str, kind: str, count: int) -> SchemaCount:
+    return SchemaCount(
+        format=kind, schema_id=number or None, schema_guid=guid, message_type=name, count=count
+    )
+
+
+def _paths_holding(key: Decoded, leaves: list[tuple[str, Any]]) -> set[str]:
+    """Compared as they are shown, so that the key "8812" equals the number 8812."""
+    if key.format == "null" or key.withheld or key.document == REDACTED:
         return set()
     text = key.document if isinstance(key.document, str) else key.text()
-    return {path for path, leaf in _leaves(record.value) if leaf == text}
+    return {path for path, leaf in leaves if leaf is not None and _text(leaf) == text}
 
 
-def _leaves(value: Decoded) -> Iterator[tuple[str, Any]]:
-    """In document order, without recursion, since a document may be nested very deeply."""
-    pending = [("", value.document)] if isinstance(value.document, dict | list) else []
-    while pending:
-        path, node = pending.pop()
-        if isinstance(node, dict):
-            pending += [
-                (cut_bytes(f"{path}.{name}", MAX_PATH_LENGTH), node[name])
-                for name in reversed(node)
-            ]
-        elif isinstance(node, list):
-            each = f"{path}[*]"[:MAX_PATH_LENGTH]
-            pending += [(each, item) for item in reversed(node)]
-        else:
-            yield path.removeprefix("."), node
+def _text(leaf: Any) -> str:
+    return leaf if isinstance(leaf, str) else json_bytes(leaf).decode()
