@@ -5,12 +5,37 @@ import tomllib
 from importlib.metadata import packages_distributions
 
 import grimp
+import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from tests.support.server import CHECKOUT
 
 PYPROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())
+DECLARED = {
+    one.name: one.specifier for one in map(Requirement, PYPROJECT["project"]["dependencies"])
+}
+PINS = {
+    pin.name: Version(str(pin.specifier).removeprefix("=="))
+    for line in (CHECKOUT / "requirements.txt").read_text().splitlines()
+    if "==" in line and (pin := Requirement(line))
+}
+# What we use of each that a minor release may change without notice.
+UNSTABLE = {
+    "aiokafka": "its record parser's private fields",
+    "celery": "celery.worker.state",
+    "confluent-kafka": "the registry client's session, and librdkafka's log lines",
+    "daphne": "WebRequest's private state",
+    "django": "ModelForm._post_clean",
+    "grpcio-tools": "protoc's messages",
+    "kafka-python": "its client's private connection manager",
+    "kombu": "Channel._put",
+    "mini-racer": "V8's flags",
+    "psycopg": "_WaitTimeout",
+    "pydantic-core": "the text of its error for deep JSON",
+    "pyruhvro": "the text of its error for an enum's index",
+}
 
 
 def test_every_third_party_import_is_a_declared_dependency():
@@ -32,3 +57,15 @@ def test_every_third_party_import_is_a_declared_dependency():
 
     assert "django" in imported
     assert {name: graph.find_modules_that_directly_import(name) for name in undeclared} == {}
+
+
+def test_every_pin_is_within_its_declared_bounds():
+    assert [name for name, bounds in DECLARED.items() if PINS[name] not in bounds] == []
+
+
+@pytest.mark.parametrize("name", UNSTABLE)
+def test_pip_installs_no_later_minor_version_than_the_pin_where_internals_are_used(name):
+    major, minor = PINS[name].major, PINS[name].minor
+    others = [f"{major}.{minor + 1}", f"{major + 1}.0"]
+
+    assert [version for version in others if version in DECLARED[name]] == []
