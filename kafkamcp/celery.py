@@ -44,6 +44,10 @@ if settings.REDIS_URL:
             "max_retries": 0,
         },
     )
+    if settings.REDIS_URL.lower().startswith("rediss:"):
+        # Kombu's default accepts any certificate. A URL's own `ssl_` options replace this, and
+        # leave the rest to redis-py, which checks both the certificate and the host name.
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": "required"}
 else:
     _folder = settings.DATA_DIR / "queue"
     _folder.mkdir(exist_ok=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -64,6 +64,15 @@ def origin(text: str) -> str:
     if url.scheme not in ("http", "https") or not url.hostname or url.path.strip("/"):
         raise ValueError(f"must look like https://kafka-mcp.example.com, not {text!r}")
     return f"{url.scheme}://{url.netloc}"
+
+
+def redis_url(text: str) -> str:
+    """Kombu takes an `ssl_cert_reqs` that it does not know for "none"."""
+    modes = ["required", "optional", "none"]
+    for given in parse_qs(urlsplit(text).query).get("ssl_cert_reqs", []):
+        if given not in modes + [f"CERT_{mode.upper()}" for mode in modes]:
+            raise ValueError(f"must have ssl_cert_reqs=required or none, not {given!r}")
+    return text
 
 
 def stored_secret(path: Path) -> str:

@@ -45,17 +45,22 @@ class Service:
 
 
 @contextmanager
-def redis():
-    """Keeps nothing across a restart. Its address is `.url`."""
+def redis(pem_file=None):
+    """Keeps nothing across a restart. Its address is `.url`. A key and certificate mean TLS."""
     port = free_port()
 
     def ready():
         with socket.socket() as visitor:
             return visitor.connect_ex(("127.0.0.1", port)) == 0
 
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    command = ["redis-server", "--bind", "127.0.0.1", "--save", ""]
+    if pem_file:
+        command += ["--port", "0", "--tls-port", str(port), "--tls-auth-clients", "no"]
+        command += ["--tls-cert-file", pem_file, "--tls-key-file", pem_file]
+    else:
+        command += ["--port", str(port)]
     with Service(command, ready) as service:
-        service.url = f"redis://127.0.0.1:{port}/0"
+        service.url = f"{'rediss' if pem_file else 'redis'}://127.0.0.1:{port}/0"
         yield service
 
 
