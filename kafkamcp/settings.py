@@ -31,7 +31,7 @@ DATA_DIR = setting(
 )
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 OUTPUT_DIR = read.folder(CONFIG.output_dir) if CONFIG.output_dir else DATA_DIR / "exports"
-REDIS_URL = setting("REDIS_URL", str, "")
+REDIS_URL = setting("REDIS_URL", read.redis_url, "")
 
 _database: dict[str, Any] = setting(
     "DATABASE_URL",
@@ -46,6 +46,8 @@ if _database.get("ENGINE") == "django.db.backends.sqlite3":
         "timeout": 20,
     }
 elif _database.get("ENGINE") == "django.db.backends.postgresql":
+    from kafkamcp.postgresql import BoundedConnection
+
     _database["CONN_HEALTH_CHECKS"] = True
     _database["OPTIONS"] = {
         "connect_timeout": 5,
@@ -53,7 +55,12 @@ elif _database.get("ENGINE") == "django.db.backends.postgresql":
         "keepalives_idle": 10,
         "keepalives_interval": 5,
         "tcp_user_timeout": 20_000,
-        "pool": {"min_size": 1, "max_size": 16, "timeout": 5},
+        "pool": {
+            "min_size": 1,
+            "max_size": 16,
+            "timeout": 5,
+            "connection_class": BoundedConnection,
+        },
         **_database.get("OPTIONS", {}),
     }
 else:

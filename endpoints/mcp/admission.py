@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
+from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.requests import Request
 
 from audit.models import Outcome
@@ -32,7 +33,7 @@ class Refused(Exception):
 
 
 def admit(request: Request, request_id: str, message: Peek, body_size: int) -> Admitted:
-    endpoint = policy.endpoint_at(request.scope["path"])
+    endpoint = policy.endpoint_at(request.scope["path"].removesuffix("/"))
     if endpoint is None:
         _check_host_and_origin(request)
         raise Refused(HTTPStatus.NOT_FOUND, "There is no endpoint at this path.")
@@ -56,7 +57,17 @@ def admit(request: Request, request_id: str, message: Peek, body_size: int) -> A
         raise
     if token:
         token.note_use()
-    return Admitted(caller, policy.access_to(endpoint))
+    return Admitted(caller, policy.access_to(endpoint), _cancels_by_notification(request))
+
+
+def _cancels_by_notification(request: Request) -> bool:
+    """Up to 2025-11-25 a disconnect "SHOULD NOT" cancel a request; from 2026-07-28 it must.
+
+    A 2025-03-26 client sends no version, but its session. A bare POST can only disconnect.
+    """
+    if version := request.headers.get("mcp-protocol-version"):
+        return version in HANDSHAKE_PROTOCOL_VERSIONS
+    return "mcp-session-id" in request.headers
 
 
 def _caller(request: Request, request_id: str, token: AccessToken | None) -> Caller:

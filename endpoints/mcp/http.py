@@ -19,7 +19,7 @@ from endpoints.mcp import server
 from endpoints.mcp.admission import ALLOWED_ORIGINS, Refused, admit
 from endpoints.mcp.message import Peek
 from endpoints.mcp.running import briefly, running_calls
-from endpoints.mcp.server import Admitted, Handlers, record_malformed
+from endpoints.mcp.server import Admitted, Handlers, record_not_run
 from endpoints.mcp.sessions import new_session_id
 from tools.errors import FAILURES
 
@@ -69,7 +69,7 @@ async def _serve(scope: Scope, receive: Receive, send: Send) -> None:
         running_calls.cancel(admitted.caller_key, (caller.session, message.params.get("requestId")))
     await _hand_to_sdk(request, admitted, body, message, send_with_headers)
     if message.method == "tools/call" and not admitted.on_record.is_set():
-        await record_malformed(admitted, message.tool, message.arguments)
+        await record_not_run(admitted, message.tool, message.arguments)
 
 
 async def _read_body(request: Request) -> bytes:
@@ -116,6 +116,9 @@ async def _hand_to_sdk(
     async def watch_for_disconnect() -> Message:
         while (event := await request.receive())["type"] != "http.disconnect":
             pass
+        if admitted.survives_disconnect:
+            # The SDK would drop a call that has not begun. Daphne ends this request by itself.
+            await asyncio.Future()
         admitted.cancelled.set()
         return event
 

@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from django.conf import settings
@@ -16,12 +17,16 @@ MOST_CALLS = 512
 GRACE_SECONDS = 5.0
 DATABASE_SECONDS = 10.0
 
+# How long one query may take. Only requests have a limit: a migration may take much longer.
+query_seconds: ContextVar[float | None] = ContextVar("query_seconds", default=None)
+
 # Admission has threads of its own, so that slow calls cannot keep a request waiting for one.
 _admission_threads = ThreadPoolExecutor(4, "admission")
 _call_threads = ThreadPoolExecutor(MOST_CALLS, "call")
 
 
 def _with_database(work: Callable[..., T], *arguments: Any) -> T:
+    query_seconds.set(DATABASE_SECONDS)
     try:
         return work(*arguments)
     finally:
@@ -29,7 +34,7 @@ def _with_database(work: Callable[..., T], *arguments: Any) -> T:
 
 
 async def briefly(work: Callable[..., T], *arguments: Any) -> T:
-    """Run a few database queries. One that hangs can hold its thread, but not the caller."""
+    """Run a few database queries, with one time limit over them and their wait for a thread."""
     try:
         async with asyncio.timeout(DATABASE_SECONDS):
             queued = _admission_threads.submit(_with_database, work, *arguments)
@@ -61,7 +66,7 @@ class RunningCalls:
     async def run(
         self, work: Callable[[], T], caller: Hashable, request: Hashable, cancelled: threading.Event
     ) -> T:
-        """A cancelled call is told to stop, but its thread goes on to write the audit record."""
+        """The thread outlives a cancelled task, to write the audit record. `cancelled` stops it."""
         call = asyncio.wrap_future(_call_threads.submit(_with_database, work))
         self._calls[call] = ((caller, request), cancelled)
         self._per_caller[caller] += 1
@@ -71,11 +76,7 @@ class RunningCalls:
             self._per_caller -= Counter([caller])
 
         call.add_done_callback(forget)
-        try:
-            return await asyncio.shield(call)
-        except asyncio.CancelledError:
-            cancelled.set()
-            raise
+        return await asyncio.shield(call)
 
     def cancel(self, caller: Hashable, request: Hashable) -> None:
         for key, cancelled in self._calls.values():

@@ -19,7 +19,7 @@ from pydantic_core import to_json
 
 from audit.models import Outcome
 from endpoints import guides
-from endpoints.calls import call_tool
+from endpoints.calls import UnknownTool, call_tool
 from endpoints.context import CallContext
 from endpoints.mcp.running import briefly, running_calls
 from endpoints.offers import listing
@@ -38,6 +38,8 @@ class Admitted:
 
     caller: Caller
     access: Access
+    # Whether a call goes on when its client's connection ends.
+    survives_disconnect: bool = False
     cancelled: threading.Event = field(default_factory=threading.Event)
     # Set by whatever takes on the audit record of the request's call.
     on_record: threading.Event = field(default_factory=threading.Event)
@@ -81,12 +83,17 @@ class Handlers:
         context = CallContext(
             admitted.caller, admitted.access, params.name, admitted.cancelled, _progress(request)
         )
-        return await running_calls.run(
-            partial(_answer, context, arguments),
-            admitted.caller_key,
-            (admitted.caller.session, request.request_id),
-            admitted.cancelled,
-        )
+        try:
+            return await running_calls.run(
+                partial(_answer, context, arguments),
+                admitted.caller_key,
+                (admitted.caller.session, request.request_id),
+                admitted.cancelled,
+            )
+        except asyncio.CancelledError:
+            if not admitted.survives_disconnect:
+                admitted.cancelled.set()
+            raise
 
     async def record_malformed_calls(self, ctx: Request, call_next: CallNext) -> HandlerResult:
         """The SDK refuses these before `call_tool` sees them."""
@@ -95,7 +102,7 @@ class Handlers:
         except ValidationError:
             if ctx.method == "tools/call":
                 name = str((ctx.params or {}).get("name", ""))
-                await record_malformed(await self._admitted(ctx), name, None)
+                await record_not_run(await self._admitted(ctx), name, None)
             raise
 
     async def _admitted(self, request: Request) -> Admitted:
@@ -111,14 +118,18 @@ class Handlers:
         return replace(admitted, caller=admitted.caller.using(client.name, client.version))
 
 
-async def record_malformed(admitted: Admitted, tool: str, arguments: Any) -> None:
+async def record_not_run(admitted: Admitted, tool: str, arguments: Any) -> None:
     admitted.on_record.set()
-    await briefly(_record, admitted, tool, arguments, Outcome.ERROR, "Malformed tools/call.")
+    left = admitted.cancelled.is_set()
+    cause = "The client left before the call began." if left else "Malformed tools/call."
+    await briefly(_record, admitted, tool, arguments, Outcome.ERROR, cause)
 
 
 def _answer(context: CallContext, arguments: dict[str, Any]) -> types.CallToolResult:
     try:
         result = call_tool(context, arguments).as_json()
+    except UnknownTool as unknown:
+        raise MCPError(types.INVALID_PARAMS, str(unknown)) from None
     except FAILURES as failure:
         return _error(str(failure))
     text = types.TextContent(text=to_json(result).decode())

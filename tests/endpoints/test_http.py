@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
+from mcp import MCPError
 
 from tests.support.agent import Agent, CallFailed, bearer, http_client, post_call
 from tests.support.rows import add_endpoint, add_token, add_user, calls_on, unique
@@ -270,8 +271,24 @@ def test_a_busy_token_loses_access_at_once_however_the_row_is_edited(server, clu
     assert call() == status
 
 
-def test_unknown_tools_and_arguments_are_refused_by_name(agent):
-    with pytest.raises(CallFailed, match=r"Unknown tool 'server_confg'.*server_config"):
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_an_unknown_tool_is_a_protocol_error_and_is_recorded(connect, mode):
+    agent = connect(mode=mode)
+
+    with pytest.raises(MCPError, match=r"Unknown tool 'server_confg'.*server_config") as refusal:
         agent.call("server_confg")
+
+    assert refusal.value.code == -32602
+    assert [call.action for call in calls_on(agent.endpoint)] == ["server_confg"]
+
+
+def test_a_trailing_slash_does_not_matter(agent):
+    def status(ending):
+        return post_call(agent.url + ending, agent.secret, "server_config").status_code
+
+    assert [status(ending) for ending in ("", "/", "/x", "/x/")] == [200, 200, 404, 404]
+
+
+def test_an_unknown_argument_is_refused_by_name(agent):
     with pytest.raises(CallFailed, match="verbose: unknown argument"):
         agent.call("server_config", verbose=True)

@@ -126,3 +126,22 @@ def test_a_database_that_hangs_gets_a_refusal_and_not_a_hang(on_postgresql, post
 
     assert {refusal.status_code for refusal in refusals} == {503}
     assert post_call(*access, "server_config").is_success
+
+
+def test_a_write_that_was_admitted_before_the_database_hangs_still_ends(
+    on_postgresql, postgres, topics
+):
+    access, write = on_postgresql.access, LongWrite(topics)
+    with psycopg.connect(postgres.url) as sql:
+        sql.execute("UPDATE audit_auditrecord SET confirm = NULL")
+
+    with ThreadPoolExecutor() as threads:
+        writing = threads.submit(post_call, *access, write.tool, write.arguments)
+        wait_until(lambda: latest(postgres, write.tool), interval=0.002)
+        with frozen(postgres):
+            answer = writing.result(timeout=90).text
+
+    assert "database is unavailable" in answer
+    assert "outcome of this write is unknown" in answer
+    assert (latest(postgres, write.tool).outcome, write.applied() < ITEMS) == ("started", True)
+    wait_until(lambda: post_call(*access, "server_config").is_success)

@@ -3,8 +3,10 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from http.client import HTTPConnection
 from select import select
+from threading import Event
 
 import pytest
 from django.conf import settings
@@ -62,10 +64,10 @@ def send(connection, endpoint, tool, arguments, headers=None):
     connection.request("POST", endpoint.path, body, headers)
 
 
-def begin_write(server, endpoint, write):
+def begin_write(server, endpoint, write, headers=None):
     """Return the call's connection once its intent is on record."""
     connection = HTTPConnection("127.0.0.1", server.port, timeout=60)
-    send(connection, endpoint, write.tool, write.arguments)
+    send(connection, endpoint, write.tool, write.arguments, headers)
     wait_until(calls_on(endpoint).exists, interval=0.002)
     return closing(connection)
 
@@ -127,6 +129,34 @@ def initialize(server, endpoint):
     with http_client(headers=bearer(endpoint.secret)) as http:
         response = http.post(server.url + endpoint.path, json=hello)
     return {"Mcp-Session-Id": response.headers["mcp-session-id"]}
+
+
+@pytest.mark.parametrize("version", ["2025-03-26", "2025-11-25"])
+def test_a_2025_clients_disconnect_does_not_cancel_its_call(victim, endpoint, topics, version):
+    write, headers = LongWrite(topics), initialize(victim, endpoint)
+    # The first of these versions has no such header.
+    if version != "2025-03-26":
+        headers["MCP-Protocol-Version"] = version
+
+    with begin_write(victim, endpoint, write, headers):
+        pass
+
+    record = wait_until(calls_on(endpoint).exclude(outcome="started").first)
+    assert (record.outcome, write.applied(), "cancelled" in record.details) == ("ok", ITEMS, False)
+
+
+def test_a_2026_client_cancels_by_disconnecting(connect, endless):
+    agent, running = connect(), Event()
+
+    async def progress(*_):
+        running.set()
+
+    search = partial(agent.client.call_tool, "search_messages", endless, progress_callback=progress)
+    call = agent.portal.start_task_soon(search)
+    assert running.wait(60)
+    call.cancel()
+
+    assert search_record(agent.endpoint).details["cancelled"] is True
 
 
 def test_a_session_begun_on_one_process_works_and_cancels_on_another(
