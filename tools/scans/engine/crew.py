@@ -102,8 +102,8 @@ class Crew:
             raise ToolError("A scan process failed. The server's log has the cause.")
         if -status not in (signal.SIGKILL, signal.SIGTERM, 0):
             raise ToolError(
-                f"The script was stopped: it needed more than {MEMORY_CAP_MB} MB of memory, or "
-                f"crashed the JavaScript engine ({signal.Signals(-status).name})."
+                f"The scan was stopped: its script or a record needed more than {MEMORY_CAP_MB} MB "
+                f"of memory, or crashed the JavaScript engine ({signal.Signals(-status).name})."
             )
         task.deaths += 1
         if task.deaths > MAX_DEATHS:

@@ -14,6 +14,8 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
+import psutil
+
 from clusters.kafka.wire import protocol
 from tools.errors import FAILURES
 from tools.scans import predicates
@@ -28,6 +30,7 @@ def serve(pipe: "Connection[Any, Any]") -> None:
     predicates.warm_up()
     import_module("tools.scans.engine.portion")
     protocol()
+    _cap_memory()
     # The collector tracks every record, though none is in a cycle, and its passes are costly.
     gc.freeze()
     gc.set_threshold(100_000)
@@ -42,13 +45,24 @@ def serve(pipe: "Connection[Any, Any]") -> None:
         pipe.send((True, result))
 
 
+def _cap_memory() -> None:
+    """Call it once V8 has started, which maps 512 MB for code and touches next to none of it.
+
+    RLIMIT_DATA counts that mapping, so the limit is raised by what is mapped and not in use.
+    RLIMIT_AS would also count the far larger space that V8 reserves and cannot write to.
+    """
+    if sys.platform != "linux":
+        return
+    memory = psutil.Process().memory_info()
+    limit = (MEMORY_CAP_MB << 20) + memory.data - (memory.rss - memory.shared)
+    # Refused only if a lower limit is in force.
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+
+
 def main(descriptor: int, niceness: int) -> None:
     # On Linux a priority belongs to a thread, and passes to those that it starts later.
     os.nice(niceness)
-    # V8 reserves far more address space than it uses, so RLIMIT_AS would not do.
-    # macOS refuses the cap, and Linux does only if a lower one is in force.
-    with suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP_MB << 20, MEMORY_CAP_MB << 20))
     # A core file would hold credentials and messages.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # V8 prints pages of native stack as it aborts, which a script could fill the log with.
