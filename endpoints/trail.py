@@ -21,19 +21,6 @@ from tools.writes import WriteEnvelope, WriteResult
 MOST_TARGETS = 100
 
 
-def identity_fields(caller: Caller) -> dict[str, Any]:
-    return {
-        "user": caller.user,
-        "local_user": caller.local,
-        "token": caller.token_name,
-        "remote_address": caller.remote_address,
-        "request_id": caller.request_id,
-        "session": caller.session,
-        "client": caller.client,
-        "client_version": caller.client_version,
-    }
-
-
 class Trail:
     def __init__(self, caller: Caller, tool: str, arguments: Any) -> None:
         self._began = time.perf_counter()
@@ -43,7 +30,7 @@ class Trail:
         self.record = AuditRecord(
             action=tool,
             writes=tool in all_tools() and all_tools()[tool].writes,
-            **identity_fields(caller),
+            **caller.audit_fields(),
         )
         self._note_arguments(arguments)
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
@@ -33,6 +33,18 @@ class Caller:
         """A client describes itself, so its words are cut to a size that we are glad to keep."""
         name, version = (text.replace("\0", "") for text in (client[:128], version[:64]))
         return replace(self, client=name, client_version=version)
+
+    def audit_fields(self) -> dict[str, Any]:
+        return {
+            "user": self.user,
+            "local_user": self.local,
+            "token": self.token_name,
+            "remote_address": self.remote_address,
+            "request_id": self.request_id,
+            "session": self.session,
+            "client": self.client,
+            "client_version": self.client_version,
+        }
 
 
 @dataclass(frozen=True)

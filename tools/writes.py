@@ -12,9 +12,13 @@ from pydantic import PrivateAttr
 from clusters.kafka.topics import Topic
 from tools.batch import Envelope, batch_input, for_each
 from tools.context import Access, ToolContext
+from tools.cutting import cut_notice
 from tools.declaration import In, Out, Tool, description, signature
 from tools.errors import FAILURES, Failure, ToolError
 from tools.shapes import Input, Output
+
+# Entries of a long list that one result shows, and that the results of one call show in all.
+LIST_ENTRIES, LIST_ENTRIES_PER_CALL = 100, 400
 
 
 class WriteArguments(Input):
@@ -25,6 +29,18 @@ class WriteArguments(Input):
 class WriteResult(Output):
     warnings: list[str] = []
     note: str = ""
+
+    # The lists that an agent sees only the start of, each with the way to the rest.
+    long_lists: ClassVar[Mapping[str, str]] = {}
+
+    def shortened(self, entries: int) -> Self:
+        """As the agent gets it. The audit record is made from the whole."""
+        update: dict[str, Any] = {"warnings": list(self.warnings)}
+        for name, way_on in self.long_lists.items():
+            whole = getattr(self, name)
+            update[name] = whole[:entries]
+            update["warnings"] += cut_notice(name, len(whole), entries, way_on)
+        return self.model_copy(update=update)
 
 
 class ApprovalRef(Output):
@@ -116,6 +132,14 @@ class WriteEnvelope(Envelope[Out], Generic[Out]):
     @property
     def applied_items(self) -> Collection[int]:
         return self._applied_items
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Any], *, applied: int = 0, **more: Any) -> Any:
+        entries = min(LIST_ENTRIES, LIST_ENTRIES_PER_CALL // len(outcomes))
+        shown = [one if isinstance(one, FAILURES) else one.shortened(entries) for one in outcomes]
+        envelope = super().of(shown, applied=applied, **more)
+        envelope._outcomes = outcomes
+        return envelope
 
     @classmethod
     def after_applying(cls, outcomes: Sequence[Out | Failure], indexes: Collection[int]) -> Self:

@@ -15,7 +15,6 @@ from endpoints.approvals.events import record_step
 from endpoints.approvals.shown import shown_item
 from endpoints.context import CallContext
 from endpoints.models import Approval
-from endpoints.trail import identity_fields
 from tools.context import Caller
 from tools.errors import ToolError
 from tools.shapes import Input, Output
@@ -111,6 +110,6 @@ def _store(
             payload=json.dumps(payload),
             expires_at=timezone.now() + settings.APPROVAL_LIFETIME,
         )
-        actor = identity_fields(context.caller)
+        actor = context.caller.audit_fields()
         record_step(approval, "approval requested", actor, Outcome.PENDING_APPROVAL)
     return approval
