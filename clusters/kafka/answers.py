@@ -11,7 +11,9 @@ from confluent_kafka import KafkaError, KafkaException
 from clusters.connection import Connection
 from clusters.errors import ClusterError, Denied, NotFound, OutcomeUnknown, Unreachable
 from clusters.kafka.clients import REQUEST_TIMEOUT
+from clusters.kafka.delivery import Reply, wait_out_quotas
 from clusters.kafka.probe import ensure_reachable
+from clusters.kafka.throttling import Throttled, quota_text
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -112,15 +114,22 @@ def answers(
             outcomes[key] = future.result(timeout=0)
         except KafkaException as failure:
             outcomes[key] = explain(connection, failure.args[0], need(key))
+        except Throttled as error:
+            outcomes[key] = error
         except TimeoutError:
             outcomes[key] = _no_answer(connection, need(key))
     return outcomes
 
 
-def write_answer(connection: Connection, future: Future[T], need: Need) -> T:
-    """The result of a write. Silence is `OutcomeUnknown`, and must never be retried."""
+def write_answer(connection: Connection, reply: Reply, need: Need) -> Any:
+    """The result of a write. Silence once it is sent is `OutcomeUnknown`, and is never retried."""
+    if not reply.wait_until_sent():
+        cause = reply.exception() if reply.done() else None
+        if not isinstance(cause, Throttled):
+            cause = Unreachable(f"A broker of Kafka cluster {connection.name!r} is not ready.")
+        raise type(cause)(f"{cause} The change to {need.subject} was not sent.")
     try:
-        return future.result(timeout=WRITE_SECONDS)
+        return reply.result(timeout=WRITE_SECONDS)
     except KafkaException as failure:
         raise explain(connection, failure.args[0], need, write=True) from None
     except TimeoutError:
@@ -147,6 +156,8 @@ def explain(
         return ClusterError(
             f"Kafka {cluster} has no authorizer (SECURITY_DISABLED), so it enforces no ACLs."
         )
+    if code == KafkaError.THROTTLING_QUOTA_EXCEEDED:
+        return Throttled(f"{quota_text(connection)} The change to {need.subject} was not made.")
     if code in _SILENCE:
         return outcome_unknown(connection, need) if write else _no_answer(connection, need)
     if write and code == KafkaError.NOT_LEADER_FOR_PARTITION:
@@ -184,7 +195,9 @@ def outcome_unknown(
 
 def _wait(connection: Connection, futures: set[Future[Any]]) -> None:
     deadline = time.monotonic() + REQUEST_TIMEOUT
-    if futures and not wait(futures, SUSPICIOUS_SECONDS, FIRST_COMPLETED).done:
+    answered = wait(futures, SUSPICIOUS_SECONDS, FIRST_COMPLETED).done
+    if futures and not answered and not wait_out_quotas(futures):
         ensure_reachable(connection)
         wait(futures, deadline - time.monotonic(), FIRST_COMPLETED)
     wait(futures, min(STRAGGLER_SECONDS, deadline - time.monotonic()))
+    wait_out_quotas(futures)

@@ -22,6 +22,7 @@ from clusters.kafka.kafka_python import login_settings
 from clusters.kafka.librdkafka import CLIENT_ID
 from clusters.kafka.pool import pool
 from clusters.kafka.probe import accepted_sasl
+from clusters.kafka.throttling import LONGEST_WAIT, throttle_of, throttled
 
 # Shorter than the time after which a broker or a load balancer drops an idle connection.
 LIFETIME = 240.0
@@ -40,9 +41,21 @@ class Address(NamedTuple):
 
 
 def exchange(connection: Connection, address: Address, request: Any) -> Any:
-    """The response to a read. Raises `OSError` if the broker cannot be reached."""
+    """The response to a fetch. Raises `OSError` if the broker cannot be reached, and `Throttled`
+    for as long as it asks for a pause: past a quota it sends no records.
+    """
+    throttle = throttle_of(connection, address)
+    if throttle.active:
+        raise throttled(connection, throttle.until)
     with pool.lease(connection, address, lambda: _Link(connection, address)) as link:
-        return link.exchange(request)
+        reply = link.exchange(request)
+    pause, now = reply.throttle_time_ms / 1000, time.monotonic()
+    if pause:
+        # A batch that is too large for the quota earns a pause that a smaller one need not keep.
+        throttle.extend(now + min(pause, LONGEST_WAIT))
+        if not reply.responses:
+            raise throttled(connection, now + pause)
+    return reply
 
 
 class _Link:
@@ -54,7 +67,10 @@ class _Link:
     def exchange(self, request: Any) -> Any:
         if time.monotonic() >= self._usable_until:
             self._open()
-        return self._exchange(request)
+        reply = self._exchange(request)
+        if reply.throttle_time_ms > 1000 * LONGEST_WAIT:
+            self._usable_until = 0.0
+        return reply
 
     def close(self) -> None:
         self._resources.close()

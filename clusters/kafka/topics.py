@@ -1,8 +1,8 @@
 """Topics and their partitions. Asking about a topic never creates it."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError
@@ -32,6 +32,20 @@ class Partition:
     isr: tuple[int, ...]
     # Kafka's name for the partition's error code.
     error: str = ""
+    # Replicas on brokers that are not alive. Redpanda goes on naming them as leader or in sync.
+    down: tuple[int, ...] = ()
+
+    @property
+    def offline(self) -> bool:
+        return self.leader is None or self.leader in self.down
+
+    @property
+    def in_sync(self) -> tuple[int, ...]:
+        return tuple(broker for broker in self.isr if broker not in self.down)
+
+    def among(self, live: Collection[int]) -> "Partition":
+        down = tuple(sorted(broker for broker in self.replicas if broker not in live))
+        return self if down == self.down else replace(self, down=down)
 
 
 @dataclass(frozen=True)
@@ -92,13 +106,14 @@ def undeletable(connection: Connection, names: Iterable[str]) -> set[str]:
 
 
 def _topics(connection: Connection, reply: Any) -> dict[str, Topic | ClusterError]:
+    live = {broker.node_id for broker in reply.brokers}
     return {
-        row.name: refusal(connection, row, Need("DESCRIBE", "topic", row.name)) or _topic(row)
+        row.name: refusal(connection, row, Need("DESCRIBE", "topic", row.name)) or _topic(row, live)
         for row in sorted(reply.topics, key=lambda row: row.name)
     }
 
 
-def _topic(row: Any) -> Topic:
+def _topic(row: Any, live: Collection[int]) -> Topic:
     partitions = tuple(
         Partition(
             number=partition.partition_index,
@@ -106,7 +121,7 @@ def _topic(row: Any) -> Topic:
             replicas=tuple(partition.replica_nodes),
             isr=tuple(sorted(partition.isr_nodes)),
             error=KafkaError(partition.error_code).name() if partition.error_code else "",
-        )
+        ).among(live)
         for partition in sorted(row.partitions, key=lambda partition: partition.partition_index)
     )
     return Topic(row.name, str(row.topic_id or ""), row.is_internal, partitions)

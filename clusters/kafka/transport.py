@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
-from enum import Enum, auto
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,23 +12,14 @@ from confluent_kafka import KafkaError, KafkaException
 
 from clusters.connection import Connection
 from clusters.kafka.clients import REQUEST_TIMEOUT, protocol_client
+from clusters.kafka.delivery import Node as Node
+from clusters.kafka.delivery import Reply, Retry, Route, wait_out_quotas
 from clusters.kafka.pool import pool
 from clusters.kafka.probe import ensure_reachable
+from clusters.kafka.throttling import Throttled, throttle_of
 
-# A broker's id, or kafka-python's name for a bootstrap address.
-Node = int | str
-
-_RECONNECT_SECONDS = 2.0
-_PAUSE_SECONDS = 0.02
 # The wait before one more broker is asked. It grows, to spare a cluster that is merely slow.
 _HEAD_STARTS = (0.5, 0.5, 1.0, 1.0, 2.0)
-
-
-class Retry(Enum):
-    NEVER = auto()
-    UNTIL_SENT = auto()
-    # Only for reads: the broker may have acted on a request whose connection broke.
-    UNTIL_ANSWERED = auto()
 
 
 @dataclass
@@ -37,14 +27,12 @@ class _Favourite:
     node: Node | None = None
 
 
-def send(
-    connection: Connection, node: Node, requests: Sequence[Any], retry: Retry
-) -> list[Future[Any]]:
-    """Each future gives the response, or None if the broker is too old for the request."""
-    manager = _manager(connection)
-    futures: list[Future[Any]] = [Future() for _ in requests]
-    manager.call_soon(_send_in_turn, manager, node, zip(requests, futures, strict=True), retry)
-    return futures
+def send(connection: Connection, node: Node, requests: Sequence[Any], retry: Retry) -> list[Reply]:
+    manager, throttle = _manager(connection), throttle_of(connection, node)
+    route = pool.shared(connection, ("route", node), lambda: Route(connection, node, throttle))
+    replies = [Reply(throttle) for _ in requests]
+    manager.call_soon(route.send, manager, zip(requests, replies, strict=True), retry)
+    return replies
 
 
 def send_to_any(connection: Connection, request: Any) -> Future[Any]:
@@ -130,35 +118,8 @@ def _first_response(asked: dict[Future[Any], Node], deadline: float) -> Future[A
     waiting = set(asked)
     while waiting:
         done, waiting = wait(waiting, deadline - time.monotonic(), FIRST_COMPLETED)
-        if not done:
+        if not done and not wait_out_quotas(waiting):
             break
-        if answered := [future for future in done if not future.exception()]:
+        if answered := [one for one in done if isinstance(one.exception(), Throttled | None)]:
             return answered[0]
     return None
-
-
-async def _send_in_turn(manager: Any, node: Node, queue: Any, retry: Retry) -> None:
-    """Runs on kafka-python's own event loop."""
-    from kafka import errors
-
-    unsent = (errors.NodeNotReadyError, errors.UnknownBrokerIdError)
-    again = {
-        Retry.NEVER: (),
-        Retry.UNTIL_SENT: unsent,
-        Retry.UNTIL_ANSWERED: (*unsent, errors.KafkaConnectionError),
-    }[retry]
-    give_up = time.monotonic() + _RECONNECT_SECONDS
-    for request, future in queue:
-        while not future.done():
-            try:
-                future.set_result(await manager.send(request, node_id=node))
-            except errors.IncompatibleBrokerVersion:
-                future.set_result(None)
-            except errors.KafkaError as error:
-                if isinstance(error, again) and time.monotonic() < give_up:
-                    if isinstance(error, errors.UnknownBrokerIdError):
-                        manager.cluster.request_update()
-                    await manager._net.sleep(_PAUSE_SECONDS)
-                else:
-                    code = getattr(error, "errno", None) or KafkaError._TRANSPORT
-                    future.set_exception(KafkaException(KafkaError(code)))

@@ -17,7 +17,7 @@ from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka import transport
 from clusters.kafka.answers import Need, answers, explain, known, write_answer
-from clusters.kafka.transport import Node, Retry
+from clusters.kafka.delivery import Node, Retry
 
 K = TypeVar("K", bound=Hashable)
 
@@ -57,7 +57,7 @@ def ask(
         if broker is None:
             sent = [transport.send_to_any(connection, request) for request in requests]
         else:
-            sent = transport.send(connection, broker, requests, Retry.UNTIL_ANSWERED)
+            sent = [*transport.send(connection, broker, requests, Retry.UNTIL_ANSWERED)]
         futures.update(zip(keys, sent, strict=True))
     outcomes = answers(connection, futures, need)
     return {key: _checked(connection, outcomes[key], need(key)) for key in asks}
@@ -78,8 +78,8 @@ def ask_every_broker(
 def tell(connection: Connection, write: Ask, need: Need) -> Any:
     """The response to a write, which is sent at most once."""
     broker = controller_route(connection) if write.broker is None else write.broker
-    [future] = transport.send(connection, broker, [write.request], Retry.UNTIL_SENT)
-    return known(_checked(connection, write_answer(connection, future, need), need))
+    [reply] = transport.send(connection, broker, [write.request], Retry.UNTIL_SENT)
+    return known(_checked(connection, write_answer(connection, reply, need), need))
 
 
 def metadata(connection: Connection, topics: list[str] | None, *, permissions: bool = False) -> Any:

@@ -1,12 +1,14 @@
+import time
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError, Unreachable
+from clusters.errors import ClusterError, Denied, Unreachable
 from clusters.kafka.brokers import describe_cluster
 from clusters.kafka.configs import topic_settings
 from clusters.kafka.quorum import active_controller
+from clusters.kafka.throttling import Throttled, quota_text, throttled_since
 from clusters.kafka.topics import Topic, list_topics
 from tools.batch import attempt
 from tools.cluster.problems import Problem, topic_problems, worst
@@ -14,7 +16,7 @@ from tools.cluster.selection import TopicSelection
 from tools.context import ToolContext
 from tools.declaration import read_tool
 from tools.shapes import Output
-from tools.wording import counted
+from tools.wording import counted, listed
 
 MIN_ISR = "min.insync.replicas"
 
@@ -60,7 +62,9 @@ def cluster_health(context: ToolContext, selection: TopicSelection) -> Health:
 
 
 def check_health(connection: Connection, selection: TopicSelection) -> Health:
-    topics = selection.among(list_topics(connection))
+    began = time.monotonic()
+    everything = list_topics(connection)
+    topics = selection.among(everything)
     cluster = describe_cluster(connection)
     readable = {name: topic for name, topic in topics.items() if isinstance(topic, Topic)}
     min_isr, warnings = _min_isr(connection, readable)
@@ -76,7 +80,10 @@ def check_health(connection: Connection, selection: TopicSelection) -> Health:
     unknown = [name for name in readable if name not in min_isr]
 
     leader = attempt(active_controller, connection)
-    controller = None if isinstance(leader, Unreachable) else cluster.controller
+    unchecked = isinstance(leader, Denied | Throttled)
+    controller = None if isinstance(leader, Unreachable) and not unchecked else cluster.controller
+    if unchecked:
+        warnings.append(f"Whether a controller answers was not checked. {leader}")
     if controller is None:
         warnings.append(
             "No controller answers. Until one does, no leader can be elected and no topic can "
@@ -84,6 +91,14 @@ def check_health(connection: Connection, selection: TopicSelection) -> Health:
         )
     if down := sorted({id_ for problem in problems for id_ in problem.offline_replicas}):
         warnings.append(f"These brokers hold replicas but are down: {', '.join(map(str, down))}.")
+    internal = _offline_internal(topic for name, topic in everything.items() if name not in topics)
+    if internal:
+        warnings.append(
+            f"Internal topics have offline partitions, so some groups or transactions cannot "
+            f"work: {listed(internal)}. Set include_internal, without search, to see them."
+        )
+    if throttled_since(connection, began):
+        warnings.append(f"{quota_text(connection)} Its calls are slow; the cluster need not be.")
     if selection.search.strip() and not topics:
         warnings.append("No topic matches search, so no partition was checked.")
     warnings += selection.cut_notice("problems (gravest kept)", len(problems))
@@ -92,7 +107,7 @@ def check_health(connection: Connection, selection: TopicSelection) -> Health:
         cluster_id=cluster.id,
         controller=-1 if controller is None else controller,
         quorum_leader=leader if isinstance(leader, int) else None,
-        healthy=not problems and controller is not None,
+        healthy=not (problems or internal) and controller is not None,
         brokers=[
             BrokerHealth(
                 **asdict(broker), controller=broker.id == controller, leaders=leaders[broker.id]
@@ -111,6 +126,11 @@ def check_health(connection: Connection, selection: TopicSelection) -> Health:
         min_isr_unknown=unknown[: selection.limit],
         warnings=warnings,
     )
+
+
+def _offline_internal(topics: Iterable[Topic | ClusterError]) -> list[str]:
+    internal = (topic for topic in topics if isinstance(topic, Topic) and topic.internal)
+    return [topic.name for topic in internal if any(one.offline for one in topic.partitions)]
 
 
 def _min_isr(connection: Connection, topics: Iterable[str]) -> tuple[dict[str, int], list[str]]:

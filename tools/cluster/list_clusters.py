@@ -1,6 +1,9 @@
+import time
+
 from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka.brokers import ClusterDescription, describe_cluster
+from clusters.kafka.throttling import throttled_since
 from tools.batch import for_each
 from tools.context import ToolContext
 from tools.deadline import Deadline
@@ -14,6 +17,7 @@ class ClusterEntry(Output):
     name: str
     connected: bool
     read_only: bool
+    throttled: bool = False
 
 
 class ClusterList(Output):
@@ -29,12 +33,15 @@ def list_clusters(context: ToolContext, _: NoArguments) -> ClusterList:
     endpoints = context.usable_endpoints()
     writable = {access.cluster for access in endpoints if not access.read_only}
     connections = sorted({access.connection for access in endpoints}, key=lambda one: one.name)
+    began = time.monotonic()
     answers = for_each(_ask, connections)
+    throttled = {connection for connection in connections if throttled_since(connection, began)}
     clusters = [
         ClusterEntry(
             name=connection.name,
-            connected=not isinstance(outcome, ClusterError),
+            connected=connection in throttled or not isinstance(outcome, ClusterError),
             read_only=connection.name not in writable,
+            throttled=connection in throttled,
         )
         for connection, outcome in zip(connections, answers, strict=True)
     ]

@@ -48,21 +48,21 @@ def topic_problems(
             leader=-1 if partition.leader is None else partition.leader,
             replicas=sorted(partition.replicas),
             isr=list(partition.isr),
-            offline_replicas=sorted(id_ for id_ in partition.replicas if id_ not in live),
+            offline_replicas=list(partition.down),
             min_insync_replicas=min_isr,
             error=partition.error,
         )
-        for partition in topic.partitions
+        for partition in (reported.among(live) for reported in topic.partitions)
         if (issues := partition_issues(partition, min_isr))
     ]
 
 
 def partition_issues(partition: Partition, min_isr: int | None) -> list[Issue]:
     found: dict[Issue, bool] = {
-        "offline": partition.leader is None or partition.error == _NO_LEADER,
+        "offline": partition.offline or partition.error == _NO_LEADER,
         "error": partition.error not in ("", _NO_LEADER),
-        "under_replicated": len(partition.isr) < len(partition.replicas),
-        "under_min_isr": min_isr is not None and len(partition.isr) < min_isr,
+        "under_replicated": len(partition.in_sync) < len(partition.replicas),
+        "under_min_isr": min_isr is not None and len(partition.in_sync) < min_isr,
     }
     return [issue for issue, present in found.items() if present]
 

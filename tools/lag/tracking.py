@@ -131,9 +131,9 @@ def _advance_topic(
     for partition in partitions:
         if described and partition.partition < len(described.partitions):
             replicas = described.partitions[partition.partition]
-            partition.offline = replicas.leader is None
-            if len(replicas.isr) < len(replicas.replicas) or partition.offline:
-                in_sync = () if partition.offline else replicas.isr
+            partition.offline = replicas.offline
+            if len(replicas.in_sync) < len(replicas.replicas) or partition.offline:
+                in_sync = () if partition.offline else replicas.in_sync
                 partition.missing_replicas = tuple(sorted({*replicas.replicas} - {*in_sync}))
     topic = TopicLag(name=positions[0].topic, id=topic_id, since=now, partitions=partitions)
     if before:

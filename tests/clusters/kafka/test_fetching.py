@@ -11,6 +11,7 @@ from clusters.connection import Connection
 from clusters.kafka.answers import Need
 from clusters.kafka.links import Address, exchange
 from clusters.kafka.records import Record
+from clusters.kafka.throttling import Throttled
 from clusters.kafka.wire import Ask, tell
 from kafkamcp.sandbox import Sandbox
 from tests.support.agent import CallFailed, ItemFailed
@@ -106,7 +107,10 @@ def test_a_quota_slows_a_search_and_loses_nothing(own, own_topics, reader):
         wanted = FetchRequest.FetchTopic.FetchPartition(fetch_offset=0, partition_max_bytes=10**6)
         topics = [FetchRequest.FetchTopic(topic=topic, partitions=[wanted])]
         request = FetchRequest(version=10, topics=topics)
-        return exchange(connection, Address(*leader), request).throttle_time_ms
+        try:
+            exchange(connection, Address(*leader), request)
+        except Throttled:
+            return True
 
     wait_until(is_throttled)
     assert count(reader, topic, timeout_seconds=100) == 300

@@ -21,6 +21,22 @@ def test_a_partition_has_each_issue_that_applies(leader, isr, error, min_isr, is
     assert partition_issues(Partition(0, leader, (3, 1, 2), isr, error), min_isr) == issues
 
 
+@pytest.mark.parametrize(
+    ("live", "issues"),
+    [
+        ({1, 2}, ["under_replicated"]),
+        ({1}, ["under_replicated", "under_min_isr"]),
+        ({2, 3}, ["offline", "under_replicated"]),
+    ],
+)
+def test_a_broker_that_is_down_is_a_problem_even_if_it_is_said_to_be_in_sync(live, issues):
+    topic = Topic("orders", "id", False, (Partition(0, 1, (1, 2, 3), (1, 2, 3)),))
+
+    [problem] = topic_problems("orders", topic, 2, live)
+
+    assert (problem.issues, problem.offline_replicas) == (issues, sorted({1, 2, 3} - live))
+
+
 def test_an_unreadable_topic_is_one_problem():
     [problem] = topic_problems("orders", ClusterError("why"), None, {1})
 
