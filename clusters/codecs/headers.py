@@ -1,6 +1,10 @@
 """Header values: text, the numbers that Spring writes as bytes, or bytes."""
 
-from clusters.codecs.decoded import Header
+import re
+
+from clusters.codecs.decoded import Header, Unfit
+from clusters.codecs.framing import schema_header
+from clusters.codecs.plain import IntegerCodec, given_base64
 
 # Dead-letter and retry headers that hold a big-endian number, and its possible sizes.
 NUMERIC_HEADERS = {
@@ -17,6 +21,10 @@ NUMERIC_HEADERS = {
     "retry_topic-original-timestamp": (6,),
     "retry_topic-backoff-timestamp": (6,),
 }
+_INTEGERS = {f"int{size * 8}": IntegerCodec(size) for size in (1, 2, 4, 6, 8)}
+_SCHEMA_HEADERS = (schema_header("key"), schema_header("value"))
+# The base64 of a magic byte of 0 or 1, and more.
+_SHOWN_SCHEMA_ID = re.compile(r"A[A-Za-f][A-Za-z0-9+/]{5,}={0,2}")
 
 
 def decode_header(name: str, value: bytes | None) -> Header:
@@ -29,3 +37,23 @@ def decode_header(name: str, value: bytes | None) -> Header:
         return Header(name, value.decode(), "utf8")
     except UnicodeDecodeError:
         return Header(name, value, "base64")
+
+
+def encode_header(text: str | None, encoding: str) -> bytes | None:
+    """The bytes of a header as it is shown. Raises `Unfit`."""
+    if encoding not in ("utf8", "base64", "null", *_INTEGERS):
+        raise Unfit(f"its encoding must be one of utf8, base64, null, {', '.join(_INTEGERS)}")
+    if encoding == "null" and text:
+        raise Unfit("a null header has no value")
+    if encoding == "null" or text is None:
+        return None
+    if encoding in _INTEGERS:
+        return _INTEGERS[encoding].write(text).data
+    return given_base64(text) if encoding == "base64" else text.encode()
+
+
+def is_display_text(name: str, text: str) -> bool:
+    """Whether this is how a header that is binary by its name would be shown."""
+    if name in _SCHEMA_HEADERS:
+        return bool(_SHOWN_SCHEMA_ID.fullmatch(text))
+    return name in NUMERIC_HEADERS and text.removeprefix("-").isdecimal()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from threading import Lock
 from time import monotonic
@@ -59,6 +59,15 @@ class StoredSchema:
     version: int | None = None
     # Such as ":.prod:", which its references are relative to. Empty for the default context.
     context: str = ""
+    # Its data contract, as in the registry's API. Rules may encrypt the fields that tags name.
+    rule_set: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def rules(self) -> list[dict[str, Any]]:
+        return [
+            rule for rules in self.rule_set.values() if isinstance(rules, list) for rule in rules
+        ]
 
 
 class Registry:
@@ -166,11 +175,17 @@ class Registry:
         return found
 
     def register(self, subject: str, schema: StoredSchema) -> StoredSchema:
-        """Registering the same schema again changes nothing, so this is safe to repeat."""
+        """The schema as the registry kept it. Registering it again changes nothing."""
         from confluent_kafka import schema_registry
 
         references = [schema_registry.SchemaReference(*each) for each in schema.references]
-        request = schema_registry.Schema(schema.text, _TYPES[schema.format], references)
+        request = schema_registry.Schema(
+            schema.text,
+            _TYPES[schema.format],
+            references,
+            schema_registry.Metadata.from_dict(schema.metadata) if schema.metadata else None,
+            schema_registry.RuleSet.from_dict(schema.rule_set) if schema.rule_set else None,
+        )
         what = f"subject {subject!r}"
         self._ask(what, lambda client: client.register_schema(subject, request))
         found = self._ask(what, lambda client: client.lookup_schema(subject, request))
@@ -180,6 +195,7 @@ class Registry:
             guid=found.guid or "",
             subject=subject,
             version=found.version,
+            **_contract(found.schema),
         )
 
     def _ask(self, what: str, request: Callable[[SchemaRegistryClient], T], form: Form = None) -> T:
@@ -228,7 +244,17 @@ def _stored(schema: Any, **place: Any) -> StoredSchema:
     if kind not in _FORMATS or not isinstance(schema.schema_str, str):
         raise BadSchema(f"The registry's answer is not a schema of a known type ({kind}).")
     references = (Reference(each.name, each.subject, each.version) for each in schema.references)
-    return StoredSchema(_FORMATS[kind], schema.schema_str, tuple(references), **place)
+    return StoredSchema(
+        _FORMATS[kind], schema.schema_str, tuple(references), **_contract(schema), **place
+    )
+
+
+def _contract(schema: Any) -> dict[str, Any]:
+    parts = {"rule_set": schema.rule_set, "metadata": schema.metadata}
+    return {
+        name: {key: entry for key, entry in part.to_dict().items() if entry} if part else {}
+        for name, part in parts.items()
+    }
 
 
 def _context_of(subject: str) -> str:

@@ -6,19 +6,21 @@ steps down, though that leader may have passed the record on already.
 
 from typing import Any
 
-from confluent_kafka import KafkaError, murmur2
+from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
-from clusters.kafka.answers import Need, known, outcome_unknown
+from clusters.kafka.answers import Need, explain, known, outcome_unknown
 from clusters.kafka.clients import REQUEST_TIMEOUT
 from clusters.kafka.offsets import end_offsets, leader_of
 from clusters.kafka.records import Record
 from clusters.kafka.topics import TopicPartition, describe_topics
 from clusters.kafka.transport import second_connection
-from clusters.kafka.wire import Ask, protocol, refusal, tell
+from clusters.kafka.wire import Ask, metadata, protocol, refusal, tell
 
 _ALL_REPLICAS = -1
 _NONE = -1
+# Their codes among Kafka's ACL operations.
+_WRITE, _DESCRIBE = 4, 8
 # Shorter than our own wait, so that the broker can say why it gave up.
 _TIMEOUT_MS = int(REQUEST_TIMEOUT * 900)
 # Refusals that come before the append. After any other error the record may be in the log.
@@ -36,9 +38,14 @@ _NOT_APPENDED = {
 }
 
 
-def partition_for(key: bytes, partition_count: int) -> int:
-    """Where Kafka's Java client puts a key."""
-    return murmur2(key, partition_count)
+def check_may_write(connection: Connection, topic: str) -> None:
+    """Raises `Denied` if the broker says that the principal lacks WRITE."""
+    [row] = metadata(connection, [topic], permissions=True).topics
+    allowed = row.authorized_operations
+    # A broker that describes the topic and does not list DESCRIBE keeps no such list.
+    if isinstance(allowed, set) and _DESCRIBE in allowed and _WRITE not in allowed:
+        error = KafkaError(KafkaError.TOPIC_AUTHORIZATION_FAILED)
+        raise explain(connection, error, Need("WRITE", "topic", topic))
 
 
 def stored_size(record: Record, *, compress: bool) -> int:

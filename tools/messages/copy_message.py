@@ -9,13 +9,15 @@ from clusters.kafka.records import Record
 from clusters.kafka.topics import describe_topic
 from tools.context import Access, ToolContext
 from tools.errors import ToolError
+from tools.messages.destination import Destination, find_destination
 from tools.messages.fetching import records_around
 from tools.messages.mask_guard import check_stays_masked
+from tools.messages.placement import GivenKey, read_key
 from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage
 from tools.messages.sending import (
+    PREVIEW_NOTE,
     Outgoing,
     SchemaReport,
-    destination_topic,
     fingerprint,
     prepare,
     provenance,
@@ -23,6 +25,7 @@ from tools.messages.sending import (
     written_facts,
 )
 from tools.shapes import Integer, amount, require
+from tools.wording import listed
 from tools.writes import Preview, RecordInput, RecordResult, topic_identity, write_tool
 
 
@@ -68,7 +71,7 @@ def preview(context: ToolContext, item: Copy) -> Plan:
     require("destination_topic", item.destination_topic)
     if (source.cluster, item.source_topic) == (destination.cluster, item.destination_topic):
         raise ToolError("The source and the destination are the same topic on the same cluster.")
-    topic = destination_topic(destination, item.destination_topic)
+    target = find_destination(destination, item.destination_topic)
     origin = topic_identity(describe_topic(source.connection, item.source_topic))
     [(record, message)] = records_around(
         source,
@@ -83,23 +86,27 @@ def preview(context: ToolContext, item: Copy) -> Plan:
         context,
         item.source_topic,
         destination,
-        topic.name,
+        item.destination_topic,
         record,
         foreign_schema=bool(foreign),
         translated=item.translate_schema,
     )
+    translated = foreign if item.translate_schema else {}
     outgoing = prepare(
-        destination,
-        topic,
-        key=record.key,
+        target,
+        key=_key(source, item, record, target, translated="key" in translated),
         value=record.value,
         headers=record.headers,
         stamps=_origin(source, item) | provenance(context, destination, "copied", "copy_message"),
         # Compressed beside the caller's own client name, its size would confirm a guess.
         may_compress=source.masking.for_topic(item.source_topic) is None,
     )
+    if outgoing.placement and outgoing.placement.reached:
+        # It has the bytes of a key that the destination holds, and so that key's schema.
+        foreign = {part: tag for part, tag in foreign.items() if part != "key"}
     translations = _translations(source, destination, item, foreign)
     reports = {each.part: _report(item, each, message) for each in translations}
+    untranslated = sorted(foreign.keys() - reports.keys())
     result = Copied(
         source_cluster=source.cluster,
         destination_cluster=destination.cluster,
@@ -112,32 +119,31 @@ def preview(context: ToolContext, item: Copy) -> Plan:
         value_schema=reports.get("value"),
         applied=False,
         provenance_headers=outgoing.provenance_headers,
-        warnings=[*outgoing.warnings, *_warnings(message, foreign.keys() - reports.keys())],
-        note="A written record cannot be withdrawn, and consumers will process it.",
+        warnings=[*outgoing.warnings, *_warnings(record, untranslated, translations)],
+        note=PREVIEW_NOTE,
     )
+    subjects = [report.subject for report in reports.values()]
+    subjects += [reference.subject for each in translations for reference in each.referenced]
     summary = (
         f"Copy the record at offset {item.source_offset} of partition {item.source_partition} of "
-        f"topic {item.source_topic} on cluster {source.cluster} to topic {topic.name} on cluster "
-        f"{destination.cluster}{', and register its schemas there' if translations else ''}."
+        f"topic {item.source_topic} on cluster {source.cluster} to {outgoing.address}."
     )
+    if subjects:
+        summary += f" Register its schemas there, under {listed(subjects)}."
+    digest = fingerprint(target, source.cluster_id, origin, record[:-1], bool(translated))
+    conditions = {
+        # Two clusters may each have a topic of this name.
+        **{f"{name} (the source)": fact for name, fact in origin.items()},
+        "schema ids copied to another registry unchanged": listed(untranslated) or "none",
+        "subjects to register": listed(subjects) or "none",
+    }
+    aborted = {"aborted records that consumers will see": int(record.transaction == "aborted")}
     return Plan(
         result=result,
         summary=summary,
-        stakes=outgoing.stakes,
-        # Two clusters may each have a topic of this name.
-        conditions={f"{name} (the source)": fact for name, fact in origin.items()}
-        | outgoing.conditions,
-        fingerprint=fingerprint(
-            destination,
-            topic,
-            source.cluster_id,
-            origin,
-            record.partition,
-            record.offset,
-            record.key,
-            record.value,
-            record.headers,
-        ),
+        stakes=outgoing.stakes | aborted,
+        conditions=conditions | outgoing.conditions(digest),
+        fingerprint=digest,
         outgoing=outgoing,
         translations=translations,
     )
@@ -167,7 +173,8 @@ def copy_message(context: ToolContext, item: Copy, plan: Plan) -> Copied:
         field = f"{translation.part}_schema"
         report = getattr(plan.result, field)
         try:
-            schema = translation.register(registry_of(plan.outgoing.destination), report.subject)
+            registry = registry_of(plan.outgoing.destination.access)
+            schema = translation.register(registry, report.subject)
         except ClusterError as error:
             raise ToolError(
                 f"{error} The record was not copied; some of its schemas may have been registered."
@@ -188,6 +195,21 @@ def _origin(source: Access, item: Copy) -> dict[str, str]:
         "kafka-mcp-copied-from-partition": str(item.source_partition),
         "kafka-mcp-copied-from-offset": str(item.source_offset),
     }
+
+
+def _key(
+    source: Access, item: Copy, record: Record, target: Destination, *, translated: bool
+) -> GivenKey | None:
+    if record.key is None:
+        return None
+    return GivenKey(
+        data=record.key,
+        decoded=read_key(source, item.source_topic, record.key, record.headers),
+        # Only compaction is reason enough for a copy to differ from its original.
+        exact=not (target.compacted or translated),
+        translated=translated,
+        masked=target.masked or source.masking.for_topic(item.source_topic) is not None,
+    )
 
 
 def _foreign_schemas(
@@ -237,15 +259,24 @@ def _report(item: Copy, translation: Translation, message: RenderedMessage) -> S
     )
 
 
-def _warnings(message: RenderedMessage, untranslated: set[str]) -> list[str]:
+def _warnings(
+    record: Record, untranslated: list[str], translations: list[Translation]
+) -> list[str]:
     warnings = [
         f"The {part} names a schema id that is copied unchanged, though the destination has "
         "another Schema Registry or none, so consumers there may misread it. See translate_schema."
-        for part in sorted(untranslated)
+        for part in untranslated
     ]
-    if message.transaction:
+    if any(translation.encrypts for translation in translations):
         warnings.append(
-            f"An {message.transaction} transaction hides the source record from read_committed "
+            "The schema's rules encrypt data. The rules are copied, but not the encryption keys, "
+            "without which consumers there cannot decrypt it."
+        )
+    if any("\N{REPLACEMENT CHARACTER}" in name for name, _ in record.headers):
+        warnings.append("A header's name that is not UTF-8 is copied as it is shown.")
+    if record.transaction:
+        warnings.append(
+            f"An {record.transaction} transaction hides the source record from read_committed "
             "consumers, but they will see the copy."
         )
     return warnings

@@ -1,33 +1,32 @@
-from contextlib import suppress
+import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from clusters.codecs.decoded import Unfit
 from clusters.codecs.decoder import decoder_for
-from clusters.codecs.encoding import Written, encode_by_rule, encode_by_schema
-from clusters.codecs.plain import given_base64
-from clusters.errors import ClusterError
-from clusters.kafka.records import Record
+from clusters.codecs.masks import REDACTED
+from clusters.kafka.records import Headers, Record
 from tools.context import Access, ToolContext
-from tools.errors import QuotingError, ToolError
-from tools.messages.get_schema import SchemaAddress, find_schema
-from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage, render
+from tools.errors import ToolError
+from tools.messages.destination import Destination, find_destination
+from tools.messages.given_headers import GivenHeader, given_headers
+from tools.messages.given_parts import Part, SchemaChoice, encode_part
+from tools.messages.placement import GivenKey, read_key
+from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage, rendered_fields
 from tools.messages.sending import (
+    PREVIEW_NOTE,
     Outgoing,
     SchemaReport,
-    destination_topic,
     fingerprint,
     prepare,
     provenance,
-    registry_of,
     written_facts,
 )
 from tools.shapes import Integer, amount, require
 from tools.writes import Preview, RecordInput, RecordResult, write_tool
 
-
-class SchemaChoice(SchemaAddress):
-    message_type: str = ""
+# What a mask leaves in place of what it hides.
+_PLACEHOLDER = re.compile(rf"{re.escape(REDACTED)}|\bhash:[0-9a-f]{{24}}\b")
 
 
 class NewMessage(RecordInput):
@@ -38,8 +37,10 @@ class NewMessage(RecordInput):
     """A null value, instead of `value`."""
     key: str = ""
     headers: dict[str, str] = {}
+    header_list: list[GivenHeader] = []
+    """As get_message gives it; keeps binary headers."""
     partition: Integer | None = None
-    """Omit to place by key, as Java clients do."""
+    """Omit to go where the key is stored."""
     encoding: str = "utf8"
     """utf8, or base64 for the final bytes of key and value."""
     value_schema: SchemaChoice | None = None
@@ -49,15 +50,23 @@ class NewMessage(RecordInput):
     max_value_bytes: Integer = amount(4096, ceiling=MAX_VALUE_BYTES)
 
 
+class EchoedMessage(RenderedMessage):
+    """It has an offset and a time only once it is written."""
+
+    partition: int | None = None  # type: ignore[assignment]
+    offset: int | None = None  # type: ignore[assignment]
+    timestamp: str | None = None
+
+
 class Produced(RecordResult):
     destination_cluster: str
     topic: str
-    message: RenderedMessage
+    message: EchoedMessage
     value_encoding: SchemaReport | None = None
     key_encoding: SchemaReport | None = None
     applied: bool
-    written_partition: int
-    written_offset: int
+    written_partition: int | None = None
+    written_offset: int | None = None
     provenance_headers: list[str] = []
 
     def audit_facts(self) -> dict[str, Any]:
@@ -69,53 +78,52 @@ class Plan(Preview[Produced]):
     outgoing: Outgoing
 
 
-@dataclass(frozen=True)
-class _Part:
-    data: bytes | None
-    report: SchemaReport | None = None
-    warnings: tuple[str, ...] = ()
-
-
 def preview(context: ToolContext, item: NewMessage) -> Plan:
     _check_arguments(item)
-    destination = context.reach(item.destination_cluster, write=True)
-    topic = destination_topic(destination, item.topic)
-    key = _encode(destination, item, "key", item.key or None, item.key_schema)
-    value = _encode(destination, item, "value", item.value, item.value_schema)
-    headers = [(name, text.encode()) for name, text in sorted(item.headers.items())]
+    access = context.reach(item.destination_cluster, write=True)
+    destination = find_destination(access, item.topic)
+    # What is sent may have been read from any topic, such as the dead letters of this one.
+    if context.here.masking.rules or access.masking.rules or destination.state:
+        _refuse_placeholders(item)
+    headers = given_headers(destination, item.headers, item.header_list)
+    encode = partial(encode_part, access, item.topic, item.encoding)
+    key = encode("key", item.key or None, item.key_schema)
+    value = encode("value", item.value, item.value_schema)
     outgoing = prepare(
         destination,
-        topic,
-        key=key.data,
+        key=_key(destination, item, key, headers),
         value=value.data,
         headers=headers,
-        stamps=provenance(context, destination, "produced", "produce_message"),
+        stamps=provenance(context, access, "produced", "produce_message"),
         partition=item.partition,
     )
+    place = {"partition": outgoing.partition, "offset": None, "timestamp": None}
+    message = _echo(access, item, outgoing.record).model_copy(update=place)
+    if outgoing.record.key != key.data:
+        key = key._replace(report=_stored_key_report(message), warnings=())
     warnings = [*key.warnings, *value.warnings, *outgoing.warnings]
     if item.partition is not None:
         warnings.append("An explicit partition can break the ordering of records with this key.")
     result = Produced(
-        destination_cluster=destination.cluster,
+        destination_cluster=access.cluster,
         topic=item.topic,
-        message=_echo(destination, item, outgoing.record),
+        message=message,
         value_encoding=value.report,
         key_encoding=key.report,
         applied=False,
-        written_partition=0,
-        written_offset=0,
         provenance_headers=outgoing.provenance_headers,
         warnings=warnings,
-        note="A written record cannot be withdrawn, and consumers will process it.",
+        note=PREVIEW_NOTE,
     )
     what = "a tombstone" if value.data is None else f"one {len(value.data):,}-byte value"
-    summary = f"Write {what} to topic {item.topic} on cluster {destination.cluster}."
+    digest = fingerprint(destination, key.data, value.data, headers, item.partition)
+    encodings = {"encoding of the key": key.encoding, "encoding of the value": value.encoding}
     return Plan(
         result=result,
-        summary=summary,
+        summary=f"Write {what} to {outgoing.address}.",
         stakes=outgoing.stakes,
-        conditions=outgoing.conditions,
-        fingerprint=fingerprint(destination, topic, key.data, value.data, headers, item.partition),
+        conditions=encodings | outgoing.conditions(digest),
+        fingerprint=digest,
         outgoing=outgoing,
     )
 
@@ -134,14 +142,18 @@ def produce_message(context: ToolContext, item: NewMessage, plan: Plan) -> Produ
     a schema_id, read get_schema and pass value_schema, because plain JSON would break consumers.
     Adds kafka-mcp-produced-* headers. To repeat an existing record use copy_message.
     """
-    written = plan.outgoing.send()
+    outgoing = plan.outgoing
+    written = outgoing.send(outgoing.record)
+    message = _echo(outgoing.destination.access, item, written)
     outcome = {
-        "message": _echo(plan.outgoing.destination, item, written),
+        "message": message,
         "applied": True,
         "written_partition": written.partition,
         "written_offset": written.offset,
         "note": "",
     }
+    if written.key != outgoing.record.key:
+        outcome["key_encoding"] = _stored_key_report(message)
     return plan.result.model_copy(update=outcome)
 
 
@@ -157,55 +169,35 @@ def _check_arguments(item: NewMessage) -> None:
         raise ToolError("key_schema needs a key.")
     if item.value_schema and item.tombstone:
         raise ToolError("A tombstone has no value, so it takes no value_schema.")
-    if any("\0" in name for name in item.headers):
-        raise ToolError("A header's name must not hold a NUL character.")
 
 
-def _encode(
-    destination: Access, item: NewMessage, part: str, text: str | None, choice: SchemaChoice | None
-) -> _Part:
-    if text is None:
-        return _Part(None)
-    subject, rule = f"{item.topic}-{part}", destination.decoding.rule_for(item.topic, part)
-    try:
-        if item.encoding == "base64":
-            return _Part(given_base64(text))
-        if choice:
-            return _reported(_by_schema(destination, choice, subject, text))
-        if rule:
-            return _reported(encode_by_rule(rule, text))
-    except Unfit as error:
-        raise QuotingError(f"The {part} cannot be encoded", str(error)) from None
-    return _Part(text.encode(), warnings=_schema_reminder(destination, subject, part))
+def _refuse_placeholders(item: NewMessage) -> None:
+    in_list = (header.value for header in item.header_list)
+    texts = (item.key, item.value, *item.headers.values(), *in_list)
+    if any(_PLACEHOLDER.search(text) for text in texts if text):
+        raise ToolError(
+            "The message holds a mask's placeholder, which would be written in place of the real "
+            "data. Use copy_message, or base64 if you mean that very text."
+        )
 
 
-def _by_schema(destination: Access, choice: SchemaChoice, subject: str, text: str) -> Written:
-    registry = registry_of(destination)
-    subject = choice.subject or subject
-    schema = find_schema(registry, subject, choice.version, choice.id)
-    return encode_by_schema(registry, schema, choice.message_type, text, subject)
+def _key(
+    destination: Destination, item: NewMessage, key: Part, headers: Headers
+) -> GivenKey | None:
+    if key.data is None:
+        return None
+    decoded = read_key(destination.access, item.topic, key.data, headers)
+    choice = item.key_schema
+    exact = item.encoding == "base64" or bool(choice and (choice.id or choice.version))
+    return GivenKey(
+        data=key.data, decoded=decoded, text=item.key, exact=exact, masked=destination.masked
+    )
 
 
-def _reported(written: Written) -> _Part:
-    encoded, codec, schema = written
-    report = SchemaReport(format=codec.format, message_type=codec.message_type)
-    if schema:
-        place = {"schema_id": schema.id, "subject": schema.subject, "version": schema.version}
-        report = report.model_copy(update=place)
-    return _Part(encoded.data, report, encoded.warnings)
+def _stored_key_report(message: EchoedMessage) -> SchemaReport:
+    return SchemaReport(format=message.key_format or "text", schema_id=message.key_schema_id)
 
 
-def _schema_reminder(destination: Access, subject: str, part: str) -> tuple[str, ...]:
-    if destination.decoding.registry:
-        with suppress(ClusterError):
-            registry_of(destination).versions(subject)
-            return (
-                f"The registry has the subject {subject}, but this {part} is plain text, which "
-                f"consumers that expect the schema cannot read. To use it, pass {part}_schema.",
-            )
-    return ()
-
-
-def _echo(destination: Access, item: NewMessage, record: Record) -> RenderedMessage:
+def _echo(destination: Access, item: NewMessage, record: Record) -> EchoedMessage:
     decoder = decoder_for(destination.decoding, destination.masking.without_hashes(), item.topic)
-    return render(decoder.decode(record), item.max_value_bytes)
+    return EchoedMessage(**rendered_fields(decoder.decode(record), item.max_value_bytes))

@@ -1,4 +1,4 @@
-"""What copy_message and produce_message share: the destination, provenance and the write."""
+"""What copy_message and produce_message share: provenance, the preview's facts and the write."""
 
 import hashlib
 import time
@@ -6,20 +6,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from django.utils.crypto import salted_hmac
+
 from clusters.codecs.registry import Registry, registry_for
 from clusters.codecs.scalars import moment_text
-from clusters.errors import Denied, Unreachable
-from clusters.kafka.configs import topic_config
 from clusters.kafka.records import Headers, Record
-from clusters.kafka.topics import Topic, describe_topic
-from clusters.kafka.writing import append, partition_for, stored_size
+from clusters.kafka.writing import append
 from tools.context import Access, ToolContext
 from tools.errors import ToolError
+from tools.messages.destination import Destination
+from tools.messages.placement import GivenKey, Placement, effects, place
 from tools.shapes import Output
 from tools.writes import topic_identity
 
 # A large record may have fitted its own topic only because its producer compressed it.
 COMPRESS_COPIES_FROM = 100_000
+PREVIEW_NOTE = "A written record cannot be withdrawn, and consumers will process it."
 
 
 class SchemaReport(Output):
@@ -30,35 +32,65 @@ class SchemaReport(Output):
     message_type: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Outgoing:
-    """A record that is ready to be written. Its offset is 0 until it has been."""
+    """A record that is ready to be written. Its own partition and offset mean nothing yet."""
 
-    destination: Access
-    topic: str
+    destination: Destination
     record: Record
+    key: GivenKey | None
+    # None for a masked key, which is looked up only when the record is sent.
+    placement: Placement | None
+    # None if that is decided only when the record is sent.
+    partition: int | None
     compress: bool
     provenance_headers: list[str]
     warnings: list[str]
-    stakes: dict[str, int]
-    conditions: dict[str, str]
 
-    def send(self, record: Record | None = None) -> Record:
-        connection = self.destination.connection
-        return append(connection, self.topic, record or self.record, compress=self.compress)
+    @property
+    def address(self) -> str:
+        """For a summary."""
+        destination = self.destination
+        partition = "" if self.partition is None else f"partition {self.partition} of "
+        state = f", which appears to hold {destination.state.holds}" if destination.state else ""
+        topic, cluster = destination.topic.name, destination.access.cluster
+        return f"{partition}topic {topic} on cluster {cluster}{state}"
+
+    @property
+    def stakes(self) -> dict[str, int]:
+        # Only a tombstone's preview says that nothing is lost.
+        harmless = self.record.value is None and self.placement and self.placement.reaches_no_value
+        loses = self.destination.compacted is not False and self.key is not None and not harmless
+        return {"keys that lose earlier values to compaction": int(loses)}
+
+    def conditions(self, fingerprint: bytes) -> dict[str, str]:
+        destination = self.destination
+        # Keyed, because conditions are stored in clear and a plain digest would confirm a guess.
+        digest = salted_hmac(__name__, fingerprint, algorithm="sha256").hexdigest()[:16]
+        return topic_identity(destination.topic) | {
+            "partition": "not yet known" if self.partition is None else str(self.partition),
+            "compacted": {True: "yes", False: "no", None: "unknown"}[destination.compacted],
+            "state of another system": destination.state.holds if destination.state else "none",
+            "digest of the record's bytes": digest,
+        }
+
+    def send(self, record: Record) -> Record:
+        """Takes `self.record`, in which a translation may have changed schema ids."""
+        destination, partition = self.destination, self.partition
+        if self.key:
+            placement = self.placement or place(destination, self.key, partition)
+            record = placement.with_stored_key(record)
+            partition = placement.partition(record.key)
+        assert partition is not None
+        record = record._replace(partition=partition)
+        connection = destination.access.connection
+        return append(connection, destination.topic.name, record, compress=self.compress)
 
 
 def registry_of(access: Access) -> Registry:
     if access.decoding.registry is None:
         raise ToolError(f"The cluster {access.cluster} has no Schema Registry configured.")
     return registry_for(access.decoding.registry)
-
-
-def destination_topic(destination: Access, name: str) -> Topic:
-    topic = describe_topic(destination.connection, name)
-    if topic.internal:
-        raise ToolError(f"Topic {name!r} is internal: only Kafka itself writes to it.")
-    return topic
 
 
 def provenance(context: ToolContext, destination: Access, verb: str, tool: str) -> dict[str, str]:
@@ -73,10 +105,9 @@ def provenance(context: ToolContext, destination: Access, verb: str, tool: str) 
 
 
 def prepare(
-    destination: Access,
-    topic: Topic,
+    destination: Destination,
     *,
-    key: bytes | None,
+    key: GivenKey | None,
     value: bytes | None,
     headers: Headers,
     stamps: Mapping[str, str],
@@ -85,66 +116,47 @@ def prepare(
 ) -> Outgoing:
     own = {name for name, _ in headers}
     added = [(name, fact.encode()) for name, fact in stamps.items() if name not in own]
-    number = _place(topic, key, value, partition)
-    record = Record(number, 0, _now(), key, value, [*headers, *added])
+    record = Record(0, 0, _now(), key.data if key else None, value, [*headers, *added])
+    placement = None
+    if key and not key.masked:
+        placement = place(destination, key, partition)
+        record, partition = placement.with_stored_key(record), placement.partition(key.final_data)
+    elif not key and partition is None:
+        partition = destination.partition_without_key(value)
+    if partition is not None:
+        destination.check_partition(partition)
     compress = may_compress and record.size >= COMPRESS_COPIES_FROM
-    compacted = _check_topic_takes(destination, topic.name, record, compress)
-    warnings = []
-    if compacted:
-        effect = "deletes every earlier value" if value is None else "replaces the earlier value"
-        warnings.append(f"Topic {topic.name!r} is compacted: this record {effect} of its key.")
+    destination.check_record(record, compress=compress)
+    warnings = effects(destination, placement, tombstone=value is None) if key else []
+    if state := destination.state:
+        warnings.append(
+            f"Topic {destination.topic.name!r} appears to hold {state.holds}. That system will "
+            "take this record for one of its own, which can corrupt its state or stop it."
+        )
     if clashes := [name for name in stamps if name in own]:
         warnings.append(
             f"The message already has these headers, which keep their values: {', '.join(clashes)}."
         )
-    stakes = {"keys that lose earlier values to compaction": int(compacted)}
-    names = [name for name, _ in added]
-    conditions = topic_identity(topic)
-    return Outgoing(destination, topic.name, record, compress, names, warnings, stakes, conditions)
+    return Outgoing(
+        destination=destination,
+        record=record,
+        key=key,
+        placement=placement,
+        partition=partition,
+        compress=compress,
+        provenance_headers=[name for name, _ in added],
+        warnings=warnings,
+    )
 
 
-def fingerprint(destination: Access, topic: Topic, *parts: object) -> bytes:
+def fingerprint(destination: Destination, *parts: object) -> bytes:
     """Equal for two records whose destination and parts, as the caller gave them, are equal."""
-    whole = (destination.cluster_id, topic.name, str(topic.id), *parts)
+    whole = (destination.access.cluster_id, destination.topic.name, destination.topic.id, *parts)
     return hashlib.sha256(ascii(whole).encode()).digest()
 
 
 def written_facts(result: Any) -> dict[str, Any]:
     return {"partition": result.written_partition, "offset": result.written_offset}
-
-
-def _place(topic: Topic, key: bytes | None, value: bytes | None, partition: int | None) -> int:
-    if partition is None and key is not None:
-        partition = partition_for(key, len(topic.partitions))
-    if partition is None:
-        # Any partition will do, but it should be the one that the preview showed.
-        led = [each.number for each in topic.partitions if each.leader is not None] or [0]
-        partition = led[partition_for(value or b"", len(led))]
-    if topic.partition(partition).leader is None:
-        raise Unreachable(
-            f"Partition {partition} of topic {topic.name!r} has no leader, so nothing was written."
-        )
-    return partition
-
-
-def _check_topic_takes(destination: Access, topic: str, record: Record, compress: bool) -> bool:
-    """Refuse in the preview what the broker would refuse later. True if the topic is compacted."""
-    try:
-        config = topic_config(destination.connection, topic)
-    except Denied:
-        # Writing does not need DESCRIBE_CONFIGS, and the broker still has the last word.
-        return False
-    values = {name: entry.value or "" for name, entry in config.items()}
-    size = stored_size(record, compress=compress)
-    if size > int(values.get("max.message.bytes") or size):
-        raise ToolError(
-            f"The record takes {size:,} bytes, and topic {topic!r} accepts at most "
-            f"{values['max.message.bytes']} (max.message.bytes)."
-        )
-    compacted = "compact" in values.get("cleanup.policy", "")
-    if compacted and record.key is None:
-        raise ToolError(f"Topic {topic!r} is compacted, so it accepts only records with a key.")
-    return compacted
 
 
 def _now() -> int:

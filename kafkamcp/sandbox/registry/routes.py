@@ -56,7 +56,7 @@ def _show(store: Store, version: Version, serialized: bool) -> dict[str, Any]:
             if serialized
             else protobuf.as_text(text)
         )
-    shown = {**version._asdict(), "guid": schema.guid, "schema": text}
+    shown = {**version._asdict(), "guid": schema.guid, "schema": text, **schema.contract}
     if schema.type != "AVRO":
         shown["schemaType"] = schema.type
     if schema.references:

@@ -18,6 +18,7 @@ class Registry(ThreadingHTTPServer):
     """Serves at `url` for as long as a `with` block lasts.
 
     While `available` is false every answer is a 503. `requests` counts what was asked.
+    While `keeps_rules` is false it drops each `ruleSet`, as Confluent's community edition does.
     """
 
     request_queue_size = 128
@@ -35,7 +36,7 @@ class Registry(ThreadingHTTPServer):
                 self.socket, server_side=True, do_handshake_on_connect=False
             )
         self.url = f"{'https' if tls else 'http'}://{HOST}:{self.server_port}"
-        self.available = True
+        self.available = self.keeps_rules = True
         self.requests = 0
         self._authorization = f"Bearer {bearer_token}" if bearer_token else None
         if basic_auth:
@@ -69,6 +70,8 @@ class Registry(ThreadingHTTPServer):
                 document = json.loads(body or "{}")
             except ValueError:
                 raise RegistryError(400, "The request body is not JSON") from None
+            if not self.keeps_rules:
+                document.pop("ruleSet", None)
             return answer(self._store, method, path, dict(parse_qsl(url.query)), document)
 
 

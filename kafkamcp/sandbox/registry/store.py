@@ -32,6 +32,8 @@ class Schema:
     text: str
     type: str
     references: tuple[Reference, ...]
+    # Its `metadata` and `ruleSet`, which are kept and never read.
+    contract: dict[str, Any]
 
     @classmethod
     def from_request(cls, body: dict[str, Any]) -> Self:
@@ -39,7 +41,9 @@ class Schema:
             text, kind = body["schema"], body.get("schemaType") or "AVRO"
             if kind != "PROTOBUF":
                 text = json.dumps(json.loads(text), separators=(",", ":"), ensure_ascii=False)
-            return cls(text, kind, tuple(Reference(**r) for r in body.get("references") or ()))
+            references = tuple(Reference(**r) for r in body.get("references") or ())
+            contract = {name: body[name] for name in ("metadata", "ruleSet") if body.get(name)}
+            return cls(text, kind, references, contract)
         except (KeyError, TypeError, ValueError) as error:
             raise RegistryError(42201, f"Invalid schema: {error!r}") from None
 

@@ -1,8 +1,11 @@
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import kafka as kafka_python
 import pytest
+from confluent_kafka import ElectionType, TopicPartition
 from confluent_kafka.admin import NewPartitions, NewTopic
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer
@@ -31,11 +34,9 @@ def test_a_preview_writes_nothing_and_the_confirmed_call_does_what_it_said(agent
     topic = topics.create(partitions=4)
     item = {"key": "order-1", "value": '{"a": 1}', "headers": {"z": "1", "b": "é"}}
     preview = produce(agent, topic, confirm=False, **item)
-    assert (preview["applied"], preview["written_partition"], preview["written_offset"]) == (
-        False,
-        0,
-        0,
-    )
+    assert not preview["applied"]
+    assert not {"written_partition", "written_offset"} & preview.keys()
+    assert not {"offset", "timestamp"} & preview["message"].keys()
     assert "confirm=true" in preview["note"]
     assert preview["provenance_headers"] == STAMPS
     assert topics.read(topic, 2) == []
@@ -43,7 +44,7 @@ def test_a_preview_writes_nothing_and_the_confirmed_call_does_what_it_said(agent
     result = produce(agent, topic, **item)
     [record] = topics.read(topic, 2)
     assert (record.key(), record.value()) == (b"order-1", b'{"a": 1}')
-    assert [name for name, _ in record.headers()] == ["b", "z", *STAMPS]
+    assert [name for name, _ in record.headers()] == ["z", "b", *STAMPS]
     assert [value for _, value in record.headers()[3:]] == [
         b"produce_message",
         agent.token.user.username.encode(),
@@ -76,7 +77,7 @@ def test_keys_go_where_java_puts_them_also_just_after_partitions_are_added(agent
 def test_a_key_search_does_not_rely_on_any_partitioner(agent, topics):
     topic = topics.create(partitions=4)
     topics.produce(topic, [{"key": "order-1", "value": "placed by CRC32"}])
-    produce(agent, topic, key="order-1", value="placed by murmur2")
+    produce(agent, topic, key="order-1", value="placed by hand", partition=2)
     found = agent.call("search_messages", topic=topic, script="return key === 'order-1'")
     assert (sorted(each["partition"] for each in found["matches"]), found["complete"]) == (
         [2, 3],
@@ -235,11 +236,16 @@ def test_writing_needs_only_write_on_the_topic_and_a_refusal_names_it(secured, s
     topic = topics.create()
     secured.allow(user, "DESCRIBE", "TOPIC", topic)
     with pytest.raises(ItemFailed, match=f"lacks WRITE on topic '{topic}'"):
-        produce(agent, topic, value="v")
+        produce(agent, topic, confirm=False, value="v")
     secured.allow(user, "WRITE", "TOPIC", topic)
-    produce(agent, topic, value="v")
+    [warning, *_] = produce(agent, topic, key="k", tombstone=True)["warnings"]
+    assert "may be compacted" in warning
     [record] = topics.read(topic)
     assert dict(record.headers())["kafka-mcp-produced-by-principal"] == user.encode()
+
+
+def partition_of(topics, topic):
+    return topics.admin.list_topics(topic, timeout=60).topics[topic].partitions[0]
 
 
 def test_a_write_that_meets_a_frozen_broker_is_unknown_and_never_doubled(connect, three_brokers):
@@ -253,30 +259,43 @@ def test_a_write_that_meets_a_frozen_broker_is_unknown_and_never_doubled(connect
     three_brokers.freeze_broker(2)
     with pytest.raises(ItemFailed, match="Outcome unknown"):
         produce(agent, topic, value="during")
+    wait_until(lambda: partition_of(topics, topic).isrs == [1])
+    with pytest.raises(ItemFailed, match=r"has 1 of the 2 replicas of min\.insync\.replicas"):
+        produce(agent, topic, confirm=False, value="refused")
     three_brokers.thaw_broker(2)
     wait_until(lambda: len(topics.read(topic)) > 1)
     assert [record.value() for record in topics.read(topic)] == [b"before", b"during"]
 
 
 def test_a_write_whose_leader_steps_down_is_unknown_and_never_doubled(connect, three_brokers):
-    topics, topic = Topics(three_brokers.address(2)), unique("handover")
+    agent = connect(add_cluster(three_brokers.address(2)))
+    # On a slow machine broker 3 can be fenced before the election, and the write then succeeds.
+    failure = wait_until(lambda: write_during_a_handover(agent, three_brokers), timeout=120)
+    assert "Outcome unknown" in str(failure)
+    assert "NOT_LEADER" in str(failure)
+
+
+def write_during_a_handover(agent, brokers):
+    """How the write failed, if it did."""
+    topics, topic = Topics(brokers.address(2)), unique("handover")
     topics.admin.create_topics([NewTopic(topic, 1, replica_assignment=[[1, 2, 3]])])[topic].result()
     wait_until(lambda: topics._served(topic, 1))
-    agent = connect(add_cluster(three_brokers.address(2)))
     produce(agent, topic, value="before")
-    [log] = three_brokers._nodes[2].directory.glob(f"data/{topic}-0/*.log")
-    three_brokers.freeze_broker(3)
+    with closing(kafka_python.KafkaAdminClient(bootstrap_servers=brokers.address(2))) as admin:
+        admin.alter_partition_reassignments({kafka_python.TopicPartition(topic, 0): [2, 1, 3]})
+    wait_until(lambda: (it := partition_of(topics, topic)).replicas[0] == 2 and len(it.isrs) == 3)
+    [log] = brokers._nodes[2].directory.glob(f"data/{topic}-0/*.log")
+    brokers.freeze_broker(3)
 
     with ThreadPoolExecutor() as threads:
         writing = threads.submit(produce, agent, topic, value="during")
         # Broker 2 has the record and will take over, while broker 1 still waits for broker 3.
         wait_until(lambda: b"during" in log.read_bytes())
-        stopping = threads.submit(three_brokers.stop_broker, 1)
+        topics.admin.elect_leaders(ElectionType.PREFERRED, [TopicPartition(topic, 0)]).result(60)
         failure = writing.exception()
-        three_brokers.thaw_broker(3)
-        stopping.result()
+    brokers.thaw_broker(3)
 
+    wait_until(lambda: (it := partition_of(topics, topic)).leader == 2 and len(it.isrs) == 3)
     wait_until(lambda: len(topics.read(topic)) > 1)
     assert [record.value() for record in topics.read(topic)] == [b"before", b"during"]
-    # On a slow machine broker 3 is fenced first, and the write simply succeeds.
-    assert failure is None or "Outcome unknown" in str(failure)
+    return failure

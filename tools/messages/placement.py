@@ -1,0 +1,165 @@
+"""Sends a record to where its key is stored, and says no more of the effect than is known."""
+
+from dataclasses import dataclass
+
+from clusters.codecs.decoded import Decoded
+from clusters.codecs.decoder import decoder_for
+from clusters.codecs.framing import schema_header
+from clusters.codecs.key_matching import KeyMatcher
+from clusters.kafka.records import Headers, Record
+from clusters.key_location import Budget, KeyLocation, StoredKey, locate_key
+from tools.context import Access
+from tools.messages.destination import Destination
+from tools.wording import listed
+
+# Compaction keeps a key for ever. Without it, only the order of recent records is at stake.
+COMPACTED_BUDGET = Budget(bytes=128 * 2**20, seconds=10)
+RECENT_BUDGET = Budget(bytes=16 * 2**20, seconds=3)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GivenKey:
+    data: bytes
+    decoded: Decoded
+    # What the caller typed, if anything.
+    text: str = ""
+    # The caller chose these very bytes, so stored ones may not take their place.
+    exact: bool = False
+    # Its schema id is about to be changed for the destination's.
+    translated: bool = False
+    # Of a masked topic, where saying that a key is stored could confirm a guess at a masked value.
+    masked: bool = False
+
+    @property
+    def final_data(self) -> bytes | None:
+        return None if self.translated else self.data
+
+
+@dataclass(frozen=True)
+class Placement:
+    key: GivenKey
+    location: KeyLocation
+    # The stored key whose partition the record goes to.
+    nearest: StoredKey | None
+    # The caller's own choice of a partition.
+    explicit: int | None
+
+    @property
+    def reached(self) -> StoredKey | None:
+        """The stored key whose partition and bytes the record gets."""
+        nearest = self.nearest
+        return None if nearest and self.key.exact and nearest.data != self.key.data else nearest
+
+    @property
+    def reaches_no_value(self) -> bool:
+        """For certain."""
+        return self.reached.deleted if self.reached else not self.location.incomplete
+
+    def partition(self, key: bytes | None) -> int | None:
+        """None if it depends on bytes that are not known yet."""
+        if self.explicit is not None:
+            return self.explicit
+        if self.nearest:
+            return self.nearest.partition
+        return None if key is None else self.location.partition_of_new(key)
+
+    def with_stored_key(self, record: Record) -> Record:
+        if self.reached is None or self.reached.data == self.key.final_data:
+            return record
+        # A key's schema may be named in a header, which belongs with the bytes.
+        name = schema_header("key")
+        headers = [header for header in record.headers if header[0] != name]
+        headers += [header for header in self.reached.headers if header[0] == name]
+        return record._replace(key=self.reached.data, headers=headers)
+
+
+def read_key(access: Access, topic: str, data: bytes, headers: Headers) -> Decoded:
+    """Unmasked, so only for comparing."""
+    return decoder_for(access.decoding, access.masking, topic).unmasked_keys.decode(data, headers)
+
+
+def place(destination: Destination, key: GivenKey, explicit: int | None) -> Placement:
+    access, topic = destination.access, destination.topic
+    decoder = decoder_for(access.decoding, access.masking, topic.name)
+    matcher = KeyMatcher(decoder, key.final_data, key.decoded, key.text)
+    compacted = destination.compacted is not False
+    budget = COMPACTED_BUDGET if compacted else RECENT_BUDGET
+    location = locate_key(access.connection, topic, matcher, budget)
+
+    def rank(stored: StoredKey) -> tuple[bool, ...]:
+        # One that still has a value comes first, so that a second tombstone reaches the next.
+        other_bytes = stored.data != key.final_data
+        return key.exact and other_bytes, compacted and stored.deleted, other_bytes
+
+    reachable = [stored for stored in location.stored if explicit in (None, stored.partition)]
+    return Placement(key, location, min(reachable, key=rank, default=None), explicit)
+
+
+def effects(destination: Destination, placement: Placement | None, *, tombstone: bool) -> list[str]:
+    """What a record does to its key's earlier records. A masked one has no placement yet."""
+    topic, said = f"Topic {destination.topic.name!r}", []
+    if destination.compacted is None:
+        said.append(
+            f"{topic} may be compacted (this server may not read its config), and if so this "
+            "record may remove its key's earlier value."
+        )
+    elif destination.compacted:
+        said.append(f"{topic} is compacted. {_compaction(placement, tombstone)}")
+    elif tombstone:
+        said.append(f"{topic} is not compacted, so a tombstone deletes none of its records.")
+    if placement is None:
+        return said
+    if placement.reached and placement.reached.data != placement.key.final_data:
+        said.append(
+            "The topic holds this key in other bytes (another schema, spacing or encoding), so "
+            "the record takes those."
+        )
+    elsewhere = _disorder if destination.compacted is False else _left_behind
+    return [*said, *elsewhere(placement)]
+
+
+def _compaction(placement: Placement | None, tombstone: bool) -> str:
+    if placement is None:
+        return (
+            "Because of a mask, whether the key is stored is not disclosed. If it is found, the "
+            "record goes there and compaction removes the earlier value."
+        )
+    if placement.reaches_no_value:
+        if tombstone:
+            return "This tombstone deletes nothing: it reaches no stored value."
+        return "This record becomes its key's value in its partition."
+    if placement.reached:
+        return (
+            f"Once compaction runs, this record {'deletes' if tombstone else 'replaces'} the "
+            f"value that its key has in partition {placement.reached.partition}."
+        )
+    return (
+        "Whether this record reaches an earlier value is unknown: the key was not found, and "
+        f"{placement.location.incomplete}. Find it with search_messages, and give its partition "
+        "to produce_message."
+    )
+
+
+def _left_behind(placement: Placement) -> list[str]:
+    location, reached = placement.location, placement.reached
+    if others := [stored for stored in location.stored if stored != reached and not stored.deleted]:
+        return [
+            f"The key has a value that this record does not reach, in {_partitions(others)}: "
+            "compaction needs the same bytes in the same partition. Each such value takes a "
+            "tombstone of its own."
+        ]
+    if reached and location.incomplete:
+        return [f"The key may also have a value elsewhere: {location.incomplete}."]
+    return []
+
+
+def _disorder(placement: Placement) -> list[str]:
+    partition = placement.partition(placement.key.final_data)
+    if others := [stored for stored in placement.location.stored if stored.partition != partition]:
+        return [f"The key has records in {_partitions(others)}, whose ordering with this is lost."]
+    return []
+
+
+def _partitions(stored: list[StoredKey]) -> str:
+    numbers = sorted({each.partition for each in stored})
+    return f"partition{'s' if len(numbers) > 1 else ''} {listed(numbers)}"
