@@ -4,34 +4,33 @@ No hash can say: clients use different ones, a producer may choose a partition i
 stay where they are when a topic gets more partitions. Nothing here is masked.
 """
 
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from heapq import nlargest
-from operator import itemgetter
 from time import monotonic
 from typing import NamedTuple
 
 from clusters.codecs.key_matching import KeyMatcher
 from clusters.connection import Connection
 from clusters.errors import ClusterError
-from clusters.kafka.answers import Moving
+from clusters.kafka.budget import ByteBudget, OverBudget
 from clusters.kafka.offsets import offset_ranges
 from clusters.kafka.partitioners import JAVA, PARTITIONERS, Partitioner, recognize_partitioner
-from clusters.kafka.records import Headers, Run
+from clusters.kafka.reading import RecordStream
+from clusters.kafka.records import Headers, Record
 from clusters.kafka.topics import Topic
 
 # The first pass reads this many offsets from the end of each partition, and each later one more.
 _FIRST_WINDOW, _GROWTH = 32, 8
-# How many of the newest keys show which partitioner is in use.
-_SAMPLE_KEYS = 50
-# A small record takes as long to compare as this many bytes take to read.
-_LEAST_RECORD_BYTES = 256
-# So many that a run is seldom part of its batches, all of whose bytes it counts.
-_PARSED_AT_ONCE = 16_384
+# How many of the newest records show which partitioner is in use.
+_SAMPLE_RECORDS = 100
+_TOO_LARGE = "the topic is too large or too slow to read whole"
 
 
-class Budget(NamedTuple):
+class SearchLimits(NamedTuple):
     bytes: int
+    records: int
     seconds: float
 
 
@@ -61,18 +60,20 @@ class KeyLocation:
 
 
 def locate_key(
-    connection: Connection, topic: Topic, key: KeyMatcher, budget: Budget
+    connection: Connection, topic: Topic, key: KeyMatcher, limits: SearchLimits
 ) -> KeyLocation:
     """Reads newest first, and the partitions that hashes name before the others."""
-    search = _Search(connection, topic, key, budget)
+    search = _Search(connection, topic, key, limits)
     everywhere, count = range(len(topic.partitions)), len(topic.partitions)
 
     def hashed(partitioners: Iterable[Partitioner]) -> set[int]:
         return {each(key.data, count) for each in partitioners if key.data is not None}
 
-    search.read_back(hashed(PARTITIONERS), _FIRST_WINDOW)
-    search.read_back(everywhere, _FIRST_WINDOW)
-    recognized = recognize_partitioner(search.newest_keys, count)
+    passes = (hashed(PARTITIONERS), everywhere)
+    ends = (record for partitions in passes for record in search.back(partitions, _FIRST_WINDOW))
+    keyed = ((it.timestamp or 0, it.key, it.partition) for it in ends if it.key)
+    newest = {(data, partition) for _, data, partition in nlargest(_SAMPLE_RECORDS, keyed)}
+    recognized = recognize_partitioner(newest, count)
     search.read_all(hashed([recognized] if recognized else PARTITIONERS))
     search.read_all(everywhere)
     stored = sorted(search.found.values(), key=lambda it: (it.timestamp, it.offset), reverse=True)
@@ -82,74 +83,62 @@ def locate_key(
 
 class _Search:
     def __init__(
-        self, connection: Connection, topic: Topic, key: KeyMatcher, budget: Budget
+        self, connection: Connection, topic: Topic, key: KeyMatcher, limits: SearchLimits
     ) -> None:
         self._connection, self._topic, self._key = connection, topic.name, key
-        self._bytes_left, self._deadline = budget.bytes, monotonic() + budget.seconds
+        self._bytes, self._records_left = ByteBudget(limits.bytes), limits.records
         self.found: dict[tuple[int, bytes], StoredKey] = {}
         self.incomplete = ""
-        # By key and partition, each with its time.
-        self.newest_keys: dict[tuple[bytes, int], int] = {}
         self._unread: dict[int, range] = {}
         for address, held in offset_ranges(connection, topic.addresses).items():
             if isinstance(held, ClusterError):
                 self._give_up(address.partition, held)
             else:
                 self._unread[address.partition] = range(held.start, held.end)
+        # Only from here, so that one silent leader does not use up the others' time.
+        self._deadline = monotonic() + limits.seconds
 
     def read_all(self, partitions: Iterable[int]) -> None:
         width = _FIRST_WINDOW
         while partitions := [number for number in partitions if self._unread.get(number)]:
             width *= _GROWTH
-            self.read_back(partitions, width)
+            deque(self.back(partitions, width), maxlen=0)
 
-    def read_back(self, partitions: Iterable[int], width: int) -> None:
-        """Read the last so many offsets of what is unread in each partition."""
+    def back(self, partitions: Iterable[int], width: int) -> Iterator[Record]:
+        """Compares and yields the last so many offsets of what is unread in each partition."""
         windows = {n: self._unread[n][-width:] for n in partitions if self._unread.get(n)}
         for number in windows:
             self._unread[number] = self._unread[number][:-width]
-        self._read(windows, sample=width == _FIRST_WINDOW)
-
-    def _read(self, windows: Mapping[int, range], *, sample: bool) -> None:
-        # It loads two libraries that take longer to import than the server may take to start.
-        from clusters.kafka.scanning import RangeReader
-
-        reader = RangeReader(self._connection, self._topic, windows)
-        while not reader.done:
-            if self._bytes_left <= 0 or monotonic() > self._deadline:
-                self.incomplete = "the topic is too large or too slow to read whole"
+        if not windows:
+            return
+        seconds = self._deadline - monotonic()
+        stream = RecordStream(self._connection, self._topic, windows, self._bytes, seconds=seconds)
+        for record in stream:
+            self._compare(record)
+            yield record
+            self._records_left -= 1
+            if self._records_left < 0 or monotonic() > self._deadline:
+                self.incomplete = _TOO_LARGE
                 self._unread.clear()
                 return
-            for run in reader.read(_PARSED_AT_ONCE, 0.1):
-                self._compare(run)
-                if sample:
-                    self._sample(run)
-            for number, delay in reader.delays.items():
-                if not isinstance(delay, Moving):
-                    reader.fail(number, delay)
-        for number, error in reader.failures.items():
+        for number, error in stream.failures.items():
             self._give_up(number, error)
 
-    def _compare(self, run: Run) -> None:
-        self._bytes_left -= max(run.batch_bytes, len(run.records) * _LEAST_RECORD_BYTES)
-        for record in run.records:
-            key, headers = record.key, record.headers
-            # Compaction removes an aborted record, and an open tombstone may yet be aborted.
-            if key is None or run.transaction == "aborted" or not self._key.matches(key, headers):
-                continue
-            later = self.found.get((run.partition, key))
-            if later is None or later.offset < record.offset:
-                deleted = record.value is None and not run.transaction
-                self.found[run.partition, key] = StoredKey(
-                    run.partition, key, headers, record.offset, record.timestamp, deleted
-                )
-
-    def _sample(self, run: Run) -> None:
-        seen = self.newest_keys | {
-            (record.key, run.partition): record.timestamp for record in run.records if record.key
-        }
-        self.newest_keys = dict(nlargest(_SAMPLE_KEYS, seen.items(), key=itemgetter(1)))
+    def _compare(self, record: Record) -> None:
+        partition, offset, timestamp, key, value, headers, transaction = record
+        # Compaction removes an aborted record, and an open tombstone may yet be aborted.
+        if key is None or transaction == "aborted" or not self._key.matches(key, headers):
+            return
+        known = self.found.get((partition, key))
+        if known is None or known.offset < offset:
+            deleted = value is None and not transaction
+            stored = StoredKey(partition, key, headers, offset, timestamp or 0, deleted)
+            self.found[partition, key] = stored
 
     def _give_up(self, partition: int, error: ClusterError) -> None:
-        self._unread.pop(partition, None)
-        self.incomplete = f"partition {partition} could not be read ({str(error).rstrip('.')})"
+        if isinstance(error, OverBudget):
+            self.incomplete = _TOO_LARGE
+            self._unread.clear()
+        else:
+            self.incomplete = f"partition {partition} could not be read ({str(error).rstrip('.')})"
+            self._unread.pop(partition, None)

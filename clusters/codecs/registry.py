@@ -189,13 +189,15 @@ class Registry:
         what = f"subject {subject!r}"
         self._ask(what, lambda client: client.register_schema(subject, request))
         found = self._ask(what, lambda client: client.lookup_schema(subject, request))
+        if schema.rule_set or schema.metadata:
+            # The client's lookup answers with the schema that it was given.
+            schema = self.by_subject(subject, found.version)
         return replace(
             schema,
             id=found.schema_id or 0,
             guid=found.guid or "",
             subject=subject,
             version=found.version,
-            **_contract(found.schema),
         )
 
     def _ask(self, what: str, request: Callable[[SchemaRegistryClient], T], form: Form = None) -> T:

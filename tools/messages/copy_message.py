@@ -7,10 +7,12 @@ from clusters.codecs.translation import Translation
 from clusters.errors import ClusterError, NotFound
 from clusters.kafka.records import Record
 from clusters.kafka.topics import describe_topic
+from tools.budget import budget_of
 from tools.context import Access, ToolContext
 from tools.errors import ToolError
 from tools.messages.destination import Destination, find_destination
-from tools.messages.fetching import records_around
+from tools.messages.fetching import record_at, show
+from tools.messages.fitting import fit_messages
 from tools.messages.mask_guard import check_stays_masked
 from tools.messages.placement import GivenKey, read_key
 from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage
@@ -73,14 +75,10 @@ def preview(context: ToolContext, item: Copy) -> Plan:
         raise ToolError("The source and the destination are the same topic on the same cluster.")
     target = find_destination(destination, item.destination_topic)
     origin = topic_identity(describe_topic(source.connection, item.source_topic))
-    [(record, message)] = records_around(
-        source,
-        item.source_topic,
-        item.source_partition,
-        item.source_offset,
-        0,
-        item.max_value_bytes,
-    )
+    budget = budget_of(context)
+    record = record_at(source, budget, item.source_topic, item.source_partition, item.source_offset)
+    shown = show(source, budget, item.source_topic, record, item.max_value_bytes)
+    [message], cuts = fit_messages(budget, [shown])
     foreign = _foreign_schemas(source, destination, item, record)
     check_stays_masked(
         context,
@@ -119,7 +117,7 @@ def preview(context: ToolContext, item: Copy) -> Plan:
         value_schema=reports.get("value"),
         applied=False,
         provenance_headers=outgoing.provenance_headers,
-        warnings=[*outgoing.warnings, *_warnings(record, untranslated, translations)],
+        warnings=[*outgoing.warnings, *_warnings(record, untranslated, translations), *cuts],
         note=PREVIEW_NOTE,
     )
     subjects = [report.subject for report in reports.values()]

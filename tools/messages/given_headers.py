@@ -7,6 +7,7 @@ from clusters.codecs.decoded import Unfit
 from clusters.codecs.decoder import decoder_for
 from clusters.codecs.headers import decode_header, encode_header, is_display_text
 from clusters.errors import ClusterError
+from clusters.kafka.budget import ByteBudget
 from clusters.kafka.offsets import topic_ranges
 from clusters.kafka.records import Headers
 from clusters.kafka.tails import newest_records
@@ -15,7 +16,7 @@ from tools.messages.destination import Destination
 from tools.shapes import Input
 from tools.wording import listed, quoted
 
-_SAMPLED_RECORDS = 20
+_SAMPLED_RECORDS, _SAMPLED_BYTES = 20, 16 * 2**20
 
 
 class GivenHeader(Input):
@@ -70,7 +71,8 @@ def _stored_as_binary(destination: Destination) -> set[str]:
     try:
         held = topic_ranges(access.connection, topic)
         spans = {number: range(each.start, each.end) for number, each in held.items()}
-        found = newest_records(access.connection, topic, spans, _SAMPLED_RECORDS)
+        budget = ByteBudget(_SAMPLED_BYTES)
+        found = newest_records(access.connection, topic, spans, _SAMPLED_RECORDS, budget)
     except ClusterError:
         # Writing does not need READ.
         return set()
@@ -80,6 +82,6 @@ def _stored_as_binary(destination: Destination) -> set[str]:
         for records in found.values()
         if not isinstance(records, ClusterError)
         for record in records
-        for header in decoder.headers(record.headers)
+        for header in decoder.headers(record.headers, record.key, record.value)
         if header.encoding == "base64"
     }

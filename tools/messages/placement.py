@@ -7,14 +7,14 @@ from clusters.codecs.decoder import decoder_for
 from clusters.codecs.framing import schema_header
 from clusters.codecs.key_matching import KeyMatcher
 from clusters.kafka.records import Headers, Record
-from clusters.key_location import Budget, KeyLocation, StoredKey, locate_key
+from clusters.key_location import KeyLocation, SearchLimits, StoredKey, locate_key
 from tools.context import Access
 from tools.messages.destination import Destination
 from tools.wording import listed
 
 # Compaction keeps a key for ever. Without it, only the order of recent records is at stake.
-COMPACTED_BUDGET = Budget(bytes=128 * 2**20, seconds=10)
-RECENT_BUDGET = Budget(bytes=16 * 2**20, seconds=3)
+COMPACTED_LIMITS = SearchLimits(bytes=128 * 2**20, records=500_000, seconds=10)
+RECENT_LIMITS = SearchLimits(bytes=16 * 2**20, records=50_000, seconds=3)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,8 +83,8 @@ def place(destination: Destination, key: GivenKey, explicit: int | None) -> Plac
     decoder = decoder_for(access.decoding, access.masking, topic.name)
     matcher = KeyMatcher(decoder, key.final_data, key.decoded, key.text)
     compacted = destination.compacted is not False
-    budget = COMPACTED_BUDGET if compacted else RECENT_BUDGET
-    location = locate_key(access.connection, topic, matcher, budget)
+    limits = COMPACTED_LIMITS if compacted else RECENT_LIMITS
+    location = locate_key(access.connection, topic, matcher, limits)
 
     def rank(stored: StoredKey) -> tuple[bool, ...]:
         # One that still has a value comes first, so that a second tombstone reaches the next.
@@ -146,7 +146,7 @@ def _left_behind(placement: Placement) -> list[str]:
         return [
             f"The key has a value that this record does not reach, in {_partitions(others)}: "
             "compaction needs the same bytes in the same partition. Each such value takes a "
-            "tombstone of its own."
+            "tombstone of its own: give its partition, or send the same one with again."
         ]
     if reached and location.incomplete:
         return [f"The key may also have a value elsewhere: {location.incomplete}."]

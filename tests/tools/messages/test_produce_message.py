@@ -2,6 +2,7 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import kafka as kafka_python
 import pytest
@@ -244,10 +245,6 @@ def test_writing_needs_only_write_on_the_topic_and_a_refusal_names_it(secured, s
     assert dict(record.headers())["kafka-mcp-produced-by-principal"] == user.encode()
 
 
-def partition_of(topics, topic):
-    return topics.admin.list_topics(topic, timeout=60).topics[topic].partitions[0]
-
-
 def test_a_write_that_meets_a_frozen_broker_is_unknown_and_never_doubled(connect, three_brokers):
     topics = Topics(three_brokers.address(1))
     topic = unique("frozen")
@@ -259,9 +256,8 @@ def test_a_write_that_meets_a_frozen_broker_is_unknown_and_never_doubled(connect
     three_brokers.freeze_broker(2)
     with pytest.raises(ItemFailed, match="Outcome unknown"):
         produce(agent, topic, value="during")
-    wait_until(lambda: partition_of(topics, topic).isrs == [1])
-    with pytest.raises(ItemFailed, match=r"has 1 of the 2 replicas of min\.insync\.replicas"):
-        produce(agent, topic, confirm=False, value="refused")
+    preview = partial(agent.call, "produce_message", items=[{"topic": topic, "value": "refused"}])
+    assert "has 1 of the 2 replicas" in wait_until(lambda: preview()["results"][0].get("error"))
     three_brokers.thaw_broker(2)
     wait_until(lambda: len(topics.read(topic)) > 1)
     assert [record.value() for record in topics.read(topic)] == [b"before", b"during"]
@@ -273,6 +269,10 @@ def test_a_write_whose_leader_steps_down_is_unknown_and_never_doubled(connect, t
     failure = wait_until(lambda: write_during_a_handover(agent, three_brokers), timeout=120)
     assert "Outcome unknown" in str(failure)
     assert "NOT_LEADER" in str(failure)
+
+
+def partition_of(topics, topic):
+    return topics.admin.list_topics(topic, timeout=60).topics[topic].partitions[0]
 
 
 def write_during_a_handover(agent, brokers):
