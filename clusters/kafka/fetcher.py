@@ -166,9 +166,6 @@ class Fetcher:
             reason = f"failed ({error.strerror or error})"
             return {partition: self._moving(lane, partition, reason) for partition in wants}
         known(refusal(self._connection, reply, self._need(None)))
-        # Past a quota the broker sends nothing, and expects this much patience.
-        if reply.throttle_time_ms:
-            time.sleep(reply.throttle_time_ms / 1000)
         rows = {row.partition_index: row for topic in reply.responses for row in topic.partitions}
         outside = [number for number, row in rows.items() if _is_outside(wants[number], row)]
         answers = {n: self._answer(row, lane) for n, row in rows.items() if n not in outside}

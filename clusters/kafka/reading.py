@@ -13,6 +13,7 @@ from clusters.kafka.budget import ByteBudget
 from clusters.kafka.clients import REQUEST_TIMEOUT
 from clusters.kafka.offsets import OffsetRange
 from clusters.kafka.records import Record, Run
+from clusters.kafka.throttling import LONGEST_WAIT, Throttled
 
 # Decoding takes many times a record's size.
 MAX_RECORD_BYTES = 64 * 2**20
@@ -47,6 +48,7 @@ class RecordStream:
         from clusters.kafka.scanning import RangeReader
 
         self._cluster, self._topic, self._seconds_left = connection.name, topic, seconds
+        self._longest_wait = monotonic() + LONGEST_WAIT
         self._reader = RangeReader(
             connection,
             topic,
@@ -89,10 +91,16 @@ class RecordStream:
     def _read(self) -> list[Run]:
         reader, began = self._reader, monotonic()
         runs = reader.read(_PARSED_AT_ONCE, 0.1)
-        self._seconds_left -= monotonic() - began
-        for number, delay in reader.delays.items():
-            if number in reader.unfinished and not isinstance(delay, Moving):
+        throttled = False
+        for number in reader.delays.keys() & reader.unfinished:
+            delay = reader.delays[number]
+            if isinstance(delay, Throttled) and delay.until < self._longest_wait:
+                throttled = True
+            elif not isinstance(delay, Moving):
                 reader.fail(number, delay)
+        # Waiting out a quota has a limit of its own.
+        if not throttled or began > self._longest_wait:
+            self._seconds_left -= monotonic() - began
         if self._seconds_left <= 0:
             for number in list(reader.unfinished):
                 reader.fail(number, self._late(number))

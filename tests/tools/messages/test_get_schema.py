@@ -67,3 +67,14 @@ def test_no_registry_fails_the_call_and_a_dead_one_the_item(connect, kafka, far,
     far_registry.available = False
     with pytest.raises(ItemFailed, match="unavailable"):
         connect(far.cluster).one("get_schema", id=1)
+
+
+def test_the_texts_of_a_batch_share_the_call_s_budget(agent, confluent):
+    subject = unique("long")
+    confluent.register(subject, record_schema(id="int") | {"doc": "x" * 900_000})
+    answer = agent.call("get_schema", items=[{"subject": subject, "max_bytes": 10**6}] * 20)
+
+    results = [entry["result"] for entry in answer["results"]]
+    cut = [result for result in results if len(result["schema"]) < 900_000]
+    assert len(cut) == 2
+    assert all(result["truncated"] and "16 MiB" in result["warnings"][0] for result in cut)

@@ -1,8 +1,13 @@
 import json
+from collections import defaultdict
+from itertools import pairwise
 
 import pytest
 from confluent_kafka.admin import NewTopic
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from clusters.kafka.sampling import MAX_PARTITIONS, places
 from clusters.kafka.tails import shares
 from tests.support.agent import ItemFailed
 from tests.support.log_shapes import Transactions
@@ -124,3 +129,75 @@ def test_a_dead_broker_costs_only_its_own_partitions(connect, three_brokers):
     result = sample(agent, topic, sample_size=2)
     assert addresses(result) == [(0, 0), (0, 1)]
     assert "Not sampled: partition 1." in result["warnings"][0]
+
+
+def test_the_profile_has_the_schema_that_only_older_records_use(agent, topics, confluent):
+    topic = topics.create()
+    old = confluent.avro(topic, record_schema(id="string", cents="long"), {"id": "a", "cents": 1})
+    new = confluent.avro(unique("other"), record_schema(id="long"), {"id": 1})
+    topics.produce(topic, [old] * 400 + [new] * 600)
+    result = sample(agent, topic)
+
+    def counts(schemas):
+        return {schema["schema_id"]: schema["count"] for schema in schemas}
+
+    old_id, new_id = (int.from_bytes(value[1:5]) for value in (old, new))
+    assert addresses(result) == [(0, offset) for offset in range(980, 1000)]
+    assert counts(result["schemas"]) == {old_id: 0, new_id: 20}
+    assert counts(result["across_log"]["schemas"]) == {old_id: 40, new_id: 60}
+    assert [
+        (field["path"], field["types"], field["present"]) for field in result["json_fields"]
+    ] == [
+        ("cents", ["number"], 0),
+        ("id", ["number", "string"], 20),
+    ]
+    assert "has 1 schema, 1 path that the newest records lack" in result["warnings"][0]
+
+
+def test_the_profile_looks_at_partitions_that_get_no_share_of_the_messages(agent, topics):
+    topic = topics.create(partitions=50)
+    values = [*['{"id":"k"}'] * 49, '{"id":"other","rare":true}']
+    topics.produce(topic, [{"key": "k", "value": v, "partition": n} for n, v in enumerate(values)])
+    result = sample(agent, topic)
+    assert addresses(result) == [(number, 0) for number in range(20)]
+    assert result["across_log"]["partitions"] == 50
+    assert [field["path"] for field in result["json_fields"]] == ["id", "rare"]
+    assert result["key_in_value"] == []
+
+
+@settings(derandomize=True, deadline=None, max_examples=50, database=None)
+@given(st.lists(st.integers(0, 10**6), min_size=1, max_size=5), st.sampled_from([1, 7, 200, 600]))
+def test_places_cover_every_partition_that_they_can_and_never_overlap(lengths, repeats):
+    spans = {number: range(5, 5 + length) for number, length in enumerate(lengths * repeats)}
+    by_partition = defaultdict(list)
+    for request in places(spans):
+        for number, span in request.items():
+            by_partition[number].append(span)
+    assert len(by_partition) == min(MAX_PARTITIONS, sum(map(bool, spans.values())))
+    for number, found in by_partition.items():
+        found.sort(key=lambda span: span.start)
+        assert spans[number].start <= found[0].start < found[-1].stop <= spans[number].stop
+        assert all(first.stop <= second.start for first, second in pairwise(found))
+
+
+def test_a_field_equals_the_key_whether_either_is_a_number_or_text(agent, topics, confluent):
+    topic = topics.create()
+    schema = record_schema(order_id="long", as_text="string", cents="long")
+    value = confluent.avro(topic, schema, {"order_id": 8812, "as_text": "8812", "cents": 881})
+    avro_key = confluent.avro(unique("keys"), {"type": "long"}, 8812)
+    as_json = '{"order_id":8812,"as_text":"8812","cents":8812}'
+    records = [("8812", value), (avro_key, value), ("8812", as_json)]
+    topics.produce(topic, [{"key": key, "value": value} for key, value in records])
+    assert sample(agent, topic)["key_in_value"] == ["as_text", "order_id"]
+
+
+def test_extreme_field_names_do_not_flood_the_answer_or_crowd_out_others(agent, topics):
+    topic = topics.create()
+    document = {f"{n}" + "\x01" * 600: "k" for n in range(200)} | {"zone": "k"}
+    topics.produce(topic, [{"key": "k", "value": json.dumps(document)}])
+    result = sample(agent, topic)
+    assert len(json.dumps(result)) < 35_000
+    *long, short = [field["path"] for field in result["json_fields"]]
+    assert (short, {path[-1] for path in long}) == ("zone", {"…"})
+    assert "most frequent of 201 paths" in result["warnings"][0]
+    assert "key_in_value shows" in result["warnings"][1]

@@ -1,7 +1,14 @@
+import time
+from datetime import datetime
+
 import pytest
 from confluent_kafka import TopicPartition
 
+from clusters.connection import Connection
+from clusters.kafka.budget import ByteBudget
+from clusters.kafka.time_span import TimeSpan, time_span
 from tests.support.agent import ItemFailed
+from tests.support.log_shapes import truncate
 from tests.support.readback import partition_count, produce_in_transaction
 from tests.support.rows import unique
 
@@ -89,3 +96,58 @@ def test_a_near_name_is_not_taken_for_the_topic(agent, topics, spelling):
         agent.one("describe_topic", topic=spelling.format(topics.create()))
 
     assert len(str(failure.value)) < 500
+
+
+def stamped(*seconds, **more):
+    return [{"value": b"x", "timestamp": 1000 * at, **more} for at in seconds]
+
+
+def seconds_of(result):
+    moments = (result[f"{end}_timestamp"] for end in ("oldest", "newest"))
+    return [datetime.fromisoformat(moment).timestamp() for moment in moments]
+
+
+def test_the_time_span_has_the_smallest_and_largest_of_records_out_of_order(agent, topics):
+    name = topics.create(20, config=KEEP)
+    topics.produce(name, [r for n in range(20) for r in stamped(100 - n, 200, partition=n)])
+    topics.produce(name, stamped(900, 300, partition=3) + stamped(7, 250, partition=19))
+
+    result = agent.one("describe_topic", topic=name)
+
+    assert seconds_of(result) == [7, 900]
+    [warning] = result["warnings"]
+    assert "others may be older" in warning
+
+
+def test_a_deleted_record_and_a_marker_hide_no_newest_record(agent, topics):
+    name = topics.create(config=KEEP)
+    topics.produce(name, stamped(int(time.time()) + 600))
+    produce_in_transaction(topics, name, stamped(5, 9, 2, 6))
+    truncate(topics, name, 0, before=1)
+
+    result = agent.one("describe_topic", topic=name)
+
+    assert seconds_of(result) == [2, 9]
+    assert not any("timestamp" in warning for warning in result["warnings"])
+
+
+def test_a_newest_record_that_would_take_too_long_to_find_is_not_claimed(agent, topics):
+    name = topics.create(config=KEEP)
+    produce_in_transaction(topics, name, stamped(1))
+    topics.produce(name, [{"value": b"x" * 900_000, "timestamp": 5000}] * 12)
+
+    result = agent.one("describe_topic", topic=name)
+
+    assert seconds_of(result) == [1, 5]
+    assert "others may be newer" in result["warnings"][-1]
+
+
+def test_only_a_few_partitions_are_read_for_the_time_span(kafka, topics):
+    name = topics.create(40, config=KEEP)
+    records = [{"value": b"x" * 100_000, "timestamp": n + 1, "partition": n} for n in range(40)]
+    topics.produce(name, records)
+    connection, budget = Connection("times", (kafka.brokers,)), ByteBudget(2_000_000)
+
+    found = time_span(connection, name, dict.fromkeys(range(40), range(1)), budget)
+
+    assert (found, budget.spent) == (TimeSpan(oldest=1, newest=40), False)
