@@ -1,6 +1,6 @@
 """Records what is added, changed and deleted in the admin."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from django.db.models import Field, Model
 from django.http import HttpRequest
 
 from audit.models import Kind
-from audit.recorder import record_event
+from audit.recorder import Subjects, record_event
 from audit.visitors import visitor_fields
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ else:
 
 # Fields of our own say so with `secret = True`.
 SECRET_NAMES = {"password", "digest"}
+# The kinds of subject, each with the field that names a row of that kind.
+NAME_FIELDS = {"endpoint": "name", "cluster": "name", "user": "username", "topic": "topic"}
 Snapshot = dict[str, Any]
 
 
@@ -35,6 +37,8 @@ class RecordsChanges(Admin):
     """Compares a row as it was read with the row, its links and its inlines once saved.
 
     An admin whose form saves anything else describes that in a method `recorded_facts(row)`.
+    One whose changes reach other endpoints or users names them, for the audit filters, in a method
+    `recorded_subjects(row, before, after)`.
     """
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
@@ -49,12 +53,11 @@ class RecordsChanges(Admin):
         super().save_model(request, obj, form, change)
 
     def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        _record(request, obj, "added", differences({}, self._snapshot(obj)))
+        self._record(request, obj, "added", {}, self.snapshot(obj))
         return super().log_addition(request, obj, message)
 
     def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        if changes := differences(self._before(request, obj), self._snapshot(obj)):
-            _record(request, obj, "changed", changes)
+        self._record(request, obj, "changed", self._before(request, obj), self.snapshot(obj))
         return super().log_change(request, obj, message)
 
     def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
@@ -64,19 +67,41 @@ class RecordsChanges(Admin):
             if self.admin_site.is_registered(model):
                 its_admin: Any = self.admin_site.get_model_admin(model)
                 for row in rows:
-                    _record(request, row, "deleted", differences(its_admin._snapshot(row), {}))
+                    its_admin._record(request, row, "deleted", its_admin.snapshot(row), {})
         return super().log_deletions(request, queryset)
+
+    def _record(
+        self, request: HttpRequest, row: Model, verb: str, before: Snapshot, after: Snapshot
+    ) -> None:
+        if not (changes := differences(before, after)):
+            return
+        owners = _owners(row, after or before)
+        # After a rename or a move, the record is found under the old name too.
+        subjects: Subjects = {*_owners(row, before).items(), *owners.items()}
+        if more := getattr(self, "recorded_subjects", None):
+            subjects = [*subjects, *more(row, before, after)]
+        changed = ", ".join(change["field"] for change in changes)
+        record_event(
+            Kind.CONFIG,
+            f"{row._meta.verbose_name} {verb}",
+            subjects,
+            endpoint=owners.get("endpoint", ""),
+            cluster=owners.get("cluster", ""),
+            targets=f"{row}: {changed}" if verb == "changed" else str(row),
+            details={"changes": changes},
+            **visitor_fields(request),
+        )
 
     def _before(self, request: HttpRequest, row: Model) -> Snapshot:
         """The row as this request first saw it."""
         seen: dict[Model, Snapshot] = vars(request).setdefault("rows_before", {})
         if row not in seen:
-            seen[row] = self._snapshot(row)
+            seen[row] = self.snapshot(row)
         return seen[row]
 
-    def _snapshot(self, row: Model) -> Snapshot:
+    def snapshot(self, row: Model) -> Snapshot:
         stored = type(row)._default_manager.get(pk=row.pk)
-        snapshot = _fields(stored)
+        snapshot = fields_of(stored)
         if more := getattr(self, "recorded_facts", None):
             snapshot |= {name: value for name, value in more(stored).items() if value}
         children = {inline.model for inline in self.inlines}
@@ -85,7 +110,7 @@ class RecordsChanges(Admin):
                 child_model: Any = relation.related_model
                 for child in child_model._default_manager.filter(**{relation.field.name: stored}):
                     label = f"{child._meta.verbose_name} {child.pk}"
-                    fields = _fields(child, but=relation.field)
+                    fields = fields_of(child, but=relation.field)
                     snapshot |= {f"{label}: {name}": value for name, value in fields.items()}
         return snapshot
 
@@ -101,7 +126,15 @@ def differences(before: Snapshot, after: Snapshot) -> list[dict[str, Any]]:
     return changes
 
 
-def _fields(row: Model, but: Any = None) -> Snapshot:
+def added_or_removed(field: str, before: Snapshot, after: Snapshot) -> set[str]:
+    return {*before.get(field, ())} ^ {*after.get(field, ())}
+
+
+def named(kind: str, names: Iterable[str]) -> list[tuple[str, str]]:
+    return [(kind, name) for name in names]
+
+
+def fields_of(row: Model, but: Any = None) -> Snapshot:
     fields: Iterable[Field[Any, Any]] = [*row._meta.concrete_fields, *row._meta.many_to_many]
     return {
         field.name: value
@@ -120,23 +153,10 @@ def _value(row: Model, field: "Field[Any, Any]") -> Any:
     return value if isinstance(value, bool | int | list | dict | None) else str(value)
 
 
-def _record(request: HttpRequest, row: Model, verb: str, changes: list[dict[str, Any]]) -> None:
-    names = dict(_names(row))
-    changed = ", ".join(change["field"] for change in changes)
-    record_event(
-        Kind.CONFIG,
-        f"{row._meta.verbose_name} {verb}",
-        [("user", names["user"])] if "user" in names else [],
-        endpoint=names.get("endpoint", ""),
-        cluster=names.get("cluster", ""),
-        targets=f"{row}: {changed}" if verb == "changed" else str(row),
-        details={"changes": changes},
-        **visitor_fields(request),
-    )
-
-
-def _names(row: Model) -> Iterator[tuple[str, str]]:
-    """The endpoint, cluster and user that a row is or belongs to, for the filters."""
-    for kind in ("endpoint", "cluster", "user"):
-        if named := row if row._meta.model_name == kind else getattr(row, kind, None):
-            yield kind, str(named)
+def _owners(row: Model, snapshot: Snapshot) -> dict[str, str]:
+    """The endpoint, cluster, user and topic that a row is or belongs to."""
+    fields = {
+        kind: own_name if row._meta.model_name == kind else kind
+        for kind, own_name in NAME_FIELDS.items()
+    }
+    return {kind: snapshot[field] for kind, field in fields.items() if field in snapshot}

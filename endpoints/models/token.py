@@ -6,10 +6,12 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import models, transaction
+from django.http import HttpRequest
 from django.utils import timezone
 
 from audit.models import Kind
 from audit.recorder import record_event
+from audit.visitors import visitor_fields
 from endpoints.models.endpoint import Endpoint
 from endpoints.models.repeated import repeated
 
@@ -36,7 +38,7 @@ class AccessToken(models.Model):
     digest = models.CharField(max_length=64, unique=True, blank=True, editable=False)
     # Made by its owner under a grant, and so valid only as long as that grant.
     self_issued = models.BooleanField(default=False, editable=False)
-    # The operator who made it in the admin.
+    # Who made it in the admin or on the command line, and so has seen its secret.
     issued_by = models.ForeignKey(
         User, models.SET_NULL, null=True, blank=True, editable=False, related_name="+"
     )
@@ -75,21 +77,28 @@ class AccessToken(models.Model):
         return _endpoint_ids(self.pk, self.user if self.self_issued else None)
 
     @transaction.atomic
-    def issue(self, endpoints: Iterable[Endpoint], *, by: str, local: bool = False) -> str:
+    def issue(
+        self,
+        endpoints: Iterable[Endpoint],
+        *,
+        by: str,
+        local: bool = False,
+        request: HttpRequest | None = None,
+    ) -> str:
         """Save a new token and return its secret, which cannot be recovered later."""
         secret = PREFIX + secrets.token_hex(32)
         self.hint, self.digest = secret[: len(PREFIX) + 6], _digest(secret)
         self.save()
         self.endpoints.set(endpoints)
-        self._record("token created", by, local=local)
+        self._record("token created", by, request, local=local)
         return secret
 
     @transaction.atomic
-    def revoke(self, *, by: str) -> None:
+    def revoke(self, *, by: str, request: HttpRequest | None = None) -> None:
         if not self.revoked_at:
             self.revoked_at = timezone.now()
             self.save(update_fields=["revoked_at"])
-            self._record("token revoked", by)
+            self._record("token revoked", by, request)
 
     def note_use(self) -> None:
         """At most one write a minute, however busy the token is."""
@@ -98,17 +107,21 @@ class AccessToken(models.Model):
             self.last_used_at = now
             AccessToken.objects.filter(pk=self.pk).update(last_used_at=now)
 
-    def _record(self, event: str, by: str, *, local: bool = False) -> None:
+    def _record(
+        self, event: str, by: str, request: HttpRequest | None, *, local: bool = False
+    ) -> None:
         endpoints = list(self.endpoints.values_list("name", flat=True))
+        maker = [self.issued_by.username] if local and self.issued_by else []
         record_event(
             Kind.TOKEN,
             event,
-            [("user", self.user.username), *(("endpoint", name) for name in endpoints)],
-            user=by,
+            [("user", name) for name in (self.user.username, *maker)]
+            + [("endpoint", name) for name in endpoints],
             local_user=local,
             token=str(self),
             targets=f"{self.user.username}: {', '.join(endpoints)}",
             details={"owner": self.user.username, "endpoints": endpoints},
+            **(visitor_fields(request) if request else {}) | {"user": by},
         )
 
 

@@ -58,7 +58,7 @@ def own_tokens(request: HttpRequest) -> HttpResponse:
         chosen = form.cleaned_data
         expires_at = timezone.now() + timedelta(days=chosen["days"])
         token = AccessToken(user=user, name=chosen["name"], expires_at=expires_at, self_issued=True)
-        secret = token.issue(chosen["endpoints"], by=user.username)
+        secret = token.issue(chosen["endpoints"], by=user.username, request=request)
         return show_new_token(request, token, secret, back=request.path)
     tokens = user.access_tokens.prefetch_related("endpoints")
     context = {
@@ -74,7 +74,7 @@ def own_tokens(request: HttpRequest) -> HttpResponse:
 @require_POST
 def revoke(request: HttpRequest, pk: int) -> HttpResponse:
     token = get_object_or_404(AccessToken, pk=pk, user=request.user)
-    token.revoke(by=token.user.username)
+    token.revoke(by=token.user.username, request=request)
     messages.success(request, f"The token {token} is revoked.")
     return redirect("tokens:list")
 

@@ -1,5 +1,6 @@
 """Puts a config file's clusters and endpoints in the database: all of them, or none."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,8 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.crypto import salted_hmac
 
-from audit.local import local_user
-from audit.models import Kind
-from audit.recorder import record_event
+from audit.changes import Secret, Snapshot, differences, fields_of
+from audit.local import record_command
 from clusters.models import Cluster, SaslEntry, SchemaRegistry, TopicFormat
 from clusters.references import is_reference, resolve
 from endpoints.models import ClusterLimits, Endpoint, MaskingRule, ToolSwitch
@@ -46,23 +46,31 @@ def load(path: Path, config: Config) -> None:
     removed = {key: instance for key, instance in managed.items() if key not in digests}
     if not changed and not removed:
         return
+    before = {key: _snapshot(managed[key]) for key in (*changed, *removed) if key in managed}
     # Two endpoints may swap paths, so free every old one first.
     for key in (*changed, *removed):
         if isinstance(endpoint := managed.get(key), Endpoint):
             Endpoint.objects.filter(pk=endpoint.pk).update(path=f"moving {endpoint.pk}")
     for key, row in changed.items():
-        _store(source, row, managed.get(key) or _claim(source, row))
+        if key not in managed:
+            managed[key] = _claim(source, row)
+            before[key] = _snapshot(managed[key])
+        _store(source, row, managed[key])
     for instance in removed.values():
         _remove(source, instance)
     loaded.digests = digests
     loaded.save()
-    _record("config file loaded", path, changed=list(changed), removed=list(removed))
+    after = {key: _snapshot(managed[key]) for key in changed}
+    changes = differences(_flat(before), _flat(after))
+    details = {"changed": list(changed), "removed": list(removed), "changes": changes}
+    _record("config file loaded", path, before, details=details)
 
 
 @transaction.atomic
 def import_rows(path: Path, config: Config) -> None:
     """Load the file, then leave its rows to the admin."""
     load(path, config)
+    keys = list(LoadedConfig.objects.get(path=path).digests)
     # The admin cannot edit a cluster's limits, so each endpoint takes them over.
     for endpoint in Endpoint.objects.filter(cluster__config_file=path):
         for tool in endpoint.switched_off():
@@ -73,7 +81,7 @@ def import_rows(path: Path, config: Config) -> None:
     for model in SECTIONS:
         model.objects.filter(config_file=path).update(config_file="")
     LoadedConfig.objects.filter(path=path).delete()
-    _record("config file imported", path)
+    _record("config file imported", path, keys)
 
 
 def _digest(source: Source, row: Row) -> str:
@@ -132,14 +140,32 @@ def _remove(source: Source, instance: Cluster | Endpoint) -> None:
     instance.delete()
 
 
-def _record(event: str, path: Path, **details: list[str]) -> None:
-    keys = (key.partition(".") for keys in details.values() for key in keys)
-    record_event(
-        Kind.CONFIG,
-        event,
-        [(section.removesuffix("s"), name) for section, _, name in keys],
-        user=local_user(),
-        local_user=True,
-        targets=str(path),
-        details=details,
-    )
+def _snapshot(instance: Cluster | Endpoint) -> Snapshot:
+    """Each load makes the parts and encrypts the secrets anew, so ids and secrets are left out."""
+    if instance.pk is None:
+        return {}
+
+    def settings_of(row: Any) -> Snapshot:
+        fields = fields_of(
+            row, but=None if row is instance else row._meta.get_field(row.owner_field)
+        )
+        return {name: value for name, value in fields.items() if not isinstance(value, Secret)}
+
+    owner = {str(instance._meta.model_name): instance}
+    return settings_of(instance) | {
+        str(model._meta.verbose_name_plural): parts
+        for model in PARTS[type(instance)]
+        if (parts := [settings_of(part) for part in model.objects.filter(**owner)])
+    }
+
+
+def _flat(snapshots: dict[str, Snapshot]) -> Snapshot:
+    return {
+        f"{key}: {name}": value for key, one in snapshots.items() for name, value in one.items()
+    }
+
+
+def _record(event: str, path: Path, keys: Iterable[str], **fields: Any) -> None:
+    names = (key.partition(".") for key in keys)
+    subjects = [(section.removesuffix("s"), name) for section, _, name in names]
+    record_command(event, subjects, targets=str(path), **fields)

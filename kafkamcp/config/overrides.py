@@ -27,10 +27,30 @@ def with_overrides(document: dict[str, Any], environment: Mapping[str, str]) -> 
     return _overridden(document, Config, (), variables)
 
 
+def stray_overrides(document: dict[str, Any], environment: Mapping[str, str]) -> list[str]:
+    """Variables that name one of the file's clusters or endpoints, but none of its keys."""
+    keys = list(_keys(document, Config, ()))
+    rows = {key[:2] for key in keys if key[0] in ("clusters", "endpoints") and len(key) > 2}
+    starts, known = tuple(variable_for((*row, "")) for row in rows), set(map(variable_for, keys))
+    # The file may also name one in an {env:...} reference.
+    known |= set(re.findall(r"env:(\w+)", repr(document)))
+    return sorted(
+        name
+        for name, text in environment.items()
+        if text and name.startswith(starts) and name not in known
+    )
+
+
+def _keys(given: Any, kind: Any, key: Key) -> Iterator[Key]:
+    if not (children := list(_children(given, kind))):
+        yield key
+    for step, child_kind in children:
+        child = given[step] if isinstance(given, list) else (given or {}).get(step)
+        yield from _keys(child, child_kind, (*key, step))
+
+
 def _overridden(given: Any, kind: Any, key: Key, variables: Mapping[str, str]) -> Any:
     variable = variable_for(key)
-    if get_origin(kind) is UnionType:
-        kind = get_args(kind)[0]
     children = list(_children(given, kind))
     if not children:
         return variables.get(variable, given)
@@ -46,6 +66,8 @@ def _overridden(given: Any, kind: Any, key: Key, variables: Mapping[str, str]) -
 
 
 def _children(given: Any, kind: Any) -> Iterator[tuple[Any, Any]]:
+    if get_origin(kind) is UnionType:
+        kind = get_args(kind)[0]
     if _is_block(kind) and isinstance(given, dict | None):
         for name, field in kind.model_fields.items():
             yield field.alias or name, field.annotation

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from kafkamcp.config.errors import ConfigError
 from kafkamcp.config.files import parse_file
-from kafkamcp.config.overrides import variable_for, with_overrides
+from kafkamcp.config.overrides import stray_overrides, variable_for, with_overrides
 from kafkamcp.config.schema import Config
 
 OWN_WORDS = {
@@ -34,6 +34,9 @@ def read_config(path: Path | None) -> Config:
             key = (*key, str(error["ctx"]["key"]))
         problem = OWN_WORDS.get(error["type"]) or error["msg"].removeprefix("Value error, ")
         raise ConfigError(source, key, problem) from None
+    # A misspelt READ_ONLY, or a switch for a tool that the file does not list, must not be ignored.
+    for variable in stray_overrides(document, os.environ):
+        raise ConfigError(variable, (), f"overrides no key of {path}, and cannot add one")
     if path and not config.clusters:
         raise ConfigError(path, ("clusters",), "at least one cluster is required")
     # Commenting out the last endpoint must not put a writable, unmasked one in its place.

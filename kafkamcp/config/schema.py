@@ -140,6 +140,12 @@ class Tls(Block):
     cert: Secret = ""
     key: Secret = ""
 
+    @model_validator(mode="after")
+    def _check_enabled(self) -> Self:
+        if self.model_fields_set and "enabled" not in self.model_fields_set:
+            raise ValueError("names certificates that would go unused; add enabled: true, or false")
+        return self
+
 
 class Plain(Block):
     enabled: bool = False

@@ -131,6 +131,52 @@ def test_the_environment_overrides_the_file(loaded, monkeypatch):
     assert (found["us"].connection.brokers, found["us"].connection.tls) == (("a:1",), None)
 
 
+@pytest.mark.parametrize("key", ["READONLY", "TOOLS_DELETE_TOPIC", "MASKING_0_TOPIC"])
+def test_an_override_that_would_do_nothing_is_refused(loaded, monkeypatch, key):
+    monkeypatch.setenv(f"KAFKA_MCP_ENDPOINTS_MAIN_{key}", "false")
+
+    with pytest.raises(ConfigError, match=f"MAIN_{key}: overrides no key"):
+        loaded(endpoint("tools: {list_acls: false}"))
+
+
+def test_a_variable_for_a_reference_or_for_another_file_is_no_override(loaded, monkeypatch):
+    monkeypatch.setenv("KAFKA_MCP_CLUSTERS_PROD_SECRET", "hunter2")
+    monkeypatch.setenv("KAFKA_MCP_CLUSTERS_STAGING_BROKERS", "a:1")
+
+    assert loaded(
+        sasl("plain: {enabled: true, user: u, pass: '{env:KAFKA_MCP_CLUSTERS_PROD_SECRET}'}")
+    )
+
+
+def test_certificates_without_enabled_do_not_mean_plaintext(loaded):
+    with pytest.raises(ConfigError, match=r"security\.tls: .*add enabled: true"):
+        loaded(prod("security: {tls: {ca_file: ca.pem}}"))
+    off = loaded(prod("security: {tls: {enabled: false, ca_file: ca.pem}}"))
+    assert off["prod"].connection.tls is None
+
+
+def test_a_load_records_each_setting_that_it_changed_but_no_secret(loaded):
+    loaded(endpoint("read_only: true, masking: [{topic: t, fields: card}]"))
+    loaded(sasl(PLAIN) + "endpoints: {main: {cluster: prod}}")
+
+    record = AuditRecord.objects.first()
+
+    changes = {change.pop("field"): change for change in record.details["changes"]}
+    assert changes["endpoints.main: read_only"] == {"before": True, "after": False}
+    masks = changes["endpoints.main: masking rules"]
+    assert (masks["before"][0]["fields"], masks["after"], len(changes)) == ("card", None, 3)
+    assert "hunter2" not in str(vars(record))
+
+
+def test_an_import_is_found_under_each_row_that_it_hands_to_the_admin(loaded, tmp_path):
+    loaded(endpoint(""))
+
+    import_rows(tmp_path / "kafka-mcp.yaml", read_config(tmp_path / "kafka-mcp.yaml"))
+
+    subjects = AuditRecord.objects.filter(action="config file imported")[0].subjects
+    assert set(subjects.values_list("kind", "name")) == {("cluster", "prod"), ("endpoint", "main")}
+
+
 def test_a_bad_override_names_its_variable(monkeypatch):
     monkeypatch.setenv("KAFKA_MCP_HTTP_ADDRESS", "8090")
 

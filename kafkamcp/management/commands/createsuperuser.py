@@ -3,9 +3,7 @@ from typing import Any
 from django.contrib.auth.management.commands import createsuperuser
 from django.contrib.auth.models import User
 
-from audit.local import local_user
-from audit.models import Kind
-from audit.recorder import record_event
+from audit.local import record_command
 from kafkamcp.startup import prepare
 
 
@@ -17,12 +15,5 @@ class Command(createsuperuser.Command):
         earlier = list(User.objects.filter(is_superuser=True).values_list("pk", flat=True))
         output = super().execute(*arguments, **options)
         for user in User.objects.filter(is_superuser=True).exclude(pk__in=earlier):
-            record_event(
-                Kind.CONFIG,
-                "superuser added",
-                [("user", user.username)],
-                user=local_user(),
-                local_user=True,
-                targets=user.username,
-            )
+            record_command("superuser added", [("user", user.username)], targets=user.username)
         return output

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import BaseCommand
 
+from audit.local import local_user
 from clusters.models import Cluster, SchemaRegistry
 from endpoints.models import AccessToken, Endpoint
 from endpoints.snippets import claude_command, curl_command, endpoint_url
@@ -76,7 +77,8 @@ def _set_up(sandbox: Sandbox, incidents: Incidents) -> str:
     password = secrets.token_hex(8)
     User.objects.create_superuser("admin", password=password)
     token = AccessToken(name="demo", user=User.objects.create_user("agent"))
-    secret, url = token.issue([endpoint], by="admin"), endpoint_url(endpoint, settings.PUBLIC_URL)
+    secret = token.issue([endpoint], by=local_user(), local=True)
+    url = endpoint_url(endpoint, settings.PUBLIC_URL)
     return GREETING.format(
         origin=settings.PUBLIC_URL + settings.BASE_PATH,
         password=password,

@@ -4,9 +4,7 @@ from django.apps import apps
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import transaction
 
-from audit.local import local_user
-from audit.models import Kind
-from audit.recorder import record_event
+from audit.local import record_command
 from clusters.secrets import Secret, UnreadableSecret, secret_fields
 from kafkamcp.startup import prepare
 
@@ -36,11 +34,5 @@ class Command(BaseCommand):
                             place = f"{model._meta.verbose_name} {key}, {field}"
                             raise CommandError(f"Nothing was changed. {place}: {error}") from None
                         count += 1
-            record_event(
-                Kind.CONFIG,
-                "secrets rotated",
-                user=local_user(),
-                local_user=True,
-                details={"secrets": count},
-            )
+            record_command("secrets rotated", details={"secrets": count})
         self.stdout.write(f"Secrets encrypted with the current key: {count}.")
