@@ -35,6 +35,9 @@ class SecretInput(forms.Widget):
             "lost": isinstance(value, str),
         }
 
+    def format_value(self, value: Any) -> None:
+        return None
+
     def value_from_datadict(self, data: Mapping[str, Any], files: Any, name: str) -> Any:
         return data.get(name) or (REMOVE if f"{name}-remove" in data else None)
 

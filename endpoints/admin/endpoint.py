@@ -2,11 +2,14 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.contrib.auth.models import User
 from django.db import models
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
+from audit.changes import Snapshot, added_or_removed, named
+from audit.recorder import Subjects
 from clusters.admin.managed import ManagedByFileAdmin
 from clusters.models import Cluster
 from endpoints.admin.checklist import Checklist, checklist, save_switches
@@ -96,6 +99,14 @@ class EndpointAdmin(ManagedByFileAdmin):
 
     def recorded_facts(self, endpoint: Endpoint) -> dict[str, Any]:
         return {"tools switched off": sorted(endpoint.switched_off())}
+
+    def recorded_subjects(self, endpoint: Endpoint, before: Snapshot, after: Snapshot) -> Subjects:
+        """The people who gain or lose it."""
+        people = Q(username__in=added_or_removed("granted_users", before, after))
+        people |= Q(groups__name__in=added_or_removed("granted_groups", before, after))
+        if not after:
+            people |= Q(access_tokens__endpoints=endpoint)
+        return named("user", User.objects.filter(people).values_list("username", flat=True))
 
     def tools(self, endpoint: Endpoint) -> str:
         """Stands in for the form's field when the endpoint cannot be changed."""

@@ -9,6 +9,8 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
 
+from audit.changes import Snapshot, named
+from audit.recorder import Subjects
 from endpoints.models import AccessToken, Endpoint
 from endpoints.views.connecting import show_new_token
 
@@ -54,7 +56,9 @@ class AccessTokenAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             obj.save(update_fields=["name", "expires_at"])
         else:
             obj.issued_by = request.user
-            obj.secret = obj.issue(form.cleaned_data["endpoints"], by=request.user.get_username())
+            obj.secret = obj.issue(
+                form.cleaned_data["endpoints"], by=request.user.get_username(), request=request
+            )
 
     def response_add(self, request: HttpRequest, obj: Any, *args: Any, **kwargs: Any) -> Any:
         back = reverse("admin:endpoints_accesstoken_changelist")
@@ -66,10 +70,21 @@ class AccessTokenAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             return self.response_post_save_change(request, obj)
         return super().response_change(request, obj)
 
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        """A form that is stale or invalid must not hold up a revocation."""
+        if "_revoke" in request.POST and context["original"]:
+            return self.response_change(request, AccessToken.objects.get(pk=context["original"].pk))
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def recorded_subjects(self, token: AccessToken, before: Snapshot, after: Snapshot) -> Subjects:
+        return named("endpoint", before.get("endpoints", []) + after.get("endpoints", []))
+
     @admin.action(description="Revoke selected access tokens", permissions=["change"])
     def revoke(self, request: HttpRequest, tokens: Any) -> None:
         for token in tokens:
-            token.revoke(by=request.user.get_username())
+            token.revoke(by=request.user.get_username(), request=request)
         self.message_user(request, f"Revoked: {', '.join(map(str, tokens))}.")
 
     @admin.display(description="endpoints")
@@ -79,7 +94,9 @@ class AccessTokenAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def made_by(self, token: AccessToken) -> str:
         if token.issued_by:
             return f"{token.issued_by}, who therefore cannot approve its writes"
-        return "Its owner, so it needs their grant" if token.self_issued else "An operator"
+        if token.self_issued:
+            return "Its owner, so it needs their grant"
+        return "Nobody with a login here; the audit log has their name"
 
     def status(self, token: AccessToken) -> str:
         return render_to_string("tokens/state.html", {"token": token})

@@ -1,11 +1,13 @@
-"""The admin site: who may enter, and that every change made in it is recorded."""
+"""The admin site: who may enter, and that no change made in it is lost or goes unrecorded."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.actions import delete_selected
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -13,8 +15,8 @@ from django.template.response import TemplateResponse
 from django.urls import URLPattern, URLResolver, path, reverse
 from django.views.generic import RedirectView
 
-from audit.changes import RecordsChanges
 from kafkamcp.site import home
+from kafkamcp.site.conflicts import DetectsConflicts
 
 
 class AdminSite(admin.AdminSite):
@@ -22,6 +24,11 @@ class AdminSite(admin.AdminSite):
     index_title = "Overview"
     index_template = "site/home.html"
     enable_nav_sidebar = False
+
+    def __init__(self, name: str = "admin") -> None:
+        super().__init__(name)
+        # Django records a bulk deletion first, in no transaction, so a failed one would stay so.
+        self.add_action(transaction.atomic(delete_selected))
 
     def has_permission(self, request: HttpRequest) -> bool:
         """Being in Operators is enough: nobody has to remember the staff flag as well."""
@@ -34,7 +41,7 @@ class AdminSite(admin.AdminSite):
         **options: Any,
     ) -> None:
         declared = admin_class or admin.ModelAdmin
-        recording = type(declared.__name__, (RecordsChanges, declared), {})
+        recording = type(declared.__name__, (DetectsConflicts, declared), {})
         super().register(model_or_iterable, recording, **options)
 
     def get_urls(self) -> list[URLResolver | URLPattern]:

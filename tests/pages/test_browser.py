@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -11,9 +12,10 @@ from django.db.models import F
 from playwright.sync_api import expect, sync_playwright
 
 from audit.models import AuditSubject
+from tests.support.admin_forms import admin_url, edit
 from tests.support.agent import Agent
 from tests.support.groups import commit
-from tests.support.rows import add_cluster, add_endpoint, calls_on, unique
+from tests.support.rows import add_cluster, add_endpoint, add_user, calls_on, unique
 from tests.support.server import Server, run
 from tests.support.visitors import MARKUP, cookies_of, marked, visitor
 
@@ -204,3 +206,27 @@ def test_the_live_tail_shows_a_call_as_it_is_made_and_stops_with_the_role(page, 
     expect(page.locator("main img")).to_have_count(0)
     auditor.groups.clear()
     expect(page.get_by_role("status")).to_contain_text("no longer an auditor")
+
+
+def test_a_stale_form_comes_back_with_both_peoples_changes(page, open_as, dead_cluster):
+    endpoint, person = add_endpoint(dead_cluster), add_user()
+    endpoint.granted_users.add(person)
+    open_as("Operators", admin_url(endpoint))
+    mask = {"masking_rules": {"topic": "orders", "fields": "card"}}
+    # Django's test client cannot run beside Playwright's event loop.
+    with ThreadPoolExecutor() as thread:
+        other = visitor("Operators")
+        thread.submit(edit, other, endpoint, read_only="on", granted_users=[], add=mask).result()
+    page.get_by_label("Description").fill("Mine")
+    page.locator("[name=tools][value=list_acls]").uncheck()
+
+    press(page, "Save")
+    expect(page.get_by_text("Nothing was saved")).to_be_visible()
+    expect(page.get_by_role("row", name="read_only yes")).to_be_visible()
+    press(page, "Save")
+    expect(page.get_by_text("was changed successfully")).to_be_visible()
+
+    endpoint.refresh_from_db()
+    assert (endpoint.description, endpoint.read_only) == ("Mine", True)
+    assert (endpoint.switched_off(), endpoint.granted_users.count()) == ({"list_acls"}, 0)
+    assert endpoint.masking_rules.get().fields == "card"
