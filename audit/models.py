@@ -13,6 +13,7 @@ class Kind(models.TextChoices):
     CONFIG = "config", "Configuration change"
     TOKEN = "token", "Token"
     APPROVAL = "approval", "Approval"
+    JOB = "job", "Job"
     DOWNLOAD = "download", "Download"
     LOGIN = "login", "Login"
 

@@ -15,5 +15,6 @@ def cancel_job(context: ToolContext, cancellation: Cancellation) -> JobSummary:
     """Stop one of your background searches and discard its findings. One that has ended stays as
     it is. Changes nothing in Kafka.
     """
-    lifecycle.end(own_job(context, cancellation.id).pk, Job.State.CANCELLED)
+    job = own_job(context, cancellation.id)
+    lifecycle.end(job.pk, Job.State.CANCELLED, by=context.caller.audit_fields())
     return summary_of(own_job(context, cancellation.id))

@@ -1,8 +1,10 @@
 """Starting, restarting, ending and forgetting jobs."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -14,6 +16,7 @@ from tools.errors import ToolError
 from tools.scans import exports
 from tools.scans.engine.findings import Findings
 from tools.scans.jobs import dispatch
+from tools.scans.jobs.auditing import record_end
 from tools.scans.jobs.cutting import cut
 from tools.scans.jobs.stored import search_of, store_findings, store_search
 from tools.scans.models import Job, JobRange, mask_digest
@@ -47,8 +50,18 @@ def restart(job_id: UUID, access: Access) -> None:
             _begin(job, search_of(job))
 
 
-def end(job_id: UUID, state: Job.State, error: str = "", **fields: object) -> bool:
-    """False if it had already ended. Workers notice at their next heartbeat."""
+@transaction.atomic
+def end(
+    job_id: UUID,
+    state: Job.State,
+    error: str = "",
+    by: Mapping[str, Any] | None = None,
+    **fields: object,
+) -> bool:
+    """False if it had already ended. Workers notice at their next heartbeat.
+
+    `by` holds the audit fields of whoever ends it, if that is not its worker.
+    """
     ended = Job.objects.filter(pk=job_id, state__in=Job.ACTIVE).update(
         state=state,
         error=error.replace("\0", "\ufffd"),
@@ -56,6 +69,8 @@ def end(job_id: UUID, state: Job.State, error: str = "", **fields: object) -> bo
         findings=b"",
         **fields,
     )
+    if ended:
+        record_end(job_id, by)
     transaction.on_commit(lambda: _delete_parts(job_id), robust=True)
     return bool(ended)
 
