@@ -1,15 +1,20 @@
 """The filters of the audit page, as they are written in its URL."""
 
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.http import QueryDict
 
 from audit.models import AuditRecord, Kind, Outcome
 from audit.search import PLACES, Position, Search
 
 URL_TIME = "%Y-%m-%dT%H:%M"
+SWITCH_WORDS = {
+    **dict.fromkeys(["on", "true", "yes", "1"], True),
+    **dict.fromkeys(["off", "false", "no", "0", ""], False),
+}
 
 
 class MomentInput(forms.DateTimeInput):
@@ -39,9 +44,27 @@ class Moment(forms.DateTimeField):
         return moment and moment.astimezone(UTC)
 
 
-def _name(label: str, suggestions: str = "") -> forms.CharField:
+class SwitchInput(forms.CheckboxInput):
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
+        """Django's own reads any text but "false" as ticked."""
+        text = data.get(name, "")
+        return SWITCH_WORDS.get(text.strip().lower(), text)
+
+
+class Switch(forms.BooleanField):
+    widget = SwitchInput(check_test=lambda value: value is True)
+
+    def to_python(self, value: Any) -> bool:
+        if not isinstance(value, bool):
+            raise ValidationError("Write on or off.")
+        return value
+
+
+def _name(label: str, suggestions: str = "", *, strip: bool = True) -> forms.CharField:
     attributes = {"list": suggestions or False, "autocomplete": "off", "spellcheck": "false"}
-    return forms.CharField(label=label, required=False, widget=forms.TextInput(attributes))
+    return forms.CharField(
+        label=label, required=False, strip=strip, widget=forms.TextInput(attributes)
+    )
 
 
 class Filters(forms.Form):
@@ -50,13 +73,14 @@ class Filters(forms.Form):
     user = _name("Person")
     tool = _name("Tool or event", "tools")
     topic = _name("Topic")
-    group = _name("Group")
+    # Kafka allows spaces around a group's id.
+    group = _name("Group", strip=False)
     endpoint = _name("Endpoint", "endpoints")
     cluster = _name("Cluster", "clusters")
     outcome = forms.ChoiceField(choices=[("", "Any"), *Outcome.choices], required=False)
     kind = forms.ChoiceField(choices=[("", "Any"), *Kind.choices], required=False)
     session = _name("Session")
-    writes = forms.BooleanField(label="Writes only", required=False)
+    writes = Switch(label="Writes only", required=False)
     # Where the previous page ended: a record's id.
     before = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
@@ -76,6 +100,10 @@ class Filters(forms.Form):
         if unknown := sorted(self.data.keys() - self.fields.keys()):
             known = ", ".join(field.name for field in self.visible_fields())
             self.add_error(None, f"There is no filter {unknown[0]!r}. The filters are {known}.")
+        # Django would use only the last.
+        for name in self.fields:
+            if len(set(cast(QueryDict, self.data).getlist(name))) > 1:
+                self.add_error(None, f"The filter {name!r} is given twice. It takes one value.")
         return self.cleaned_data
 
     def search(self) -> Search:
@@ -85,5 +113,8 @@ class Filters(forms.Form):
 
     def in_use(self) -> dict[str, str]:
         """The query of the first page."""
-        names = (field.name for field in self.visible_fields())
-        return {name: self.data[name] for name in names if self.data.get(name)}
+        return {
+            field.name: self.data[field.name]
+            for field in self.visible_fields()
+            if field.errors or self.cleaned_data[field.name]
+        }

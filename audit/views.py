@@ -16,7 +16,7 @@ from django.utils.http import content_disposition_header, urlencode
 from audit import exports
 from audit.activity import activity
 from audit.filters import URL_TIME, Filters
-from audit.models import INDEXED, AuditRecord, Kind
+from audit.models import INDEXED, AuditRecord, Kind, Outcome
 from audit.recorder import record_event
 from audit.visitors import page_for, visitor_fields
 
@@ -79,6 +79,8 @@ def record_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "subjects": [(kind, [subject.name for subject in named]) for kind, named in subjects],
         "changes": details.pop("changes", None),
         "items": details.pop("items", None),
+        "summaries": details.pop("summaries", None),
+        "steps": _approval_steps(details["approval"]) if "approval" in details else None,
         "details": {name: value for name, value in details.items() if value != ""},
     }
     return render(request, "audit/record.html", context)
@@ -92,11 +94,28 @@ def session(request: HttpRequest, session_id: str) -> HttpResponse:
     )
     if not page:
         raise Http404
+    # A write that is approved has two records: the call that asked, and the write itself.
+    asked = Q(outcome=Outcome.PENDING_APPROVAL)
     totals = records.aggregate(
-        began=Min("time"), ended=Max("time"), confirmed=Count("id", filter=Q(confirm=True))
+        began=Min("time"),
+        ended=Max("time"),
+        confirmed=Count("id", filter=Q(confirm=True) & ~asked),
+        asked=Count("id", filter=Q(confirm=True) & asked),
     )
     context = {"title": f"Session {session_id}", "page": page, "first": page[0], **totals}
     return render(request, "audit/session.html", context)
+
+
+def _approval_steps(approval: str) -> list[AuditRecord]:
+    """Its request, decision and write, each found in an index that leaves out routine calls."""
+    places = [
+        INDEXED["outcome"] & Q(outcome=Outcome.PENDING_APPROVAL),
+        INDEXED["kind"] & Q(kind=Kind.APPROVAL),
+        INDEXED["approver"],
+    ]
+    records = AuditRecord.objects.filter(details__approval=approval).order_by()
+    steps = {record for place in places for record in records.filter(place)}
+    return sorted(steps, key=attrgetter("time", "id"))
 
 
 def _quick_ranges(query: dict[str, str]) -> list[dict[str, Any]]:

@@ -17,6 +17,8 @@ from audit.recorder import record_event
 from audit.visitors import visitor_fields
 from kafkamcp.site.throttle import Attempt, Throttled
 
+WRONG_PASSWORD = "Wrong password, or the account is inactive."
+
 
 class LoginForm(forms.AuthenticationForm):
     request: HttpRequest
@@ -32,23 +34,24 @@ class LoginForm(forms.AuthenticationForm):
             super().clean()
         except Throttled as throttled:
             self.retry_after = throttled.seconds
+            _record_refused(self.request, name, "login locked out", "Too many failed logins.")
             minutes = math.ceil(throttled.seconds / 60)
             raise ValidationError(f"Too many failed logins. Try again in {minutes} min.") from None
         except ValidationError:
-            _record_failure(self.request, name)
+            _record_refused(self.request, name, "login failed", WRONG_PASSWORD)
             raise
         attempt.succeed()
         return self.cleaned_data
 
 
-def _record_failure(request: HttpRequest, name: str) -> None:
+def _record_refused(request: HttpRequest, name: str, action: str, error: str) -> None:
     # An unknown name is left out: it is often a password typed into the wrong box.
     known = name if User.objects.filter(username=name).exists() else ""
     record = AuditRecord(
         kind=Kind.LOGIN,
-        action="login failed",
+        action=action,
         outcome=Outcome.DENIED,
-        error="Wrong password, or the account is inactive." if known else "No such user.",
+        error=error if known else "No such user.",
         **visitor_fields(request) | {"user": known},
     )
     record_refusal(record, known)

@@ -88,6 +88,14 @@ def test_five_failures_stop_even_the_right_password_until_the_window_ends():
     assert log_in(name).redirect_chain
 
 
+def test_a_lockout_is_recorded_but_not_for_every_attempt(monkeypatch):
+    monkeypatch.setattr("audit.flood.BURST", 8)
+    user = add_user(password=PASSWORD)
+    for _ in range(20):
+        log_in(user.username, "wrong")
+    assert events_of(user) == ["login locked out"] * 3 + ["login failed"] * 5
+
+
 def test_a_stranger_does_not_lock_the_owner_out():
     name = add_user(password=PASSWORD).username
     for _ in range(throttle.PER_NAME + 5):
