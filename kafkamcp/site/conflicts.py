@@ -64,7 +64,7 @@ class DetectsConflicts(RecordsChanges):
         for name in self.get_readonly_fields(request, row):
             facts.pop(name, None)
         forms = self._unbound_forms(request, row)
-        now = {"facts": _keyed_digests(facts), "inputs": digests_of(*forms)}
+        now: dict[str, Any] = {"facts": _keyed_digests(facts), "inputs": digests_of(*forms)}
         context = {"opened": signing.dumps(now, salt=SALT, compress=True)}
         if OPENED not in request.POST:
             return context

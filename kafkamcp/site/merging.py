@@ -9,11 +9,9 @@ from hashlib import sha256
 from typing import Any
 
 from django import forms
-from django.forms.models import BaseModelFormSet
 
 Inputs = dict[str, list[Any]]
 Digests = dict[str, list[str]]
-FormSet = Any
 
 
 @dataclass
@@ -24,7 +22,7 @@ class Merge:
     # The labels of the fields that both people changed. They hold the sender's value.
     clashes: list[str] = field(default_factory=list)
 
-    def onto(self, form: Any, formsets: Iterable[FormSet]) -> Inputs:
+    def onto(self, form: Any, formsets: Iterable[Any]) -> Inputs:
         """What to send to these unbound forms to get both people's changes."""
         merged = self._fields(form, self.sent)
         for formset in formsets:
@@ -38,7 +36,7 @@ class Merge:
                 merged |= {f"{prefix}-{index}-{name}": values for name, values in row.items()}
         return {name: values for name, values in merged.items() if values}
 
-    def _rows(self, formset: "BaseModelFormSet[Any, Any]") -> Iterator[Inputs]:
+    def _rows(self, formset: Any) -> Iterator[Inputs]:
         """Rows are matched by primary key, since the other person's may have moved them."""
         pk, sent = formset.model._meta.pk.name, self._sent_rows(formset.prefix)
         for form in formset.initial_forms:
@@ -81,7 +79,7 @@ class Merge:
         return merged
 
 
-def digests_of(form: Any, formsets: Iterable[FormSet]) -> dict[str, Digests]:
+def digests_of(form: Any, formsets: Iterable[Any]) -> dict[str, Digests]:
     """Enough of these unbound forms to tell later which inputs were changed."""
     rows = [row for formset in formsets for row in formset.initial_forms]
     return {
@@ -99,13 +97,14 @@ def _shown(form: Any) -> Inputs:
 
 def _inputs(bound: forms.BoundField) -> Inputs:
     """What a browser sends for a field that nobody touches."""
-    widget, value = bound.field.widget, bound.value()
+    widget: Any = bound.field.widget
+    value = bound.value()
     if bound.field.disabled:
         return {}
     if isinstance(widget, forms.CheckboxInput):
         return {bound.name: ["on"] if value else []}
     parts: Any = [("", widget, value)]
-    if isinstance(widget, forms.MultiWidget):
+    if hasattr(widget, "widgets_names"):
         parts = zip(widget.widgets_names, widget.widgets, widget.decompress(value), strict=True)
     # The admin wraps a relation's widget to add its buttons.
     texts = {end: getattr(one, "widget", one).format_value(part) for end, one, part in parts}
