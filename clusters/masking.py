@@ -30,6 +30,8 @@ class TopicMask:
     # By lower-case name.
     headers: dict[str, str]
     key: str | None
+    # Raised when the same rules come to hide more, so that stored results count as stale.
+    version: int = 2
 
     def is_kept_by(self, other: "TopicMask | None") -> bool:
         """Whether the other hides all that this hides, and at least as well."""

@@ -1,5 +1,8 @@
 """The one path from a record's bytes to what a caller may see of it."""
 
+from collections.abc import Iterator
+from itertools import compress, count, repeat, starmap
+from operator import is_not
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -7,15 +10,24 @@ from cachetools import TTLCache, cached
 from msgspec.structs import replace
 
 from clusters.codecs.decoded import Codec, Decoded, DecodedRecord, Header, Undecodable
+from clusters.codecs.documents import parse_json_exactly
 from clusters.codecs.formats import Schema, codec_of_rule
 from clusters.codecs.framing import Tag, find_tag, schema_header
-from clusters.codecs.headers import NUMERIC_HEADERS, decode_header
-from clusters.codecs.masks import Masker
+from clusters.codecs.headers import decode_header
+from clusters.codecs.mask_parts import Parts
+from clusters.codecs.masks import Masker, PartlyMasked
 from clusters.codecs.plain import guess, json_with_nan
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.registry import RegistryUnavailable, registry_for
 from clusters.codecs.settings import Decoding
+from clusters.codecs.state_records import (
+    holds_state_records,
+    is_state_record,
+    is_state_topic,
+    may_hold_credentials,
+    without_credentials,
+)
 from clusters.errors import ClusterError
 from clusters.kafka.records import Headers, Record
 from clusters.masking import Masking
@@ -95,6 +107,20 @@ class PartDecoder:
         stored = data[start:] if codec.shown_as_stored else None
         return Decoded(codec.format, document, stored, schema_id, schema_guid, codec.message_type)
 
+    def fields(self, data: bytes | None, headers: Headers) -> Any:
+        """An object or an array with its numbers as they are spelt, or None for all else."""
+        try:
+            if data is None:
+                return None
+            frame = self.frame(data, headers)
+            if frame and not frame.codec.shown_as_stored:
+                document = frame.codec.read(data, frame.start)
+            else:
+                document = parse_json_exactly(data[frame.start :] if frame else data)
+        except (ValueError, Undecodable, ClusterError, RecursionError):
+            return None
+        return document if type(document) in (dict, list) else None
+
     def _with_nan(self, body: bytes) -> Decoded | None:
         """Never a key, which is compared by its exact text."""
         return json_with_nan(body) if self._allows_nan else None
@@ -117,65 +143,93 @@ class PartDecoder:
 
 
 class TopicDecoder:
-    """Decodes and masks the records of one topic. Safe to share between threads."""
+    """Decodes and masks the records of one topic. Safe to share between threads.
+
+    What one part of a record holds can be hidden in another, so each method takes all three.
+    """
 
     def __init__(self, decoding: Decoding, masking: Masking, topic: str) -> None:
-        # For shortcuts that read part of a payload, which must not be taken if `masked`.
+        # For shortcuts that read part of a payload, which must not be taken if `may_hide`.
         self.unmasked_keys = PartDecoder(decoding, topic, "key")
         self.unmasked_values = PartDecoder(decoding, topic, "value")
         mask = masking.for_topic(topic)
         self.masked = mask is not None
-        self.masks_key = bool(mask and mask.key)
         self._masker = Masker(mask, masking.hash_key) if mask else None
+        self._is_state_topic = is_state_topic(topic)
+        # A connector's trace can quote a record of any topic.
+        self._hides_traces = bool(masking.rules)
 
     def key(self, data: bytes | None, headers: Headers = (), value: bytes | None = None) -> Decoded:
-        key = self.unmasked_keys.decode(data, headers)
-        return self._masker.key(key) if self._masker else key
+        if self.masked or self._is_state(data, value):
+            return self._parts(data, value, headers)[0]
+        return self.unmasked_keys.decode(data, headers)
 
     def value(self, data: bytes | None, headers: Headers = (), key: bytes | None = None) -> Decoded:
-        value = self.unmasked_values.decode(data, headers)
-        return self._masker.value(value) if self._masker else value
+        if self.masked or self._is_state(key, data):
+            return self._parts(key, data, headers)[1]
+        return self.unmasked_values.decode(data, headers)
 
     def headers(
         self, headers: Headers, key: bytes | None = None, value: bytes | None = None
     ) -> list[Header]:
-        decoded = [decode_header(name, value) for name, value in headers]
-        return [self._masker.header(header) for header in decoded] if self._masker else decoded
-
-    def may_hide(self, part: str, fields: Fields, batch: Batch) -> bool:
-        """Whether anything might be hidden in these fields of a batch's keys, values or headers."""
-        return self.masked
-
-    def masks(self, record: Record) -> bool:
-        """Whether a record's stored bytes may hold more than is shown of it."""
-        return self.masked
-
-    def header_is_text(self, name: str) -> bool:
-        """Whether a UTF-8 value of this header is shown as it is."""
-        return name not in NUMERIC_HEADERS and not (
-            self._masker and self._masker.hides_header(name)
-        )
-
-    def hides(self, fields: Fields) -> bool:
-        """Whether a mask can change any of these members of a structured key or value."""
-        return bool(self._masker and self._masker.hides_any(fields))
-
-    def mask_documents(self, documents: list[Any]) -> list[Any]:
-        """For a shortcut. Raises `ValueError` if any might have to be withheld."""
-        return self._masker.documents(documents) if self._masker else documents
+        if self.masked and headers:
+            return self._parts(key, value, headers)[2]
+        return list(starmap(decode_header, headers))
 
     def decode(self, record: Record) -> DecodedRecord:
         """Never raises: what cannot be decoded comes back as binary, with the reason."""
         partition, offset, timestamp, key, value, headers, transaction = record
-        return DecodedRecord(
-            partition,
-            offset,
-            timestamp,
-            self.key(key, headers),
-            self.value(value, headers),
-            self.headers(headers),
-            len(value or b""),
-            transaction,
+        parts = self._parts(key, value, headers)
+        return DecodedRecord(partition, offset, timestamp, *parts, len(value or b""), transaction)
+
+    def may_hide(self, part: str, fields: Fields, batch: Batch) -> bool:
+        """Whether anything might be hidden in these fields of a batch's keys, values or headers."""
+        if self.masked or self._is_state_topic:
+            return True
+        return may_hold_credentials(part, fields) and holds_state_records(batch)
+
+    def masked_fields(self, batch: Batch, part: str) -> Iterator[tuple[int, PartlyMasked]]:
+        """For a shortcut that reads one part: the records whose values have fields, by place."""
+        if not self._masker or self._is_state_topic or holds_state_records(batch):
+            return iter(())
+        documents = list(map(self.unmasked_values.fields, batch.values, batch.headers))
+        taken = list(map(is_not, documents, repeat(None)))
+        documents = list(compress(documents, taken))
+        keys, headers = list(compress(batch.keys, taken)), list(compress(batch.headers, taken))
+        if not self.unmasked_keys.rule and self._masker.finds_nothing_in(keys, headers):
+            keys = keys if part == "key" else [None] * len(keys)
+            headers = headers if part == "headers" else [()] * len(keys)
+        masked = self._masker.masked_fields(
+            list(map(self.unmasked_keys.decode, keys, headers)),
+            documents,
+            [list(starmap(decode_header, each)) if each else [] for each in headers],
+        )
+        return zip(compress(count(), taken), masked, strict=True)
+
+    def masks(self, record: Record) -> bool:
+        """Whether a record's stored bytes may hold more than is shown of it."""
+        return self.masked or self.hides_credentials(record)
+
+    def hides_credentials(self, record: Record) -> bool:
+        if not self._is_state(record.key, record.value):
+            return False
+        parts = self._unmasked(record.key, record.value, record.headers)
+        return without_credentials(*parts, hide_traces=self._hides_traces) != parts
+
+    def _is_state(self, key: bytes | None, value: bytes | None) -> bool:
+        return self._is_state_topic or is_state_record(key, value)
+
+    def _parts(self, key: bytes | None, value: bytes | None, headers: Headers) -> Parts:
+        parts = self._unmasked(key, value, headers)
+        if self._is_state(key, value):
+            parts = without_credentials(*parts, hide_traces=self._hides_traces)
+        return self._masker.masked(*parts) if self._masker else parts
+
+    def _unmasked(self, key: bytes | None, value: bytes | None, headers: Headers) -> Parts:
+        return (
+            self.unmasked_keys.decode(key, headers),
+            self.unmasked_values.decode(value, headers),
+            list(starmap(decode_header, headers)),
         )
 
 

@@ -1,141 +1,151 @@
-"""Applies a topic's mask to decoded keys, values and headers."""
+"""Applies a topic's mask to a decoded record.
+
+First the key, the headers and the fields that the rules name are hidden. Then so is whatever the
+rest of the record repeats of them, or quotes under a masked field's name.
+"""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from hashlib import blake2b
-from itertools import repeat
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
-from msgspec.structs import replace
-
-from clusters.codecs.decoded import OPAQUE, Decoded, Header
-from clusters.codecs.documents import json_bytes, parse_json_exactly
-from clusters.codecs.projection.fields import Fields
+from clusters.codecs.decoded import Decoded, Header
+from clusters.codecs.documents import json_bytes
+from clusters.codecs.embedded import has_control, may_embed, scalar_text
+from clusters.codecs.mask_columns import masked_column
+from clusters.codecs.mask_fields import FieldMasker
+from clusters.codecs.mask_parts import (
+    OWN_HEADERS,
+    Hidden,
+    Parts,
+    TextMasker,
+    exact_document,
+    with_document,
+    withheld,
+)
+from clusters.codecs.mask_paths import Paths, fold
+from clusters.codecs.quoted_fields import QuotedFields
+from clusters.codecs.repeats import REDACTED, Hide, redact
+from clusters.kafka.records import Headers
 from clusters.masking import TopicMask
 
-REDACTED = "[redacted]"
+__all__ = ["REDACTED", "Masker", "PartlyMasked"]
+
+# A record's key, its value's document and its headers, with repeats still in them, and a function
+# from a piece of those to the JSON that is shown of it, or None if that takes the whole record.
+PartlyMasked = tuple[Decoded, Any, list[Header], Callable[[Any], bytes | None]]
+
 _OPENS_JSON = re.compile(r"\ufeff?[ \t\r\n]*[{\[]")
-
-Hide = Callable[[Any], str]
-
-
-@dataclass
-class _Step:
-    """What remains of a path. Nothing remains at the value to hide."""
-
-    members: list[tuple[str, "_Step"]] = field(default_factory=list)
-    items: "_Step | None" = None
-
-
-def _compile(path: str) -> _Step:
-    """A name may itself hold dots, so `a.b` reaches both {"a": {"b": …}} and {"a.b": …}."""
-    tokens = re.findall(r"\[\*\]|\.[^.\[]*", path if path.startswith("[") else f".{path}")
-    steps = [_Step() for _ in range(len(tokens) + 1)]
-    for first, token in enumerate(tokens):
-        if token == "[*]":
-            steps[first].items = steps[first + 1]
-            continue
-        for end in range(first + 1, len(steps)):
-            steps[first].members.append(("".join(tokens[first:end])[1:], steps[end]))
-    return steps[0]
-
-
-def _hidden(node: Any, step: _Step, hide: Hide) -> Any:
-    """Where a document's shape differs from the path's, err toward hiding."""
-    if not step.members and not step.items:
-        return hide(node)
-    if isinstance(node, list):
-        for index, item in enumerate(node):
-            node[index] = _hidden(item, step.items or step, hide)
-        return node
-    if step.items:
-        return _hidden(node, step.items, hide)
-    if isinstance(node, dict):
-        if OPAQUE in node and "@type" in node:
-            node[OPAQUE] = REDACTED
-        for name, rest in step.members:
-            for member in node if name == "*" else (name,) if name in node else ():
-                node[member] = _hidden(node[member], rest, hide)
-        return node
-    return REDACTED if _may_hold_fields(node) else node
-
-
-def _may_hold_fields(node: Any) -> bool:
-    """Text that is a document of its own, or the start of one."""
-    return isinstance(node, str) and bool(_OPENS_JSON.match(node))
-
-
-def _reaches(step: _Step, fields: Fields) -> bool:
-    if fields is None or OPAQUE in fields or not (step.members or step.items):
-        return True
-    if step.items:
-        return _reaches(step.items, fields)
-    return any(
-        _reaches(rest, fields[member])
-        for name, rest in step.members
-        for member in fields
-        if name in ("*", member)
-    )
 
 
 class Masker:
     def __init__(self, mask: TopicMask, hash_key: bytes) -> None:
         self._keyed = blake2b(key=blake2b(hash_key).digest(), digest_size=12)
-        actions: dict[str, Hide] = {"redact": lambda _: REDACTED, "hash": self._hash}
         # Redact first, so that the hash of an object says nothing about a redacted member.
-        paths = sorted(mask.fields.items(), key=lambda pair: (pair[1] != "redact", pair[0]))
-        self._fields = [(_compile(path), actions[action]) for path, action in paths]
-        self._headers = {name: actions[action] for name, action in mask.headers.items()}
+        actions: dict[str, Hide] = {"redact": redact, "hash": self._hash}
+        self._fields = [
+            (Paths(paths), hide)
+            for action, hide in actions.items()
+            if (paths := [path for path in mask.fields if mask.fields[path] == action])
+        ]
+        self._headers = {
+            fold(name): actions[action]
+            for name, action in sorted(mask.headers.items(), key=lambda pair: pair[1] == "redact")
+        }
         self._key = actions[mask.key] if mask.key else None
+        self._quoted = QuotedFields([path for paths, _ in self._fields for path in paths.paths])
 
-    def key(self, key: Decoded) -> Decoded:
-        if key.format == "null":
-            return key
-        if key.structured and self._fields:
-            key = self._without_fields(key)
-        if self._key and not key.error:
-            return Decoded("text", self._key(key.document))
-        cut_short = self._fields and key.format == "text" and _may_hold_fields(key.document)
-        return _withheld(key) if cut_short or key.format == "binary" else key
+    def masked(self, key: Decoded, value: Decoded, headers: list[Header]) -> Parts:
+        hidden = Hidden()
+        value = self._masked_value(value, hidden)
+        key = self._masked_key(key, hidden)
+        headers = [self._masked_header(header, hidden) for header in headers]
+        return TextMasker(hidden, self._quoted).masked(key, value, headers)
 
-    def value(self, value: Decoded) -> Decoded:
+    def masked_fields(
+        self, keys: list[Decoded], documents: list[Any], headers: list[list[Header]]
+    ) -> Iterator[PartlyMasked]:
+        """The first step alone, for many objects or arrays. Raises `RecursionError`."""
+        records = [Hidden() for _ in documents]
+        for paths, hide in self._fields:
+            documents = masked_column(documents, records, paths.value, hide)
+        for key, document, own, hidden in zip(keys, documents, headers, records, strict=True):
+            yield (
+                self._masked_key(key, hidden),
+                document,
+                own and [self._masked_header(header, hidden) for header in own],
+                TextMasker(hidden, self._quoted).json,
+            )
+
+    def finds_nothing_in(self, keys: list[bytes | None], headers: list[Headers]) -> bool:
+        """Whether no masked value can come from these headers, or these keys if they are text."""
+        pairs = list(chain.from_iterable(headers))
+        names = set(map(itemgetter(0), pairs))
+        if self._key or not self._headers.keys().isdisjoint(map(fold, names)):
+            return False
+        if any(paths.text.member(name).near for paths, _ in self._fields for name in names):
+            return False
+        payloads = set(filter(None, chain(keys, map(itemgetter(1), pairs))))
+        joined = b"".join(payloads).decode("latin-1")
+        is_text = joined.isascii() and joined.isprintable()
+        return is_text and not any(map(may_embed, map(bytes.decode, payloads)))
+
+    def _masked_value(self, value: Decoded, hidden: Hidden) -> Decoded:
         if value.format == "binary":
-            return _withheld(value)
+            return self._withheld(value, hidden)
         if not self._fields or value.format == "null" or value.document == "":
             return value
         if not isinstance(value.document, dict | list):
             # Text may be a document that was cut short, or quoted once too often.
-            return _withheld(value)
-        return self._without_fields(value)
+            return self._withheld(value, hidden)
+        return self._without_fields(value, hidden, "value")
 
-    def documents(self, documents: list[Any]) -> list[Any]:
-        if self._fields and not set(map(type, documents)) <= {dict, list}:
-            raise ValueError("one has no fields")
-        return self._each_without_fields(documents)
+    def _masked_key(self, key: Decoded, hidden: Hidden) -> Decoded:
+        if key.format == "null":
+            return key
+        if key.structured and self._fields:
+            key = self._without_fields(key, hidden, "key")
+        if self._key and not key.error:
+            return Decoded("text", hidden.hide(key.document, self._key))
+        if key.format == "binary":
+            return self._withheld(key, hidden)
+        text = key.document
+        if key.structured or not self._fields or not (may_embed(text) or has_control(text)):
+            return key
+        # JSON that was cut short, or a binary format whose bytes happen to be UTF-8.
+        if _OPENS_JSON.match(text) or (len(text) > 4 and has_control(text)):
+            return self._withheld(key, hidden)
+        return self._without_fields(key, hidden, "text")
 
-    def _each_without_fields(self, documents: list[Any]) -> list[Any]:
-        for step, hide in self._fields:
-            documents = list(map(_hidden, documents, repeat(step), repeat(hide)))
-        return documents
-
-    def header(self, header: Header) -> Header:
-        hide = self._headers.get(header.name.lower())
-        return Header(header.name, hide(header.value), "utf8") if hide else header
-
-    def hides_header(self, name: str) -> bool:
-        return name.lower() in self._headers
-
-    def hides_any(self, fields: Fields) -> bool:
-        return any(_reaches(step, fields) for step, _ in self._fields)
-
-    def _without_fields(self, part: Decoded) -> Decoded:
+    def _masked_header(self, header: Header, hidden: Hidden) -> Header:
+        name, value, _ = header
+        if hide := self._headers.get(fold(name)):
+            return Header(name, hidden.hide(value, hide), "utf8")
+        if value is None or name.startswith(OWN_HEADERS):
+            return header
+        text = scalar_text(value)
         try:
-            document = parse_json_exactly(part.json()) if part.stored else part.document
-            [document] = self._each_without_fields([document])
-            return replace(part, document=document, stored=part.stored and json_bytes(document))
+            for paths, hide in self._fields:
+                text = FieldMasker(hidden, hide).masked(text, paths.text.member(name))
         except RecursionError:
-            return _withheld(part)
+            text = hidden.hide_unread(value)
+        return header if text == scalar_text(value) else Header(name, text, "utf8")
+
+    def _without_fields(self, part: Decoded, hidden: Hidden, start: str) -> Decoded:
+        try:
+            document = exact_document(part)
+            for paths, hide in self._fields:
+                document = FieldMasker(hidden, hide).masked(document, getattr(paths, start))
+        except RecursionError:
+            return self._withheld(part, hidden)
+        return with_document(part, document)
+
+    def _withheld(self, part: Decoded, hidden: Hidden) -> Decoded:
+        if self._fields:
+            hidden.hide_unread(part.document)
+        return withheld(part)
 
     def _hash(self, value: Any) -> str:
         """Of the value's text, so that 42 in a field matches "42" in a key or a header."""
@@ -157,19 +167,3 @@ def _sorted(node: Any) -> Any:
     for place in list(copy) if isinstance(copy, dict) else range(len(copy)):
         copy[place] = _sorted(copy[place])
     return copy
-
-
-def _withheld(part: Decoded) -> Decoded:
-    """Keeps no detail: even a schema id may be four bytes of something else."""
-    cause = (
-        "the Schema Registry is unavailable"
-        if part.registry_unreachable
-        else "this could not be decoded into fields"
-    )
-    return Decoded(
-        "binary",
-        None,
-        error=f"Withheld: the topic is masked and {cause}.",
-        registry_unreachable=part.registry_unreachable,
-        withheld=True,
-    )

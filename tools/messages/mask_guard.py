@@ -19,6 +19,11 @@ def check_stays_masked(
 ) -> None:
     """The copy must be decoded into the same fields, and be hidden as well by every route."""
     source = context.here
+    if decoder_for(source.decoding, source.masking, source_topic).hides_credentials(record):
+        raise PolicyError(
+            f"This record of topic {source_topic!r} holds another system's credentials or a masked "
+            "trace, which a copy would give to every reader of the destination."
+        )
     mask = source.masking.for_topic(source_topic)
     if mask is None:
         return

@@ -1,22 +1,55 @@
-"""The values of a masked topic, where one part of a record bears on what is hidden in another."""
+"""The shortcut for a masked topic, where one part of a record bears on what another shows."""
+
+from contextlib import suppress
+from typing import Any
 
 from msgspec import Raw
 
+from clusters.codecs.decoded import Decoded, Header
 from clusters.codecs.decoder import TopicDecoder
-from clusters.codecs.documents import json_bytes
+from clusters.codecs.mask_parts import OWN_HEADERS
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.fields import Fields, cut
 from clusters.codecs.projection.shortcuts import Projected
 
+_LEFT = ...
+
+
+def masked_part(decoder: TopicDecoder, part: str, fields: Fields, batch: Batch) -> Projected:
+    """Looks for repeats only in `fields` of the one part."""
+    places, rows = [], []
+    with suppress(RecursionError):
+        for place, (key, document, headers, as_json) in decoder.masked_fields(batch, part):
+            if part == "value":
+                shown = cut(document, fields)
+            else:
+                shown = _key(key) if part == "key" else _headers(headers, fields)
+            if shown is not _LEFT and (row := as_json(shown)):
+                places.append(place)
+                rows.append(row)
+    projected = Projected(len(batch))
+    if places:
+        projected.pieces.append((places, Raw(b"[%b]" % b",".join(rows))))
+    taken = set(places)
+    present = {"key": batch.keys, "value": batch.values, "headers": batch.headers}[part]
+    projected.left += [
+        at for at, each in enumerate(present) if each is not None and at not in taken
+    ]
+    return projected
+
+
+def _key(key: Decoded) -> Any:
+    """A script gets a JSON key as text."""
+    return _LEFT if key.format in ("json", "binary") or key.stored else key.document
+
+
+def _headers(headers: list[Header], fields: Fields) -> Any:
+    shown = cut({name: value for name, value, _ in headers}, fields)
+    is_odd = any(
+        type(each) is bytes or name.startswith(OWN_HEADERS) for name, each in shown.items()
+    )
+    return _LEFT if is_odd else shown
+
 
 def masked_values(decoder: TopicDecoder, fields: Fields, batch: Batch) -> Projected:
-    projected, places, documents = Projected(len(batch)), [], []
-    for place, value in enumerate(map(decoder.value, batch.values, batch.headers, batch.keys)):
-        if value.structured:
-            places.append(place)
-            documents.append(Raw(value.json()) if value.stored else cut(value.document, fields))
-        elif value.format != "null":
-            projected.left.append(place)
-    if places:
-        projected.pieces.append((places, Raw(json_bytes(documents))))
-    return projected
+    return masked_part(decoder, "value", fields, batch)

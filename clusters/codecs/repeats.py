@@ -1,0 +1,148 @@
+"""Finds a record's masked values where its other texts repeat them, in time linear in its size."""
+
+import json
+import re
+from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from string import ascii_letters, digits
+from typing import Any
+from urllib.parse import quote
+
+REDACTED = "[redacted]"
+
+# Shorter values are everywhere by chance, and hiding them there would only give them away.
+LEAST_LENGTH = 4
+# Shorter values count only as whole words.
+LEAST_LENGTH_WITHIN_WORD = 8
+# A longer value is sought in pieces, which also finds a copy that was cut short.
+PIECE_LENGTH = 32
+# Beyond this many characters of masked values, they are sought only as they are spelt.
+MAX_RESPELT = 4096
+# Up to this many, searching for each is quicker than looking up each position of a text.
+_FEW = 200
+
+_WORD = re.compile(r"\w{4,}")
+_COMPOUND = re.compile(r"\w[\w@.+-]{2,}\w")
+_JSON_NAME = re.compile(r'"[\w.-]*+\\*+"\s*+:')
+
+# By a value's length, the least run of base64 or hex digits that is sought for it.
+_ENCODED = [
+    b"\1" * min(PIECE_LENGTH, max(LEAST_LENGTH_WITHIN_WORD, length * 4 // 3 - 2))
+    for length in range(PIECE_LENGTH + 1)
+]
+_BASE64_AS_ONES = bytes(chr(byte) in f"{ascii_letters}{digits}+/" for byte in range(256))
+
+Hide = Callable[[Any], str]
+
+
+def redact(_: Any) -> str:
+    return REDACTED
+
+
+def may_repeat(values: Collection[str], json: bytes) -> bool:
+    """False only if `Repeats` finds nothing in a JSON text without escapes, but far quicker."""
+    if len(values) > _FEW:
+        return True
+    # With bytes, `find` is several times as fast as `in`.
+    lower, runs, is_quoted = json.lower(), json.translate(_BASE64_AS_ONES), json.find(b"%") >= 0
+    for value in values:
+        length = len(value)
+        may_occur = length >= LEAST_LENGTH and (
+            is_quoted
+            or length > PIECE_LENGTH
+            or not value.isascii()
+            or lower.find(value.lower().encode()) >= 0
+            or runs.find(_ENCODED[length]) >= 0
+        )
+        if may_occur and Repeats({value: redact}).found_in(json.decode()):
+            return True
+    return False
+
+
+class Repeats:
+    def __init__(self, values: dict[str, Hide]) -> None:
+        """Takes each masked value's text, with how it is hidden."""
+        self._values = values
+        # From each text that is sought to the value which it stands for.
+        self._sought: dict[str, str] = {}
+        respell = sum(map(len, values)) <= MAX_RESPELT
+        for value in values:
+            if len(value) >= LEAST_LENGTH and value not in f"{REDACTED}hash:":
+                for spelling in _spellings(value) if respell else (value,):
+                    self._seek(spelling, value)
+        self._lengths: dict[str, set[int]] = defaultdict(set)
+        if len(self._sought) > _FEW:
+            for sought in self._sought:
+                self._lengths[sought[:LEAST_LENGTH]].add(len(sought))
+
+    def _seek(self, spelling: str, value: str) -> None:
+        last = max(0, len(spelling) - PIECE_LENGTH)
+        for start in (*range(0, last, PIECE_LENGTH), last):
+            piece = spelling[start : start + PIECE_LENGTH]
+            if piece not in self._sought or self._values[value] is redact:
+                self._sought[piece] = value
+
+    def found_in(self, text: str) -> set[str]:
+        return {value for _, _, value in self._spans(text)}
+
+    def hidden_in(self, text: str, least_length: int = LEAST_LENGTH) -> str:
+        if not (self._lengths or any(map(text.__contains__, self._sought))):
+            return text
+        spans = sorted(span for span in self._spans(text) if span[1] - span[0] >= least_length)
+        parts, done, previous = [], 0, ""
+        for start, end, value in spans:
+            if start > done or not parts:
+                parts += [text[done:start], self._values[value](value)]
+                previous = value
+            elif end > done and value != previous:
+                parts[-1] = REDACTED
+            done = max(done, end)
+        return "".join((*parts, text[done:]))
+
+    def _spans(self, text: str) -> Iterator[tuple[int, int, str]]:
+        for start, sought in self._occurrences(text):
+            end = start + len(sought)
+            if len(sought) >= LEAST_LENGTH_WITHIN_WORD or _stands_apart(text, start, end):
+                yield start, end, self._sought[sought]
+
+    def _occurrences(self, text: str) -> Iterator[tuple[int, str]]:
+        if self._lengths:
+            for start in range(len(text) - LEAST_LENGTH + 1):
+                for length in self._lengths.get(text[start : start + LEAST_LENGTH], ()):
+                    if (sought := text[start : start + length]) in self._sought:
+                        yield start, sought
+            return
+        for sought in filter(text.__contains__, self._sought):
+            start = -len(sought)
+            while (start := text.find(sought, start + len(sought))) >= 0:
+                yield start, sought
+
+
+def _stands_apart(text: str, start: int, end: int) -> bool:
+    """The 1234 of "pin1234" does, and that of "12345" does not."""
+
+    def joined(pair: str) -> bool:
+        return len(pair) == 2 and pair.isascii() and (pair.isalpha() or pair.isdigit())
+
+    return not (joined(text[max(0, start - 1) : start + 1]) or joined(text[end - 1 : end + 1]))
+
+
+def _spellings(value: str) -> set[str]:
+    data = value.encode(errors="replace")
+    spellings = {value, value.lower(), value.upper(), data.decode("latin-1"), quote(data, "")}
+    spellings |= {json.dumps(value)[1:-1], data.hex(), data.hex().upper()}
+    # Base64 spells the same bytes in three ways, according to where they begin. The characters at
+    # either end also depend on the neighbours.
+    for lead, mixed in enumerate((0, 2, 3)):
+        whole = b64encode(bytes(lead) + data).decode()
+        if len(core := whole[mixed : (lead + len(data)) * 4 // 3]) >= LEAST_LENGTH_WITHIN_WORD:
+            spellings.add(core)
+    return spellings
+
+
+def shared_words(texts: Iterable[str], unread: Iterable[str]) -> set[str]:
+    """The words of the texts that also occur in content of which any part might be masked."""
+    joined = "\n".join(texts)
+    words = dict.fromkeys((*_WORD.findall(joined), *_COMPOUND.findall(joined)), redact)
+    return Repeats(words).found_in(_JSON_NAME.sub(" ", "\n".join(unread)))
