@@ -1,15 +1,16 @@
-"""Topic configuration."""
+"""Topic configuration, and the broker's from which it is inherited."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka.answers import Need, known
-from clusters.kafka.wire import ask_one, protocol, refusal
+from clusters.kafka.wire import ask_one, metadata, protocol, refusal
 
-TOPIC_RESOURCE = 2
+TOPIC_RESOURCE, _BROKER_RESOURCE = 2, 4
 # About 300 KB a reply, which no broker is slow to send.
 _TOPICS_AT_ONCE = 250
 _OVERRIDE = 1
@@ -21,6 +22,22 @@ _SOURCES = {
     5: "DEFAULT_CONFIG",
     6: "DYNAMIC_BROKER_LOGGER_CONFIG",
 }
+# A topic's synonyms leave out a broker's time that is given in a larger unit. The first set counts.
+_BROKER_TIMES = {
+    "retention.ms": {
+        "log.retention.ms": 1,
+        "log.retention.minutes": 60_000,
+        "log.retention.hours": 3_600_000,
+    },
+    "segment.ms": {"log.roll.ms": 1, "log.roll.hours": 3_600_000},
+}
+# These have no synonym, and are off unless the topic sets them.
+_TOPIC_SWITCHES = {
+    "errors.deadletterqueue.group.enable",
+    "remote.log.copy.disable",
+    "remote.log.delete.on.disable",
+    "remote.storage.enable",
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +46,8 @@ class Config:
     value: str
     source: str
     sensitive: bool
+    # The broker's value, if synonyms were asked for and one gives it. See `inherited_value`.
+    synonym: str | None = field(default=None, compare=False)
 
     @property
     def overridden(self) -> bool:
@@ -47,14 +66,18 @@ def topic_config(connection: Connection, topic: str) -> Configs:
 
 
 def topic_configs(
-    connection: Connection, topics: Iterable[str], keys: list[str] | None = None
+    connection: Connection,
+    topics: Iterable[str],
+    keys: list[str] | None = None,
+    *,
+    synonyms: bool = False,
 ) -> dict[str, Configs | ClusterError]:
     """Each topic's effective configuration, sorted by key. Naming the keys is much quicker."""
     return {
         name: entries
         if isinstance(entries, ClusterError)
         else {entry.name: _config(entry) for entry in sorted(entries, key=_name)}
-        for name, entries in _read(connection, topics, keys)
+        for name, entries in _read(connection, topics, keys, synonyms)
     }
 
 
@@ -80,8 +103,36 @@ def topic_settings(
     }
 
 
+def inherited_value(connection: Connection, key: str, config: Config) -> str | None:
+    """What applies once a topic's override is dropped; None if that cannot be read."""
+    if not config.overridden:
+        return config.value
+    if config.synonym is not None:
+        return config.synonym
+    if key in _TOPIC_SWITCHES:
+        return "false"
+    units = _BROKER_TIMES.get(key, {})
+    values = broker_settings(connection, list(units)) if units else {}
+    times = (max(-1, int(values[name]) * unit) for name, unit in units.items() if name in values)
+    return next(map(str, times), None)
+
+
+def broker_settings(connection: Connection, keys: list[str]) -> dict[str, str]:
+    """One broker's values. It leaves out what is unset or cannot be read, as on hosted Kafka."""
+    request_class = protocol().DescribeConfigsRequest
+    with suppress(ClusterError):
+        broker = metadata(connection, []).brokers[0].node_id
+        resource = request_class.DescribeConfigsResource(
+            resource_type=_BROKER_RESOURCE, resource_name=str(broker), configuration_keys=keys
+        )
+        request = request_class(resources=[resource], include_synonyms=False)
+        [row] = ask_one(connection, request, Need("DESCRIBE_CONFIGS"), broker).results
+        return {entry.name: entry.value for entry in row.configs if entry.value}
+    return {}
+
+
 def _read(
-    connection: Connection, topics: Iterable[str], keys: list[str] | None
+    connection: Connection, topics: Iterable[str], keys: list[str] | None, synonyms: bool = False
 ) -> Iterator[tuple[str, list[Any] | ClusterError]]:
     request_class = protocol().DescribeConfigsRequest
     names = sorted(set(topics))
@@ -92,7 +143,7 @@ def _read(
             )
             for name in names[first : first + _TOPICS_AT_ONCE]
         ]
-        request = request_class(resources=resources, include_synonyms=False)
+        request = request_class(resources=resources, include_synonyms=synonyms)
         try:
             reply = ask_one(connection, request, Need("DESCRIBE_CONFIGS"))
         except ClusterError as error:
@@ -109,4 +160,5 @@ def _name(entry: Any) -> str:
 
 def _config(entry: Any) -> Config:
     source = _SOURCES.get(entry.config_source) or f"UNKNOWN({entry.config_source})"
-    return Config(entry.value or "", source, entry.is_sensitive)
+    inherited = (synonym.value for synonym in entry.synonyms or () if synonym.source != _OVERRIDE)
+    return Config(entry.value or "", source, entry.is_sensitive, next(inherited, None))

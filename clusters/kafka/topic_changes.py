@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import KafkaError
 
@@ -29,6 +29,14 @@ _BROKER_DEFAULT = -1
 _SET, _DELETE = 0, 1
 
 
+class Layout(NamedTuple):
+    """What the broker chose for a new topic. It keeps that to itself without DESCRIBE_CONFIGS."""
+
+    partitions: int | None
+    replication_factor: int | None
+    configs: dict[str, str]
+
+
 def create_topic(
     connection: Connection,
     name: str,
@@ -37,7 +45,7 @@ def create_topic(
     configs: Mapping[str, str],
     *,
     validate_only: bool = False,
-) -> None:
+) -> Layout:
     """A count of None is left to the broker."""
     request_class = protocol().CreateTopicsRequest
     topic_class = request_class.CreatableTopic
@@ -49,7 +57,12 @@ def create_topic(
         configs=[topic_class.CreatableTopicConfig(name=k, value=v) for k, v in configs.items()],
     )
     request = request_class(topics=[topic], timeout_ms=_TIMEOUT_MS, validate_only=validate_only)
-    _change(connection, request, "topics", Need("CREATE", "topic", name))
+    row = _change(connection, request, "topics", Need("CREATE", "topic", name))
+    return Layout(
+        row.num_partitions if row.num_partitions > 0 else partitions,
+        row.replication_factor if row.replication_factor > 0 else replication_factor,
+        {entry.name: entry.value or "" for entry in row.configs or ()} or dict(configs),
+    )
 
 
 def add_partitions(
@@ -120,7 +133,7 @@ def read_back(read: Callable[[], T], shows_change: Callable[[T], bool]) -> T | N
     return None
 
 
-def _change(connection: Connection, request: Any, rows: str, need: Need) -> None:
+def _change(connection: Connection, request: Any, rows: str, need: Need) -> Any:
     write = not getattr(request, "validate_only", False)
 
     def send_to(broker: Node | None) -> Any:
@@ -131,8 +144,13 @@ def _change(connection: Connection, request: Any, rows: str, need: Need) -> None
         return getattr(reply, rows)[0]
 
     # Under KRaft every broker passes a change on. Under ZooKeeper the others turn it down unseen.
-    row = send_to(controller_route(connection))
+    route: Node | None = controller_route(connection)
+    row = send_to(route)
     if row.error_code == KafkaError.NOT_CONTROLLER:
-        row = send_to(describe_cluster(connection).controller)
+        row = send_to(route := describe_cluster(connection).controller)
+    if row.error_code == KafkaError.THROTTLING_QUOTA_EXCEEDED:
+        # Nothing was changed, and the connection holds the next request until the quota allows it.
+        row = send_to(route)
     if error := refusal(connection, row, need, write=write):
         raise error
+    return row

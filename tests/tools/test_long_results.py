@@ -7,7 +7,7 @@ import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 from confluent_kafka.admin import NewTopic
 
-from tests.support.groups import commit, fill, wait_for_assignment
+from tests.support.groups import commit, commits_of, fill, wait_for_assignment
 from tests.support.rows import calls_on, unique
 from tests.support.serializers import Serializers, record_schema
 from tests.support.waiting import wait_until
@@ -86,9 +86,22 @@ def test_a_wide_move_is_previewed_in_part_and_can_be_undone_in_full(agent, topic
     assert (len(preview["partitions"]), preview["skipped_messages"]) == (100, PARTITIONS + 4)
     assert warned(preview, f"shows 100 of {PARTITIONS}")
     assert "undo" not in preview and "undo is long" in preview["note"]
-    assert {item["partition"]: item["offset"] for item in moved["undo"]["items"]} == wide.commits
+    assert len(json.dumps(moved["undo"])) < 500
     [item] = calls_on(agent.endpoint).first().details["items"]
     assert item["offsets"]["after"][str(PARTITIONS - 1)] == 5
+    assert agent.call("commit_offset", **moved["undo"])["applied"] == 1
+    assert {at[1]: offset for at, offset in commits_of(topics, group).items()} == wide.commits
+
+
+def test_the_items_of_a_batch_share_the_room_for_their_lists(agent, topics, wide):
+    groups = [commit(topics, wide.topic, wide.commits) for _ in range(20)]
+    moves = [{"topic": wide.topic, "group": group, "position": "latest"} for group in groups]
+
+    moved = agent.call("commit_offset", items=moves, confirm=True)
+    deleted = agent.call("delete_consumer_group", items=[{"group": group} for group in groups])
+
+    assert (moved["applied"], deleted["succeeded"]) == (20, 20)
+    assert max(len(json.dumps(answer)) for answer in (moved, deleted)) < 100_000
 
 
 def test_open_transactions_shows_the_partitions_most_held_back(agent, topics, stage):

@@ -1,16 +1,19 @@
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
+from clusters.kafka.answers import Need
 from clusters.kafka.groups import delete_group
+from clusters.kafka.permissions import group_operations, require_permission
+from clusters.kafka.state_topics import state_by_name
 from tools.context import ToolContext
-from tools.cutting import cut_notice, only_first
 from tools.errors import ToolError
+from tools.groups.activity import activity_of, begin, commits_condition
 from tools.groups.positions import gaps, or_minus_one, total_lag
 from tools.groups.survey import standing_of
 from tools.shapes import Input, Output, require
-from tools.wording import counted
+from tools.state_warnings import state_warnings
+from tools.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut
 from tools.writes import Preview, WriteResult, write_tool
-
-SHOWN = 100
 
 
 class GroupDeletion(Input):
@@ -29,43 +32,56 @@ class DeletedGroup(WriteResult):
     group: str
     state: str
     members: int
-    topics: Annotated[list[str], only_first(SHOWN)]
-    offsets: Annotated[list[DroppedOffset], only_first(SHOWN)]
+    topics: list[str]
+    offsets: list[DroppedOffset]
     total_lag: int | None
     would_delete: bool = False
     deleted: bool
     warnings: list[str]
 
+    long_lists: ClassVar[Mapping[str, str]] = {
+        "topics": "They are those of the offsets.",
+        "offsets": "Until the deletion describe_consumer_group has them all, then the audit log.",
+    }
+
     def audit_facts(self) -> dict[str, Any]:
         before = {f"{at.topic}:{at.partition}": at.committed_offset for at in self.offsets}
         return {"offsets": {"before": before, "after": {}}}
 
+    def audit_subjects(self) -> list[tuple[str, str]]:
+        return [("topic", topic) for topic in self.topics]
+
 
 def _preview(context: ToolContext, item: GroupDeletion) -> Preview[DeletedGroup]:
-    standing = standing_of(context.here.connection, require("group", item.group))
+    connection = context.here.connection
+    standing = standing_of(connection, require("group", item.group))
     group = standing.group
     if group.active:
         raise ToolError(
             f"Group {group.name!r} is {group.state} and has active members, so it cannot be "
             "deleted. Stop its consumers first; describe_consumer_group names them."
         )
+    on_group = group_operations(connection, group)
+    require_permission(connection, on_group, Need("DELETE", "group", group.name))
+    activity = activity_of(context, group)
+    if activity.partitions:
+        raise ToolError(
+            f"Group {group.name!r} is running: it has no members, but keeps committing, as Flink "
+            "and Spark do. Its next commit would bring it back. Stop it first."
+        )
     positions = [position for position in standing.positions if position.committed is not None]
     topics = sorted({position.topic for position in positions})
     lag = total_lag(positions)
+    state = [text for topic in topics for text in state_warnings(topic, state_by_name(topic))]
     warnings = [
         "A consumer that uses this group id again starts from its auto.offset.reset, "
         "so it may skip or repeat messages.",
         *([f"A lag of {lag} disappears without being processed."] if lag else []),
         *gaps(positions),
-        *cut_notice("topics", len(topics), SHOWN, "They are those of the offsets."),
-        *cut_notice(
-            "offsets",
-            len(positions),
-            SHOWN,
-            "Until the deletion describe_consumer_group has them all, and then the audit log.",
-        ),
+        *activity.warnings,
+        *state[:LISTED_ITEMS],
     ]
-    if not group.protocol_type:
+    if not group.protocol_type and not activity.warnings:
         warnings.append(
             "This group commits without joining, as Flink and Spark do, so it may be in use."
         )
@@ -91,18 +107,20 @@ def _preview(context: ToolContext, item: GroupDeletion) -> Preview[DeletedGroup]
             deleted=False,
             warnings=warnings,
         ),
-        summary=f"Delete group {group.name} with {counted(len(offsets), 'committed offset')} on "
-        f"{counted(len(topics), 'topic')}. Its lag is {'unknown' if lag is None else lag}.",
+        summary=f"Delete group {cut(group.name, LISTED_CHARACTERS)} with "
+        f"{counted(len(offsets), 'committed offset')} on "
+        f"{counted(len(topics), 'topic')}. "
+        f"Its lag is {'unknown' if lag is None else lag}.",
         # Lag grows by itself on a live topic. Commits that advance mean that the group is in use.
-        stakes={
-            "committed partitions": len(offsets),
-            "offsets consumed": sum(offset.committed_offset for offset in offsets),
-        },
+        conditions=commits_condition(
+            [(f"{at.topic}:{at.partition}", at.committed_offset) for at in offsets]
+        ),
     )
 
 
 @write_tool(
     max_items=100,
+    begin=begin,
     preview=_preview,
     identity=lambda _, item: (item.group,),
     destructive=True,

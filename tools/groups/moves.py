@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from clusters.kafka.commits import Commit
 from clusters.kafka.offsets import OffsetRange
+from tools.groups.saved_commits import pack
 from tools.shapes import Output
 from tools.wording import counted
 
@@ -47,15 +49,23 @@ class Move:
 class UndoItem(Output):
     topic: str
     group: str
-    partition: int
+    partition: int | None = None
     offset: int | None = None
     position: str = ""
     metadata: str | None = None
+    restore: str = ""
 
 
 class Undo(Output):
     items: list[UndoItem]
     confirm: bool
+
+    def packed(self) -> "Undo":
+        """The same call, as one short item."""
+        topic, group = self.items[0].topic, self.items[0].group
+        commits = {at.partition or 0: Commit(at.offset, at.metadata or "") for at in self.items}
+        item = UndoItem(topic=topic, group=group, restore=pack(group, topic, commits))
+        return Undo(items=[item], confirm=True)
 
 
 def undo(topic: str, group: str, moves: Sequence[Move]) -> Undo | None:
@@ -75,7 +85,7 @@ def undo(topic: str, group: str, moves: Sequence[Move]) -> Undo | None:
     return Undo(items=items, confirm=True) if items else None
 
 
-def consequences(moves: Sequence[Move], max_items: int) -> list[str]:
+def consequences(moves: Sequence[Move]) -> list[str]:
     changed = [move for move in moves if move.changes]
     warnings = []
     if skipped := sum(move.skipped for move in changed):
@@ -87,6 +97,11 @@ def consequences(moves: Sequence[Move], max_items: int) -> list[str]:
             "Without a commit, auto.offset.reset decides where the group resumes, "
             "so it may skip or repeat all that the partition holds."
         )
+    if unplaced := sum(move.committed is None and move.skipped > 0 for move in changed):
+        warnings.append(
+            f"The group has no commit on {counted(unplaced, 'partition')}, where skipped messages "
+            "are counted from the start of the log."
+        )
     if replaced := sum(move.old_metadata not in ("", move.new_metadata) for move in changed):
         warnings.append(
             f"The metadata of {counted(replaced, 'commit')} goes too, in which Kafka Streams and "
@@ -96,6 +111,4 @@ def consequences(moves: Sequence[Move], max_items: int) -> list[str]:
         warnings.append(
             "A commit lies outside its log, so undo restores the nearest offset that exists."
         )
-    if len(changed) > max_items:
-        warnings.append(f"Send undo's {len(changed)} items in batches of at most {max_items}.")
     return warnings

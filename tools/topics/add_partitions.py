@@ -1,4 +1,6 @@
-from typing import Any
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, ClassVar
 
 from clusters.errors import ClusterError
 from clusters.kafka import topic_changes
@@ -10,11 +12,13 @@ from clusters.kafka.topics import Topic, describe_topic
 from tools.context import ToolContext
 from tools.errors import ToolError
 from tools.shapes import Input, Integer, amount
-from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic
-from tools.topics.readers import GroupNames, groups_cut, readers_of
-from tools.topics.survey import begin, ranges_of
-from tools.wording import counted
-from tools.writes import Preview, WriteResult, write_tool
+from tools.state_warnings import STATE_TOPICS
+from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic, state_warnings_of
+from tools.topics.readers import ALL_GROUPS, GroupName, Readers, readers_of
+from tools.topics.retention import cleanup_policies
+from tools.topics.survey import begin, configs_of, ranges_of
+from tools.wording import counted, listed
+from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 
 class Growth(Input):
@@ -35,12 +39,13 @@ class AddedPartitions(WriteResult):
     # None if the topic could not be sampled.
     keyed_messages: bool | None
     sampled_messages: int
-    consumer_groups: GroupNames = []
+    consumer_groups: list[GroupName] = []
+
+    long_lists: ClassVar[Mapping[str, str]] = {"consumer_groups": ALL_GROUPS}
 
     def audit_facts(self) -> dict[str, Any]:
-        return {
-            "partitions": {"before": self.current_partitions, "after": self.resulting_partitions}
-        }
+        after = self.resulting_partitions or self.requested_partitions
+        return {"partitions": {"before": self.current_partitions, "after": after}}
 
 
 def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
@@ -69,10 +74,11 @@ def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
         warnings.append(
             "Keys will hash to other partitions, so a key's new messages can overtake its old ones."
         )
+        warnings += _compaction_warnings(context, topic)
     readers = readers_of(context, item.topic)
-    if readers.commits:
-        warnings.append(f"These groups will rebalance: {readers.names}.")
-    warnings += readers.warnings
+    warnings += _group_warnings(readers)
+    if state := state_warnings_of(context, topic):
+        warnings += [*state, "Such a system may stop, or misread it, if its partitions change."]
     return Preview(
         result=AddedPartitions(
             topic=item.topic,
@@ -83,8 +89,7 @@ def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
             keyed_messages=keyed,
             sampled_messages=len(sample),
             consumer_groups=list(readers.commits),
-            warnings=(warnings if grows else [])
-            + groups_cut("consumer_groups", len(readers.commits)),
+            warnings=warnings if grows else [],
         ),
         summary=" ".join(
             [f"Grow topic {item.topic} from {current} to {item.partitions} partitions.", *warnings]
@@ -94,7 +99,10 @@ def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
         if keyed is False or item.acknowledge_key_ordering
         else f"Messages {'have' if keyed else 'may have'} keys, whose ordering would break, so "
         "this needs acknowledge_key_ordering=true.",
-        stakes={"topics whose key ordering breaks": int(keyed is not False)},
+        stakes={"topics whose key ordering breaks": int(keyed is not False)}
+        | {STATE_TOPICS: len(state)}
+        | readers.stakes,
+        conditions=topic_identity(topic) | {"partitions": str(current)},
     )
 
 
@@ -126,6 +134,28 @@ def add_partitions(
             "note": "" if count else NOT_YET_VISIBLE,
         }
     )
+
+
+def _compaction_warnings(context: ToolContext, topic: Topic) -> list[str]:
+    with suppress(ClusterError):
+        if "compact" in cleanup_policies(configs_of(context, topic)):
+            return [
+                "The topic is compacted: a key that moves leaves its old value behind, where no "
+                "later value or tombstone removes it."
+            ]
+    return []
+
+
+def _group_warnings(readers: Readers) -> list[str]:
+    warnings = []
+    if readers.running:
+        warnings.append(f"These groups will rebalance: {listed(readers.running)}.")
+    if groups := sorted({*readers.commits, *readers.running}):
+        warnings.append(
+            "With auto.offset.reset=latest, these groups miss what reaches a new partition before "
+            f"they do: {listed(groups)}."
+        )
+    return warnings + readers.warnings
 
 
 def _newest(context: ToolContext, topic: Topic, size: int) -> list[Record]:

@@ -1,16 +1,26 @@
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from clusters.kafka import topic_changes
-from clusters.kafka.configs import UNLISTED, Config, Configs, topic_config
+from clusters.kafka.configs import UNLISTED, Config, Configs, inherited_value, topic_config
 from clusters.kafka.topic_changes import read_back
+from clusters.kafka.topics import Topic
 from tools.context import ToolContext
 from tools.errors import ToolError
 from tools.shapes import Input, Output
-from tools.topics.checks import NOT_YET_VISIBLE, check_configs
-from tools.topics.retention import Requested, assess_retention
+from tools.state_warnings import STATE_TOPICS
+from tools.topics.checks import NOT_YET_VISIBLE, check_configs, state_warnings_of
+from tools.topics.config_losses import BY_AGE, IN_REMOTE_STORAGE, Loss, count_losses
+from tools.topics.config_risks import config_warnings, replica_warnings
+from tools.topics.readers import group_stakes
+from tools.topics.retention import Requested, retention_warnings, tightened_age_limit
 from tools.topics.survey import begin, configs_of, find_topic
-from tools.writes import Preview, WriteResult, write_tool
+from tools.wording import duration_text, quoted
+from tools.writes import Preview, WriteResult, topic_identity, write_tool
+
+# They decide what a change to other keys does.
+_DECIDING_KEYS = ("cleanup.policy", "remote.storage.enable")
 
 
 class ConfigEdit(Input):
@@ -18,6 +28,7 @@ class ConfigEdit(Input):
     set: dict[str, str] = {}
     delete: list[str] = []
     """Overrides to drop, so that the broker's value applies."""
+    acknowledge_data_loss: bool = False
 
 
 class Change(Output):
@@ -26,9 +37,18 @@ class Change(Output):
     current: str
     current_source: str
     requested: str | None = None
+    # For a delete, the broker's value, if it can be read.
+    inherited: str | None = None
     resulting: str | None = None
     resulting_source: str = ""
     sensitive: bool = False
+
+    def audit_facts(self) -> dict[str, Any]:
+        if self.sensitive:
+            return {"secret": self.action}
+        # Kafka has accepted the request, even where it could not be read back.
+        known = (v for v in (self.resulting, self.requested, self.inherited) if v is not None)
+        return {"before": self.current, "after": next(known, "(the broker's value)")}
 
 
 class UndoItem(Output):
@@ -51,10 +71,7 @@ class AlteredConfig(WriteResult):
     warnings: list[str]
 
     def audit_facts(self) -> dict[str, Any]:
-        return {
-            change.key: {"before": change.current, "after": change.resulting}
-            for change in self.changes
-        }
+        return {change.key: change.audit_facts() for change in self.changes}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,27 +91,45 @@ def preview(context: ToolContext, item: ConfigEdit) -> Plan:
     topic_changes.alter_config(connection, topic.name, requested, validate_only=True)
 
     before = dict.fromkeys(requested, UNLISTED) | listed
-    edits = {key: value for key, value in requested.items() if _differs(before[key], value)}
-    retention = assess_retention(connection, topic, before, edits)
-    warnings = retention.warnings
-    if edits and topic.internal:
-        warnings.append("This is one of Kafka's internal topics: every client may depend on it.")
+    after = {
+        key: inherited_value(connection, key, before[key]) if value is None else value
+        for key, value in requested.items()
+    }
+    edits = {key: after[key] for key, value in requested.items() if _differs(before[key], value)}
+    current = {key: config.value for key, config in before.items()}
+    losses = count_losses(context, topic, current, edits)
+    state = state_warnings_of(context, topic) if edits else []
+    warnings = [*(loss.warning for loss in losses.values()), *_risks(topic, current, edits), *state]
     if hidden := [key for key in edits if before[key].sensitive and before[key].overridden]:
         warnings.append(f"undo cannot restore what Kafka keeps secret: {', '.join(hidden)}.")
-    changes = [_change(key, value, before[key]) for key, value in requested.items()]
+    changes = [_change(key, value, before[key], after[key]) for key, value in requested.items()]
     described = "; ".join(_in_words(change) for change in changes if change.key in edits)
+    summary = f"On topic {topic.name}, {described or 'change nothing'}."
+    if (limit := tightened_age_limit(current, edits)) is not None:
+        summary += f" From then on a message expires at the age of {duration_text(limit / 1000)}."
+    # Remote storage that is turned on again starts empty, so there is no state to go back to.
+    restorable = [] if IN_REMOTE_STORAGE in losses else [key for key in edits if key not in hidden]
+    at_once = any(loss.now != 0 for loss in losses.values())
     return Plan(
         result=AlteredConfig(
             topic=topic.name,
             changes=changes,
-            messages_past_retention=retention.expiring,
+            messages_past_retention=(losses[BY_AGE].now or 0) if BY_AGE in losses else 0,
             applied=False,
-            undo=_undo(topic.name, {key: before[key] for key in edits if key not in hidden}),
+            undo=_undo(topic.name, {key: before[key] for key in restorable}),
             warnings=warnings,
         ),
-        summary=" ".join([f"On topic {topic.name}, {described or 'change nothing'}.", *warnings]),
+        summary=" ".join([summary, *warnings]),
         changes=bool(edits),
-        stakes={"messages past retention since before today": retention.long_expired},
+        blocker="This change deletes stored messages, so it needs acknowledge_data_loss=true."
+        if at_once and not item.acknowledge_data_loss
+        else "",
+        stakes=_stakes(losses) | {STATE_TOPICS: len(state)},
+        upcoming={cause: loss.soon for cause, loss in losses.items()}
+        | group_stakes(group for loss in losses.values() for group in loss.groups_soon),
+        conditions=topic_identity(topic) | _conditions(before, changes),
+        # The requester was told of what goes soon, so its turn may come while the request waits.
+        pins={"told of a loss": 1} if losses else {},
         before=before,
         requested=requested,
     )
@@ -104,13 +139,14 @@ def preview(context: ToolContext, item: ConfigEdit) -> Plan:
     max_items=100,
     begin=begin,
     preview=preview,
+    pin=lambda item, _: item.model_copy(update={"acknowledge_data_loss": True}),
     identity=lambda context, item: (item.topic,),
     destructive=True,
     idempotent=True,
 )
 def alter_topic_config(context: ToolContext, item: ConfigEdit, plan: Plan) -> AlteredConfig:
-    """Set or drop a topic's config overrides; other keys keep their values. Shorter retention or
-    another cleanup.policy deletes messages for good, so show the user the preview's warnings.
+    """Set or drop a topic's config overrides; other keys keep their values. Show the user the
+    preview's warnings. A change that deletes stored messages needs acknowledge_data_loss.
     `undo` holds the call that restores the settings, but not deleted messages.
     """
     connection = context.here.connection
@@ -145,13 +181,40 @@ def _differs(current: Config, value: str | None) -> bool:
     return not current.overridden or current.sensitive or current.value not in (value, tidied)
 
 
-def _change(key: str, value: str | None, current: Config) -> Change:
+def _risks(topic: Topic, current: Mapping[str, str], edits: Requested) -> list[str]:
+    in_sync = min(len(partition.isr) for partition in topic.partitions)
+    return [
+        *retention_warnings(current, edits),
+        *config_warnings(current, edits),
+        *replica_warnings(edits.get("min.insync.replicas"), topic.replication_factor, in_sync),
+    ]
+
+
+def _stakes(losses: Mapping[str, Loss]) -> dict[str, int]:
+    amounts = {
+        f"uncounted {cause}" if loss.now is None else cause: 1 if loss.now is None else loss.now
+        for cause, loss in losses.items()
+    }
+    return amounts | group_stakes(group for loss in losses.values() for group in loss.groups)
+
+
+def _conditions(before: Configs, changes: list[Change]) -> dict[str, str]:
+    keys = (*_DECIDING_KEYS, *(change.key for change in changes))
+    return {key: before.get(key, UNLISTED).value for key in keys} | {
+        f"the broker's {change.key}": change.inherited or "unknown"
+        for change in changes
+        if change.action == "delete"
+    }
+
+
+def _change(key: str, value: str | None, current: Config, after: str | None) -> Change:
     return Change(
         key=key,
         action="delete" if value is None else "set",
         current=current.value,
         current_source=current.source,
         requested=None if current.sensitive else value,
+        inherited=after if value is None else None,
         sensitive=current.sensitive,
     )
 
@@ -165,8 +228,12 @@ def _resulting(change: Change, config: Config | None) -> Change:
 def _in_words(change: Change) -> str:
     if change.sensitive:
         return f"{change.action} the secret {change.key}"
-    target = "the broker's value" if change.action == "delete" else repr(change.requested)
-    return f"change {change.key} from {change.current!r} to {target}"
+    if change.requested is not None:
+        target = quoted(change.requested)
+    else:
+        value = "which is unknown" if change.inherited is None else quoted(change.inherited)
+        target = f"the broker's value, {value}"
+    return f"change {change.key} from {quoted(change.current)} to {target}"
 
 
 def _undo(topic: str, before: Configs) -> Undo | None:

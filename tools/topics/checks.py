@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 
+from clusters.kafka.state_lookup import state_of
 from clusters.kafka.topics import Topic
 from tools.context import ToolContext
 from tools.errors import ToolError
-from tools.topics.survey import delete_is_denied, find_topic
+from tools.state_warnings import state_warnings
+from tools.topics.survey import find_topic, ranges_of
 from tools.wording import quoted
 
 MAX_CONFIG_BYTES = 2**15 - 1
@@ -34,12 +36,6 @@ def check_configs(configs: Mapping[str, str | None]) -> None:
             )
 
 
-def delete_permission_warnings(context: ToolContext, topic: Topic) -> list[str]:
-    """Kafka cannot validate a deletion, but it can say what the principal may do."""
-    connection = context.here.connection
-    if not delete_is_denied(context, topic):
-        return []
-    return [
-        f"Kafka will probably refuse: this server's principal ({connection.principal}) lacks "
-        f"DELETE on topic {topic.name!r}."
-    ]
+def state_warnings_of(context: ToolContext, topic: Topic) -> list[str]:
+    state = state_of(context.here.connection, topic, ranges_of(context, topic))
+    return state_warnings(topic.name, state)

@@ -4,13 +4,22 @@ from clusters.connection import Connection
 from clusters.kafka import topic_changes
 from clusters.kafka.answers import AlreadyExists
 from clusters.kafka.brokers import describe_cluster
-from clusters.kafka.topic_changes import MAX_PARTITIONS, read_back
+from clusters.kafka.state_topics import State, state_by_name
+from clusters.kafka.topic_changes import MAX_PARTITIONS, Layout, read_back
 from clusters.kafka.topics import LEGAL_NAME, NAMING_RULE, describe_topic
 from tools.context import ToolContext
 from tools.errors import ToolError
 from tools.shapes import Input, Integer, require
 from tools.topics.checks import NOT_YET_VISIBLE, check_configs
+from tools.topics.config_risks import KAFKA_DEFAULTS, config_warnings, replica_warnings
+from tools.topics.retention import retention_warnings, tightened_age_limit
+from tools.wording import duration_text
 from tools.writes import Preview, WriteResult, write_tool
+
+_BROKER_COUNTS = {
+    "partitions": "num.partitions",
+    "replication_factor": "default.replication.factor",
+}
 
 
 class NewTopic(Input):
@@ -29,13 +38,16 @@ class CreatedTopic(WriteResult):
     would_create: bool
 
     def audit_facts(self) -> dict[str, Any]:
-        return self.model_dump(include={"partitions", "replication_factor", "configs"})
+        facts = {"partitions", "replication_factor", "configs"}
+        return self.model_dump(include=facts, exclude_none=True)
 
 
 def preview(context: ToolContext, item: NewTopic) -> Preview[CreatedTopic]:
     connection = context.here.connection
     if not LEGAL_NAME.fullmatch(require("topic", item.topic)):
         raise ToolError(f"Invalid topic name: {NAMING_RULE}, and neither '.' nor '..'.")
+    if state_by_name(item.topic) is State.KAFKA:
+        raise ToolError(f"Topic {item.topic!r} is internal: Kafka makes it, with its own settings.")
     check_configs(item.configs)
     partitions = _count("partitions", item.partitions, MAX_PARTITIONS)
     replicas = _count("replication_factor", item.replication_factor, 2**15 - 1)
@@ -54,14 +66,20 @@ def preview(context: ToolContext, item: NewTopic) -> Preview[CreatedTopic]:
         configs=item.configs,
         created=False,
         would_create=True,
-        warnings=_warnings(item, partitions, replicas),
     )
-    _send(connection, result, validate_only=True)
-    settings = "".join(f", {key}={value}" for key, value in sorted(item.configs.items()))
+    layout = _send(connection, result, validate_only=True)
+    risks = _risks(item, layout)
+    result.warnings = _warnings(item, result, layout) + risks
+    counts = {
+        "partitions": str(layout.partitions or "broker default"),
+        "replication factor": str(layout.replication_factor or "broker default"),
+    }
+    settings = [f"{name}: {count}" for name, count in counts.items()]
+    settings += [f"{key}={value}" for key, value in sorted(item.configs.items())]
     return Preview(
         result=result,
-        summary=f"Create topic {item.topic} (partitions: {partitions or 'broker default'}, "
-        f"replication factor: {replicas or 'broker default'}{settings}).",
+        summary=" ".join([f"Create topic {item.topic} ({', '.join(settings)}).", *risks]),
+        conditions=counts,
     )
 
 
@@ -78,14 +96,14 @@ def create_topic(context: ToolContext, item: NewTopic, plan: Preview[CreatedTopi
     alter_topic_config. The preview is checked by the broker.
     """
     connection = context.here.connection
-    _send(connection, plan.result, validate_only=False)
+    layout = _send(connection, plan.result, validate_only=False)
     topic = read_back(lambda: describe_topic(connection, item.topic), lambda _: True)
     return plan.result.model_copy(
         update={
             "created": True,
             "would_create": False,
-            "partitions": len(topic.partitions) if topic else None,
-            "replication_factor": topic.replication_factor if topic else None,
+            "partitions": len(topic.partitions) if topic else layout.partitions,
+            "replication_factor": (topic or layout).replication_factor,
             "note": "" if topic else NOT_YET_VISIBLE,
         }
     )
@@ -99,22 +117,40 @@ def _count(argument: str, given: int, ceiling: int) -> int | None:
     return given if given > 0 else None
 
 
-def _warnings(item: NewTopic, partitions: int | None, replicas: int | None) -> list[str]:
+def _warnings(item: NewTopic, asked: CreatedTopic, layout: Layout) -> list[str]:
     warnings = ["A topic's partition count can grow later, but never shrink."]
-    if not partitions:
-        warnings.append("partitions takes the broker's default (num.partitions).")
-    if not replicas:
-        warnings.append(
-            "replication_factor takes the broker's default (default.replication.factor)."
-        )
+    for argument, setting in _BROKER_COUNTS.items():
+        if not getattr(asked, argument):
+            chosen = f", which is {count}" if (count := getattr(layout, argument)) else ""
+            warnings.append(f"{argument} takes the broker's default ({setting}){chosen}.")
     if item.configs:
         warnings.append(f"Set on the topic, not inherited: {', '.join(sorted(item.configs))}.")
     return warnings
 
 
-def _send(connection: Connection, topic: CreatedTopic, *, validate_only: bool) -> None:
+def _risks(item: NewTopic, layout: Layout) -> list[str]:
+    """What it inherits from the broker counts as much as what is given."""
+    values = layout.configs | item.configs
+    edits = {key: value for key, value in values.items() if value != KAFKA_DEFAULTS.get(key)}
+    risks = retention_warnings(KAFKA_DEFAULTS, edits)
+    if (limit := tightened_age_limit(KAFKA_DEFAULTS, edits)) is not None:
+        risks.append(
+            f"A message is deleted for good from the age of {duration_text(limit / 1000)}."
+        )
+    risks += config_warnings(KAFKA_DEFAULTS, edits)
+    if replicas := layout.replication_factor:
+        risks += replica_warnings(values.get("min.insync.replicas"), replicas, replicas)
+    if state := state_by_name(item.topic):
+        risks.append(
+            f"This is a name for a topic that holds {state.holds}. That system needs settings "
+            "of its own, such as compaction, and normally makes the topic itself."
+        )
+    return risks
+
+
+def _send(connection: Connection, topic: CreatedTopic, *, validate_only: bool) -> Layout:
     try:
-        topic_changes.create_topic(
+        return topic_changes.create_topic(
             connection,
             topic.topic,
             topic.partitions,

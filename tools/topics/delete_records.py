@@ -1,20 +1,22 @@
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Any, ClassVar
 
 from clusters.errors import ClusterError
 from clusters.kafka import topic_changes
-from clusters.kafka.offsets import topic_ranges
+from clusters.kafka.answers import Need, known
+from clusters.kafka.permissions import require_permission
 from clusters.kafka.topics import Topic, TopicPartition
 from tools.context import ToolContext
-from tools.cutting import only_first
 from tools.errors import ToolError
 from tools.shapes import Input, Integer, Output
-from tools.topics.checks import delete_permission_warnings, find_ordinary_topic
-from tools.topics.readers import GROUPS_SHOWN, groups_cut, readers_of
+from tools.state_warnings import STATE_TOPICS
+from tools.topics.checks import find_ordinary_topic, state_warnings_of
+from tools.topics.readers import ALL_GROUPS, GroupName, group_stakes, readers_of
 from tools.topics.retention import cleanup_policies
-from tools.topics.survey import begin, configs_of
-from tools.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut
-from tools.writes import Preview, WriteResult, same_topic, write_tool
+from tools.topics.survey import begin, configs_of, operations_on, ranges_of
+from tools.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut, listed
+from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 
 class Cut(Input):
@@ -26,7 +28,7 @@ class Cut(Input):
 
 
 class AffectedGroup(Output):
-    group: str
+    group: GroupName
     committed_offset: int
     unprocessed_lost: int
 
@@ -38,11 +40,15 @@ class DeletedRecords(WriteResult):
     end_offset: int
     before_offset: int
     messages_deleted: int
-    affected_groups: Annotated[list[AffectedGroup], only_first(GROUPS_SHOWN)]
+    affected_groups: list[AffectedGroup]
     resulting_start_offset: int | None = None
     would_delete: bool
     deleted: bool
     warnings: list[str]
+
+    long_lists: ClassVar[Mapping[str, str]] = {
+        "affected_groups": f"They are those that lose most. {ALL_GROUPS}"
+    }
 
     def audit_facts(self) -> dict[str, Any]:
         return {
@@ -50,10 +56,14 @@ class DeletedRecords(WriteResult):
             "affected_groups": [affected.group for affected in self.affected_groups],
         }
 
+    def audit_subjects(self) -> list[tuple[str, str]]:
+        return [("group", affected.group) for affected in self.affected_groups]
+
 
 def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
     topic = find_ordinary_topic(context, item.topic)
-    held = topic_ranges(context.here.connection, topic.name, [item.partition])[item.partition]
+    _check_deletable(context, topic)
+    held = known(ranges_of(context, topic)[topic.partition(item.partition).number])
     where = f"partition {item.partition} of topic {topic.name}"
     if not held.count:
         raise ToolError(f"Nothing to delete: {where} is empty, and starts and ends at {held.end}.")
@@ -76,6 +86,18 @@ def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
         f"({counted(count, 'message')}) are deleted for good."
     )
     behind = [f"{counted(len(affected), 'group')} will lose unread messages."] if affected else []
+    unplaced = [
+        group
+        for group in sorted({*readers.commits, *readers.running})
+        if item.partition not in readers.commits.get(group, {})
+    ]
+    state = state_warnings_of(context, topic)
+    others = [*state, *readers.warnings]
+    if unplaced:
+        others.append(
+            "These groups read the topic but have no commit on this partition, so they may lose "
+            f"all of those messages: {listed(unplaced)}."
+        )
     return Preview(
         result=DeletedRecords(
             topic=topic.name,
@@ -91,21 +113,20 @@ def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
                 deletion,
                 *map(_group_warning, affected[:LISTED_ITEMS]),
                 *(behind if len(affected) > LISTED_ITEMS else []),
-                *groups_cut("affected_groups (those that lose most)", len(affected)),
-                *readers.warnings,
-                *_compaction_warnings(context, topic),
-                *delete_permission_warnings(context, topic),
+                *others,
             ],
         ),
-        summary=" ".join([deletion, *behind, *readers.warnings]),
+        summary=" ".join([deletion, *behind, *others]),
         blocker=""
         if item.acknowledge_data_loss
         else "Deleting records cannot be undone, so it needs acknowledge_data_loss=true.",
         stakes={
-            **same_topic(topic),
             "messages": count,
             "unprocessed messages": sum(group.unprocessed_lost for group in affected),
+            STATE_TOPICS: len(state),
+            **group_stakes([*(group.group for group in affected), *unplaced]),
         },
+        conditions=topic_identity(topic),
     )
 
 
@@ -139,8 +160,12 @@ def _group_warning(affected: AffectedGroup) -> str:
     )
 
 
-def _compaction_warnings(context: ToolContext, topic: Topic) -> list[str]:
+def _check_deletable(context: ToolContext, topic: Topic) -> None:
+    need = Need("DELETE", "topic", topic.name)
+    require_permission(context.here.connection, operations_on(context, topic), need)
     with suppress(ClusterError):
         if cleanup_policies(configs_of(context, topic)) == {"compact"}:
-            return ["Kafka will probably refuse: the topic's cleanup.policy is compact alone."]
-    return []
+            raise ToolError(
+                f"Kafka deletes no records of topic {topic.name!r} (POLICY_VIOLATION), since its "
+                "cleanup.policy is compact alone. To remove a key, produce a tombstone."
+            )

@@ -1,21 +1,28 @@
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
-from clusters.errors import ClusterError, NotFound
+from pydantic import PrivateAttr
+
+from clusters.errors import ClusterError, Denied, NotFound
 from clusters.kafka import topic_changes
+from clusters.kafka.answers import Need
+from clusters.kafka.configs import broker_settings
 from clusters.kafka.offsets import OffsetRange
+from clusters.kafka.permissions import may_delete_any_topic, require_permission
 from clusters.kafka.topic_changes import read_back
-from clusters.kafka.topics import describe_topics
+from clusters.kafka.topics import Topic, describe_topics
 from tools.context import ToolContext
+from tools.errors import ToolError
 from tools.shapes import Input
-from tools.topics.checks import (
-    NOT_YET_VISIBLE,
-    delete_permission_warnings,
-    find_ordinary_topic,
-)
-from tools.topics.readers import GroupNames, groups_cut, readers_of
-from tools.topics.survey import begin, ranges_of
-from tools.wording import counted
-from tools.writes import Preview, WriteResult, same_topic, write_tool
+from tools.state_warnings import STATE_TOPICS
+from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic, state_warnings_of
+from tools.topics.readers import ALL_GROUPS, GroupName, Readers, readers_of
+from tools.topics.survey import begin, operations_on, ranges_of, write_rate_of
+from tools.topics.traffic import SOON, written_in
+from tools.wording import counted, listed
+from tools.writes import Preview, WriteResult, topic_identity, write_tool
+
+_DELETION_SWITCH = "delete.topic.enable"
 
 
 class TopicToDelete(Input):
@@ -27,23 +34,38 @@ class DeletedTopic(WriteResult):
     topic: str
     partitions: int
     message_count: int | None
-    consumer_groups: GroupNames = []
+    consumer_groups: list[GroupName] = []
     deleted: bool
     would_delete: bool
 
+    long_lists: ClassVar[Mapping[str, str]] = {"consumer_groups": ALL_GROUPS}
+
+    _readers: Readers = PrivateAttr()
+
     def audit_facts(self) -> dict[str, Any]:
-        facts = ("partitions", "message_count", "consumer_groups")
-        return {name: getattr(self, name) for name in facts}
+        facts = {name: getattr(self, name) for name in ("partitions", "message_count")}
+        before = {
+            group: {str(partition): offset for partition, offset in commits.items()}
+            for group, commits in self._readers.commits.items()
+        }
+        facts["consumer_groups"] = self.consumer_groups
+        facts["offsets"] = {"before": before, "after": {}}
+        return facts | ({"groups_missing": True} if self._readers.warnings else {})
+
+    def audit_subjects(self) -> list[tuple[str, str]]:
+        return [("group", group) for group in self.consumer_groups]
 
 
 def preview(context: ToolContext, item: TopicToDelete) -> Preview[DeletedTopic]:
     topic = find_ordinary_topic(context, item.topic)
+    _check_deletable(context, topic)
     readers = readers_of(context, topic.name)
-    refusals = delete_permission_warnings(context, topic)
-    # Counted last, so that as little as possible can be written between the count and the delete.
+    # Counted late, so that as little as possible can be written between the count and the delete.
     ranges = ranges_of(context, topic).values()
-    count = sum(held.count for held in ranges if isinstance(held, OffsetRange))
+    logs = [held for held in ranges if isinstance(held, OffsetRange)]
+    count = sum(held.count for held in logs)
     unread = [error for error in ranges if isinstance(error, ClusterError)]
+    arriving = written_in(SOON, write_rate_of(context, topic)) if count else 0
 
     losses = []
     if unread:
@@ -55,30 +77,40 @@ def preview(context: ToolContext, item: TopicToDelete) -> Preview[DeletedTopic]:
     elif count:
         losses.append(f"{counted(count, 'message')} will be lost for good.")
     unacknowledged = bool(losses) and not item.acknowledge_data_loss
-    if readers.commits:
-        losses.append(f"These groups have commits on the topic and will break: {readers.names}.")
-    losses += readers.warnings
+    if arriving:
+        losses.append(
+            f"It is still being written to, at about {counted(arriving, 'message')} an hour, which "
+            "are lost too. Its producers will fail, or the broker will make it anew for them."
+        )
+    state = state_warnings_of(context, topic)
+    effects = [*state, *_group_warnings(readers)]
+    result = DeletedTopic(
+        topic=topic.name,
+        partitions=len(topic.partitions),
+        message_count=None if unread else count,
+        consumer_groups=list(readers.commits),
+        deleted=False,
+        would_delete=True,
+        warnings=losses + effects,
+    )
+    result._readers = readers
     holds = "may hold messages" if unread else f"holds {counted(count, 'message')}"
     return Preview(
-        result=DeletedTopic(
-            topic=topic.name,
-            partitions=len(topic.partitions),
-            message_count=None if unread else count,
-            consumer_groups=list(readers.commits),
-            deleted=False,
-            would_delete=True,
-            warnings=losses + refusals + groups_cut("consumer_groups", len(readers.commits)),
-        ),
-        summary=" ".join([f"Delete topic {topic.name}.", *(losses or ["It is empty."])]),
+        result=result,
+        summary=" ".join([f"Delete topic {topic.name}.", *(losses or ["It is empty."]), *effects]),
         blocker=f"The topic {holds}, so deleting it needs acknowledge_data_loss=true."
         if unacknowledged
         else "",
         stakes={
-            **same_topic(topic),
             "messages": count,
+            # New messages can take the place of those that retention has since deleted.
+            "messages ever written": sum(held.end for held in logs),
             "uncounted partitions": len(unread),
-            "consumer groups": len(readers.commits),
+            STATE_TOPICS: len(state),
+            **readers.stakes,
         },
+        upcoming={"messages": arriving, "messages ever written": arriving},
+        conditions=topic_identity(topic),
     )
 
 
@@ -106,3 +138,27 @@ def delete_topic(
     return plan.result.model_copy(
         update={"deleted": True, "would_delete": False, "note": "" if gone else NOT_YET_VISIBLE}
     )
+
+
+def _check_deletable(context: ToolContext, topic: Topic) -> None:
+    connection = context.here.connection
+    need = Need("DELETE", "topic", topic.name)
+    try:
+        require_permission(connection, operations_on(context, topic), need)
+    except Denied:
+        if not may_delete_any_topic(connection):
+            raise
+    switch = context.once(_DELETION_SWITCH, lambda: broker_settings(connection, [_DELETION_SWITCH]))
+    if switch.get(_DELETION_SWITCH) == "false":
+        raise ToolError(f"Cluster {connection.name!r} deletes no topic: {_DELETION_SWITCH} is off.")
+
+
+def _group_warnings(readers: Readers) -> list[str]:
+    warnings = []
+    if readers.commits:
+        warnings.append(
+            f"These groups have commits on the topic and will break: {listed(readers.commits)}."
+        )
+    if readers.uncommitted:
+        warnings.append(f"These groups read it without a commit: {listed(readers.uncommitted)}.")
+    return warnings + readers.warnings

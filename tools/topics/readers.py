@@ -1,35 +1,59 @@
 """The consumer groups that a change to a topic touches."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated
 
+from pydantic import PlainSerializer
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError, NotFound
 from clusters.kafka.commits import commits_on
+from clusters.kafka.groups import Group, describe_groups, list_groups
 from tools.context import ToolContext
-from tools.cutting import cut_notice, only_first
-from tools.wording import listed
+from tools.wording import LISTED_CHARACTERS, cut
 
-GROUPS_SHOWN = 100
+ALL_GROUPS = "list_consumer_groups with topic has them all."
 
-GroupNames = Annotated[list[str], only_first(GROUPS_SHOWN)]
+GroupName = Annotated[str, PlainSerializer(lambda name: cut(name, LISTED_CHARACTERS), str)]
 
 
 @dataclass(frozen=True)
 class Readers:
     # Sorted by group: its committed offset on each partition.
     commits: dict[str, dict[int, int]]
+    # Sorted: the groups whose members read the topic now, whether or not they commit.
+    running: list[str]
     warnings: list[str]
 
     @property
-    def names(self) -> str:
-        return listed(self.commits)
+    def uncommitted(self) -> list[str]:
+        return [group for group in self.running if group not in self.commits]
+
+    @property
+    def stakes(self) -> dict[str, int]:
+        unlisted = {"listings of groups that failed": len(self.warnings)}
+        return group_stakes([*self.commits, *self.running]) | unlisted
 
 
-def groups_cut(field: str, total: int) -> list[str]:
-    return cut_notice(field, total, GROUPS_SHOWN, "list_consumer_groups with topic has them all.")
+def group_stakes(groups: Iterable[str]) -> dict[str, int]:
+    """One for each, so that a group that goes does not make room for one that comes."""
+    return {f"group affected: {cut(group, LISTED_CHARACTERS)}": 1 for group in groups}
 
 
 def readers_of(context: ToolContext, topic: str) -> Readers:
     connection = context.here.connection
     committers = context.once(("commits", connection), lambda: commits_on(connection))
-    warnings = [f"More groups than those shown may be affected. {why}" for why in committers.errors]
-    return Readers(committers.on(topic), warnings[:1])
+    described = context.once(("running", connection), lambda: _with_members(connection))
+    errors = [*committers.errors, *(e for e in described if isinstance(e, ClusterError))]
+    return Readers(
+        committers.on(topic),
+        [group.name for group in described if isinstance(group, Group) and topic in group.topics],
+        [f"More groups than those shown may be affected. {why}" for why in errors[:1]],
+    )
+
+
+def _with_members(connection: Connection) -> list[Group | ClusterError]:
+    listed = list_groups(connection).groups.values()
+    described = describe_groups(connection, (g.name for g in listed if g.active and g.consumes))
+    return [group for group in described.values() if not isinstance(group, NotFound)]

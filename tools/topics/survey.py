@@ -11,9 +11,11 @@ from clusters.errors import ClusterError
 from clusters.kafka.answers import known
 from clusters.kafka.configs import Configs, topic_configs
 from clusters.kafka.offsets import OffsetRange, offset_ranges
-from clusters.kafka.topics import Topic, TopicPartition, describe_topics, undeletable
+from clusters.kafka.permissions import Operations, topic_operations
+from clusters.kafka.topics import Topic, TopicPartition, describe_topics
 from tools.context import ToolContext
 from tools.shapes import require
+from tools.topics.traffic import steady_write_rates
 
 T = TypeVar("T")
 
@@ -29,7 +31,7 @@ def find_topic(context: ToolContext, name: str) -> Topic:
 
 
 def configs_of(context: ToolContext, topic: Topic) -> Configs:
-    return known(_shared(context, topic, topic_configs)[topic.name])
+    return known(_shared(context, topic, _all_configs)[topic.name])
 
 
 def ranges_of(context: ToolContext, topic: Topic) -> dict[int, OffsetRange | ClusterError]:
@@ -37,8 +39,12 @@ def ranges_of(context: ToolContext, topic: Topic) -> dict[int, OffsetRange | Clu
     return {address.partition: ranges[address] for address in topic.addresses}
 
 
-def delete_is_denied(context: ToolContext, topic: Topic) -> bool:
-    return topic.name in _shared(context, topic, undeletable)
+def operations_on(context: ToolContext, topic: Topic) -> Operations:
+    return _shared(context, topic, topic_operations).get(topic.name)
+
+
+def write_rate_of(context: ToolContext, topic: Topic) -> float:
+    return _shared(context, topic, steady_write_rates)[topic.name]
 
 
 def _described(context: ToolContext, name: str) -> dict[str, Topic | ClusterError]:
@@ -55,6 +61,12 @@ def _shared(
         return read(context.here.connection, found)
 
     return context.once(read, read_all)
+
+
+def _all_configs(
+    connection: Connection, topics: Mapping[str, Topic]
+) -> dict[str, Configs | ClusterError]:
+    return topic_configs(connection, topics, synonyms=True)
 
 
 def _all_ranges(

@@ -99,6 +99,8 @@ def test_a_refused_write_names_the_topic_and_the_permission(scene, tool, fields,
 
     with pytest.raises(ItemFailed, match=refusal):
         scene.agent.one(tool, confirm=True, **item)
+    with pytest.raises(ItemFailed, match=refusal):
+        scene.agent.one(tool, **item)
 
     assert (partition_count(scene.topics, name), start_offset(scene.topics, name)) == (1, 0)
     assert overrides(scene.topics, name) == {}
@@ -107,7 +109,8 @@ def test_a_refused_write_names_the_topic_and_the_permission(scene, tool, fields,
 def test_the_preview_of_a_deletion_foresees_the_refusal(scene):
     item = {"topic": scene.readable[1]}
 
-    assert "lacks DELETE" in scene.agent.one("delete_topic", **item)["warnings"][-1]
+    with pytest.raises(ItemFailed, match="lacks DELETE"):
+        scene.agent.one("delete_topic", **item)
     assert scene.superuser.one("delete_topic", **item).get("warnings") is None
 
 

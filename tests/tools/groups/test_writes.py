@@ -74,6 +74,35 @@ def test_undo_restores_the_metadata_that_a_move_clears(agent, kafka, topics, top
     assert set(metadata_of(kafka, group).values()) == {"AgAAAZé="}
 
 
+def test_a_packed_undo_restores_metadata_and_absence_and_only_when_it_is_whole(
+    agent, kafka, topics
+):
+    topic = fill(topics, [3] * 8)
+    group = commit(topics, topic, {0: 0})
+    staged = {TopicPartition(topic, n): OffsetAndMetadata(n % 3, f"{n}" * 4000) for n in range(7)}
+    with closing(KafkaAdminClient(bootstrap_servers=kafka.brokers)) as admin:
+        admin.alter_group_offsets(group, staged)
+    commits, metadata = commits_of(topics, group), metadata_of(kafka, group)
+
+    done = agent.one("commit_offset", confirm=True, topic=topic, group=group, position="latest")
+
+    [item] = done["undo"]["items"]
+    text = item["restore"]
+    assert len(json.dumps(done)) < 4000
+    for wrong, fault in [
+        ({"restore": text[:-8]}, "damaged"),
+        ({"restore": text[:30] + text[30:].swapcase()}, "damaged"),
+        ({"restore": "é"}, "damaged"),
+        ({"group": commit(topics, topic, {0: 0})}, "another group"),
+        ({"partition": 0}, "leave partition out"),
+    ]:
+        with pytest.raises(ItemFailed, match=fault):
+            agent.one("commit_offset", confirm=True, **item | wrong)
+    agent.call("commit_offset", **done["undo"])
+    assert commits_of(topics, group) == commits
+    assert metadata.items() <= metadata_of(kafka, group).items()
+
+
 def test_a_change_of_metadata_alone_is_applied_and_can_be_undone(agent, kafka, topics, topic):
     group = commit(topics, topic, {0: 4})
     item = {"topic": topic, "group": group, "partition": 0, "offset": 4, "confirm": True}
@@ -170,17 +199,22 @@ def test_overlapping_moves_are_duplicates(agent, topic, partitions):
 
 
 @pytest.mark.parametrize("protocol", ["classic", "consumer"])
-def test_a_running_group_is_neither_moved_nor_deleted(agent, topics, stage, topic, protocol):
+def test_a_running_group_is_neither_moved_nor_deleted(
+    agent, connect, topics, stage, topic, protocol
+):
     group = commit(topics, topic, {0: 4})
     stage.reader(group, topic, chokes_on=lambda _: True, settings={"group.protocol": protocol})
     wait_for_assignment(topics, group, 2)
     item = {"topic": topic, "group": group, "position": "latest"}
 
-    assert "allow_active_members" in agent.one("commit_offset", **item)["warnings"][-1]
-    with pytest.raises(ItemFailed, match=r"Not applied.*active members"):
-        agent.one("commit_offset", confirm=True, **item)
-    with pytest.raises(ItemFailed, match=r"Kafka refused.*Stop its consumers"):
-        agent.one("commit_offset", confirm=True, allow_active_members=True, **item)
+    for options in ({}, {"confirm": True}, {"confirm": True, "allow_active_members": True}):
+        with pytest.raises(ItemFailed, match=r"active members.*Stop.*16 messages") as refusal:
+            agent.one("commit_offset", **item, **options)
+        assert "allow_active_members" not in str(refusal.value)
+    flagged = [item | {"allow_active_members": True}]
+    assert "approval" not in connect(approval=True).call(
+        "commit_offset", items=flagged, confirm=True
+    )
     with pytest.raises(ItemFailed, match="active members"):
         agent.one("delete_consumer_group", group=group)
     assert commits_of(topics, group) == {(topic, 0): 4}

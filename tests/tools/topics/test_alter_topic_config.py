@@ -53,7 +53,9 @@ def aged(topics):
 
 @pytest.mark.parametrize(("days", "count"), [(1, 3), (9, 1), (20, None), (60, None)])
 def test_shorter_retention_counts_the_messages_it_would_delete(agent, aged, days, count):
-    result = agent.one("alter_topic_config", topic=aged, set={"retention.ms": str(days * DAY)})
+    edit = {"set": {"retention.ms": str(days * DAY)}, "acknowledge_data_loss": True}
+
+    result = agent.one("alter_topic_config", topic=aged, **edit)
 
     assert result.get("messages_past_retention") == count
     assert [f"up to {count} message" in text for text in result["warnings"]] == [True] * bool(count)

@@ -1,4 +1,5 @@
 import pytest
+from confluent_kafka import TopicPartition
 
 from tests.support.agent import ItemFailed
 from tests.support.readback import group_at, partition_count, start_offset
@@ -121,6 +122,7 @@ def test_the_preview_foresees_that_a_compacted_topic_refuses(agent, topics):
     topics.produce(name, [{"key": b"k", "value": b"x"}])
     item = {"topic": name, "partition": 0, "before_offset": 1}
 
-    assert "probably refuse" in agent.one("delete_records", **item)["warnings"][1]
-    with pytest.raises(ItemFailed, match="POLICY_VIOLATION"):
-        agent.one("delete_records", **item, **ACKNOWLEDGED)
+    with pytest.raises(ItemFailed, match=r"POLICY_VIOLATION.*tombstone"):
+        agent.one("delete_records", **item)
+    [refused] = topics.admin.delete_records([TopicPartition(name, 0, 1)]).values()
+    assert refused.exception(60).args[0].name() == "POLICY_VIOLATION"

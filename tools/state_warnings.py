@@ -1,0 +1,15 @@
+"""How a write names a topic in which another system keeps its state."""
+
+from clusters.kafka.state_topics import State
+
+# As a stake, it voids an approval whose page did not yet say so.
+STATE_TOPICS = "topics that hold another system's state"
+
+
+def state_warnings(topic: str, state: State | None) -> list[str]:
+    if state is None:
+        return []
+    return [
+        f"Topic {topic} is no ordinary topic: it appears to hold {state.holds}. "
+        f"If its records are lost, {state.if_lost}."
+    ]
