@@ -13,8 +13,6 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
-from audit.models import Kind
-from audit.recorder import record_event
 from audit.visitors import visitor_fields
 from tools.scans import exports
 from tools.scans.jobs import lifecycle
@@ -68,17 +66,8 @@ class JobAdmin(Unchangeable):
         if not request.user.has_perm("scans.change_job"):
             raise PermissionDenied
         job = get_object_or_404(self.get_queryset(request), pk=job_id)
-        if lifecycle.end(job.pk, Job.State.CANCELLED, "An operator cancelled it."):
-            record_event(
-                Kind.CONFIG,
-                "job cancelled",
-                subjects=[("topic", job.topic)],
-                endpoint=job.endpoint,
-                cluster=job.cluster,
-                targets=job.topic,
-                details={"job": str(job.pk), "owner": job.user},
-                **visitor_fields(request),
-            )
+        reason, operator = "An operator cancelled it.", visitor_fields(request)
+        if lifecycle.end(job.pk, Job.State.CANCELLED, reason, by=operator):
             self.message_user(request, f"The search of {job.topic} is cancelled.")
         else:
             self.message_user(request, f"The search of {job.topic} had already ended.", "warning")

@@ -39,6 +39,9 @@ class JobSummary(Output):
     def audit_facts(self) -> dict[str, Any]:
         return {"job": self.id, "state": self.state} if self.id else {}
 
+    def audit_subjects(self) -> list[tuple[str, str]]:
+        return [("topic", self.topic)] if self.id else []
+
 
 class JobStatus(JobSummary):
     """One job, or the caller's recent ones in `jobs`."""
