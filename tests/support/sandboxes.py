@@ -9,6 +9,7 @@ from confluent_kafka.admin import AdminClient
 
 from kafkamcp.sandbox import Sandbox
 from tests.support.secured import Secured
+from tests.support.tiered import tiered_sandbox
 from tests.support.waiting import wait_until
 
 
@@ -44,6 +45,12 @@ def three_brokers(three_broker_sandbox):
 @pytest.fixture(scope="session")
 def secured():
     with Secured() as sandbox:
+        yield sandbox
+
+
+@pytest.fixture(scope="session")
+def tiered():
+    with tiered_sandbox() as sandbox:
         yield sandbox
 
 
