@@ -119,11 +119,6 @@ def topic_identity(topic: Topic) -> dict[str, str]:
     return {f"id of topic {topic.name}": str(topic.id)}
 
 
-def same_topic(topic: Topic) -> dict[str, int]:
-    """A stake that voids an approval if the topic has since been deleted and made anew."""
-    return {f"topics with id {topic.id}": 1}
-
-
 class WriteEnvelope(Envelope[Out], Generic[Out]):
     approval: ApprovalRef | None = None
 

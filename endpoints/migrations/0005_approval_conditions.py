@@ -1,9 +1,10 @@
+from django.apps.registry import Apps
 from django.db import migrations
 
 PREFIX = "topics with id "
 
 
-def move_topic_ids_to_conditions(apps, _schema_editor):
+def move_topic_ids_to_conditions(apps: Apps, _schema_editor: object) -> None:
     """A waiting request held each topic's id as an amount at stake, the source's first."""
     for approval in apps.get_model("endpoints", "Approval").objects.filter(state="pending"):
         for item in approval.items:
