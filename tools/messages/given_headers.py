@@ -77,11 +77,13 @@ def _stored_as_binary(destination: Destination) -> set[str]:
         # Writing does not need READ.
         return set()
     decoder = decoder_for(access.decoding, access.masking, topic)
-    return {
-        header.name
+    headers = [
+        header
         for records in found.values()
         if not isinstance(records, ClusterError)
         for record in records
         for header in decoder.headers(record.headers, record.key, record.value)
-        if header.encoding == "base64"
-    }
+    ]
+    binary = {name for name, value, _ in headers if isinstance(value, bytes)}
+    text = {name for name, value, _ in headers if isinstance(value, str) and value.isprintable()}
+    return binary - text

@@ -53,7 +53,7 @@ class Placement:
     @property
     def reaches_no_value(self) -> bool:
         """For certain."""
-        return self.reached.deleted if self.reached else not self.location.incomplete
+        return not self.location.incomplete and (self.reached is None or self.reached.deleted)
 
     def partition(self, key: bytes | None) -> int | None:
         """None if it depends on bytes that are not known yet."""
@@ -128,15 +128,15 @@ def _compaction(placement: Placement | None, tombstone: bool) -> str:
         if tombstone:
             return "This tombstone deletes nothing: it reaches no stored value."
         return "This record becomes its key's value in its partition."
-    if placement.reached:
+    if placement.reached and not placement.reached.deleted:
         return (
             f"Once compaction runs, this record {'deletes' if tombstone else 'replaces'} the "
             f"value that its key has in partition {placement.reached.partition}."
         )
     return (
-        "Whether this record reaches an earlier value is unknown: the key was not found, and "
-        f"{placement.location.incomplete}. Find it with search_messages, and give its partition "
-        "to produce_message."
+        "Whether this record reaches an earlier value is unknown: none was found, and "
+        f"{placement.location.incomplete}. Find the key with search_messages, and give its "
+        "partition to produce_message."
     )
 
 

@@ -1,5 +1,7 @@
 """An approval writes the bytes that the approver saw, to the partition that they saw."""
 
+import json
+
 import pytest
 from confluent_kafka.admin import NewPartitions
 
@@ -17,8 +19,8 @@ def asker(connect):
     return connect(approval=True)
 
 
-def ask(agent, *items, tool="produce_message"):
-    return agent.call(tool, items=list(items), confirm=True)["approval"]["id"]
+def ask(agent, *items):
+    return agent.call("produce_message", items=list(items), confirm=True)["approval"]["id"]
 
 
 def approved(agent, asked):
@@ -42,10 +44,20 @@ def test_a_newer_schema_voids_it(asker, topics, confluent):
 
 def test_an_edited_topic_format_voids_it(connect, topics, kafka):
     topic, cluster = topics.create(), add_cluster(kafka.brokers)
-    agent = connect(cluster, approval=True)
-    asked = ask(agent, {"topic": topic, "value": '{"a":1}'})
-    cluster.topic_formats.create(topic=topic, part="value", format="msgpack")
+    agent, formats = connect(cluster, approval=True), cluster.topic_formats
+    item = {"topic": topic, "value": '{"a":1,"b":2}'}
+
+    def use(**fields):
+        formats.all().delete()
+        schema = json.dumps(record_schema(**fields))
+        formats.create(topic=topic, part="value", format="avro", schema=schema.encode())
+
+    asked = ask(agent, item)
+    use(a="int", b="int")
     assert "encoding of the value" in refusal(agent, asked)
+    asked = ask(agent, item)
+    use(b="int", a="int")
+    assert "digest of the record's bytes" in refusal(agent, asked)
 
 
 def test_more_partitions_void_it_only_if_the_record_would_go_elsewhere(asker, topics):
