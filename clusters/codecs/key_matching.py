@@ -1,10 +1,13 @@
 """Recognizes one key in the several ways in which producers may have serialized it."""
 
+from base64 import b64decode
+from contextlib import suppress
 from typing import Any
 
 from clusters.codecs.decoded import Decoded
 from clusters.codecs.decoder import PartDecoder, TopicDecoder
-from clusters.codecs.documents import json_bytes, parse_json_exactly
+from clusters.codecs.documents import OPENS_JSON, json_bytes, parse_json_exactly
+from clusters.codecs.framing import Tag
 from clusters.codecs.plain import guess
 from clusters.kafka.records import Headers
 
@@ -26,35 +29,46 @@ class KeyMatcher:
         # Whether some stored key could not be compared, for want of its schema.
         self.missed_some = False
         self._keys: PartDecoder = decoder.unmasked_keys
-        # A mask withholds binary keys, so a guess at one must not be confirmed.
-        self._shows_binary = not decoder.masked
         self._type = decoded.message_type
         forms = [decoded, guess(text.encode())] if text else [decoded]
         self._forms = [form for form in forms if form.format != "binary"]
-        self._texts = {text for form in self._forms for text in _as_text(form)}
+        texts = {text for form in self._forms for text in _as_text(form)}
+        # The keys without fields that are shown so. A mask withholds binary ones.
+        self._plain = {text.encode() for text in texts}
+        if not decoder.masked:
+            self._plain.update(filter(None, map(_binary_shown_as, texts)))
         self._schemas: set[bytes] = set()
 
     def matches(self, data: bytes, headers: Headers) -> bool:
         if data == self.data:
             return True
-        if not self._forms or not self._may_decode(data, headers):
+        tag = self._keys.tag(data, headers)
+        if not (tag or self._keys.rule or OPENS_JSON.match(data)):
+            return data in self._plain
+        if not self._forms or (tag and not self._may_look_up(tag)):
             return False
         stored = self._keys.decode(data, headers)
         self.missed_some |= stored.registry_unreachable
         if not stored.structured:
-            return (stored.format == "text" or self._shows_binary) and stored.text() in self._texts
+            return data in self._plain
         if self._type and stored.message_type and self._type != stored.message_type:
             return False
         return any(_is_same(form, stored) for form in self._forms)
 
-    def _may_decode(self, data: bytes, headers: Headers) -> bool:
-        tag = self._keys.tag(data, headers)
-        if tag and tag.name not in self._schemas:
-            if len(self._schemas) == MAX_KEY_SCHEMAS:
-                self.missed_some = True
-                return False
+    def _may_look_up(self, tag: Tag) -> bool:
+        if len(self._schemas) < MAX_KEY_SCHEMAS:
             self._schemas.add(tag.name)
-        return True
+        self.missed_some |= tag.name not in self._schemas
+        return tag.name in self._schemas
+
+
+def _binary_shown_as(text: str) -> bytes | None:
+    with suppress(ValueError):
+        data = b64decode(text, validate=True)
+        # One that begins like a schema id and does not decode is shown as binary too.
+        if data.startswith(b"\0") or guess(data).format == "binary":
+            return data
+    return None
 
 
 def _as_text(key: Decoded) -> set[str]:

@@ -29,6 +29,8 @@ def matcher(key, *rules):
         (b"[9007199254740993]", b"[9007199254740992]", False),
         (b"abc", b'"abc"', False),
         (b"abc", b"abc ", False),
+        (b"YWJj", b"abc", False),
+        (b"AAAAAAAAImw=", (8812).to_bytes(8), True),
     ],
 )
 def test_which_stored_keys_are_the_given_one(given, stored, same):

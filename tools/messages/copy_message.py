@@ -99,7 +99,7 @@ def preview(context: ToolContext, item: Copy) -> Plan:
         # Compressed beside the caller's own client name, its size would confirm a guess.
         may_compress=source.masking.for_topic(item.source_topic) is None,
     )
-    if outgoing.placement and outgoing.placement.reached:
+    if outgoing.placement and outgoing.placement.adopted:
         # It has the bytes of a key that the destination holds, and so that key's schema.
         foreign = {part: tag for part, tag in foreign.items() if part != "key"}
     translations = _translations(source, destination, item, foreign)
@@ -164,7 +164,8 @@ def preview(context: ToolContext, item: Copy) -> Plan:
 def copy_message(context: ToolContext, item: Copy, plan: Plan) -> Copied:
     """Copy one record byte for byte to another existing topic, here or on a writable
     destination_cluster: to park a poison message or replay a dead letter. It cannot be withdrawn
-    and consumers will process it: preview first. Adds kafka-mcp-copied-* headers.
+    and consumers will process it: preview first. It goes to where its key is stored. Adds
+    kafka-mcp-copied-* headers.
     """
     record, outcome = plan.outgoing.record, {}
     for translation in plan.translations:

@@ -51,6 +51,12 @@ class Placement:
         return None if nearest and self.key.exact and nearest.data != self.key.data else nearest
 
     @property
+    def adopted(self) -> StoredKey | None:
+        """The stored key whose bytes take the place of the given ones."""
+        reached = self.reached
+        return reached if reached and reached.data != self.key.final_data else None
+
+    @property
     def reaches_no_value(self) -> bool:
         """For certain."""
         return not self.location.incomplete and (self.reached is None or self.reached.deleted)
@@ -64,13 +70,13 @@ class Placement:
         return None if key is None else self.location.partition_of_new(key)
 
     def with_stored_key(self, record: Record) -> Record:
-        if self.reached is None or self.reached.data == self.key.final_data:
+        if (adopted := self.adopted) is None:
             return record
         # A key's schema may be named in a header, which belongs with the bytes.
         name = schema_header("key")
         headers = [header for header in record.headers if header[0] != name]
-        headers += [header for header in self.reached.headers if header[0] == name]
-        return record._replace(key=self.reached.data, headers=headers)
+        headers += [header for header in adopted.headers if header[0] == name]
+        return record._replace(key=adopted.data, headers=headers)
 
 
 def read_key(access: Access, topic: str, data: bytes, headers: Headers) -> Decoded:
@@ -109,7 +115,7 @@ def effects(destination: Destination, placement: Placement | None, *, tombstone:
         said.append(f"{topic} is not compacted, so a tombstone deletes none of its records.")
     if placement is None:
         return said
-    if placement.reached and placement.reached.data != placement.key.final_data:
+    if placement.adopted and placement.adopted.data != placement.key.data:
         said.append(
             "The topic holds this key in other bytes (another schema, spacing or encoding), so "
             "the record takes those."

@@ -50,7 +50,7 @@ def test_an_edited_topic_format_voids_it(connect, topics, kafka):
     def use(**fields):
         formats.all().delete()
         schema = json.dumps(record_schema(**fields))
-        formats.create(topic=topic, part="value", format="avro", schema=schema.encode())
+        formats.create(topic=topic, part="value", format="avro", sources={"a.avsc": schema})
 
     asked = ask(agent, item)
     use(a="int", b="int")
