@@ -94,11 +94,13 @@ def registry_of(access: Access) -> Registry:
 
 
 def provenance(context: ToolContext, destination: Access, verb: str, tool: str) -> dict[str, str]:
+    principal = destination.connection.principal
     facts = {
         "at": moment_text(_now()),
         "by-tool": tool,
         "by-user": context.caller.user,
-        "by-principal": destination.connection.principal,
+        # Kafka's word for a client without a login names nobody.
+        "by-principal": "" if principal == "anonymous" else principal,
         "by-client": context.caller.client,
     }
     return {f"kafka-mcp-{verb}-{name}": fact for name, fact in facts.items() if fact}

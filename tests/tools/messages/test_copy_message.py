@@ -12,10 +12,7 @@ from tests.support.serializers import Serializers, proto_classes, record_schema
 HEADERS = [("a", b"1"), ("a", b"2"), ("b", None), ("x", b"\xc3\x28")]
 STAMPS = [
     *(f"kafka-mcp-copied-from-{name}" for name in ("cluster", "topic", "partition", "offset")),
-    *(
-        f"kafka-mcp-copied-{name}"
-        for name in ("at", "by-tool", "by-user", "by-principal", "by-client")
-    ),
+    *(f"kafka-mcp-copied-{name}" for name in ("at", "by-tool", "by-user", "by-client")),
 ]
 
 

@@ -21,10 +21,7 @@ from tests.support.waiting import wait_until
 
 ORDER = record_schema(id="long", note=(["null", "string"], None))
 PROTO = 'syntax = "proto3"; package p; message A { int32 a = 1; } message B { int64 b = 1; }'
-STAMPS = [
-    f"kafka-mcp-produced-{name}"
-    for name in ("at", "by-tool", "by-user", "by-principal", "by-client")
-]
+STAMPS = [f"kafka-mcp-produced-{name}" for name in ("at", "by-tool", "by-user", "by-client")]
 
 
 def produce(agent, topic, confirm=True, **item):
@@ -49,7 +46,6 @@ def test_a_preview_writes_nothing_and_the_confirmed_call_does_what_it_said(agent
     assert [value for _, value in record.headers()[3:]] == [
         b"produce_message",
         agent.token.user.username.encode(),
-        b"anonymous",
         b"test-agent",
     ]
     assert (result["applied"], result["written_partition"], result["written_offset"]) == (
