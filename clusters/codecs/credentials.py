@@ -1,7 +1,6 @@
 """Tells credentials by their names, in a configuration and in the text around them."""
 
 import re
-from functools import lru_cache
 
 from clusters.codecs.repeats import REDACTED
 
@@ -20,7 +19,9 @@ _NO_SECRET = re.compile(
 # A config provider's placeholder says only where the secret is kept.
 _HARMLESS = re.compile(r"\$\{[^{}]*\}|true|false|null|yes\)|no\)|\[hidden],?|\**", re.IGNORECASE)
 
-_NAME = re.compile(r"""(?<![\w.-])([\w.-]{2,200}+)\\*+["'`]?[ \t]*+[:=]>?[ \t]*+""")
+_NAME = re.compile(
+    r"""(?<![\w.-])(?<!for configuration )([\w.-]{2,200}+)\\*+["'`]?[ \t]*+[:=]>?[ \t]*+"""
+)
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.|'')*+'?)"""
 _VALUE = re.compile(
     rf"""{_QUOTED}|\\+".*?(?:\\+"|\Z)|\$?\{{[^}}]*+\}}*+|(?:(?:Bearer|Basic|Token) +)?"""
@@ -48,7 +49,6 @@ _PATTERNS = [
 ]
 
 
-@lru_cache(maxsize=4096)
 def names_a_credential(name: str) -> bool:
     words = "".join(f" {word}" for word in _WORDS(name)).lower()
     return bool(_SECRET.search(words)) and not _NO_SECRET.search(words)

@@ -13,7 +13,8 @@ from clusters.codecs.documents import json_bytes, parse_json_exactly
 
 # JSON in a string in base64 in a string is three. No layer is larger than the one around it.
 MAX_LAYERS = 4
-MAX_INFLATION = 20
+# Compressed content is always hidden. It is opened only to learn what it may hold.
+MAX_INFLATION, MAX_INFLATED_BYTES = 20, 1_000_000
 
 # Most ids are valid base64 or hex too, so only the start of a known format counts: JSON, any ASCII,
 # a byte order mark, MessagePack, and each kind of `_COMPRESSED`.
@@ -88,14 +89,20 @@ def _in_bytes(data: bytes) -> Any:
     with suppress(UnicodeDecodeError):
         if not has_control(text := data.decode(encodings[is_wide])):
             return text
-    return Unreadable(data.decode(errors="replace").replace("\0", ""), False)
+    return Unreadable(_as_text(data), False)
 
 
 def _inflated(data: bytes) -> str:
     with suppress(zlib.error):
         either_header = zlib.decompressobj(zlib.MAX_WBITS | 32)
-        return either_header.decompress(data, MAX_INFLATION * len(data)).decode(errors="replace")
+        room = min(MAX_INFLATION * len(data), MAX_INFLATED_BYTES)
+        return _as_text(either_header.decompress(data, room))
     return ""
+
+
+def _as_text(data: bytes) -> str:
+    """Without its zeros, UTF-16 is mostly legible too."""
+    return data.decode(errors="replace").replace("\0", "")
 
 
 def scalar_text(scalar: Any) -> str:

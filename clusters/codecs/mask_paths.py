@@ -6,6 +6,7 @@ place, so a document of a familiar shape costs one lookup a member.
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import NamedTuple
 
 ANY_NAME, ANY_ITEM = "*", "[*]"
@@ -24,6 +25,8 @@ _IS_CARRIER = re.compile(_CARRIER).fullmatch
 _IS_ENVELOPE = re.compile(rf"{_ENVELOPE}|\d+").fullmatch
 # Avro's JSON encoding wraps a union's value in the name of its type.
 _IS_TYPE_NAME = re.compile(r"[A-Z]\w*|\w+(\.\w+)+|map|array|string|bytes").fullmatch
+_ENVELOPE_IN_PATH = re.compile(r"^((payload|data|before|after|old|fullDocument)\.)+(?!\*)")
+_TYPE_NAME_IN_PATH = re.compile(r"(?<=[a-z\d\]])(\.[a-z]\w*)*\.[A-Z]\w*(?=\.[a-z])")
 _SEGMENTS = re.compile(r"[^./\[\]]+").findall
 _SEPARATORS = str.maketrans("", "", "_- ")
 
@@ -97,13 +100,14 @@ class Place:
     def member(self, name: str) -> "Place":
         if known := self.members.get(name):
             return known
-        progress = set(self._progress)
-        for segment in map(fold, _SEGMENTS(name) or [name]):
-            progress = set(_after_name(progress, segment))
+        if len(segments := _SEGMENTS(name)) > 1:
+            place = reduce(Place.member, segments, self)
+        else:
+            folded = fold("".join(segments))
+            progress = set(_after_name(self._progress, folded))
+            place = self._paths.place(progress, bool(progress and _IS_CARRIER(folded)))
         if _IS_TYPE_NAME(name):
-            progress |= {each._replace(direct=False) for each in self._progress}
-        carrier = bool(progress and _IS_CARRIER(fold(name)))
-        place = self._paths.place(progress, carrier)
+            place |= self._paths.place(each._replace(direct=False) for each in self._progress)
         if len(self.members) < REMEMBERED_NAMES and len(name) <= REMEMBERED_NAME_LENGTH:
             self.members[name] = place
         return place
@@ -135,13 +139,20 @@ def _after_name(progress: Iterable[_Progress], name: str) -> Iterator[_Progress]
 
 def _after_index(progress: _Progress) -> _Progress:
     path, done, _ = progress
-    is_wildcard = done < len(path.steps) and path.steps[done] in (ANY_NAME, ANY_ITEM)
-    return progress._replace(done=done + 1) if is_wildcard else progress
+    step = path.steps[done] if done < len(path.steps) else ""
+    is_index = step in (ANY_NAME, ANY_ITEM) or step.isdigit()
+    return progress._replace(done=done + 1) if is_index else progress
+
+
+def _variants(text: str) -> set[str]:
+    """A path that was copied from a wrapped record also means the field without that wrapping."""
+    bare = _ENVELOPE_IN_PATH.sub("", text)
+    return {text, bare, _TYPE_NAME_IN_PATH.sub("", bare)}
 
 
 class Paths:
     def __init__(self, texts: Iterable[str]) -> None:
-        self.paths = [Path(text) for text in texts]
+        self.paths = [Path(each) for text in texts for each in _variants(text)]
         self._places: dict[tuple[frozenset[_Progress], bool], Place] = {}
         self.value = self.place(_Progress(path, 0, True) for path in self.paths)
         self.key = self.place(_Progress(path, 0, False) for path in self.paths)

@@ -1,10 +1,12 @@
 """Finds a record's masked values where its other texts repeat them, in time linear in its size."""
 
+import heapq
 import json
 import re
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from string import ascii_letters, digits
 from typing import Any
 from urllib.parse import quote
@@ -24,6 +26,7 @@ _FEW = 200
 
 _WORD = re.compile(r"\w{4,}")
 _COMPOUND = re.compile(r"\w[\w@.+-]{2,}\w")
+_JSON_ESCAPE = re.compile(r"\\{1,8}u([0-9a-fA-F]{4})")
 _JSON_NAME = re.compile(r'"[\w.-]*+\\*+"\s*+:')
 
 # By a value's length, the least run of base64 or hex digits that is sought for it.
@@ -89,9 +92,11 @@ class Repeats:
     def hidden_in(self, text: str, least_length: int = LEAST_LENGTH) -> str:
         if not (self._lengths or any(map(text.__contains__, self._sought))):
             return text
-        spans = sorted(span for span in self._spans(text) if span[1] - span[0] >= least_length)
-        parts, done, previous = [], 0, ""
-        for start, end, value in spans:
+        parts: list[str] = []
+        done, previous = 0, ""
+        for start, end, value in self._spans(text):
+            if end - start < least_length:
+                continue
             if start > done or not parts:
                 parts += [text[done:start], self._values[value](value)]
                 previous = value
@@ -107,16 +112,21 @@ class Repeats:
                 yield start, end, self._sought[sought]
 
     def _occurrences(self, text: str) -> Iterator[tuple[int, str]]:
-        if self._lengths:
-            for start in range(len(text) - LEAST_LENGTH + 1):
-                for length in self._lengths.get(text[start : start + LEAST_LENGTH], ()):
-                    if (sought := text[start : start + length]) in self._sought:
-                        yield start, sought
+        """In the order of their positions."""
+        if not self._lengths:
+            present = filter(text.__contains__, self._sought)
+            yield from heapq.merge(*map(partial(_occurrences_of, text=text), present))
             return
-        for sought in filter(text.__contains__, self._sought):
-            start = -len(sought)
-            while (start := text.find(sought, start + len(sought))) >= 0:
-                yield start, sought
+        for start in range(len(text) - LEAST_LENGTH + 1):
+            for length in self._lengths.get(text[start : start + LEAST_LENGTH], ()):
+                if (sought := text[start : start + length]) in self._sought:
+                    yield start, sought
+
+
+def _occurrences_of(sought: str, text: str) -> Iterator[tuple[int, str]]:
+    start = -len(sought)
+    while (start := text.find(sought, start + len(sought))) >= 0:
+        yield start, sought
 
 
 def _stands_apart(text: str, start: int, end: int) -> bool:
@@ -145,4 +155,5 @@ def shared_words(texts: Iterable[str], unread: Iterable[str]) -> set[str]:
     """The words of the texts that also occur in content of which any part might be masked."""
     joined = "\n".join(texts)
     words = dict.fromkeys((*_WORD.findall(joined), *_COMPOUND.findall(joined)), redact)
-    return Repeats(words).found_in(_JSON_NAME.sub(" ", "\n".join(unread)))
+    content = _JSON_ESCAPE.sub(lambda found: chr(int(found[1], 16)), "\n".join(unread))
+    return Repeats(words).found_in(_JSON_NAME.sub(" ", content))
