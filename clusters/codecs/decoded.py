@@ -14,6 +14,8 @@ UNSTRUCTURED = frozenset({"null", "text", "binary"})
 MAX_DEPTH = 300
 # Beside "@type", holds in base64 an embedded payload whose type, and so whose fields, are unknown.
 OPAQUE = "@value"
+# In a Protobuf document, the numbers of the fields that its schema lacks.
+UNKNOWN_FIELDS = "@unknown_fields"
 
 
 class Undecodable(Exception):
@@ -49,6 +51,11 @@ class Decoded(msgspec.Struct, gc=False):
     @property
     def structured(self) -> bool:
         return self.format not in UNSTRUCTURED
+
+    @property
+    def has_unknown_fields(self) -> bool:
+        is_message = self.format == "protobuf" and isinstance(self.document, dict)
+        return is_message and UNKNOWN_FIELDS in self.document
 
     def json(self) -> bytes:
         """A structured document as strictly valid JSON."""

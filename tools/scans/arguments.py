@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from clusters.kafka.offsets import EPOCH
 from tools.errors import ToolError
 from tools.messages.rendering import MAX_VALUE_BYTES
+from tools.scans.predicates.causes import REAL_TIMES
 from tools.shapes import Input, Integer, TimeText, amount, parse_time, require
 
 MAX_SCRIPT_LENGTH = 100_000
@@ -30,9 +31,10 @@ class SearchArguments(Input):
     to_timestamp: TimeText | None = None
     """Exclusive."""
     direction: Literal["newest_first", "oldest_first"] = "newest_first"
-    isolation: Literal["read_uncommitted", "read_committed"] = "read_uncommitted"
+    isolation: Literal["read_uncommitted", "read_committed"] | None = None
+    """If unset, aborted records are listed but not counted."""
     max_matches: Integer = amount(10, ceiling=10_000)
-    max_messages_scanned: Integer = amount(10_000, ceiling=10**15)
+    max_messages_scanned: Integer = amount(10_000_000, ceiling=10**15)
     max_value_bytes: Integer = amount(512, ceiling=MAX_VALUE_BYTES)
     timeout_seconds: Integer = amount(30, ceiling=7 * 24 * 3600)
     parallelism: Integer = Field(0, ge=0, le=16)
@@ -63,20 +65,24 @@ class SearchArguments(Input):
         return self.count_only or bool(self.group_by.strip())
 
     @property
-    def times(self) -> tuple[datetime | None, datetime | None]:
+    def has_relative_time(self) -> bool:
+        return self.times(0) != self.times(1)
+
+    def times(self, started: int) -> tuple[datetime | None, datetime | None]:
+        """Relative times count from `started`, in milliseconds since the epoch."""
         since, until = self.from_timestamp, self.to_timestamp
+        now = EPOCH + timedelta(milliseconds=started)
         return (
-            parse_time("from_timestamp", since) if since else None,
-            parse_time("to_timestamp", until) if until else None,
+            parse_time("from_timestamp", since, now) if since else None,
+            parse_time("to_timestamp", until, now) if until else None,
         )
 
-    @property
-    def milliseconds(self) -> range | None:
-        """The timestamps that a match may have. A record without one (-1) is in no window."""
-        since, until = self.times
+    def milliseconds(self, started: int) -> range | None:
+        """The timestamps that a match may have. A record without a real one is in no window."""
+        since, until = self.times(started)
         if not (since or until):
             return None
-        return range(_ceiling(since) if since else 0, _ceiling(until) if until else 2**63)
+        return range(_ceiling(since) if since else 0, _ceiling(until) if until else REAL_TIMES.stop)
 
     def limit(self, name: str) -> int | None:
         """One of the three limits. A job has only those that its caller set."""

@@ -1,20 +1,24 @@
 """A search's outcome as its caller sees it."""
 
 import heapq
-from collections.abc import Iterator
+from collections import Counter
 from datetime import datetime
 from pathlib import PurePath
 from typing import Any
 
+from tools.budget import CallBudget
 from tools.errors import QuotingError
+from tools.messages.fitting import fit_messages
 from tools.messages.rendering import RenderedMessage, cut_bytes
+from tools.scans.caveats import caveats
 from tools.scans.engine.findings import Findings
 from tools.scans.engine.offsets import Offsets
 from tools.scans.engine.planner import Outcome, Stop
 from tools.scans.engine.query import Query
+from tools.scans.predicates.advice import Advice
+from tools.scans.predicates.scripts import VARIABLES
 from tools.scans.search import Search
 from tools.shapes import Output
-from tools.wording import listed
 
 MAX_GROUPS = 100
 # Of a list by partition.
@@ -40,6 +44,19 @@ class Group(Output):
     count: int
 
 
+class UndecodableCause(Output):
+    cause: str
+    count: int
+    first_partition: int
+    first_offset: int
+    explanation: str
+
+
+class MissingField(Output):
+    field: str
+    nearest: str = ""
+
+
 class JobRef(Output):
     id: str
     state: str
@@ -51,6 +68,8 @@ class SearchResult(Output):
     job: JobRef | None = None
     matches: list[RenderedMessage] | None = None
     match_count: int | None = None
+    # Left out of the counts and groups.
+    aborted_matches: int = 0
     matches_by_partition: list[PartitionMatches] = []
     groups: list[Group] | None = None
     other_groups: int = 0
@@ -65,6 +84,8 @@ class SearchResult(Output):
     script_errors: int = 0
     first_script_error: str = ""
     undecodable_messages: int = 0
+    undecodable_causes: list[UndecodableCause] = []
+    missing_fields: list[MissingField] = []
     output_file: str = ""
     written_messages: int | None = None
     download_url: str = ""
@@ -75,20 +96,28 @@ class SearchResult(Output):
     def audit_facts(self) -> dict[str, Any]:
         if self.job:
             return {"job": self.job.id}
-        facts = self.model_dump(include={"scanned_messages", "match_count", "complete"})
+        counts = {"scanned_messages", "match_count", "script_errors", "undecodable_messages"}
+        facts = self.model_dump(include={*counts, "complete"}, exclude_defaults=True)
         return facts | ({"export": PurePath(self.output_file).name} if self.output_file else {})
 
 
 def describe(search: Search, query: Query, outcome: Outcome) -> SearchResult:
     found, left = outcome.findings, outcome.left
-    _refuse_if_script_always_threw(search, outcome)
+    advice = Advice(query.scripts, VARIABLES, search.kinds(found), found.nearest)
+    mistakes = advice.warnings("scanned record", masked=bool(query.masking.for_topic(query.topic)))
+    _refuse_if_script_always_threw(search, found, mistakes)
+    matches, cuts = fit_messages(CallBudget(), (RenderedMessage(**m.message) for m in found.kept))
+    matched = found.matched
+    if query.goal.stop_when_full:
+        matched = Counter(match.stamp.partition for match in found.kept)
     result = SearchResult(
         topic=query.topic,
-        matches=[RenderedMessage(**match.message) for match in found.kept],
-        match_count=len(found.kept) if query.goal.stop_when_full else found.match_count,
+        matches=matches,
+        match_count=sum(matched.values()),
+        aborted_matches=found.in_transactions.get("aborted", 0) if query.skips_aborted else 0,
         matches_by_partition=[
             PartitionMatches(partition=partition, matches=count)
-            for partition, count in sorted(found.matched.items())
+            for partition, count in sorted(matched.items())
         ],
         scanned_messages=found.scanned_count,
         scanned_ranges=_spans(found.read),
@@ -96,11 +125,24 @@ def describe(search: Search, query: Query, outcome: Outcome) -> SearchResult:
         stopped_reason=outcome.stop,
         complete=outcome.stop == Stop.RANGE_EXHAUSTED,
         window_complete=bool(left.late and not left.main and not found.removed),
-        cursor=search.cursor(left) if left else "",
+        cursor=search.cursor(left, found) if left else "",
         script_errors=found.script_errors,
         first_script_error=_first_error(found),
         undecodable_messages=found.undecodable,
-        warnings=[*search.plan.warnings, *_warnings(outcome)],
+        undecodable_causes=[
+            UndecodableCause(
+                cause=name,
+                count=first.records,
+                first_partition=first.partition,
+                first_offset=first.offset,
+                explanation=cut_bytes(first.explanation, MAX_ERROR_BYTES),
+            )
+            for name, first in sorted(found.causes.items())
+        ],
+        missing_fields=[
+            MissingField(field=path, nearest=real) for path, real in advice.missing_fields()
+        ],
+        warnings=[*search.plan.warnings, *caveats(search, outcome), *mistakes, *cuts],
         note=_note(search, outcome),
     )
     if search.arguments.group_by.strip():
@@ -109,13 +151,15 @@ def describe(search: Search, query: Query, outcome: Outcome) -> SearchResult:
     return result
 
 
-def _refuse_if_script_always_threw(search: Search, outcome: Outcome) -> None:
-    found = outcome.findings
+def _refuse_if_script_always_threw(search: Search, found: Findings, mistakes: list[str]) -> None:
     # An error would lose a cursor's place, and the registry's absence explains the throwing.
     excused = search.arguments.cursor or found.unsure
     if found.first_error and found.script_errors >= found.judged and not excused:
         cause = f"The script threw on every record ({found.judged} tried)"
-        raise QuotingError(cause, f"first at {_first_error(found)}")
+        unread = [first.explanation for first in found.causes.values()]
+        raise QuotingError(
+            cause, "\n".join([f"first at {_first_error(found)}", *unread, *mistakes])
+        )
 
 
 def _first_error(found: Findings) -> str:
@@ -149,34 +193,6 @@ def _shorten_lists(result: SearchResult) -> None:
                 "Name fewer partitions to see others."
             )
             del entries[MAX_LISTED:]
-
-
-def _warnings(outcome: Outcome) -> Iterator[str]:
-    found = outcome.findings
-    if found.script_errors:
-        yield (
-            f"The script threw on, or ran out of time on, {found.script_errors} records. "
-            "They are not among the matches."
-        )
-    if found.unsure:
-        yield "The Schema Registry could not be reached, so some records were not searched."
-    elif found.undecodable:
-        yield f"{found.undecodable} records could not be decoded. get_message gives the reason."
-    if found.removed:
-        yield (
-            f"Retention or a deletion removed {found.removed.size} offsets before they were read: "
-            "see removed_ranges."
-        )
-    if outcome.contested:
-        yield (
-            "The search stopped before every partition was read as far as these matches, so "
-            "some that belong before them may be missing."
-        )
-    if outcome.stop == Stop.TIMEOUT and outcome.overdue:
-        named = listed(outcome.overdue.by_partition())
-        yield f"Time ran out while these partitions were being read: {named}."
-    if outcome.delay:
-        yield outcome.delay
 
 
 def _note(search: Search, outcome: Outcome) -> str:

@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from clusters.errors import ClusterError
@@ -8,6 +8,8 @@ from clusters.kafka.configs import topic_overrides
 from tools.context import ToolContext
 from tools.declaration import read_tool
 from tools.scans.engine import filter_rows
+from tools.scans.predicates import Scripts, Verdict
+from tools.scans.predicates.advice import Advice
 from tools.shapes import Input, Integer, Output, amount
 from tools.wording import counted
 
@@ -35,6 +37,7 @@ class TopicList(Output):
     topics: list[ListedTopic]
     count: int
     script_errors: int = 0
+    first_script_error: str = ""
     next_after: str = ""
     warnings: list[str] = []
 
@@ -50,14 +53,18 @@ def list_topics(context: ToolContext, query: TopicQuery) -> TopicList:
     connection = context.here.connection
     listed = all_known(topics.list_topics(connection))
     matches = [topic for name, topic in listed.items() if name > query.after]
-    script_errors, warnings = 0, []
+    script_errors, first_error, warnings = 0, "", []
     if query.script.strip():
         overrides = topic_overrides(connection, (topic.name for topic in matches))
         rows = [_script_variables(topic, overrides) for topic in matches]
-        kept, script_errors = filter_rows(
+        verdict = filter_rows(
             query.script, rows, query.timeout_seconds, context.cancelled, context.caller.user
         )
-        matches = [matches[index] for index in kept]
+        script_errors = len(verdict.errors) + len(rows) - verdict.evaluated
+        if verdict.errors:
+            first_error = f"topic {matches[verdict.errors[0]].name}: {verdict.first_error}"
+        warnings += _script_warnings(query.script, rows, verdict)
+        matches = [matches[index] for index in verdict.matches]
     else:
         overrides = topic_overrides(connection, (topic.name for topic in matches[: query.limit]))
 
@@ -68,11 +75,6 @@ def list_topics(context: ToolContext, query: TopicQuery) -> TopicList:
             f"Only the first {len(page)} of {len(matches)} topics are shown. Narrow them with "
             "script, or send next_after as `after` for the rest."
         )
-    if script_errors:
-        warnings.append(
-            f"Left out: {counted(script_errors, 'topic')} on which the script threw or ran out "
-            "of time."
-        )
     if unread := [error for error in overrides.values() if isinstance(error, ClusterError)]:
         warnings.append(
             f"The configs of {counted(len(unread), 'topic')} are unknown, and null in a script. "
@@ -82,9 +84,23 @@ def list_topics(context: ToolContext, query: TopicQuery) -> TopicList:
         topics=[_listed(topic, overrides) for topic in page],
         count=len(matches),
         script_errors=script_errors,
+        first_script_error=first_error,
         next_after=next_after,
         warnings=warnings,
     )
+
+
+def _script_warnings(script: str, rows: list[dict[str, Any]], verdict: Verdict) -> Iterator[str]:
+    if verdict.errors:
+        yield (
+            f"Left out: {counted(len(verdict.errors), 'topic')} on which the script threw. "
+            "See first_script_error."
+        )
+    if unreached := len(rows) - verdict.evaluated:
+        yield f"Left out: {counted(unreached, 'topic')} for which the script ran out of time."
+    if rows:
+        advice = Advice(Scripts(script), tuple(rows[0]), verdict.kinds, verdict.nearest)
+        yield from advice.warnings("topic")
 
 
 def _script_variables(topic: topics.Topic, overrides: Overrides) -> dict[str, Any]:

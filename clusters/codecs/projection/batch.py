@@ -48,7 +48,7 @@ class Batch:
     def offsets(self) -> list[int]:
         return [record.offset for record in self._records]
 
-    @property
+    @cached_property
     def timestamps(self) -> list[int]:
         """Milliseconds since the epoch, or -1 for a record that carries no time."""
         return [record.timestamp for record in self._records]

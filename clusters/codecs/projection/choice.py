@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Raw
 
-from clusters.codecs.decoded import Codec
+from clusters.codecs.decoded import Codec, Decoded
 from clusters.codecs.documents import json_bytes
 from clusters.codecs.projection import plain
 from clusters.codecs.projection.fields import Fields, cut
@@ -40,7 +40,9 @@ def _one_by_one(fields: Fields, codec: Codec, start: int) -> Shortcut[bytes]:
     """Reads all of each document as the plain path does, with nothing around that."""
 
     def shortcut(payloads: list[bytes]) -> Raw:
-        documents = map(codec.read, payloads, repeat(start))
+        documents = list(map(codec.read, payloads, repeat(start)))
+        if any(Decoded(codec.format, each).has_unknown_fields for each in documents):
+            raise ValueError("a record has fields that the schema lacks")
         return Raw(json_bytes(list(map(cut, documents, repeat(fields)))))
 
     return shortcut

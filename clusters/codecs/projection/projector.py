@@ -13,7 +13,7 @@ from clusters.codecs.decoder import Frame, TopicDecoder
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.choice import key_shortcut, value_shortcut
 from clusters.codecs.projection.fields import Fields
-from clusters.codecs.projection.masked import masked_values
+from clusters.codecs.projection.masked import masked_part
 from clusters.codecs.projection.plain import headers_shortcut
 from clusters.codecs.projection.shortcuts import Projected
 from clusters.errors import ClusterError
@@ -29,11 +29,9 @@ def projector(decoder: TopicDecoder, part: str, fields: Fields) -> Callable[[Bat
     )
 
     def project(batch: Batch) -> Projected:
-        if not decoder.may_hide(part, fields, batch):
-            return unmasked(batch)
-        if part == "value":
-            return masked_values(decoder, fields, batch)
-        return Projected(len(batch), left=list(range(len(batch))))
+        if decoder.may_hide(part, fields, batch):
+            return masked_part(decoder, part, fields, batch)
+        return unmasked(batch)
 
     return project
 

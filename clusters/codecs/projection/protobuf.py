@@ -14,6 +14,7 @@ from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.shapes import Column
 from clusters.codecs.projection.shortcuts import Shortcut, Unsuited
 from clusters.codecs.protobuf import well_known
+from clusters.codecs.protobuf.unknown import UnknownFields
 
 
 def protobuf_shortcut(descriptor: Any, start: int, fields: Fields) -> Shortcut[bytes]:
@@ -21,6 +22,7 @@ def protobuf_shortcut(descriptor: Any, start: int, fields: Fields) -> Shortcut[b
     _check_suited(descriptor, fields)
     parse = _batch_class(descriptor).FromString
     show = messages.show(descriptor, fields)
+    unknown = UnknownFields(descriptor)
     body = itemgetter(slice(start, None))
 
     def shortcut(payloads: list[bytes]) -> Column:
@@ -28,6 +30,8 @@ def protobuf_shortcut(descriptor: Any, start: int, fields: Fields) -> Shortcut[b
         parts = bodies * 2
         parts[::2], parts[1::2] = map(_field_header, map(len, bodies)), bodies
         try:
+            if unknown.any_in(b"".join(bodies)):
+                raise ValueError("a record has fields that the schema lacks")
             return show(parse(b"".join(parts)).records[:])
         except DecodeError as error:
             raise ValueError("a record is malformed") from error

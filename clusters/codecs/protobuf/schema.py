@@ -11,13 +11,14 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError, EncodeError
 from google.protobuf.message_factory import GetMessageClass
 
-from clusters.codecs.decoded import BadSchema, Codec, Encoded, Undecodable, Unfit
+from clusters.codecs.decoded import UNKNOWN_FIELDS, BadSchema, Codec, Encoded, Undecodable, Unfit
 from clusters.codecs.formats import Source
 from clusters.codecs.framing import message_index_bytes, read_message_indexes
 from clusters.codecs.plain import given_document
 from clusters.codecs.protobuf.compiler import compile_sources, with_imports
 from clusters.codecs.protobuf.given import exact
 from clusters.codecs.protobuf.reader import converter
+from clusters.codecs.protobuf.unknown import UnknownFields
 from clusters.codecs.protobuf.well_known import SPECIAL, LoadedTypes, redefined
 
 _ROOT = "registered-schema.proto"
@@ -31,12 +32,25 @@ class ProtobufCodec(Codec):
         self.message_type = descriptor.full_name
         self.message_class = GetMessageClass(descriptor)
         self._convert = converter(descriptor)
+        self._unknown = UnknownFields(descriptor)
 
     def read(self, data: bytes, start: int) -> Any:
+        body = data[start:]
         try:
-            return self._convert(self.message_class.FromString(data[start:]))
+            message = self.message_class.FromString(body)
+            unknown = self._unknown.any_in(body) and self._unknown.numbers_in(body)
         except DecodeError:
             raise Undecodable(f"it is not a valid {self.message_type}") from None
+        document = self._convert(message)
+        if not unknown:
+            return document
+        # Without one known field, all that would be shown is the schema's defaults.
+        if not isinstance(document, dict) or not self.message_class.ListFields(message):
+            raise Undecodable(
+                f"it has only unknown fields ({', '.join(unknown)}), so it seems to be another "
+                f"type than {self.message_type}"
+            )
+        return {UNKNOWN_FIELDS: unknown, **document}
 
     def write(self, text: str) -> Encoded:
         document = given_document(text)

@@ -7,7 +7,6 @@ from tests.support.rows import calls_on
 
 T0 = 1_790_000_000_000
 KEEP = {"retention.ms": "-1"}
-EVERYTHING = {"max_messages_scanned": 10_000_000}
 
 
 def order(number):
@@ -37,7 +36,7 @@ def search(agent, orders):
 
 
 def test_finds_one_record_and_proves_there_is_no_other(search, agent):
-    result = search(script="return key === 'order-4242'", **EVERYTHING)
+    result = search(script="return key === 'order-4242'")
 
     assert ids(result) == [4242]
     assert (result["complete"], result["stopped_reason"]) == (True, "range_exhausted")
@@ -80,7 +79,7 @@ def test_an_idle_partitions_old_matches_do_not_displace_newer_ones(agent, topics
 
 
 def test_the_scan_limit_advances_every_partition_and_says_how_to_go_on(search):
-    result = search(script="return false")
+    result = search(script="return false", max_messages_scanned=10_000)
 
     assert (result["complete"], result["stopped_reason"]) == (False, "max_scanned")
     assert result["scanned_messages"] == 10_000
@@ -91,6 +90,7 @@ def test_the_scan_limit_advances_every_partition_and_says_how_to_go_on(search):
 
 def test_counts_by_cursor_add_up(search):
     arguments = {"script": "return value.status === 'failed'", "count_only": True}
+    arguments["max_messages_scanned"] = 10_000
     pages = [search(**arguments)]
     while not pages[-1]["complete"]:
         pages.append(search(**arguments, cursor=pages[-1]["cursor"]))
@@ -111,13 +111,13 @@ def test_a_cursor_fits_only_the_search_that_left_it(search):
 
 
 def test_parallelism_changes_nothing(search):
-    arguments = {"script": "return value.id % 997 === 0", "max_matches": 20, **EVERYTHING}
+    arguments = {"script": "return value.id % 997 === 0", "max_matches": 20}
 
     assert search(**arguments, parallelism=1) == search(**arguments, parallelism=8)
 
 
 def test_group_by_counts_matches_per_label_largest_first(search):
-    result = search(script="return value.id < 10", group_by="return value.shop", **EVERYTHING)
+    result = search(script="return value.id < 10", group_by="return value.shop")
 
     assert result["groups"] == [
         {"label": "shop-0", "count": 4},
@@ -128,7 +128,7 @@ def test_group_by_counts_matches_per_label_largest_first(search):
 
 
 def test_group_by_says_how_much_it_left_out(search):
-    result = search(group_by="return value.id % 150", **EVERYTHING)
+    result = search(group_by="return value.id % 150")
 
     assert len(result["groups"]) == 100
     assert (result["other_groups"], result["other_groups_count"]) == (50, 10_000)
@@ -240,20 +240,23 @@ def test_keys_and_headers_count_towards_the_size_of_the_matches(agent, topics):
 
 
 def test_masks_apply_before_the_script(connect, orders):
-    masked = connect(masking=[{"topic": orders, "fields": ["shop"]}])
+    masked = connect(masking=[{"topic": orders, "fields": "shop"}])
 
     result = masked.call(
         "search_messages", topic=orders, script="return value.shop === 'shop-1'", count_only=True
     )
 
-    assert (result["match_count"], result["scanned_messages"]) == (0, 10_000)
+    assert (result["match_count"], result["scanned_messages"]) == (0, 30_000)
+    assert "A mask hides value.shop" in result["warnings"][0]
 
 
 def test_a_client_that_asks_for_progress_gets_it(search):
     reports = []
     slow = "for (let i = 0, x = 0; i < 20000; i++) x += Math.sqrt(i) + key.length; return false"
 
-    search(script=slow, on_progress=lambda done, total: reports.append((done, total)))
+    search(
+        script=slow, max_messages_scanned=10_000, on_progress=lambda *report: reports.append(report)
+    )
 
     assert reports
     assert reports == sorted(reports)

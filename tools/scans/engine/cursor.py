@@ -1,43 +1,72 @@
-"""A cursor is the offsets that a search has left, tied to the search that left them."""
+"""A cursor is the offsets that a search has left, and what its next page must know of this one."""
 
 import base64
 import hashlib
 import zlib
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Annotated
 
 import msgspec
 
 from tools.errors import ToolError
 from tools.scans.engine.offsets import Offsets, Span
 from tools.scans.engine.window import Window
+from tools.scans.predicates.causes import REAL_TIMES
+from tools.scans.predicates.kinds import Kinds
 
 MAX_BYTES = 4 * 2**20
 
 _Spans = list[tuple[int, int, int]]
 
 
-def write_cursor(left: Window, search: object) -> str:
+@dataclass(frozen=True)
+class History:
+    """What a search knows before it reads a page."""
+
+    # When its first call began, in milliseconds since the epoch. Relative times count from it.
+    started: Annotated[int, msgspec.Meta(ge=0, lt=REAL_TIMES.stop)] = 0
+    kinds: Kinds = field(default_factory=dict)
+    # Whether earlier pages met records that they could not judge, or that had been removed.
+    has_gaps: bool = False
+
+
+class _Fields(msgspec.Struct, array_like=True):
+    fingerprint: bytes
+    main: _Spans
+    late: _Spans
+    # Older cursors end before this.
+    history: History = msgspec.field(default_factory=History)
+
+
+def write_cursor(left: Window, search: object, history: History | None = None) -> str:
     """`search` is any JSON value that holds all that decides whether a record matches."""
-    fields = (_fingerprint(search), _pack(left.main), _pack(left.late))
+    fields = _Fields(_fingerprint(search), _pack(left.main), _pack(left.late), history or History())
     packed = zlib.compress(msgspec.msgpack.encode(fields), level=9)
     return base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
 
 def read_cursor(cursor: str, search: object) -> Window:
-    try:
-        inflater = zlib.decompressobj()
-        packed = inflater.decompress(base64.urlsafe_b64decode(cursor.strip() + "=="), MAX_BYTES)
-        fingerprint, main, late = msgspec.msgpack.decode(packed, type=tuple[bytes, _Spans, _Spans])
-        intact = inflater.eof
-    except (ValueError, zlib.error):
-        intact = False
-    if not intact:
-        raise ToolError("cursor is damaged: pass it exactly as the earlier result gave it.")
-    if fingerprint != _fingerprint(search):
+    fields = _decode(cursor)
+    if fields.fingerprint != _fingerprint(search):
         raise ToolError(
             "cursor belongs to another search, or the topic has been made anew. Send the same "
             "topic, script, partitions, offsets, timestamps, direction and isolation with it."
         )
-    return Window(_unpack(main), _unpack(late))
+    return Window(_unpack(fields.main), _unpack(fields.late))
+
+
+def history_in(cursor: str) -> History:
+    return _decode(cursor).history
+
+
+def _decode(cursor: str) -> _Fields:
+    with suppress(ValueError, zlib.error):
+        inflater = zlib.decompressobj()
+        packed = inflater.decompress(base64.urlsafe_b64decode(cursor.strip() + "=="), MAX_BYTES)
+        if inflater.eof:
+            return msgspec.msgpack.decode(packed, type=_Fields)
+    raise ToolError("cursor is damaged: pass it exactly as the earlier result gave it.")
 
 
 def _fingerprint(search: object) -> bytes:

@@ -1,6 +1,5 @@
 """Turns a batch of raw records into findings. This runs in a scan process."""
 
-import heapq
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -11,10 +10,11 @@ from clusters.codecs.projection.batch import Batch
 from clusters.kafka.records import Record, Run, Stored
 from tools.messages.rendering import cut_bytes, rendered_fields
 from tools.scans.engine import export_lines
-from tools.scans.engine.findings import Findings, Match, Stamp
+from tools.scans.engine.findings import Findings, Match, Stamp, Unjudged
 from tools.scans.engine.offsets import Offsets, Span
 from tools.scans.engine.query import Block, Query
 from tools.scans.predicates import Predicate, Verdict
+from tools.scans.predicates.causes import NO_REGISTRY, NO_TIME, REAL_TIMES, Cause, decoding_cause
 
 MAX_LABEL_BYTES = 200
 
@@ -68,16 +68,19 @@ class Judge:
             scanned={partition: len(read)},
             reached={partition: _stamp(partition, read[0 if goal.newest_first else -1])},
             judged=verdict.evaluated,
-            undecodable=len(verdict.undecodable) + len(verdict.unavailable),
             script_errors=len(verdict.errors),
+            kinds=verdict.kinds,
+            nearest=verdict.nearest,
         )
         if verdict.errors and verdict.first_error:
             found.first_error = (partition, judged[verdict.errors[0]].offset, verdict.first_error)
 
+        causes = self._causes(read, judged, verdict)
         kept = [judged[index] for index in verdict.matches] if goal.keep else []
         matches = timely._replace(records=kept)
-        block = self._export(matches, found) if kept and self.query.export else None
-        if verdict.unavailable or (kept and self.query.export and not block):
+        block = self._export(matches, causes) if kept and self.query.export else None
+        _count_causes(found, partition, causes)
+        if NO_REGISTRY.name in found.causes:
             found.unsure = _around(partition, read)
             # A cursor reads this batch again, and cannot leave out what was counted or exported.
             if not goal.stop_when_full:
@@ -85,42 +88,60 @@ class Judge:
         if block:
             send(block)
         if verdict.matches:
-            found.matched = {partition: len(verdict.matches)}
-            for label, count in Counter(verdict.labels).items():
-                short = cut_bytes(label, MAX_LABEL_BYTES)
-                found.labels[short] = found.labels.get(short, 0) + count
+            self._count_matches(timely, verdict, found)
         if kept:
-            self._keep_best(matches, found)
+            self._keep_first(matches, found)
         return found
 
-    def _keep_best(self, matches: Run, found: Findings) -> None:
-        goal, (partition, records, *_) = self.query.goal, matches
-        sign = -1 if goal.newest_first else 1
-        # Within a partition this is `goal.rank`: ties keep the order in which they are given.
-        best = heapq.nsmallest(goal.keep, records[::sign], key=lambda each: sign * each.timestamp)
+    def _causes(
+        self, read: list[Stored], judged: list[Stored], verdict: Verdict
+    ) -> dict[int, Cause]:
+        """By offset, why records were not really judged."""
+        undecodable = (judged[index].offset for index in verdict.undecodable)
+        causes = dict(zip(undecodable, verdict.causes, strict=True))
+        causes |= {judged[index].offset: NO_REGISTRY for index in verdict.unavailable}
+        if len(judged) < len(read):
+            untimed = (each.offset for each in read if each.timestamp not in REAL_TIMES)
+            causes = dict.fromkeys(untimed, NO_TIME) | causes
+        return causes
+
+    def _count_matches(self, run: Run, verdict: Verdict, found: Findings) -> None:
+        if run.transaction:
+            found.in_transactions = {run.transaction: len(verdict.matches)}
+        if run.transaction == "aborted" and self.query.skips_aborted:
+            return
+        found.matched = {run.partition: len(verdict.matches)}
+        for label, count in Counter(verdict.labels).items():
+            short = cut_bytes(label, MAX_LABEL_BYTES)
+            found.labels[short] = found.labels.get(short, 0) + count
+
+    def _keep_first(self, matches: Run, found: Findings) -> None:
+        (partition, records, *_), keep = matches, self.query.goal.keep
+        if self.query.goal.newest_first:
+            first, rest = records[-keep:], records[:-keep]
+        else:
+            first, rest = records[:keep], records[keep:]
         found.kept = [
-            Match(_stamp(partition, each), self._render(matches.record(each))) for each in best
+            Match(_stamp(partition, each), self._render(matches.record(each))) for each in first
         ]
-        if len(records) > len(best):
-            chosen = set(map(id, best))
-            passed_over = [each for each in records if id(each) not in chosen]
-            found.passed_over = _around(partition, passed_over)
+        if rest:
+            found.passed_over = _around(partition, rest)
 
     def _render(self, record: Record) -> dict[str, Any]:
         return rendered_fields(self._decoder.decode(record), self.query.max_value_bytes)
 
-    def _export(self, matches: Run, found: Findings) -> Block | None:
+    def _export(self, matches: Run, causes: dict[int, Cause]) -> Block | None:
         """None if a match, which the script had no need to decode, lacks the registry."""
         query = self.query
         assert query.export
-        lines, undecodable = [], 0
+        lines = []
         for record in map(matches.record, matches.records[:: -1 if query.goal.newest_first else 1]):
             decoded = self._decoder.decode(record)
-            if decoded.key.error or decoded.value.error:
-                undecodable += 1
-                found.undecodable = max(found.undecodable, undecodable)
-                if decoded.key.registry_unreachable or decoded.value.registry_unreachable:
-                    return None
+            for variable, part in (("key", decoded.key), ("value", decoded.value)):
+                if cause := decoding_cause(variable, part):
+                    causes[record.offset] = cause
+                    if cause == NO_REGISTRY:
+                        return None
             lines.append(line := rendered_fields(decoded, None))
             if not self._decoder.masks(record):
                 export_lines.add_stored_bytes(line, record)
@@ -147,8 +168,18 @@ def _part(whole: Verdict, start: int, size: int) -> Verdict:
         errors=errors,
         first_error=whole.first_error if errors and whole.errors[0] >= start else "",
         undecodable=shifted(whole.undecodable),
+        causes=whole.causes[within(whole.undecodable)],
         unavailable=shifted(whole.unavailable),
+        kinds=whole.kinds,
+        nearest=whole.nearest,
     )
+
+
+def _count_causes(found: Findings, partition: int, causes: dict[int, Cause]) -> None:
+    found.undecodable = len(causes)
+    firsts = {cause: offset for offset, cause in sorted(causes.items(), reverse=True)}
+    for cause, count in Counter(causes.values()).items():
+        found.add_cause(cause.name, Unjudged(partition, firsts[cause], cause.explanation, count))
 
 
 def _stamp(partition: int, record: Stored) -> Stamp:

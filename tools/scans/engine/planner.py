@@ -67,6 +67,7 @@ def search(
 ) -> Outcome:
     """Read rounds until a limit is met. `read` returns early if time runs out."""
     found = earlier or Findings()
+    found.trim(goal, NOTHING)
     main = _Sweep(goal, backwards=goal.newest_first)
     # Late records are most likely just past the cut, whichever way the search goes.
     late = _Sweep(goal, backwards=False)
@@ -74,7 +75,7 @@ def search(
         todo = window.main - found.settled
         full = goal.stop_when_full and len(found.kept) >= goal.keep
         if full:
-            sweep, todo = main, main.contenders(todo, found.kept[-1].stamp)
+            sweep, todo = main, main.contenders(todo, [match.stamp for match in found.kept])
         else:
             sweep, todo = (main, todo) if todo else (late, window.late - found.settled)
         budget = max_scanned - found.scanned_count
@@ -85,6 +86,7 @@ def search(
         planned = sweep.next_round(todo, budget)
         latest = read(planned)
         found.add(latest, goal)
+        found.trim(goal, NOTHING)
         spans = (span for span, _ in planned.slices if span.partition not in latest.crowded)
         if overdue := Offsets.of(spans) - latest.settled:
             return _outcome(window, goal, found, Stop.TIMEOUT, overdue=overdue)
@@ -139,9 +141,10 @@ class _Sweep:
         self._strides: dict[int, _Stride] = defaultdict(_Stride)
         self._reached: dict[int, Stamp] = {}
 
-    def contenders(self, todo: Offsets, worst_kept: Stamp) -> Offsets:
+    def contenders(self, todo: Offsets, kept: list[Stamp]) -> Offsets:
         """The partitions whose unread records could still outrank a kept match."""
-        bar = self._goal.rank(worst_kept)
+        bar = max(map(self._goal.rank, kept))
+        todo -= self._goal.onwards(Offsets((kept[-1].span,)))
         return Offsets.of(span for span in todo if self._progress(span.partition) < bar)
 
     def next_round(self, todo: Offsets, budget: int) -> Round:

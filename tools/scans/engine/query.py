@@ -30,6 +30,8 @@ class Query:
     scripts: Scripts
     goal: Goal
     committed: bool = False
+    # Whether matches of aborted transactions are left out, and only counted apart.
+    skips_aborted: bool = False
     # The timestamps, in milliseconds, that a match may have.
     times: range | None = None
     max_value_bytes: int = 512

@@ -8,6 +8,7 @@ from tools.scans.engine import tasks
 from tools.scans.engine.backlog import Backlog
 from tools.scans.engine.crew import Crew, Task, hire
 from tools.scans.engine.findings import Findings
+from tools.scans.engine.offsets import Offsets
 from tools.scans.engine.planner import Outcome, Round, search
 from tools.scans.engine.pool import CORES
 from tools.scans.engine.query import Query, Report
@@ -61,7 +62,8 @@ class Scanner:
 
     def _read(self, crew: Crew, planned: Round) -> Findings:
         backlog = Backlog(planned.slices, backwards=planned.backwards)
-        found = Findings()
+        found, goal = Findings(), self.query.goal
+        wanted = Offsets.of(span for span, _ in planned.slices)
         while True:
             while backlog and len(crew) < self._width and not found.unsure:
                 in_time = time.monotonic() < self._until
@@ -70,7 +72,9 @@ class Scanner:
             if not crew:
                 break
             for task in crew.finished():
-                found.add(self._conclude(task, backlog), self.query.goal)
+                found.add(self._conclude(task, backlog), goal)
+                if found.kept:
+                    found.trim(goal, wanted - found.settled)
         self.interrupted = self.interrupted and bool(backlog)
         found.script_errors += self.interrupted
         return found

@@ -18,15 +18,11 @@ def filter_rows(
     timeout_seconds: float,
     cancelled: threading.Event,
     user: str = "",
-) -> tuple[list[int], int]:
-    """The indexes of the rows to keep, and how many the script threw on or never reached.
-
-    The keys of the rows are the script's variables.
-    """
+) -> Verdict:
+    """The keys of the rows are the script's variables."""
     deadline = time.monotonic() + timeout_seconds
     with hire(user, lambda: stop_if(cancelled)) as crew:
-        verdict = crew.run(Task(tasks.filter_rows, (script, rows, deadline), deadline)) or Verdict()
-    return verdict.matches, len(verdict.errors) + len(rows) - verdict.evaluated
+        return crew.run(Task(tasks.filter_rows, (script, rows, deadline), deadline)) or Verdict()
 
 
 def check_scripts(scripts: Scripts, cancelled: threading.Event, user: str) -> None:

@@ -1,8 +1,11 @@
 """A job's search and findings, to and from its row."""
 
+from dataclasses import replace
+
 import msgspec
 
 from tools.scans.arguments import SearchArguments
+from tools.scans.engine.cursor import History
 from tools.scans.engine.findings import Findings
 from tools.scans.models import Job
 from tools.scans.search import Plan, Search
@@ -15,7 +18,11 @@ def store_search(job: Job, search: Search) -> None:
 
 def search_of(job: Job) -> Search:
     arguments = SearchArguments.model_validate_json(bytes(job.arguments))
-    return Search(arguments, msgspec.json.decode(job.plan, type=Plan))
+    plan = msgspec.json.decode(job.plan, type=Plan)
+    # Older rows do not say when their search began.
+    if not plan.history.started:
+        plan = replace(plan, history=History(int(job.created_at.timestamp() * 1000)))
+    return Search(arguments, plan)
 
 
 def store_findings(job: Job, found: Findings) -> None:

@@ -154,6 +154,7 @@ class _Work:
         with self._lease.completing(found.settled.size, part) as job:
             total = findings_of(job)
             total.add(found, goal)
+            total.trim(goal, self._search.plan.window.main - total.settled)
             store_findings(job, total)
             job.export_bytes += part_bytes
             if job.export_bytes > exports.max_bytes():

@@ -15,6 +15,7 @@ from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.projector import projector
 from clusters.codecs.projection.shapes import Column, Maps, Packed, bounds_of, with_binaries
+from tools.scans.predicates.causes import NO_REGISTRY, NO_TIME, REAL_TIMES, Cause, decoding_cause
 
 OPENS_SCALAR = re.compile(r'\s*(["\d-]|true|false|null)')
 
@@ -23,8 +24,7 @@ OPENS_SCALAR = re.compile(r'\s*(["\d-]|true|false|null)')
 class Columns:
     size: int
     columns: dict[str, Column] = field(default_factory=dict)
-    undecodable: set[int] = field(default_factory=set)
-    unavailable: set[int] = field(default_factory=set)
+    undecodable: dict[int, Cause] = field(default_factory=dict)
 
     def pack(self) -> tuple[str, bytearray]:
         """JSON, and the bytes in which it names a range for each `Packed`."""
@@ -37,9 +37,11 @@ class Columns:
         text = msgspec.json.encode({"size": self.size, "columns": self.columns}, enc_hook=attach)
         return text.decode(), attached
 
-    def note(self, index: int, part: Decoded) -> Decoded:
-        if part.error:
-            (self.unavailable if part.registry_unreachable else self.undecodable).add(index)
+    def note(self, index: int, variable: str, part: Decoded) -> Decoded:
+        cause = decoding_cause(variable, part)
+        # An outage outranks any other cause, since it makes the record worth reading again.
+        if cause and self.undecodable.get(index) != NO_REGISTRY:
+            self.undecodable[index] = cause
         return part
 
 
@@ -59,12 +61,31 @@ class Packer:
         columns = Columns(
             len(batch), {name: getattr(batch, f"{name}s") for name in self._addresses}
         )
+        if "timestamp" in self._addresses and len(batch):
+            columns.undecodable = _without_time(batch.timestamps)
         for variable, project in self._projectors.items():
             projected = project(batch)
             if left := sorted(projected.left):
                 projected.pieces.append((left, self.plainly(variable, batch, left, columns)))
             columns.columns[variable] = projected.column()
         return columns
+
+    def rows(self, batch: Batch) -> list[dict[str, Any]]:
+        """Whole documents of the parts that are read, masked, for the names in them."""
+        rows, decoder = [], self._decoder
+        for key, value, headers in zip(batch.keys, batch.values, batch.headers, strict=True):
+            row: dict[str, Any] = {}
+            if "value" in self._projectors:
+                row["value"] = decoder.value(value, headers, key).document
+            if (
+                "key" in self._projectors
+                and (shown := decoder.key(key, headers, value)).format != "json"
+            ):
+                row["key"] = shown.document
+            if "headers" in self._projectors:
+                row["headers"] = {each.name: None for each in decoder.headers(headers, key, value)}
+            rows.append(row)
+        return rows
 
     def plainly(self, variable: str, batch: Batch, places: list[int], columns: Columns) -> Column:
         if variable == "headers":
@@ -81,9 +102,16 @@ class Packer:
             else (batch.keys, batch.values, self._decoder.key, _as_key)
         )
         parts = [
-            columns.note(at, decode(payloads[at], batch.headers[at], others[at])) for at in places
+            columns.note(at, variable, decode(payloads[at], batch.headers[at], others[at]))
+            for at in places
         ]
         return with_binaries(list(map(as_variable, parts)))
+
+
+def _without_time(timestamps: list[int]) -> dict[int, Cause]:
+    if min(timestamps) in REAL_TIMES and max(timestamps) in REAL_TIMES:
+        return {}
+    return {at: NO_TIME for at, stamp in enumerate(timestamps) if stamp not in REAL_TIMES}
 
 
 def _as_value(value: Decoded) -> Any:

@@ -25,7 +25,7 @@ Edit = tuple[int, int, str]
 def with_exact_integers(script: str) -> str | None:
     """The script rewritten to compare long integers by their digits, or None if it holds none."""
     nodes = list(descendants(parse(script)))
-    literals = [(node, n) for node in nodes if (n := _integer(node)) > MAX_SAFE_INTEGER]
+    literals = [(node, n) for node in nodes if (n := integer_of(node)) > MAX_SAFE_INTEGER]
     if not literals:
         return None
     edits = [edit for node, n in literals for edit in _as_bigint(node, n)]
@@ -38,7 +38,7 @@ def with_exact_integers(script: str) -> str | None:
     return source.decode()
 
 
-def _integer(node: Node) -> int:
+def integer_of(node: Node) -> int:
     """The magnitude of the integer that a literal spells, or 0."""
     if node.type == "string_fragment" and LONG_DIGITS.fullmatch(text(node)):
         return abs(int(text(node)))

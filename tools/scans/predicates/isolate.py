@@ -13,6 +13,8 @@ from tools.scans.predicates.integers import with_exact_integers
 from tools.scans.predicates.realm import fresh_realm
 from tools.scans.predicates.scripts import Scripts, Verdict
 from tools.scans.predicates.syntax import error_place, forgets_return
+from tools.scans.predicates.uses import uses_of
+from tools.scans.predicates.watching import watch_for
 
 SECONDS_TO_REPORT = 1.0
 
@@ -26,6 +28,10 @@ class Isolate:
             for (name, body), exact in zip(written.items(), rewritten, strict=True):
                 if body:
                     self._compile(name, body, exact or body, variables)
+            # The runner notes what each record holds at these.
+            self.paths = uses_of(scripts, variables).paths
+            watch = watch_for(scripts, variables)
+            self._realm.call("prepare", json.dumps([scripts.now, variables, watch]))
             self.close = opened.pop_all().close
 
     def _compile(self, name: str, written: str, body: str, variables: tuple[str, ...]) -> None:

@@ -1,5 +1,5 @@
 // Makes a fresh isolate repeatable: what a script returns for a record depends on that record alone.
-// Evaluates to a function that seeds Math.random.
+// Evaluates to the functions that set the clock and seed Math.random.
 (() => {
   "use strict";
 
@@ -33,20 +33,21 @@
   }
 
   const RealDate = Date;
-  RealDate.now = () => 0;
+  let now = 0;
+  RealDate.now = () => now;
   globalThis.Date = RealDate.prototype.constructor = new Proxy(RealDate, {
-    apply: () => String(new RealDate(0)),
-    construct: (_, parts, kind) => Reflect.construct(RealDate, parts.length ? parts : [0], kind),
+    apply: () => String(new RealDate(now)),
+    construct: (_, parts, kind) => Reflect.construct(RealDate, parts.length ? parts : [now], kind),
   });
   const formats = Intl.DateTimeFormat.prototype;
   const boundFormat = describe(formats, "format").get;
   const { formatToParts } = formats;
   Object.defineProperty(formats, "format", {
     get() {
-      return (date = 0) => boundFormat.call(this)(date);
+      return (date = now) => boundFormat.call(this)(date);
     },
   });
-  formats.formatToParts = function (date = 0) {
+  formats.formatToParts = function (date = now) {
     return formatToParts.call(this, date);
   };
 
@@ -99,7 +100,12 @@
   }
   [globalThis, unnamed].forEach(freeze);
 
-  return (partition, offset) => {
-    state = scramble(scramble(scramble(partition + 1) ^ (offset / 2 ** 32)) ^ offset);
+  return {
+    setClock(milliseconds) {
+      now = milliseconds;
+    },
+    seedRandom(partition, offset) {
+      state = scramble(scramble(scramble(partition + 1) ^ (offset / 2 ** 32)) ^ offset);
+    },
   };
 })()

@@ -10,8 +10,17 @@ from typing import Any
 
 from py_mini_racer import MiniRacer, init_mini_racer
 
-# Scan processes already fill the cores. A batch's objects should die young, without being moved.
-V8_FLAGS = ("--single-threaded", "--min-semi-space-size=8", "--max-semi-space-size=8")
+V8_FLAGS = (
+    # Scan processes already fill the cores.
+    "--single-threaded",
+    # A batch's objects should die young, without being moved.
+    "--min-semi-space-size=8",
+    "--max-semi-space-size=8",
+    # By default V8 would let garbage grow past the process's memory cap before collecting it.
+    "--initial-old-space-size=64",
+    "--heap-growing-percent=50",
+    "--max-old-space-size=896",
+)
 
 _unused: list["Realm"] = []
 
@@ -40,7 +49,8 @@ class Realm:
             self._v8 = opened.enter_context(self._loop.run_until_complete(_new_v8()))
             if exact_integers:
                 self._run(_source("integers.js"))
-            parts = f"\n{_source('shapes.js')}, () => (\n{_source('lockdown.js')})"
+            shapes, kinds, lockdown = map(_source, ("shapes.js", "kinds.js", "lockdown.js"))
+            parts = f"\n{shapes},\n{kinds}, () => (\n{lockdown})"
             runner = f"({_source('runner.js')})({parts})"
             self._inbox = self._run(f"const {self._runner} = {runner}; {self._runner}.inbox")
             self._room = memoryview(bytearray())

@@ -1,9 +1,9 @@
 // Runs a script over batches. Evaluates to a function that sets one up, before the lockdown.
-(shapes, lockDown) => {
+(shapes, watcher, lockDown) => {
   "use strict";
 
   const compile = Function;
-  const seedRandom = lockDown();
+  const { setClock, seedRandom } = lockDown();
 
   // Spelt out, sixteen digits are found several times as fast as with \d{16}.
   const LONG_INTEGER = new RegExp(String.raw`${"\\d".repeat(16)}(?<=[[,:\s-].{16})\d*[\],}\s]`);
@@ -32,12 +32,15 @@
   const inbox = { text: "", attached: new ArrayBuffer(0) };
   const scripts = { script: null, group_by: null };
   let variables = [];
-  const nothingYet = () => ({ evaluated: 0, matches: [], labels: [], errors: [], first_error: "" });
+  const nothingYet = () => ({ evaluated: 0, matches: [], labels: [], errors: [], first_error: "", unfit: [] });
   let verdict = nothingYet();
+  let observe, seen, pathTexts;
 
   // Also called after a timeout, for the part of the batch that was judged by then.
   const report = () => {
-    const text = JSON.stringify(verdict);
+    const kinds = Object.fromEntries(pathTexts.map((path, n) => [path, seen[n]]));
+    const text = JSON.stringify({ ...verdict, kinds });
+    seen.fill(0);
     verdict = nothingYet();
     return text;
   };
@@ -45,7 +48,6 @@
   // The Function constructor parses a body alone, so none can close its wrapper.
   const define = (text) => {
     const [name, parameters, body] = JSON.parse(text);
-    variables = parameters;
     shapes.suit(body);
     try {
       scripts[name] = compile(...parameters, `"use strict";${body}`);
@@ -54,10 +56,18 @@
     }
   };
 
+  const prepare = (text) => {
+    const [now, parameters, watch] = JSON.parse(text);
+    setClock(now);
+    [variables, pathTexts, seen] = [parameters, watch.texts, new Int32Array(watch.paths.length)];
+    observe = watcher(watch, variables, seen);
+  };
+
   const judge = (text) => {
     const { size, columns } = parse(text);
     const read = shapes.readers(columns, inbox.attached);
-    if (columns.timestamp) read.timestamp = (i) => new Date(columns.timestamp[i]);
+    // One in nanoseconds is a BigInt here.
+    if (columns.timestamp) read.timestamp = (i) => new Date(Number(columns.timestamp[i]));
     const { partition, offset } = columns;
     const { script: test, group_by: label } = scripts;
     // Named columns are twice as fast as spreading an array, and no script has more variables.
@@ -66,6 +76,8 @@
     for (let i = 0; i < size; verdict.evaluated = ++i) {
       if (partition && offset) seedRandom(partition[i], offset[i]);
       const a = A?.(i), b = B?.(i), c = C?.(i), d = D?.(i), e = E?.(i), f = F?.(i);
+      const unfit = observe(a, b, c, d, e, f);
+      if (unfit) verdict.unfit.push([i, ...unfit]);
       try {
         if (test && !test(a, b, c, d, e, f)) continue;
         if (label) verdict.labels.push(asText(label(a, b, c, d, e, f)));
@@ -79,5 +91,5 @@
     return report();
   };
 
-  return { define, judge, report, inbox };
+  return { define, prepare, judge, report, inbox };
 }

@@ -1,8 +1,14 @@
 """What goes into an evaluation and what comes out, as plain values that cross processes."""
 
+import re
 from dataclasses import dataclass, field
 
+from tools.scans.predicates.causes import Cause
+from tools.scans.predicates.kinds import Kinds, merge_kinds
+from tools.scans.predicates.nearest import Nearest, merge_nearest
+
 VARIABLES = ("value", "key", "headers", "partition", "offset", "timestamp")
+_CLOCK = re.compile(r"Date|Intl|globalThis|constructor")
 
 
 @dataclass(frozen=True)
@@ -11,6 +17,12 @@ class Scripts:
 
     script: str = ""
     group_by: str = ""
+    # Where their clock stands, in milliseconds since the epoch.
+    now: int = 0
+
+    @property
+    def may_read_clock(self) -> bool:
+        return bool(_CLOCK.search(self.script + self.group_by))
 
     def check(self) -> None:
         """Raises what compiling would raise, and runs nothing."""
@@ -33,9 +45,15 @@ class Verdict:
     errors: list[int] = field(default_factory=list)
     # It may quote a record, so it is not for the audit log.
     first_error: str = ""
+    # Those that the script could not really judge, and one cause for each.
     undecodable: list[int] = field(default_factory=list)
+    causes: list[Cause] = field(default_factory=list)
     # Left undecoded because the registry could not be reached.
     unavailable: list[int] = field(default_factory=list)
+    kinds: Kinds = field(default_factory=dict)
+    nearest: Nearest = field(default_factory=dict)
+    # From the runner: a record's index, the number of a watched path, and the kind found there.
+    unfit: list[tuple[int, int, int]] = field(default_factory=list)
 
     def extend(self, later: "Verdict") -> None:
         """Takes in the verdict on the records that follow."""
@@ -47,6 +65,9 @@ class Verdict:
         ):
             indexes.extend(self.evaluated + index for index in more if index < later.evaluated)
         self.labels.extend(later.labels)
+        self.causes.extend(later.causes[: len(self.undecodable) - len(self.causes)])
+        merge_kinds(self.kinds, later.kinds)
+        merge_nearest(self.nearest, later.nearest)
         self.first_error = self.first_error or later.first_error
         self.interrupted = later.interrupted
         self.evaluated += later.evaluated

@@ -33,6 +33,30 @@ def operator(node: Node | None) -> str:
     return text(node and node.child_by_field_name("operator"))
 
 
+def child(node: Node | None, field_name: str) -> Node | None:
+    return node.child_by_field_name(field_name) if node else None
+
+
+def first_child(node: Node) -> Node | None:
+    return next(iter(_parts(node)), None)
+
+
+def arguments_of(call: Node) -> list[Node]:
+    arguments = child(call, "arguments")
+    return _parts(arguments) if arguments else []
+
+
+def string_value(node: Node | None) -> str | None:
+    """Of a string literal without escapes."""
+    return text(node)[1:-1] if node and node.type == "string" and "\\" not in text(node) else None
+
+
+def results_of(body: Node) -> list[Node]:
+    """The expressions that a function's own return statements give."""
+    returns = (node for node in descendants(body, FUNCTIONS) if node.type == "return_statement")
+    return list(filter(None, map(first_child, returns)))
+
+
 def error_place(script: str) -> str:
     """Where the first mistake seems to be, since V8 does not say."""
     for node in descendants(parse(script)):

@@ -1,5 +1,6 @@
 """The planner, the backlog and the cursor, over logs in memory, against a plain loop."""
 
+import heapq
 import random
 from dataclasses import dataclass
 
@@ -62,8 +63,10 @@ class Reader:
             parts += map(self._read, backlog.take(size))
         self.random.shuffle(parts)
         found = Findings()
+        wanted = Offsets.of(span for span, _ in planned.slices)
         for part in parts:
             found.add(part, self.goal)
+            found.trim(self.goal, wanted - found.settled)
         return found
 
     def _read(self, piece):
@@ -98,6 +101,16 @@ def topics(draw, skews=(0, 8)):
             offset += 1
         logs.append(Span(partition, start, offset + chance.choice(gaps)))
     return Topic(records, {r for r in records if chance.random() < density}, Offsets.of(logs))
+
+
+def merged(stamps, goal):
+    """Takes, again and again, the best of the partitions' next records."""
+    logs = [
+        sorted((s for s in stamps if s.partition == n), key=lambda s: s.offset) for n in range(4)
+    ]
+    return list(
+        heapq.merge(*(log[:: -1 if goal.newest_first else 1] for log in logs), key=goal.rank)
+    )
 
 
 def optional(top):
@@ -138,7 +151,7 @@ def test_following_cursors_gives_every_match_exactly_once(
     for page in range(1000):
         outcome = search(window, goal, budget, Reader(topic, goal, times, page, portions))
         stamps = [match.stamp for match in outcome.findings.kept]
-        assert stamps == sorted(stamps, key=goal.rank)
+        assert stamps == merged(stamps, goal)
         assert len(stamps) <= keep
         assert outcome.findings.scanned_count <= budget
         assert (outcome.stop == Stop.RANGE_EXHAUSTED) == (not outcome.left)
@@ -162,6 +175,24 @@ def test_the_matches_are_the_first_of_the_whole_topic(topic, bounds, newest_firs
     outcome = search(window, goal, EVERYTHING, Reader(topic, goal, times, 0))
 
     assert [m.stamp for m in outcome.findings.kept] == sorted(expected, key=goal.rank)[:keep]
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(topics(skews=[8]), st.booleans(), st.integers(1, 6), st.booleans())
+def test_a_partitions_matches_come_in_order_of_offset_whatever_their_times(
+    topic, newest_first, keep, stop_when_full
+):
+    goal = Goal(newest_first, keep, stop_when_full)
+    reader = Reader(topic, goal, range(EVERYTHING), 0)
+
+    kept = [m.stamp for m in search(Window(topic.logs), goal, EVERYTHING, reader).findings.kept]
+
+    expected = merged(topic.hits, goal)
+    assert len(kept) == len(expected[:keep])
+    assert stop_when_full or kept == expected[:keep]
+    for partition in range(4):
+        own, every = ([s for s in each if s.partition == partition] for each in (kept, expected))
+        assert own == every[: len(own)]
 
 
 @settings(derandomize=True, deadline=None)

@@ -10,12 +10,12 @@ from tools.scans.predicates import Predicate, Scripts
 def judge():
     """Takes messages or their values. These scripts are harmless, so they run in this process."""
 
-    def judge(script, *records, group_by="", topic=None, seconds=60):
+    def judge(script, *records, group_by="", topic=None, seconds=60, now=0):
         messages = [
             message(each, offset=offset) if isinstance(each, bytes | None) else each
             for offset, each in enumerate(records or [b"{}"])
         ]
-        with Predicate(Scripts(script, group_by), topic or decoder()) as predicate:
+        with Predicate(Scripts(script, group_by, now), topic or decoder()) as predicate:
             return predicate.evaluate(batch(messages), time.monotonic() + seconds)
 
     return judge

@@ -68,7 +68,7 @@ def test_there_is_no_host_timer_or_shared_memory(shown):
     assert shown(f"new Set([{', '.join(f'typeof {n}' for n in names)}, typeof this]).size") == ["1"]
 
 
-def test_the_clock_stands_at_the_epoch(shown):
+def test_the_clock_stands_where_it_is_set(shown):
     years = (
         "new Date(Date.now()).getFullYear()",
         "new Date().getFullYear()",
@@ -77,7 +77,7 @@ def test_the_clock_stands_at_the_epoch(shown):
         "+new Intl.DateTimeFormat('en', { year: 'numeric' }).format()",
         "+new Intl.DateTimeFormat('en', { year: 'numeric' }).formatToParts()[0].value",
     )
-    assert shown(f"[...new Set([{', '.join(years)}])]") == ["[1970]"]
+    assert shown(f"[...new Set([{', '.join(years)}])]", now=10**12) == ["[2001]"]
     assert shown("new Date('2026-03-01T12:00Z').getUTCMonth()") == ["2"]
 
 
