@@ -14,8 +14,6 @@ from clusters.kafka.wire import metadata, refusal
 
 LEGAL_NAME = re.compile(r"(?!\.\.?\Z)[a-zA-Z0-9._-]{1,249}")
 NAMING_RULE = "a topic's name is 1 to 249 ASCII letters, digits, dots, underscores and hyphens"
-# Its code among Kafka's ACL operations.
-_DELETE = 6
 
 
 class TopicPartition(NamedTuple):
@@ -94,15 +92,6 @@ def describe_topics(
 def list_topics(connection: Connection) -> dict[str, Topic | ClusterError]:
     """Every topic that the principal may describe, sorted, internal ones included."""
     return _topics(connection, metadata(connection, None))
-
-
-def undeletable(connection: Connection, names: Iterable[str]) -> set[str]:
-    """Those of these existing topics on which the broker says the principal lacks DELETE."""
-    return {
-        row.name
-        for row in metadata(connection, list(names), permissions=True).topics
-        if isinstance(row.authorized_operations, set) and _DELETE not in row.authorized_operations
-    }
 
 
 def _topics(connection: Connection, reply: Any) -> dict[str, Topic | ClusterError]:

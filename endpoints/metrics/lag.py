@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from clusters.models import Cluster
-from tools.groups.positions import known_lags
+from tools.groups.positions import known_lags, total_backlog
 from tools.lag import figures
 from tools.lag.observations import GroupLag, TopicLag
 from tools.lag.store import LagStore
@@ -29,6 +29,7 @@ _HELP = {
     "klag_hot_partition_lag": "The lag of a partition that is far behind the others.",
     "klag_hot_partition": "Messages a second, times 100, of a partition far busier than others.",
     "klag_partition_under_replicated": "Replicas that are out of sync.",
+    "kafkamcp_consumer_backlog": "What a topic's partitions with no commit hold.",
     "kafkamcp_lag_collector_up": "1 if the latest cycle is recent and succeeded.",
     "kafkamcp_lag_snapshot_age_seconds": "Time since the last cycle that succeeded.",
     "kafkamcp_lag_cycle_seconds": "How long the latest cycle took.",
@@ -79,9 +80,12 @@ def _group(group: GroupLag, labels: Labels) -> Iterator[Reading]:
 
 
 def _group_on_topic(topic: TopicLag, labels: Labels, now: float) -> Iterator[Reading]:
+    yield "kafkamcp_consumer_backlog", labels, total_backlog(topic.partitions) or None
     if not (lags := known_lags(topic.partitions)):
         return
-    yield "klag_consumer_lag_sum", labels, sum(lags)
+    # A sum that drops with an offline partition would end an alert just when it matters.
+    unread = any(partition.error and not partition.orphaned for partition in topic.partitions)
+    yield "klag_consumer_lag_sum", labels, None if unread else sum(lags)
     yield "klag_consumer_lag_max", labels, max(lags)
     yield "klag_consumer_lag_min", labels, min(lags)
     yield "klag_consumer_lag_velocity", labels, _scaled(topic.velocity, 100)

@@ -35,6 +35,7 @@ class ServerConfig(Output):
     cluster: str
     brokers: list[str]
     authentication: str
+    principal: str = ""
     sasl_user: str = ""
     sasl_options: list[SaslOption] = []
     tls: bool
@@ -61,13 +62,15 @@ def server_config(context: ToolContext, _: NoArguments) -> ServerConfig:
         SaslOption(mechanism=one.mechanism, user=one.user, client_id=one.client_id)
         for one in connection.sasl
     ]
+    without_sasl = "mtls" if connection.tls and connection.tls.certificate else "none"
     return ServerConfig(
         endpoint=here.endpoint,
         path=here.path,
         description=here.description,
         cluster=here.cluster,
         brokers=list(connection.brokers),
-        authentication=sasl[0].mechanism if sasl else "none",
+        authentication=sasl[0].mechanism if sasl else without_sasl,
+        principal=connection.principal,
         sasl_user=sasl[0].user if sasl else "",
         sasl_options=sasl,
         tls=connection.tls is not None,

@@ -10,15 +10,16 @@ from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka.answers import known
 from clusters.kafka.groups import Group, describe_groups, list_groups
+from clusters.kafka.offsets import end_offsets
 from clusters.kafka.topics import Topic, describe_topics
 from tools.batch import attempt, bulk_tool
 from tools.context import ToolContext
 from tools.cutting import cut_notice
 from tools.errors import FAILURES, Failure, ToolError
-from tools.groups.outlook import ConsumeRate, Outlook, consume_rate, outlook
-from tools.groups.positions import Position, gaps, or_minus_one, total_lag, worst
+from tools.groups.outlook import ConsumeRate, Outlook, arrival_rate, consume_rate, outlook
+from tools.groups.positions import Position, gaps, or_minus_one, total_backlog, total_lag, worst
 from tools.groups.produce_rate import ProduceRate, produce_rates
-from tools.groups.survey import Standing, read_progress, survey, with_members
+from tools.groups.survey import Standing, read_progress, survey, uncommitted, with_members
 from tools.groups.unread import MarkerCheck
 from tools.lag.store import LagStore
 from tools.shapes import Input, Integer, Output, require
@@ -52,6 +53,7 @@ class GroupOnTopic(Outlook):
     state: str
     members: int | None
     lag: int | None
+    backlog: int = 0
     partitions: list[PartitionLag]
 
 
@@ -72,6 +74,8 @@ class _Reading:
     # It has searched every group, so finding none means that there is no lag.
     complete: bool = False
     rates: dict[str, ConsumeRate] = field(default_factory=dict)
+    # Over the same sample, so that the difference is the change in lag.
+    arrivals: dict[str, float] = field(default_factory=dict)
 
     @property
     def wait(self) -> int:
@@ -122,7 +126,9 @@ def _first_readings(
             raise ToolError("sample_seconds must not be negative.")
         rate = known(produced[topic])
         if item.group:
-            return _Reading(item, rate, [on_topic(known(standings[item.group]), topic)], [])
+            standing = on_topic(known(standings[item.group]), topic)
+            positions = standing.positions or uncommitted(connection, known(topics[topic]))
+            return _Reading(item, rate, [Standing(standing.group, positions)], [])
         everyone = [standings[name] for name in listed]
         found = [on_topic(s, topic) for s in everyone if isinstance(s, Standing)]
         errors = [s for s in everyone if isinstance(s, ClusterError)]
@@ -136,6 +142,8 @@ def _sample(context: ToolContext, readings: Sequence[_Reading], read_at: float) 
     groups = {s.group.name: s.group for reading in readings for s in reading.standings}
     elapsed = time.monotonic() - read_at
     progress = read_progress(context.here.connection, groups.values())
+    addresses = (at.address for r in readings for s in r.standings for at in s.positions)
+    ends = end_offsets(context.here.connection, addresses)
     history = LagStore(context.here.cluster_id).recent(groups)
     for reading in readings:
         for standing in reading.standings:
@@ -147,6 +155,8 @@ def _sample(context: ToolContext, readings: Sequence[_Reading], read_at: float) 
             past = history.get(name)
             habit = past.habit(reading.item.topic, time.time()) if past else None
             reading.rates[name] = consume_rate(standing.positions, after.commits, elapsed, habit)
+            if (arrivals := arrival_rate(standing.positions, ends, elapsed)) is not None:
+                reading.arrivals[name] = arrivals
 
 
 def _topic_lag(connection: Connection, reading: _Reading) -> TopicLag:
@@ -169,22 +179,29 @@ def _topic_lag(connection: Connection, reading: _Reading) -> TopicLag:
 
     def group_on_topic(standing: Standing) -> GroupOnTopic:
         group, positions = standing.group, standing.positions
+        lately = reading.produced.last_minute.per_second
         verdict = outlook(
             positions,
             active=group.active,
             only_markers=markers.only_markers(positions),
             consuming=reading.rates.get(group.name),
-            produced_per_second=reading.produced.last_minute.per_second,
+            produced_per_second=reading.arrivals.get(group.name, lately),
             now=datetime.now(UTC),
         )
         if verdict.status in ("stalled", "not_measured") and group.has_left(item.topic):
             leftover = "No member subscribes to this topic: its commits are left over, not stuck."
             verdict.note = f"{leftover} {verdict.note}".strip()
+        if verdict.status == "draining" and lately > reading.rates[group.name].per_second:
+            burst = (
+                "Over the last minute more was produced than this rate clears: it may be a lull."
+            )
+            verdict.note = f"{burst} {verdict.note}".strip()
         return GroupOnTopic(
             group=group.name,
             state=group.state,
             members=group.member_count,
-            lag=total_lag(positions) if positions else None,
+            lag=total_lag(positions),
+            backlog=total_backlog(positions),
             partitions=[_partition(position) for position in worst(positions, rows)],
             **dict(verdict),
         )

@@ -7,7 +7,15 @@ from tools.batch import attempt, bulk_tool
 from tools.context import ToolContext
 from tools.cutting import cut_notice
 from tools.errors import Failure
-from tools.groups.positions import Position, gaps, or_minus_one, total_lag, worst
+from tools.groups.positions import (
+    NO_PARTITIONS,
+    Position,
+    gaps,
+    or_minus_one,
+    total_backlog,
+    total_lag,
+    worst,
+)
 from tools.groups.survey import Standing, survey
 from tools.shapes import Input, Integer, Output, amount, require
 
@@ -53,6 +61,7 @@ class DescribedGroup(Output):
     assignor: str = ""
     coordinator: int
     total_lag: int | None
+    backlog: int = 0
     members: list[DescribedMember]
     partitions: list[DescribedPartition]
     warnings: list[str] = []
@@ -78,7 +87,8 @@ def describe_consumer_group(
 def _described(standing: Standing, max_partitions: int) -> DescribedGroup:
     group = standing.group
     positions = [at for at in standing.positions if at.owner or at.committed is not None]
-    warnings = gaps(standing.positions)
+    unknown = group.consumes and not standing.positions
+    warnings = [NO_PARTITIONS] if unknown else gaps(standing.positions)
     shown = worst(positions, max_partitions)
     if len(shown) < len(positions):
         warnings.append(
@@ -98,7 +108,8 @@ def _described(standing: Standing, max_partitions: int) -> DescribedGroup:
         group_type=group.type,
         assignor=group.assignor,
         coordinator=group.coordinator,
-        total_lag=total_lag(standing.positions),
+        total_lag=None if unknown else total_lag(standing.positions),
+        backlog=total_backlog(standing.positions),
         members=members,
         partitions=[_partition(position) for position in shown],
         warnings=warnings,

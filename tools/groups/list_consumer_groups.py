@@ -36,6 +36,7 @@ class ListedGroup(Output):
     members: int | None
     topics: Annotated[list[str], only_first(TOPICS_SHOWN)]
     total_lag: int | None = Field(default=None, alias="totalLag")
+    backlog: int = 0
     overall_trend: str = Field(default="", alias="overallTrend")
     error: str = ""
 
@@ -127,7 +128,10 @@ def _add_lag(result: GroupList, store: LagStore) -> None:
     result.snapshot_age_ms = store.snapshot.age_ms
     summaries = {summary.name: summary for summary in store.summaries()}
     for entry in result.groups:
-        if (summary := summaries.get(entry.group)) and summary.total_lag is not None:
+        if not (summary := summaries.get(entry.group)):
+            continue
+        entry.backlog = summary.backlog
+        if summary.total_lag is not None:
             entry.total_lag, entry.overall_trend = summary.total_lag, summary.trend
             if summary.error:
                 doubt = f"totalLag is partial or out of date. {summary.error}"

@@ -26,7 +26,7 @@ class HeldPartition(Output):
 
 class TopicTransactions(Output):
     topic: str
-    blocked: bool
+    blocked: bool | None
     partitions: list[HeldPartition]
     warnings: list[str]
 
@@ -68,7 +68,7 @@ def open_transactions(
         )
         return TopicTransactions(
             topic=topic.name,
-            blocked=bool(held),
+            blocked=None if unchecked and not held else bool(held),
             partitions=shown,
             warnings=warnings,
         )

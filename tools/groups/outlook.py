@@ -6,12 +6,21 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from clusters.kafka.commits import Commits
+from clusters.kafka.offsets import Offsets
 from tools.groups.positions import Position, gaps, total_lag
+from tools.groups.trend import trend
 from tools.shapes import Output
 from tools.wording import duration_text
 
 Status = Literal[
-    "unknown", "caught_up", "not_measured", "no_active_consumers", "stalled", "growing", "draining"
+    "unknown",
+    "caught_up",
+    "not_measured",
+    "no_active_consumers",
+    "stalled",
+    "growing",
+    "stable",
+    "draining",
 ]
 
 _LONGEST_DATED_ETA = timedelta(days=36500).total_seconds()
@@ -89,6 +98,16 @@ def consume_rate(
     )
 
 
+def arrival_rate(before: Sequence[Position], ends: Offsets, seconds: float) -> float | None:
+    """How fast the partitions that have a lag grew; None if an end could not be read again."""
+    steps = [
+        end - at.end if isinstance(end := ends[at.address], int) else None
+        for at in before
+        if at.lag is not None and at.end is not None
+    ]
+    return None if None in steps else sum(max(0, step or 0) for step in steps) / seconds
+
+
 def outlook(
     positions: Sequence[Position],
     *,
@@ -116,8 +135,10 @@ def outlook(
         result.status = "not_measured"
     elif not consuming.per_second:
         result.status = "stalled" if active else "no_active_consumers"
+    elif trend(-drain) == "growing":
+        result.status, result.growing_by_per_minute = "growing", round(-drain * 60, 3)
     elif drain <= 0:
-        result.status, result.growing_by_per_minute = "growing", abs(round(drain * 60, 3))
+        result.status = "stable"
     else:
         eta = lag / drain
         result.eta_seconds, result.eta_human = round(eta, 1), duration_text(eta)

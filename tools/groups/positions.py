@@ -8,6 +8,11 @@ from msgspec import Struct, structs
 from clusters.kafka.topics import TopicPartition
 from tools.wording import counted
 
+NO_PARTITIONS = (
+    "The group has no commit and no member names a topic, so its lag is unknown. "
+    "consumer_lag with its topic gives the backlog."
+)
+
 
 class Owner(Struct, frozen=True, array_like=True):
     member_id: str
@@ -96,6 +101,11 @@ def total_lag(positions: Sequence[Position]) -> int | None:
     """The sum of the known lags; None if there are partitions and none has one."""
     lags = known_lags(positions)
     return sum(lags) if lags or not positions else None
+
+
+def total_backlog(positions: Iterable[Position]) -> int:
+    """What the partitions without a commit hold, which no lag counts."""
+    return sum(position.backlog or 0 for position in positions)
 
 
 def worst(positions: Sequence[P], most: int) -> list[P]:

@@ -64,12 +64,25 @@ def read_progress(
     return progress
 
 
-def survey(connection: Connection, groups: Groups, only: Collection[str] | None = None) -> Survey:
-    """Commits first and log ends after them. `only` names the topics of interest."""
+def survey(
+    connection: Connection,
+    groups: Groups,
+    only: Collection[str] | None = None,
+    former: Mapping[str, set[str]] | None = None,
+) -> Survey:
+    """Commits first and log ends after them. `only` names the topics of interest.
+
+    Kafka forgets what a group read if it stops before its first commit. `former` stands in then.
+    """
     described = {name: group for name, group in groups.items() if isinstance(group, Group)}
     progress = read_progress(connection, described.values())
+
+    def topics_of(group: Group, found: Progress) -> set[str]:
+        names = group.topics | found.topics or (former or {}).get(group.name, set())
+        return {name for name in names if only is None or name in only}
+
     used = {
-        name: {t for t in described[name].topics | found.topics if only is None or t in only}
+        name: topics_of(described[name], found)
         for name, found in progress.items()
         if isinstance(found, Progress)
     }
@@ -103,6 +116,12 @@ def survey(connection: Connection, groups: Groups, only: Collection[str] | None 
 
 def standing_of(connection: Connection, name: str) -> Standing:
     return known(survey(connection, {name: describe_group(connection, name)}).standings[name])
+
+
+def uncommitted(connection: Connection, topic: Topic) -> list[Position]:
+    """Where a group stands on a topic that it has no commit on."""
+    ranges = offset_ranges(connection, topic.addresses)
+    return [_position(address, log, topic) for address, log in ranges.items()]
 
 
 def _position(

@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean, linear_regression, median, pstdev
-from typing import Literal, NamedTuple
+from typing import NamedTuple
+
+from tools.groups.trend import Trend, trend
 
 MIN_SAMPLES = 3
-# Messages a second within which lag counts as stable.
-DEADBAND = 1.0
 # No value among so few can lie two standard deviations from their mean.
 _FEW = 5
 _TIMES_THE_MEDIAN = 3
 
-Trend = Literal["growing", "shrinking", "stable", "unknown"]
+
+class Change(NamedTuple):
+    # Messages a second. Positive is losing ground.
+    velocity: float | None
+    trend: Trend
 
 
 class Outlier(NamedTuple):
@@ -30,12 +34,23 @@ def slope(times: Sequence[float], values: Sequence[float]) -> float | None:
     return linear_regression(times, [value - values[0] for value in values]).slope
 
 
-def trend(velocity: float | None) -> Trend:
-    if velocity is None:
-        return "unknown"
-    if abs(velocity) <= DEADBAND:
-        return "stable"
-    return "growing" if velocity > 0 else "shrinking"
+def lag_change(times: Sequence[float], lags: Sequence[float]) -> Change:
+    """Whether a lag is growing, and how fast, from a window of readings."""
+    whole, later = slope(times, lags), later_half(times)
+    if whole is None:
+        return Change(None, "unknown")
+    # A burst that is already draining still tilts the whole window upwards.
+    lately = slope(times[later], lags[later]) or 0.0
+    turned = trend(whole) not in ("stable", trend(lately))
+    velocity, times, lags = (lately, times[later], lags[later]) if turned else (whole, times, lags)
+    # Lag rises between commits and falls at each, which is no trend.
+    scatter = [lag - velocity * (at - times[0]) for at, lag in zip(times, lags, strict=True)]
+    clear = abs(velocity) * (times[-1] - times[0]) > max(scatter) - min(scatter)
+    return Change(velocity, trend(velocity) if clear else "stable")
+
+
+def later_half(times: Sequence[float]) -> slice:
+    return slice(-max(MIN_SAMPLES, len(times) // 2), None)
 
 
 def time_to_close(lag: int, velocity: float | None) -> int | None:
@@ -67,3 +82,7 @@ def outliers(values: Mapping[int, float]) -> dict[int, Outlier]:
 def interpolate(offset: int, low: tuple[int, float], high: tuple[int, float]) -> float:
     """The time of an offset between two (offset, time) points."""
     return low[1] + (high[1] - low[1]) * (offset - low[0]) / (high[0] - low[0])
+
+
+def rounded(figure: float | None, digits: int) -> float | None:
+    return None if figure is None else round(figure, digits)

@@ -6,13 +6,13 @@ from pydantic import BeforeValidator, Field
 
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.lag.figures import MIN_SAMPLES
+from tools.lag.figures import MIN_SAMPLES, rounded
 from tools.lag.lookup import all_groups
 from tools.lag.observations import Summary
 from tools.lag.ranking import SortBy, ranked
 from tools.lag.store import LagStore
 from tools.shapes import CamelOutput, Input
-from tools.wording import counted
+from tools.wording import counted, quoted
 
 DEFAULT_LIMIT = 10
 
@@ -33,9 +33,12 @@ class RankedGroup(CamelOutput):
     group: str
     state: str
     total_lag: int | None
+    backlog: int = 0
     overall_trend: str
-    max_velocity: float
-    max_retention_percent: float
+    total_velocity: float | None
+    growing_topic: str = ""
+    max_velocity: float | None
+    max_retention_percent: float | None
     commit_staleness_seconds: int
     error: str = ""
 
@@ -53,9 +56,9 @@ class LaggingGroups(CamelOutput):
 
 @read_tool
 def find_lagging_groups(context: ToolContext, query: RankingQuery) -> LaggingGroups:
-    """Rank all consumer groups by lag, by velocity (messages a second; positive is losing ground)
-    or by retention (the percent of a log that is unread). Start here when you do not know which
-    group is in trouble, then call diagnose on it.
+    """Rank all consumer groups by lag, by velocity (messages a second on the worst topic; positive
+    is losing ground) or by retention (the percent of a log that is unread). Start here when you do
+    not know which group is in trouble, then call diagnose on it.
     """
     ranking = all_groups(context.here.connection, LagStore(context.here.cluster_id))
     shown = ranked(ranking.summaries, query.sort_by)[: query.limit]
@@ -66,10 +69,15 @@ def find_lagging_groups(context: ToolContext, query: RankingQuery) -> LaggingGro
             f"such as {unread[0].name!r}. {unread[0].error}"
         )
     partial = bool(warnings) and not ranking.stale
+    if uncommitted := [summary for summary in ranking.summaries if summary.backlog]:
+        most = max(uncommitted, key=lambda summary: summary.backlog)
+        warnings.append(
+            f"For {counted(len(uncommitted), 'group')}, the lag leaves out partitions with no "
+            f"commit. The largest such backlog is {most.backlog:,}, of {quoted(most.name)}."
+        )
     if any(summary.total_lag and summary.max_velocity is None for summary in shown):
         warnings.append(
-            f"Velocity, trend and staleness need more history ({MIN_SAMPLES} readings). "
-            "Until then overallTrend is unknown, and a maxVelocity of 0 means nothing."
+            f"Velocity, trend and staleness need more history ({MIN_SAMPLES} readings)."
         )
     return LaggingGroups(
         sort_by=query.sort_by,
@@ -88,9 +96,12 @@ def _ranked_group(summary: Summary) -> RankedGroup:
         group=summary.name,
         state=summary.state,
         total_lag=summary.total_lag,
+        backlog=summary.backlog,
         overall_trend=summary.trend,
-        max_velocity=round(summary.max_velocity or 0.0, 3),
-        max_retention_percent=round(summary.max_retention_percent or 0.0, 2),
+        total_velocity=rounded(summary.velocity, 3),
+        growing_topic=summary.growing_topic,
+        max_velocity=rounded(summary.max_velocity, 3),
+        max_retention_percent=rounded(summary.max_retention_percent, 2),
         commit_staleness_seconds=summary.staleness,
         error=summary.error,
     )

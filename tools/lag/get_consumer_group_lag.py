@@ -2,7 +2,7 @@ from pydantic import Field
 
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.groups.positions import gaps, known_lags, worst
+from tools.groups.positions import NO_PARTITIONS, gaps, known_lags, worst
 from tools.lag import figures
 from tools.lag.lookup import group_warning, latest
 from tools.lag.models import age_ms
@@ -80,7 +80,10 @@ class GroupFigures(CamelOutput):
     total_lag: int | None
     max_lag: int | None
     min_lag: int | None
+    backlog: int = 0
     overall_trend: str
+    total_velocity: float | None
+    growing_topic: str = ""
     commit_staleness_seconds: int
     partitions: list[PartitionFigures]
     velocity: list[Velocity]
@@ -114,7 +117,10 @@ def get_consumer_group_lag(context: ToolContext, request: LagRequest) -> GroupFi
         total_lag=group.lag,
         max_lag=max(lags, default=group.lag),
         min_lag=min(lags, default=group.lag),
+        backlog=group.backlog,
         overall_trend=group.trend,
+        total_velocity=figures.rounded(group.change.velocity, 3),
+        growing_topic=fastest.name if (fastest := group.fastest_growing) else "",
         commit_staleness_seconds=group.staleness,
         partitions=[
             _partition(partition, partition.topic in leftovers, now)
@@ -125,8 +131,9 @@ def get_consumer_group_lag(context: ToolContext, request: LagRequest) -> GroupFi
             for name, velocity in velocities.items()
         ],
         trends=[
-            TopicTrend(topic=name, direction=figures.trend(velocity), velocity=round(velocity, 3))
-            for name, velocity in velocities.items()
+            TopicTrend(topic=t.name, direction=t.change.trend, velocity=round(velocity, 3))
+            for t in topics
+            if (velocity := velocities.get(t.name)) is not None
         ],
         recent_transitions=[
             StateChange(
@@ -193,6 +200,8 @@ def _warnings(group: GroupLag, request: LagRequest) -> list[str]:
     warnings += gaps(partitions)
     if not group.consumes:
         warnings.append(f"A {group.protocol_type!r} group reads no topics, so it has no lag.")
+    elif not partitions and not group.error:
+        warnings.append(NO_PARTITIONS)
     if lost := sum(partition.lost for partition in partitions):
         warnings.append(f"{lost} offsets were deleted before the group read them.")
     if any(partition.past_end for partition in partitions):

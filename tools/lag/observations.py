@@ -5,9 +5,10 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from tools.groups.outlook import Habit
-from tools.groups.positions import Position, total_lag
+from tools.groups.positions import Position, total_backlog, total_lag
+from tools.groups.trend import Trend
 from tools.lag import figures
-from tools.lag.figures import Outlier, Trend
+from tools.lag.figures import Change, Outlier
 
 REBALANCING = ("preparing_rebalance", "completing_rebalance", "assigning", "reconciling")
 # How long a rewind or a rebalance stays news.
@@ -148,8 +149,12 @@ class TopicLag(Struct, kw_only=True, omit_defaults=True):
         return total_lag(self.partitions)
 
     @property
+    def change(self) -> Change:
+        return figures.lag_change(self.times, self.lags)
+
+    @property
     def velocity(self) -> float | None:
-        return figures.slope(self.times, self.lags)
+        return self.change.velocity
 
     @property
     def time_to_close(self) -> int | None:
@@ -215,15 +220,30 @@ class GroupLag(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def lag(self) -> int | None:
-        return None if self.error and not self.topics else total_lag(self.partitions)
+        unknown = not self.topics and (self.error or self.consumes)
+        return None if unknown else total_lag(self.partitions)
+
+    @property
+    def backlog(self) -> int:
+        return total_backlog(self.partitions)
+
+    @property
+    def change(self) -> Change:
+        """Of the total, over the readings that all its topics share."""
+        series = [dict(zip(t.times, t.lags, strict=True)) for t in self.topics if t.lags]
+        times = sorted(set.intersection(*map(set, series))) if series else []
+        change = figures.lag_change(times, [sum(lags[at] for lags in series) for at in times])
+        return change._replace(trend="stable") if self.lag == 0 and not self.backlog else change
 
     @property
     def trend(self) -> Trend:
-        if self.lag == 0:
-            return "stable"
-        trends = {figures.trend(topic.velocity) for topic in self.topics}
-        order: tuple[Trend, ...] = ("growing", "shrinking", "stable")
-        return next((trend for trend in order if trend in trends), "unknown")
+        return self.change.trend
+
+    @property
+    def fastest_growing(self) -> TopicLag | None:
+        """The total can fall while one topic loses ground."""
+        growing = (topic for topic in self.topics if topic.lag and topic.change.trend == "growing")
+        return max(growing, key=lambda topic: topic.velocity or 0, default=None)
 
     @property
     def staleness(self) -> int:
@@ -255,18 +275,25 @@ class Summary(Struct, array_like=True):
     max_retention_percent: float | None
     staleness: int
     error: str
+    velocity: float | None = None
+    growing_topic: str = ""
+    backlog: int = 0
 
     @classmethod
     def of(cls, group: GroupLag) -> "Summary":
         velocities = [v for topic in group.topics if (v := topic.velocity) is not None]
         percents = [p for topic in group.topics if (p := topic.retention_percent) is not None]
+        change, fastest = group.change, group.fastest_growing
         return cls(
             name=group.name,
             state=group.state,
             total_lag=group.lag,
-            trend=group.trend,
+            trend=change.trend,
             max_velocity=max(velocities, default=None),
-            max_retention_percent=max(percents, default=None),
+            max_retention_percent=max(percents, default=0.0 if group.lag == 0 else None),
             staleness=group.staleness,
             error=next(iter(group.errors), ""),
+            velocity=change.velocity,
+            growing_topic=fastest.name if fastest else "",
+            backlog=group.backlog,
         )

@@ -8,6 +8,7 @@ from itertools import islice
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError
+from clusters.kafka.budget import ByteBudget, OverBudget
 from clusters.kafka.configs import Configs, topic_configs
 from clusters.kafka.offsets import (
     EPOCH,
@@ -36,6 +37,8 @@ class Effort:
 # What a cycle has no time for is left to the next, since a record that stays next is read once.
 ROUTINE = Effort(records=50, seconds=0.5, cache_seconds=600)
 THOROUGH = Effort(records=200, seconds=5, cache_seconds=0)
+# Past this, the age of a next record is estimated.
+NEXT_RECORD_BYTES = 16 * 2**20
 
 _Place = tuple[str, int, range]
 
@@ -47,7 +50,8 @@ def observe(
     effort: Effort,
     interval: float,
 ) -> dict[str, GroupLag]:
-    found = survey(connection, groups)
+    former = {name: {topic.name for topic in group.topics} for name, group in previous.items()}
+    found = survey(connection, groups, former=former)
     now = time.time()
     observed = {
         name: failed(previous.get(name) or unseen(name, now), standing)
@@ -91,12 +95,12 @@ def _add_next_records(
         readable = range(partition.unread.start, partition.last_stable or 0)
         askers[partition.topic, partition.partition, readable].append(partition)
 
-    deadline = time.monotonic() + effort.seconds
+    deadline, budget = time.monotonic() + effort.seconds, ByteBudget(NEXT_RECORD_BYTES)
     for topic, spans in _fetches(islice(askers, effort.records)):
-        if time.monotonic() > deadline:
+        if time.monotonic() > deadline or budget.spent:
             return
         try:
-            found = first_records(connection, topic, spans, 1, committed=True)
+            found = first_records(connection, topic, spans, 1, budget, committed=True)
         except ClusterError as error:
             found = dict.fromkeys(spans, error)
         for number, records in found.items():
@@ -116,6 +120,8 @@ def _fetches(places: Iterable[_Place]) -> list[tuple[str, dict[int, range]]]:
 
 def _note_next_record(partition: PartitionLag, records: list[Record] | ClusterError) -> None:
     searched_to = partition.last_stable or 0
+    if isinstance(records, OverBudget):
+        return
     if isinstance(records, ClusterError):
         partition.next_record = NextRecord(searched_to, error=str(records))
         return

@@ -5,14 +5,23 @@ from tools.lag.observations import Summary
 
 SortBy = Literal["lag", "velocity", "retention"]
 
+
+def _lag(summary: Summary) -> float:
+    """An unknown lag ranks below every known one, but above none at all."""
+    unknown = summary.total_lag is None or summary.backlog
+    return summary.total_lag or (0.5 if unknown else 0)
+
+
 MEASURES: dict[SortBy, Callable[[Summary], float]] = {
-    # An unknown lag ranks below every backlog, but above none at all.
-    "lag": lambda summary: 0.5 if summary.total_lag is None else summary.total_lag,
+    "lag": _lag,
     "velocity": lambda summary: summary.max_velocity or 0.0,
     "retention": lambda summary: summary.max_retention_percent or 0.0,
 }
 
 
 def ranked(summaries: Iterable[Summary], sort_by: SortBy) -> list[Summary]:
-    """Worst first, then by name."""
-    return sorted(summaries, key=lambda summary: (-MEASURES[sort_by](summary), summary.name))
+    """Worst first, then by backlog and name."""
+    measure = MEASURES[sort_by]
+    return sorted(
+        summaries, key=lambda summary: (-measure(summary), -summary.backlog, summary.name)
+    )

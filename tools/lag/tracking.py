@@ -104,7 +104,7 @@ def _remember(current: GroupLag, before: GroupLag, interval: float, *, resumed: 
     if current.state == before.state == "empty":
         current.solo_commits = before.solo_commits
         if any(_advanced_at(partition, now) for partition in current.partitions):
-            current.solo_commits = [*before.solo_commits, now][-2:]
+            current.solo_commits = [*before.solo_commits, now][-TRANSITIONS:]
 
 
 def _advanced_at(partition: PartitionLag, now: float) -> bool:

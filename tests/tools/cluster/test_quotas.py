@@ -101,15 +101,15 @@ def test_a_change_waits_for_a_quota_on_new_partitions(secured, agent, user):
     name = unique("topic")
     set_quota(secured, user, "controller_mutation_rate", 1)
 
-    # Kafka allows a burst of 11, and counts the check that comes before the change.
-    assert agent.one("create_topic", confirm=True, topic=name, partitions=13)["created"]
+    # Kafka allows a burst of 11, and counts the two checks that come before the change.
+    assert agent.one("create_topic", confirm=True, topic=name, partitions=6)["created"]
 
 
 def test_a_long_pause_of_changes_is_named_and_is_no_missing_controller(secured, agent, user):
     name = unique("topic")
     set_quota(secured, user, "controller_mutation_rate", 0.01)
 
-    with pytest.raises(ItemFailed, match=f"{THROTTLING}.*was not sent"):
+    with pytest.raises(ItemFailed, match=f"{THROTTLING}.*pause of \\d+ s"):
         agent.one("create_topic", confirm=True, topic=name, partitions=5)
 
     report = agent.call("cluster_health", search=name)

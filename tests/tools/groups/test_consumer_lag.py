@@ -73,6 +73,7 @@ def test_each_status_is_told_apart_in_one_shared_wait(agent, topics, stage):
     an_hour_ago = int(time.time() * 1000) - 3_600_000
     topics.produce(backlog, [{"value": b"x", "timestamp": an_hour_ago}] * 20_000)
     flood = fill(topics, [5000])
+    stage.traffic(flood, 50, lambda _: {"value": b"x"})
     stalled, draining, unjoined = (commit(topics, backlog, {0: 1}) for _ in range(3))
     growing, abandoned = commit(topics, flood, {0: 1}), commit(topics, backlog, {0: 1})
     stage.reader(stalled, backlog, chokes_on=lambda _: True)

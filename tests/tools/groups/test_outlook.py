@@ -66,7 +66,8 @@ def test_the_time_to_catch_up_allows_for_what_keeps_arriving():
         (at(5, 9), 0, False, "no_active_consumers"),
         (at(5, 9), 0, True, "stalled"),
         (at(5, 9), -3, True, "stalled"),
-        (at(5, 900), 250, False, "growing"),
+        (at(5, 900), 250, False, "stable"),
+        (at(5, 900), 240, False, "growing"),
     ],
 )
 def test_no_other_status_has_an_eta(position, consumed, active, status):

@@ -23,7 +23,7 @@ from tools.groups.survey import Standing
 from tools.lag import figures, history
 from tools.lag.charts import chart
 from tools.lag.diagnosis.case import Case
-from tools.lag.diagnosis.contents import Inspection, inspect
+from tools.lag.diagnosis.contents import Inspection, inspect, look_ahead
 from tools.lag.diagnosis.findings import Severity
 from tools.lag.diagnosis.verdict import judge
 from tools.lag.observations import NextRecord, Retention, Summary
@@ -130,7 +130,7 @@ def test_a_burst_that_is_draining_is_catching_up():
         lambda t: [(max(0, t - 480) * 50, 90_000 if t > 480 else 0)], range(0, 1200, 60)
     )
 
-    assert group.trend == "growing"
+    assert group.trend == "shrinking"
     assert causes(group, least=Severity.INFO) == ["catching_up"]
 
 
@@ -239,12 +239,57 @@ def test_rebalances_between_cycles_show_as_changing_members():
     assert (group.transitions, causes(group)) == ([], ["rebalancing"])
 
 
-def test_an_empty_group_is_alive_while_its_commits_advance_but_not_after_one_reset():
-    alive = followed(lambda t: [(t, t + 5)], [0, 60, 120], state="Empty")
-    stopped = read(alive, 500, (120, 505), state="Empty")
-    reset = followed(lambda t: [(min(t, 60), 900)], [0, 60, 120], state="Empty")
+def test_an_empty_group_is_alive_while_its_commits_advance_but_not_after_two_resets():
+    alive = followed(lambda t: [(t, t + 5)], [0, 60, 120, 180], state="Empty")
+    stopped = read(alive, 500, (180, 505), state="Empty")
+    reset = followed(lambda t: [(min(t, 120), 900)], [0, 60, 120, 180], state="Empty")
 
     assert (causes(alive), causes(stopped), causes(reset)) == ([], *[["no_consumers"]] * 2)
+
+
+def test_a_partition_is_not_stuck_for_the_time_before_a_memberless_groups_commits_began():
+    moved = followed(
+        lambda t: [(max(600, t), 900), (600, 900)], [0, 600, 610, 620, 630], state="Empty"
+    )
+
+    assert "stuck_partition" not in causes(moved)
+    assert causes(read(moved, 660, (630, 900), (600, 900), state="Empty")) == ["no_consumers"]
+
+
+@SEEDED
+@given(st.sampled_from([1, 10, 60]), st.integers(1, 100_000), st.integers())
+def test_the_rise_and_fall_between_commits_is_no_trend(interval, rate, seed):
+    *_, group = readings(interval, 5, rate, rate, seed)
+
+    assert (group.trend, group.fastest_growing) == ("stable", None)
+
+
+def test_a_broken_record_past_the_commit_is_blamed_once_the_group_has_had_time():
+    def severities(group, **fields):
+        found = Inspection(fails_to_decode=True, offset=57, preceded_by=17, **fields)
+        findings = judge(Case(group, 60, inspections={group.partitions[0].address: found})).findings
+        return [finding.severity.name for finding in findings if finding.cause == "stuck_partition"]
+
+    first, down = read(None, 0, (40, 99)), followed(lambda _: [(40, 99)], [0, 900], state="Empty")
+    started = read(down, 960, (40, 99))
+    restarted = read(read(started, 970, (40, 99), state="Empty"), 980, (40, 99))
+
+    assert [*map(severities, (first, down, started))] == [["INFO"], [], ["INFO"]]
+    assert severities(read(first, 15, (40, 99))) == severities(restarted) == ["WARNING"]
+    assert severities(read(first, 15, (40, 99)), passed_another=True) == []
+
+
+@pytest.mark.parametrize(
+    ("odd", "offset"), [({17}, 17), (range(20, 50), 20), (range(5, 50, 5), 0), ((), 0)]
+)
+def test_a_later_record_of_another_shape_is_named_unless_the_topic_just_varies(odd, offset):
+    def decoded(number, total):
+        record = Record(0, number, 0, b"k", b'{"total": %s}' % total)
+        return decoder_for(Decoding(), Masking(), "t").decode(record)
+
+    unread = [decoded(n, b"null" if n in odd else b"5") for n in range(50)]
+
+    assert look_ahead(unread, [decoded(0, b"5")] * 9, shapes=True).offset == offset
 
 
 def test_a_marker_that_expires_unread_is_no_lost_data():

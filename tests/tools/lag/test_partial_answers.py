@@ -36,7 +36,7 @@ def test_a_lost_broker_is_named_and_costs_only_its_own_partitions(connect, three
     lag = agent.one("consumer_lag", topic=single, skip_consume_rate=True)
     assert lag["total_lag"] == 8 and "leaves out 1" in lag["produce_rate"]["note"]
     transactions = agent.one("open_transactions", topic=single)
-    assert (transactions["blocked"], transactions["partitions"][0]["high_watermark"]) == (False, -1)
+    assert (transactions["blocked"], transactions["partitions"][0]["high_watermark"]) == (None, -1)
     with pytest.raises(ItemFailed, match="no leader"):
         agent.one("commit_offset", topic=single, group=exposed, position="latest")
 

@@ -37,10 +37,12 @@ def is_stuck(case: Case, topic: TopicLag, partition: PartitionLag) -> bool:
         return False
     if _poisoned(case, topic, partition):
         return True
-    waited = partition.waited(case.now)
+    inspection, waited = case.inspections.get(partition.address), partition.waited(case.now)
     # A group that has just started is given time, unless it may be crashing on this very record.
-    if not _odd(case.inspections.get(partition.address)):
+    if not inspection or not inspection.odd:
         waited = min(waited, case.running_for)
+    elif inspection.preceded_by:
+        waited = case.tried_for(partition)
     return waited >= case.patience(topic) and case.running and partition.committed is not None
 
 
@@ -57,7 +59,10 @@ def stuck_partitions(case: Case) -> Iterator[Finding]:
         yield _convention(case, off_by_one)
         stuck = [(topic, partition) for topic, partition in stuck if partition not in off_by_one]
     for topic, partition in stuck:
-        yield _stuck(case, topic, partition)
+        yield _stuck(case, topic, partition, Severity.WARNING)
+    for topic, partition in case.partitions:
+        if _broken_ahead(case, partition) and not is_stuck(case, topic, partition):
+            yield _stuck(case, topic, partition, Severity.INFO)
 
 
 def open_transactions(case: Case) -> Iterator[Finding]:
@@ -75,29 +80,45 @@ def _seen(partition: PartitionLag) -> bool:
 
 
 def _odd(inspection: Inspection | None) -> bool:
-    return bool(inspection and (inspection.fails_to_decode or inspection.differences))
+    return bool(inspection and inspection.odd)
+
+
+def _broken_ahead(case: Case, partition: PartitionLag) -> bool:
+    """A record some way past the commit does not decode, and the group may not cope with such."""
+    found = case.inspections.get(partition.address)
+    if not found or not found.preceded_by or found.passed_another:
+        return False
+    return bool(found.fails_to_decode) and case.running and partition.committed is not None
 
 
 def _poisoned(case: Case, topic: TopicLag, partition: PartitionLag) -> bool:
-    """A commit that rests right on a broken record is no coincidence, even with no history."""
     inspection = case.inspections.get(partition.address)
-    if not inspection or not inspection.fails_to_decode:
+    if _broken_ahead(case, partition):
+        return case.tried_for(partition) >= _poison_patience(case, topic)
+    if not inspection or not inspection.fails_to_decode or inspection.preceded_by:
         return False
+    # A commit that rests right on a broken record is no coincidence, even with no history.
     waited = partition.waited(case.now)
     if partition.moved_at is None and partition.written:
         waited = max(waited, case.now - partition.written.at)
-    return waited >= min(max(SHORTEST_PATIENCE, 2 * topic.commit_gap), case.patience(topic))
+    return waited >= _poison_patience(case, topic)
 
 
-def _stuck(case: Case, topic: TopicLag, partition: PartitionLag) -> Finding:
+def _poison_patience(case: Case, topic: TopicLag) -> float:
+    return min(max(SHORTEST_PATIENCE, 2 * topic.commit_gap), case.patience(topic))
+
+
+def _stuck(case: Case, topic: TopicLag, partition: PartitionLag, severity: Severity) -> Finding:
     found, owner = partition.next_record, partition.owner
-    offset = partition.unread.start if not found or found.offset is None else found.offset
-    record = {**address(partition), "offset": offset}
     inspection = case.inspections.get(partition.address) or Inspection(
         error=case.group.error
         or (found and found.error)
-        or "Too many partitions wait for each to be read."
+        or "Other partitions took all that one diagnosis may read."
     )
+    offsets = (inspection.offset, found.offset if found else None, partition.unread.start)
+    offset = next(offset for offset in offsets if offset is not None)
+    record = {**address(partition), "offset": offset}
+    confirmed = severity > Severity.INFO
     waited = partition.waited(case.now)
     moving = sum(
         other.moved_at is not None and other.moved_at > case.now - waited
@@ -113,6 +134,10 @@ def _stuck(case: Case, topic: TopicLag, partition: PartitionLag) -> Finding:
         if partition.committed is None
         else "",
         _verdict(inspection, offset),
+        _remedy(inspection, offset)
+        if confirmed
+        else "The group may yet pass it. Skip nothing, and ask again in "
+        f"{duration_text(_poison_patience(case, topic))}.",
         "A client that commits the last offset it read, rather than the next, would also leave "
         "this lag of 1."
         if partition.lag == 1 and not _odd(inspection)
@@ -130,6 +155,8 @@ def _stuck(case: Case, topic: TopicLag, partition: PartitionLag) -> Finding:
         "fails_to_decode": inspection.fails_to_decode,
         "differs_in_shape": None if inspection.fails_to_decode is None else _odd(inspection),
         "neighbours_compared": inspection.neighbours,
+        "records_examined": inspection.examined,
+        "records_before_it": inspection.preceded_by,
     }
     if inspection.error:
         evidence["decode_error" if inspection.fails_to_decode else "error"] = inspection.error
@@ -137,9 +164,10 @@ def _stuck(case: Case, topic: TopicLag, partition: PartitionLag) -> Finding:
         evidence["differences"] = inspection.differences
     suspect = "a likely poison message at" if _odd(inspection) else "at"
     return Finding(
-        severity=Severity.WARNING,
+        severity=severity,
         cause="stuck_partition",
-        title=f"Stuck: {place(partition)}, {suspect} offset {offset}",
+        title=f"{'Stuck' if confirmed else 'Possibly stuck'}: {place(partition)}, "
+        f"{suspect} offset {offset}",
         detail=" ".join(filter(None, detail)),
         evidence=evidence,
         steps=(batch_step("get_message", **record, context=2), case.describe_step),
@@ -147,19 +175,33 @@ def _stuck(case: Case, topic: TopicLag, partition: PartitionLag) -> Finding:
 
 
 def _verdict(inspection: Inspection, offset: int) -> str:
+    record = f"The record at offset {offset}"
+    if inspection.fails_to_decode:
+        passed = " The group has passed another such record." * inspection.passed_another
+        return f"{record} does not decode.{passed}"
+    if inspection.differences:
+        return f"{record} differs in shape from its neighbours."
+    if inspection.fails_to_decode is None:
+        return f"{record} could not be examined. {inspection.error}"
+    return f"Nothing stands out in the {counted(inspection.examined, 'record')} from there on."
+
+
+def _remedy(inspection: Inspection, offset: int) -> str:
+    if not inspection.odd:
+        return (
+            "Read the consumer's log before skipping anything: it may be hung, or waiting on "
+            "another system."
+        )
     remedy = (
         "Mend the consumer; or stop it, save the record with copy_message and skip it with "
         f"commit_offset to {offset + 1}."
     )
-    if inspection.fails_to_decode:
-        return f"The record at offset {offset} does not decode. {remedy}"
-    if inspection.differences:
-        return f"The record at offset {offset} differs in shape from its neighbours. {remedy}"
-    if inspection.fails_to_decode is None:
-        return f"The record at offset {offset} could not be examined. {inspection.error}"
+    if not inspection.preceded_by:
+        return remedy
     return (
-        f"The record at offset {offset} decodes and looks like its neighbours, so read the "
-        "consumer's log before skipping anything: it may be hung, or waiting on another system."
+        f"Consumers commit in batches, so check that its log names this record. {remedy} That "
+        f"also skips the {counted(inspection.preceded_by, 'record')} before it, which it may not "
+        "have processed."
     )
 
 

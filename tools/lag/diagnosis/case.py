@@ -3,17 +3,20 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from clusters.kafka.topics import TopicPartition
 from tools.groups.blockages import Blockage
 from tools.lag.diagnosis.contents import DominantKey, Inspection
 from tools.lag.diagnosis.findings import Step, batch_step
-from tools.lag.observations import REBALANCING, GroupLag, PartitionLag, TopicLag
+from tools.lag.observations import REBALANCING, RECENT_SECONDS, GroupLag, PartitionLag, TopicLag
 
 # Three times the interval at which Kafka's clients commit by default.
 SHORTEST_PATIENCE = 15.0
 LONGEST_PATIENCE = 300.0
 _CYCLES_OF_PATIENCE = 5
+# Fewer moves of a stopped group's commits are likelier to be an operator's.
+_SOLO_COMMITS = 3
 
 
 @dataclass
@@ -22,6 +25,8 @@ class Case:
     interval: float
     # The operator's own figure for `patience`, or 0.
     stuck_seconds: float = 0
+    # It has no members, and was seen to keep committing all the same.
+    committing: bool = False
     # Transactions that have outlasted a second look.
     blockages: dict[TopicPartition, Blockage] = field(default_factory=dict)
     inspections: dict[TopicPartition, Inspection] = field(default_factory=dict)
@@ -42,13 +47,19 @@ class Case:
 
     @property
     def self_assigned(self) -> bool:
-        """Commits keep coming with no member, as from Flink or Spark. One might be a reset."""
+        """Commits keep coming with no member, as from Flink or Spark."""
+        commits = self._solo_commits
+        if self.committing or len(commits) < _SOLO_COMMITS:
+            return self.committing
+        usual = max(later - earlier for earlier, later in pairwise(commits))
+        due = self.stuck_seconds or min(max(2 * usual, SHORTEST_PATIENCE), LONGEST_PATIENCE)
+        waiting = any(p.behind and p.waited(self.now) > due for _, p in self.partitions)
+        return not waiting or self.now - commits[-1] <= due
+
+    @property
+    def _solo_commits(self) -> list[float]:
         commits = self.group.solo_commits
-        if len(commits) < 2:
-            return False
-        patience = max((self.patience(topic) for topic in self.topics), default=0)
-        waiting = any(p.behind and p.waited(self.now) > patience for _, p in self.partitions)
-        return not waiting or self.now - commits[-1] <= patience
+        return [at for at in commits if commits[-1] - at <= RECENT_SECONDS]
 
     @property
     def running(self) -> bool:
@@ -57,8 +68,19 @@ class Case:
     @property
     def running_for(self) -> float:
         """Since the group was last seen to start; infinite if it never was."""
-        starts = [change.at for change in self.group.transitions if change.before == "empty"]
-        return self.now - max(starts, default=-math.inf)
+        if self.group.state == "empty" and not self.committing:
+            return self.now - min(self._solo_commits, default=self.now)
+        return self.now - max(self._starts, default=-math.inf)
+
+    def tried_for(self, partition: PartitionLag) -> float:
+        """How long a partition has waited since the group first started on it. Restarts count."""
+        waited = partition.waited(self.now)
+        starts = [self.now - at for at in self._starts if self.now - at <= waited]
+        return max(starts, default=min(waited, self.running_for))
+
+    @property
+    def _starts(self) -> list[float]:
+        return [change.at for change in self.group.transitions if change.before == "empty"]
 
     @property
     def rebalancing(self) -> bool:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from tools.groups.positions import NO_PARTITIONS
 from tools.lag.diagnosis.case import Case
 from tools.lag.diagnosis.findings import Finding, Severity, Step, evidence_list, time_text
-from tools.lag.observations import REBALANCING, RECENT_SECONDS
+from tools.lag.observations import REBALANCING, RECENT_SECONDS, GroupLag
 from tools.wording import counted, duration_text
 
 _CHURN = 3
@@ -94,16 +95,25 @@ def _empty(case: Case) -> Finding:
     witnessed = group.change_witnessed and not group.solo_commits
     since = max([group.state_since, *group.solo_commits])
     age = max((p.time_lag(case.now) or 0 for _, p in case.partitions), default=0)
+    broken = [
+        {**at._asdict(), "offset": found.offset}
+        for at, found in case.inspections.items()
+        if found.fails_to_decode and not found.passed_another
+    ]
     ago = duration_text(case.now - since)
     detail = [
         f"The last one left at about {time_text(since)}, {ago} ago."
         if witnessed
         else f"It has had none since at least {time_text(since)}, {ago} ago.",
-        "Its lag is unknown." if group.lag is None else f"Its lag is {group.lag:,}.",
+        _lag_text(group),
         f"The oldest unread record is about {duration_text(age)} old." if age else "",
-        "Start the application; or, if the group is abandoned, delete it.",
+        f"The record at offset {broken[0]['offset']} of partition {broken[0]['partition']} of "
+        f"{broken[0]['topic']} does not decode, and may be what stopped it."
+        if broken
+        else "",
+        "Find out from the application's log why it stopped, and start it.",
         "Flink and Spark commit without joining, as this group does, but its commits have not "
-        "been seen to keep advancing."
+        "been seen to keep coming."
         if not group.protocol_type
         else "",
     ]
@@ -117,7 +127,18 @@ def _empty(case: Case) -> Finding:
             "since_is_exact": witnessed,
             "empty_seconds": round(case.now - since),
             "lag": group.lag,
+            "backlog": group.backlog if group.topics else None,
+            **(evidence_list("undecodable_records", broken) if broken else {}),
             "oldest_unread_seconds": round(age) if age else None,
         },
         steps=(case.describe_step,),
     )
+
+
+def _lag_text(group: GroupLag) -> str:
+    if not group.topics:
+        return NO_PARTITIONS
+    text = "Its lag is unknown." if group.lag is None else f"Its lag is {group.lag:,}."
+    if group.backlog:
+        text += f" A backlog of {group.backlog:,} waits on partitions where it has no commit."
+    return text

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from tools.lag.figures import DEADBAND, MIN_SAMPLES, slope
+from tools.lag.figures import MIN_SAMPLES, lag_change, later_half, slope
 from tools.lag.observations import PartitionLag, TopicLag
 
 # Kafka's clients commit this often by default, so lag saws by so many seconds of traffic.
@@ -31,9 +31,8 @@ def pace(topic: TopicLag, partitions: Sequence[PartitionLag], patience: float) -
     commits = [sum(offsets) for offsets in zip(*(p.commits for p in measured), strict=True)]
     lags = [max(0, end - commit) for end, commit in zip(ends, commits, strict=True)]
     produce, consume = slope(times, ends) or 0.0, slope(times, commits) or 0.0
-    # A burst that is already draining still tilts the whole window upwards.
-    later = -max(MIN_SAMPLES, len(times) // 2)
-    lately = slope(times[later:], lags[later:]) or 0.0
+    later, growing = later_half(times), lag_change(times, lags).trend == "growing"
+    lately = slope(times[later], lags[later]) or 0.0
     sawtooth = produce * max(USUAL_COMMIT_GAP, 2 * _longest_pause(times, commits))
     growth = (produce - consume) * (times[-1] - times[0])
     far_behind = lags[-1] >= produce * patience
@@ -43,9 +42,9 @@ def pace(topic: TopicLag, partitions: Sequence[PartitionLag], patience: float) -
         verdict = "keeping_up"
     elif commits[0] == commits[-1]:
         verdict = "not_moving"
-    elif 0 in lags[later:]:
+    elif 0 in lags[later]:
         verdict = "keeping_up"
-    elif min(lately, produce - consume) > DEADBAND and (growth >= sawtooth or far_behind):
+    elif growing and (growth >= sawtooth or far_behind):
         verdict = "losing"
     elif lately < 0 and (far_behind or lags[-1] > sawtooth or not produce):
         verdict = "catching_up"
@@ -53,7 +52,7 @@ def pace(topic: TopicLag, partitions: Sequence[PartitionLag], patience: float) -
         verdict = "level"
     else:
         # A sawtooth falls now and then. This may be the start of something else.
-        verdict = "unknown" if lately > DEADBAND and lags == sorted(lags) else "keeping_up"
+        verdict = "unknown" if growing and lags == sorted(lags) else "keeping_up"
     return Pace(verdict, produce, consume, lately)
 
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from tools.lag import figures
 from tools.lag.diagnosis import blocks, bookkeeping, logs, membership, speed
 from tools.lag.diagnosis.case import Case
 from tools.lag.diagnosis.findings import Finding, Severity, Step, time_text
@@ -79,13 +78,14 @@ def _healthy(case: Case) -> Finding:
     else:
         title = "No problem found"
         running = (
-            "Its commits advance without members, as with manually assigned partitions"
+            "It keeps committing without members, as with manually assigned partitions"
             if case.self_assigned
             else f"It is {group.state}"
             + ("" if group.members is None else f" with {counted(group.members, 'member')}")
         )
         behind = any(partition.behind for _, partition in case.partitions)
-        detail = f"{running}, and is {'keeping up' if behind else 'caught up'}."
+        progress = "is keeping up" if behind else "is caught up"
+        detail = f"{running}, and {'has no commit yet' if group.lag is None else progress}."
     return Finding(
         severity=Severity.OK,
         cause="healthy",
@@ -115,8 +115,10 @@ def _notes(case: Case, findings: list[Finding]) -> list[str]:
             notes.append(
                 f"The lag on {topic.name} touched 0 within the last {len(topic.lags)} readings."
             )
-        elif figures.trend(topic.velocity) == "stable":
-            notes.append(f"The lag on {topic.name} is steady, within the deadband of 1 a second.")
-        elif figures.trend(topic.velocity) == "growing":
-            notes.append(f"The lag on {topic.name} rises by no more than it saws between commits.")
+        elif topic.change.trend == "stable":
+            notes.append(f"The lag on {topic.name} is steady.")
+        elif topic.change.trend == "growing":
+            notes.append(
+                f"The lag on {topic.name} is growing, but so far by no more than one commit clears."
+            )
     return notes[: 2 * FINDINGS_PER_CAUSE]
