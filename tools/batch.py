@@ -66,7 +66,8 @@ def attempt(step: Callable[..., T], *arguments: Any) -> T | Failure:
     try:
         return step(*arguments)
     except FAILURES as failure:
-        return failure
+        # Its frames would keep all that the step had read for as long as the call lasts.
+        return failure.with_traceback(None)
 
 
 def for_each(step: Callable[[Item], T], items: Sequence[Item]) -> list[T | Failure]:

@@ -63,19 +63,26 @@ class RangeReader:
 
     def read(self, most: int, wait: float) -> list[Run]:
         """About `most` records, in order within each partition. There may be none for a time."""
-        if not self._fetched:
-            self._fetch(most, wait)
         runs, count, size = [], 0, 0
-        while self._fetched and count < most and size <= EXPANDED_AT_ONCE:
-            if run := self._next_run():
-                runs.append(run)
-                count, size = count + len(run.records), size + run.batch_bytes
+        try:
+            if not self._fetched:
+                self._fetch(most, wait)
+            while self._fetched and count < most and size <= EXPANDED_AT_ONCE:
+                if run := self._next_run():
+                    runs.append(run)
+                    count, size = count + len(run.records), size + run.batch_bytes
+        except OverBudget as error:
+            for partition in list(self._stops):
+                # Its frames would keep the fetched bytes until the next garbage collection.
+                self.fail(partition, error.with_traceback(None))
         return runs
 
     def abandon(self, partition: int) -> None:
         """Read no more of a partition."""
         self._stops.pop(partition, None)
         self._wants.pop(partition, None)
+        if self.done:
+            self._fetched.clear()
 
     def fail(self, partition: int, error: ClusterError) -> None:
         self.failures.setdefault(partition, error)
@@ -88,11 +95,7 @@ class RangeReader:
         except Unreadable as error:
             self.fail(partition, self._unreadable(partition, error))
             run = None
-        except OverBudget as error:
-            for unfinished in list(self._stops):
-                self.fail(unfinished, error)
-            run = None
-        if run is None:
+        if run is None and self._fetched:
             self._fetched.popleft()
         if partition in self._stops:
             self.positions[partition] = run.records[-1].offset + 1 if run else end
@@ -101,6 +104,8 @@ class RangeReader:
         return run
 
     def _fetch(self, most: int, wait: float) -> None:
+        if self._budget:
+            self._budget.check()
         self._fetcher.ask(self._wants)
         for partition, want, answer in self._fetcher.answers(wait):
             # A former leader may answer after its successor has.
@@ -114,8 +119,8 @@ class RangeReader:
                 self.delays.pop(partition, None)
                 self.held[partition] = answer.held
                 self._take(partition, want.offset, answer, most)
-        # The next response is on its way while this one is read.
-        if self._fetched and self._expected is None:
+        # The next response is on its way while this one is read, unless it may go unused.
+        if self._fetched and self._expected is None and not self._budget:
             self._fetcher.ask(self._wants)
 
     def _take(self, partition: int, offset: int, fetched: Fetched, most: int) -> None:
