@@ -22,9 +22,9 @@ _LEAST_CHARACTERS = 64
 
 
 class CallBudget:
-    def __init__(self) -> None:
+    def __init__(self, content_bytes: int = MAX_CONTENT_BYTES) -> None:
         self.read = ByteBudget()
-        self._content_left = MAX_CONTENT_BYTES
+        self._content_left = content_bytes
         self._content_lock, self._decoding_lock = threading.Lock(), threading.Lock()
 
     def decoding(self, record: Record) -> AbstractContextManager[object]:
@@ -49,3 +49,8 @@ class CallBudget:
 
 def budget_of(context: ToolContext) -> CallBudget:
     return context.once(CallBudget, CallBudget)
+
+
+def start_item_budget(context: ToolContext, items: int) -> None:
+    """`context.refresh()` forgets the budget. The item that follows it gets an even share."""
+    context.once(CallBudget, lambda: CallBudget(MAX_CONTENT_BYTES // items))

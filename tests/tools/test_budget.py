@@ -1,5 +1,4 @@
 from base64 import b64decode, b64encode
-from unittest.mock import patch
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,15 +11,10 @@ from tools.messages.rendering import RenderedMessage
 from tools.shapes import Input, Output
 
 
-def with_room(size):
-    with patch.object(budget, "MAX_CONTENT_BYTES", size):
-        return budget.CallBudget()
-
-
 @settings(derandomize=True, deadline=None, max_examples=100, database=None)
 @given(st.lists(st.text(min_size=1, max_size=4), max_size=5), st.integers(0, 5000))
 def test_texts_are_cut_by_their_size_as_json(units, room):
-    limited, texts = with_room(room), [unit * 300 for unit in units]
+    limited, texts = budget.CallBudget(room), [unit * 300 for unit in units]
     kept = [limited.cut(text) for text in texts]
     assert all(map(str.startswith, texts, kept))
     assert sum(len(to_json(text)) for text in kept if len(text) > 64) <= room
@@ -40,7 +34,7 @@ def test_each_part_of_a_message_that_is_cut_says_so():
         value_bytes=999,
         truncated=False,
     )
-    [whole, cut], [warning] = fit_messages(with_room(2500), [message, message])
+    [whole, cut], [warning] = fit_messages(budget.CallBudget(2500), [message, message])
     assert whole == message
     assert (cut.key_truncated, cut.headers_truncated, cut.truncated) == (True, True, True)
     assert set(b64decode(cut.value, validate=True)) == {0xFF}

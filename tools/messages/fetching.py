@@ -34,10 +34,3 @@ def show(
     decoder = decoder_for(access.decoding, access.masking, topic)
     with budget.decoding(record):
         return render(decoder.decode(record), max_value_bytes)
-
-
-def records_around(
-    access: Access, topic: str, partition: int, offset: int, _context: int, max_value_bytes: int
-) -> list[tuple[Record, RenderedMessage]]:
-    record = record_at(access, budget := CallBudget(), topic, partition, offset)
-    return [(record, show(access, budget, topic, record, max_value_bytes))]

@@ -10,9 +10,12 @@ from clusters.kafka.time_span import TimeSpan, time_span
 from tests.support.agent import ItemFailed
 from tests.support.log_shapes import truncate
 from tests.support.readback import partition_count, produce_in_transaction
-from tests.support.rows import unique
+from tests.support.rows import add_cluster, unique
+from tests.support.tiered import tiered_topic
+from tests.support.topics import Topics
 
 KEEP = {"retention.ms": "-1"}
+TIERED = {"remote.storage.enable": "true"}
 
 
 def test_offsets_times_and_size_describe_what_is_left_after_a_deletion(agent, topics):
@@ -151,3 +154,17 @@ def test_only_a_few_partitions_are_read_for_the_time_span(kafka, topics):
     found = time_span(connection, name, dict.fromkeys(range(40), range(1)), budget)
 
     assert (found, budget.spent) == (TimeSpan(oldest=1, newest=40), False)
+
+
+def test_a_size_that_leaves_out_remote_records_is_not_called_the_topic_s(connect, tiered):
+    topics, agent = Topics(tiered.brokers), connect(add_cluster(tiered.brokers))
+    remote, local = tiered_topic(topics, 8000), topics.create(config=TIERED)
+    topics.produce(local, [b"x" * 100])
+
+    result = agent.one("describe_topic", topic=remote)
+
+    assert (result["message_count"], result["local_size_bytes"]) == (8000, 0)
+    assert "size_bytes" not in result
+    assert "alone holds 8,000 offsets" in result["warnings"][0]
+    assert result["oldest_timestamp"] <= result["newest_timestamp"]
+    assert agent.one("describe_topic", topic=local)["size_bytes"] > 100
