@@ -39,7 +39,7 @@ def test_a_jobs_counts_and_file_are_found_under_its_topic(agent, topic):
     assert (end.user, end.endpoint) == (agent.token.user.username, agent.endpoint.name)
     facts = {"job": job, "scanned_messages": 3, "match_count": 2, "complete": True}
     assert end.details.items() >= (facts | {"export": Path(result["output_file"]).name}).items()
-    assert records["get_job"].targets == end.targets == topic
+    assert (end.targets, records["get_job"].targets) == (topic, f"{topic} id={job}")
 
 
 def test_a_job_that_fails_is_recorded_without_what_its_error_quotes(agent, topic):
@@ -60,7 +60,7 @@ def test_a_job_that_its_owner_cancels_twice_ends_once(agent, topic):
     records = records_under(topic)
 
     assert records["job cancelled"].user == agent.token.user.username
-    assert records["cancel_job"].targets == topic
+    assert records["cancel_job"].targets == f"{topic} id={job}"
 
 
 def test_a_job_that_an_operator_cancels_is_under_their_name(agent, topic):
