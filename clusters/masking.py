@@ -67,6 +67,10 @@ class Masking:
         return Masking(tuple(replace(rule, action="redact") for rule in self.rules))
 
 
+def is_field_path(text: str) -> bool:
+    return bool(_PATH.fullmatch(text))
+
+
 def check_mask_rule(rule: MaskRule) -> None:
     """Raise `ValueError` for a rule that would silently hide less than its author meant."""
     check_topic_pattern(rule.topic)
@@ -76,7 +80,7 @@ def check_mask_rule(rule: MaskRule) -> None:
         raise ValueError("The rule hides nothing: give it fields, headers or the key.")
     _check_single([*rule.fields, *rule.headers])
     for path in rule.fields:
-        if len(path) > MAX_PATH_LENGTH or path.startswith("$.") or not _PATH.fullmatch(path):
+        if len(path) > MAX_PATH_LENGTH or path.startswith("$.") or not is_field_path(path):
             raise ValueError(
                 f"{path!r} is not a field path. Write it as sample_messages prints it, such as "
                 f"customer.email or cards[*].number, in at most {MAX_PATH_LENGTH} characters."

@@ -108,13 +108,15 @@ class PartDecoder:
         return Decoded(codec.format, document, stored, schema_id, schema_guid, codec.message_type)
 
     def fields(self, data: bytes | None, headers: Headers) -> Any:
-        """An object or an array with its numbers as they are spelt, or None for all else."""
+        """A sound object or array, with its numbers as they are spelt. None for all else."""
         try:
             if data is None:
                 return None
             frame = self.frame(data, headers)
             if frame and not frame.codec.shown_as_stored:
                 document = frame.codec.read(data, frame.start)
+                if Decoded(frame.codec.format, document).has_unknown_fields:
+                    return None
             else:
                 document = parse_json_exactly(data[frame.start :] if frame else data)
         except (ValueError, Undecodable, ClusterError, RecursionError):

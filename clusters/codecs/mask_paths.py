@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 from typing import NamedTuple
 
+from clusters.masking import is_field_path
+
 ANY_NAME, ANY_ITEM = "*", "[*]"
 # Names can be data, as a map's keys are, so only so many are remembered.
 REMEMBERED_NAMES = 2048
@@ -38,7 +40,8 @@ def fold(name: str) -> str:
 
 class Path:
     def __init__(self, text: str) -> None:
-        tokens = re.findall(r"\[\*\]|[^./\[\]]+", text)
+        # A malformed path has no steps, and so hides the whole document.
+        tokens = re.findall(r"\[\*\]|[^./\[\]]+", text) if is_field_path(text) else []
         self.names = [fold(token) for token in tokens if token not in (ANY_NAME, ANY_ITEM)]
         # Lists are entered anyway, so [*] matters only at the end, where it keeps the list.
         last = max((at for at, token in enumerate(tokens) if token != ANY_ITEM), default=0)

@@ -100,7 +100,11 @@ class Masker:
         if not isinstance(value.document, dict | list):
             # Text may be a document that was cut short, or quoted once too often.
             return self._withheld(value, hidden)
-        return self._without_fields(value, hidden, "value")
+        shown = self._without_fields(value, hidden, "value")
+        if value.has_unknown_fields and not (hidden.values or hidden.unread):
+            # Read as another type, a masked field may be here under any name.
+            return self._withheld(value, hidden)
+        return shown
 
     def _masked_key(self, key: Decoded, hidden: Hidden) -> Decoded:
         if key.format == "null":

@@ -154,6 +154,8 @@ def _spellings(value: str) -> set[str]:
 def shared_words(texts: Iterable[str], unread: Iterable[str]) -> set[str]:
     """The words of the texts that also occur in content of which any part might be masked."""
     joined = "\n".join(texts)
-    words = dict.fromkeys((*_WORD.findall(joined), *_COMPOUND.findall(joined)), redact)
+    words: dict[str, Hide] = dict.fromkeys(
+        _WORD.findall(joined) + _COMPOUND.findall(joined), redact
+    )
     content = _JSON_ESCAPE.sub(lambda found: chr(int(found[1], 16)), "\n".join(unread))
     return Repeats(words).found_in(_JSON_NAME.sub(" ", content))

@@ -31,7 +31,7 @@ def masked_part(decoder: TopicDecoder, part: str, fields: Fields, batch: Batch) 
     if places:
         projected.pieces.append((places, Raw(b"[%b]" % b",".join(rows))))
     taken = set(places)
-    present = {"key": batch.keys, "value": batch.values, "headers": batch.headers}[part]
+    present = getattr(batch, part if part == "headers" else f"{part}s")
     projected.left += [
         at for at, each in enumerate(present) if each is not None and at not in taken
     ]
@@ -49,7 +49,3 @@ def _headers(headers: list[Header], fields: Fields) -> Any:
         type(each) is bytes or name.startswith(OWN_HEADERS) for name, each in shown.items()
     )
     return _LEFT if is_odd else shown
-
-
-def masked_values(decoder: TopicDecoder, fields: Fields, batch: Batch) -> Projected:
-    return masked_part(decoder, "value", fields, batch)

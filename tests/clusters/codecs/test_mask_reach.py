@@ -6,7 +6,9 @@ from random import Random
 
 import pytest
 
+from clusters.codecs.formats import compile_format
 from clusters.codecs.repeats import Repeats, may_repeat, redact
+from clusters.codecs.settings import Decoding
 from clusters.masking import Masking, MaskRule
 from tests.clusters.codecs.test_masks import R, masked, masking
 from tests.support import reshaping
@@ -157,3 +159,20 @@ def test_a_batch_is_masked_as_each_of_its_records_is(path):
             assert as_json(document) in (None, topic.decode(records[place]).value.json())
         for part in ("key", "value", "headers"):
             assert "secret-" not in Packer(topic, {part: None}).columns(batch(records)).pack()[0]
+
+
+def test_a_malformed_path_that_was_stored_all_the_same_hides_everything():
+    assert show(b'{"pin":1}', masking=masking("['pin']"))["value"] == R
+
+
+def test_a_protobuf_record_that_may_be_of_another_type_is_withheld():
+    source = "syntax = 'proto3'; message Sale { string item = 1; }"
+    rule = compile_format(
+        "t", "value", "protobuf", sources={"a.proto": source}, message_type="Sale"
+    )
+    data = b"\n\x0b%b\x10\x01" % SSN.encode()
+    as_another, as_newer = (
+        show(data, Decoding(formats=(rule,)), masking=masking(path)) for path in ("ssn", "item")
+    )
+    assert as_another["decode_error"].startswith("Withheld")
+    assert json.loads(as_newer["value"]) == {"@unknown_fields": ["2"], "item": R}
