@@ -62,7 +62,10 @@ def _store(record: AuditRecord, subjects: Subjects) -> None:
 
 def _write(record: AuditRecord, subjects: Subjects) -> None:
     names = {(kind, storable(name, 512)) for kind, name in subjects}
-    if record.pk is None and not names:
+    if record.pk is not None:
+        # A write's outcome can name more subjects than its intent did.
+        names.update(record.subjects.values_list("kind", "name"))
+    elif not names:
         insert(record)
         return
     copied = {column: getattr(record, column) for column in COMMON}
@@ -71,7 +74,6 @@ def _write(record: AuditRecord, subjects: Subjects) -> None:
         if record.pk is None:
             insert(record)
         else:
-            # A write's outcome can name more subjects than its intent did.
             record.save()
             record.subjects.all().delete()
         if names:

@@ -10,6 +10,7 @@ from endpoints import repeats
 from endpoints.context import CallContext
 from endpoints.trail import Trail
 from tools.batch import attempt
+from tools.budget import start_item_budget
 from tools.errors import ToolError
 from tools.shapes import Input
 from tools.writes import Preview, Previews, WriteEnvelope, WriteResult, WriteTool
@@ -37,6 +38,7 @@ def apply_items(
         if context.cancelled.is_set():
             raise ToolError("Not applied: the call was cancelled before this item's turn.")
         context.refresh()
+        start_item_budget(context, len(items))
         fresh = tool.preview_one(context, item)
         if not fresh.changes:
             return fresh.shown()
