@@ -10,6 +10,5 @@ def state_warnings(topic: str, state: State | None) -> list[str]:
     if state is None:
         return []
     return [
-        f"Topic {topic} is no ordinary topic: it appears to hold {state.holds}. "
-        f"If its records are lost, {state.if_lost}."
+        f"Topic {topic} appears to hold {state.holds}. If its records are lost, {state.if_lost}."
     ]

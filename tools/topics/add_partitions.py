@@ -1,5 +1,4 @@
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, ClassVar
 
 from clusters.errors import ClusterError
@@ -15,8 +14,7 @@ from tools.shapes import Input, Integer, amount
 from tools.state_warnings import STATE_TOPICS
 from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic, state_warnings_of
 from tools.topics.readers import ALL_GROUPS, GroupName, Readers, readers_of
-from tools.topics.retention import cleanup_policies
-from tools.topics.survey import begin, configs_of, ranges_of
+from tools.topics.survey import begin, known_policies, ranges_of
 from tools.wording import counted, listed
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
@@ -74,7 +72,11 @@ def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
         warnings.append(
             "Keys will hash to other partitions, so a key's new messages can overtake its old ones."
         )
-        warnings += _compaction_warnings(context, topic)
+        if "compact" in known_policies(context, topic):
+            warnings.append(
+                "The topic is compacted: a key that moves leaves its old value behind, where no "
+                "later value or tombstone removes it."
+            )
     readers = readers_of(context, item.topic)
     warnings += _group_warnings(readers)
     if state := state_warnings_of(context, topic):
@@ -134,16 +136,6 @@ def add_partitions(
             "note": "" if count else NOT_YET_VISIBLE,
         }
     )
-
-
-def _compaction_warnings(context: ToolContext, topic: Topic) -> list[str]:
-    with suppress(ClusterError):
-        if "compact" in cleanup_policies(configs_of(context, topic)):
-            return [
-                "The topic is compacted: a key that moves leaves its old value behind, where no "
-                "later value or tombstone removes it."
-            ]
-    return []
 
 
 def _group_warnings(readers: Readers) -> list[str]:

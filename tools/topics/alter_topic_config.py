@@ -10,7 +10,7 @@ from tools.context import ToolContext
 from tools.errors import ToolError
 from tools.shapes import Input, Output
 from tools.state_warnings import STATE_TOPICS
-from tools.topics.checks import NOT_YET_VISIBLE, check_configs, state_warnings_of
+from tools.topics.checks import NOT_YET_VISIBLE, check_configs, state_warnings_of, tidied
 from tools.topics.config_losses import BY_AGE, IN_REMOTE_STORAGE, Loss, count_losses
 from tools.topics.config_risks import config_warnings, replica_warnings
 from tools.topics.readers import group_stakes
@@ -92,7 +92,7 @@ def preview(context: ToolContext, item: ConfigEdit) -> Plan:
 
     before = dict.fromkeys(requested, UNLISTED) | listed
     after = {
-        key: inherited_value(connection, key, before[key]) if value is None else value
+        key: inherited_value(connection, key, before[key]) if value is None else tidied(value)
         for key, value in requested.items()
     }
     edits = {key: after[key] for key, value in requested.items() if _differs(before[key], value)}
@@ -176,9 +176,9 @@ def _requested(item: ConfigEdit) -> Requested:
 def _differs(current: Config, value: str | None) -> bool:
     if value is None:
         return current.overridden
-    # Kafka drops the spaces around a value, and around each element of a list.
-    tidied = ",".join(element.strip() for element in value.split(","))
-    return not current.overridden or current.sensitive or current.value not in (value, tidied)
+    return (
+        not current.overridden or current.sensitive or current.value not in (value, tidied(value))
+    )
 
 
 def _risks(topic: Topic, current: Mapping[str, str], edits: Requested) -> list[str]:

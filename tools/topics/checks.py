@@ -11,6 +11,7 @@ from tools.topics.survey import find_topic, ranges_of
 from tools.wording import quoted
 
 MAX_CONFIG_BYTES = 2**15 - 1
+_TRIMMED = "".join(map(chr, range(ord(" ") + 1)))
 NOT_YET_VISIBLE = (
     "Kafka accepted the change, but it could not be read back yet. Check with describe_topic."
 )
@@ -34,6 +35,11 @@ def check_configs(configs: Mapping[str, str | None]) -> None:
             raise ToolError(
                 f"Config {quoted(key)} is over Kafka's limit of {MAX_CONFIG_BYTES} bytes."
             )
+
+
+def tidied(value: str) -> str:
+    """Kafka drops spaces and control characters around a value, and each element of a list."""
+    return ",".join(element.strip(_TRIMMED) for element in value.split(","))
 
 
 def state_warnings_of(context: ToolContext, topic: Topic) -> list[str]:

@@ -24,7 +24,7 @@ from tools.topics.retention import (
 )
 from tools.topics.survey import ranges_of, write_rate_of
 from tools.topics.traffic import SOON, written_in
-from tools.wording import counted, duration_text, listed
+from tools.wording import counted, listed
 
 BY_AGE = "messages past retention.ms"
 BY_SIZE = "messages beyond retention.bytes"
@@ -95,7 +95,7 @@ class _Counter:
         now = datetime.now(UTC)
         age = timedelta(milliseconds=min(limit, (now + SOON - EPOCH) // timedelta(milliseconds=1)))
         return self._from_the_start(
-            f"older than retention.ms ({limit}, or {duration_text(limit / 1000)})",
+            f"older than retention.ms ({limit})",
             self._first_since(now - age),
             self._first_since(now + SOON - age),
             arriving=self._written_in(SOON - age),

@@ -11,6 +11,7 @@ KAFKA_DEFAULTS = {
     "cleanup.policy": "delete",
     "compression.type": "producer",
     "delete.retention.ms": "86400000",
+    "errors.deadletterqueue.group.enable": "false",
     "max.decompressed.message.bytes": "2147483639",
     "max.message.bytes": "1048588",
     "message.downconversion.enable": "true",
@@ -37,7 +38,7 @@ def _number(compare: Callable[[float, float], bool]) -> Test:
 
 
 def _becomes(value: str) -> Test:
-    return lambda new, old: new.strip().lower() == value.lower() != old.lower()
+    return lambda new, old: new.lower() == value.lower() != old.lower()
 
 
 _lower, _higher = _number(lt), _number(gt)
@@ -70,7 +71,7 @@ _RISKS: list[tuple[str, Test, str]] = [
     ("message.downconversion.enable", _becomes("false"), "Kafka refuses very old consumers"),
     (
         "compression.type",
-        lambda new, old: new.strip() not in (old, "producer"),
+        lambda new, old: new not in (old, "producer"),
         "the broker recompresses batches, and refuses one that then exceeds max.message.bytes",
     ),
     (
@@ -127,7 +128,7 @@ def config_warnings(current: Mapping[str, str], edits: Requested) -> list[str]:
         if (value := edits[key]) is None:
             warnings.append(f"{key} takes the broker's value, which is unknown. At worst, {risk}.")
         elif test(value, current.get(key, "")):
-            warnings.append(f"{key} becomes {value.strip()}: {risk}.")
+            warnings.append(f"{key} becomes {value}: {risk}.")
     segment, batch = after.get("segment.bytes", ""), after.get("max.message.bytes", "")
     if edits.keys() & {"segment.bytes", "max.message.bytes"} and _lower(segment, batch):
         warnings.append(

@@ -10,7 +10,7 @@ from clusters.kafka.topics import LEGAL_NAME, NAMING_RULE, describe_topic
 from tools.context import ToolContext
 from tools.errors import ToolError
 from tools.shapes import Input, Integer, require
-from tools.topics.checks import NOT_YET_VISIBLE, check_configs
+from tools.topics.checks import NOT_YET_VISIBLE, check_configs, tidied
 from tools.topics.config_risks import KAFKA_DEFAULTS, config_warnings, replica_warnings
 from tools.topics.retention import retention_warnings, tightened_age_limit
 from tools.wording import duration_text
@@ -130,7 +130,7 @@ def _warnings(item: NewTopic, asked: CreatedTopic, layout: Layout) -> list[str]:
 
 def _risks(item: NewTopic, layout: Layout) -> list[str]:
     """What it inherits from the broker counts as much as what is given."""
-    values = layout.configs | item.configs
+    values = layout.configs | {key: tidied(value) for key, value in item.configs.items()}
     edits = {key: value for key, value in values.items() if value != KAFKA_DEFAULTS.get(key)}
     risks = retention_warnings(KAFKA_DEFAULTS, edits)
     if (limit := tightened_age_limit(KAFKA_DEFAULTS, edits)) is not None:

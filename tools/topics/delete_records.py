@@ -1,8 +1,6 @@
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any, ClassVar
 
-from clusters.errors import ClusterError
 from clusters.kafka import topic_changes
 from clusters.kafka.answers import Need, known
 from clusters.kafka.permissions import require_permission
@@ -13,8 +11,7 @@ from tools.shapes import Input, Integer, Output
 from tools.state_warnings import STATE_TOPICS
 from tools.topics.checks import find_ordinary_topic, state_warnings_of
 from tools.topics.readers import ALL_GROUPS, GroupName, group_stakes, readers_of
-from tools.topics.retention import cleanup_policies
-from tools.topics.survey import begin, configs_of, operations_on, ranges_of
+from tools.topics.survey import begin, known_policies, operations_on, ranges_of
 from tools.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut, listed
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
@@ -163,9 +160,8 @@ def _group_warning(affected: AffectedGroup) -> str:
 def _check_deletable(context: ToolContext, topic: Topic) -> None:
     need = Need("DELETE", "topic", topic.name)
     require_permission(context.here.connection, operations_on(context, topic), need)
-    with suppress(ClusterError):
-        if cleanup_policies(configs_of(context, topic)) == {"compact"}:
-            raise ToolError(
-                f"Kafka deletes no records of topic {topic.name!r} (POLICY_VIOLATION), since its "
-                "cleanup.policy is compact alone. To remove a key, produce a tombstone."
-            )
+    if known_policies(context, topic) == {"compact"}:
+        raise ToolError(
+            f"Kafka deletes no records of topic {topic.name!r} (POLICY_VIOLATION), since its "
+            "cleanup.policy is compact alone. To remove a key, produce a tombstone."
+        )

@@ -17,7 +17,7 @@ from tools.shapes import Input
 from tools.state_warnings import STATE_TOPICS
 from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic, state_warnings_of
 from tools.topics.readers import ALL_GROUPS, GroupName, Readers, readers_of
-from tools.topics.survey import begin, operations_on, ranges_of, write_rate_of
+from tools.topics.survey import begin, known_policies, operations_on, ranges_of, write_rate_of
 from tools.topics.traffic import SOON, written_in
 from tools.wording import counted, listed
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
@@ -76,6 +76,8 @@ def preview(context: ToolContext, item: TopicToDelete) -> Preview[DeletedTopic]:
         )
     elif count:
         losses.append(f"{counted(count, 'message')} will be lost for good.")
+        if "compact" in known_policies(context, topic):
+            losses[0] += " That is an upper bound, since the topic is compacted."
     unacknowledged = bool(losses) and not item.acknowledge_data_loss
     if arriving:
         losses.append(

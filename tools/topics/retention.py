@@ -25,7 +25,7 @@ def edited(current: Mapping[str, str], edits: Requested) -> dict[str, str]:
 
 
 def is_on(values: Mapping[str, str], key: str) -> bool:
-    return values.get(key, "").strip().lower() == "true"
+    return values.get(key, "").lower() == "true"
 
 
 def compacts(values: Mapping[str, str]) -> bool:
@@ -63,7 +63,7 @@ def retention_warnings(current: Mapping[str, str], edits: Requested) -> list[str
     old, new = current.get("cleanup.policy", ""), edits.get("cleanup.policy")
     if new is not None and policies(new) != policies(old):
         warnings.append(
-            f"cleanup.policy goes from {old!r} to {new!r}. compact keeps only each key's latest "
+            f"cleanup.policy is to be {new!r}, not {old!r}. compact keeps only each key's latest "
             "value and refuses messages without a key; delete drops whatever is past retention."
         )
     if not _deletes(after):

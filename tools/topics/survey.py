@@ -15,6 +15,7 @@ from clusters.kafka.permissions import Operations, topic_operations
 from clusters.kafka.topics import Topic, TopicPartition, describe_topics
 from tools.context import ToolContext
 from tools.shapes import require
+from tools.topics.retention import cleanup_policies
 from tools.topics.traffic import steady_write_rates
 
 T = TypeVar("T")
@@ -32,6 +33,12 @@ def find_topic(context: ToolContext, name: str) -> Topic:
 
 def configs_of(context: ToolContext, topic: Topic) -> Configs:
     return known(_shared(context, topic, _all_configs)[topic.name])
+
+
+def known_policies(context: ToolContext, topic: Topic) -> set[str]:
+    """Its cleanup policies; none if its configuration cannot be read."""
+    configs = _shared(context, topic, _all_configs)[topic.name]
+    return set() if isinstance(configs, ClusterError) else cleanup_policies(configs)
 
 
 def ranges_of(context: ToolContext, topic: Topic) -> dict[int, OffsetRange | ClusterError]:

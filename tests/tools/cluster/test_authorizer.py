@@ -183,3 +183,26 @@ def test_a_refusal_to_list_acls_is_not_an_empty_list(scene):
 def test_acls_cannot_be_listed_without_an_authorizer_or_a_sound_filter(agent, filters, cause):
     with pytest.raises(CallFailed, match=cause):
         agent.call("list_acls", **filters)
+
+
+def test_all_on_the_cluster_lets_a_topic_be_deleted_without_a_right_to_it(secured, connect):
+    user, name = secured.new_user(), Topics(secured.brokers).create()
+    secured.allow(user, "DESCRIBE", "TOPIC", name)
+    secured.allow(user, "ALL", "BROKER", "kafka-cluster")
+    cluster = add_cluster(secured.address(listener="SASL"))
+    cluster.sasl_entries.create(mechanism="plain", user=user, password=secured.password(user))
+
+    assert connect(cluster).one("delete_topic", confirm=True, topic=name)["deleted"]
+
+
+def test_a_broker_retention_that_cannot_be_read_is_taken_to_delete_everything(secured, scene):
+    name = scene.topics.create(name=unique(scene.prefix), config={"retention.ms": "-1"})
+    scene.topics.produce(name, [b"x"] * 3)
+    secured.allow(scene.user, "ALTER_CONFIGS", "TOPIC", name)
+
+    warnings = scene.agent.one("alter_topic_config", topic=name, delete=["retention.ms"])[
+        "warnings"
+    ]
+
+    assert "any of the 3 messages" in warnings[0] and "acknowledge_data_loss" in warnings[-1]
+    scene.topics.admin.delete_topics([name])[name].result(60)

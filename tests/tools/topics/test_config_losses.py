@@ -32,6 +32,7 @@ def apply_acknowledged(agent, topics, name, **edit):
     ("config", "edit"),
     [
         ({"retention.ms": "-1"}, {"set": {"retention.ms": str(DAY)}}),
+        ({"retention.ms": "-1"}, {"set": {"retention.ms": " 5\0"}}),
         ({"retention.ms": "-1"}, {"delete": ["retention.ms"]}),
         ({"cleanup.policy": "compact"}, {"delete": ["cleanup.policy"]}),
         ({"cleanup.policy": "compact"}, {"set": {"cleanup.policy": "compact,delete"}}),
@@ -123,6 +124,12 @@ def test_a_new_topic_states_its_retention_and_the_brokers_counts(agent):
         assert fact in warnings
 
 
+def test_a_new_topic_with_kafkas_defaults_warns_of_no_risk(agent):
+    preview = agent.one("create_topic", topic=unique("new"), partitions=1, replication_factor=1)
+
+    assert preview["warnings"] == ["A topic's partition count can grow later, but never shrink."]
+
+
 @pytest.mark.parametrize(
     ("key", "risky", "harmless"),
     [
@@ -130,7 +137,7 @@ def test_a_new_topic_states_its_retention_and_the_brokers_counts(agent):
         ("message.timestamp.after.max.ms", "5", "7200000"),
         ("message.timestamp.type", "LogAppendTime", "CreateTime"),
         ("compression.type", "gzip", "producer"),
-        ("unclean.leader.election.enable", " TRUE", "false"),
+        ("unclean.leader.election.enable", "TRUE", "false"),
         ("remote.log.delete.on.disable", "true", "false"),
         ("remote.log.copy.disable", "true", "false"),
         ("delete.retention.ms", "5", "99999999999"),
