@@ -1,4 +1,4 @@
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -15,7 +15,7 @@ from clusters.kafka.state_lookup import state_of
 from clusters.kafka.topics import TopicPartition, describe_topic
 from tools.context import ToolContext
 from tools.errors import ToolError
-from tools.groups.activity import activity_of, begin, commits_condition
+from tools.groups.activity import Activity, activity_of, begin, commits_condition
 from tools.groups.moves import Move, Undo, consequences, undo
 from tools.groups.positions import or_minus_one
 from tools.groups.targets import OffsetChange, check, moves_of, pinned, pins_of
@@ -103,15 +103,7 @@ def _preview(context: ToolContext, item: OffsetChange) -> Plan:
     warnings = consequences(moves)
     if targets:
         _check_accepted(connection, group, item, warnings)
-        if any(address in activity.partitions for address in targets):
-            if not item.allow_active_members:
-                raise ToolError(
-                    f"Group {group.name!r} is running: it has no members, but keeps committing, "
-                    "as Flink and Spark do. Its next commit would undo this one. Stop it first. "
-                    "If it keeps its own offsets in checkpoints, they must be changed there."
-                )
-            warnings.append("The group keeps committing, so its next commit will undo this one.")
-        warnings += activity.warnings
+        warnings += _running_warnings(item, activity, targets)
         state = context.once((state_of, topic.name), lambda: state_of(connection, topic))
         warnings += state_warnings(topic.name, state)
     steps = listed(_in_words(move) for move in moves if move.changes)
@@ -202,6 +194,20 @@ def _check_accepted(
                 f"metadata is longer than the broker's {_METADATA_LIMIT}, {limit} "
                 "(OFFSET_METADATA_TOO_LARGE)."
             )
+
+
+def _running_warnings(
+    item: OffsetChange, activity: Activity, moved: Iterable[TopicPartition]
+) -> list[str]:
+    if not any(address in activity.partitions for address in moved):
+        return list(activity.warnings)
+    if not item.allow_active_members:
+        raise ToolError(
+            f"Group {item.group!r} is running: it has no members, but keeps committing, as Flink "
+            "and Spark do. Its next commit would undo this one. Stop it first. If it keeps its "
+            "own offsets in checkpoints, they must be changed there."
+        )
+    return ["The group keeps committing, so its next commit will undo this one."]
 
 
 def _in_words(move: Move) -> str:

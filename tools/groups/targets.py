@@ -38,6 +38,7 @@ class OffsetChange(Input):
     restore: str | None = None
     """From undo."""
     allow_active_members: bool = False
+    """Only for a job that commits without joining."""
 
     # So that `-1h` is one moment in every preview of the item.
     _received: datetime = PrivateAttr(default_factory=lambda: datetime.now(UTC))

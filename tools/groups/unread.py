@@ -6,7 +6,7 @@ from contextlib import suppress
 from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka.offsets import last_stable_offsets
-from clusters.kafka.reading import first_records
+from clusters.kafka.reading import RecordStream
 from clusters.kafka.topics import TopicPartition
 from tools.groups.positions import Position
 
@@ -39,6 +39,13 @@ class MarkerCheck:
                 for at, stable in last_stable_offsets(self._connection, addresses).items()
                 if isinstance(stable, int) and stable >= new[at.partition].stop
             }
-            found = first_records(self._connection, self._topic, settled, 1, committed=True)
-            self._empty |= {(n, settled[n]): records == [] for n, records in found.items()}
+            stream = RecordStream(
+                self._connection, self._topic, settled, committed=True, expected=1
+            )
+            if record := next(iter(stream), None):
+                # One record settles it, so nothing is known of the other partitions.
+                for number in settled.keys() - {record.partition}:
+                    del self._empty[number, settled[number]]
+                return False
+            self._empty |= {(n, span): n not in stream.failures for n, span in settled.items()}
         return all(self._empty[key] for key in spans.items())

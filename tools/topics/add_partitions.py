@@ -8,6 +8,7 @@ from clusters.kafka.records import Record
 from clusters.kafka.tails import newest_records
 from clusters.kafka.topic_changes import MAX_PARTITIONS, read_back
 from clusters.kafka.topics import Topic, describe_topic
+from tools.budget import budget_of
 from tools.context import ToolContext
 from tools.errors import ToolError
 from tools.shapes import Input, Integer, amount
@@ -17,6 +18,8 @@ from tools.topics.readers import ALL_GROUPS, GroupName, Readers, readers_of
 from tools.topics.survey import begin, known_policies, ranges_of
 from tools.wording import counted, listed
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
+
+_SAMPLE_BYTES = 48 * 2**20
 
 
 class Growth(Input):
@@ -153,5 +156,6 @@ def _group_warnings(readers: Readers) -> list[str]:
 def _newest(context: ToolContext, topic: Topic, size: int) -> list[Record]:
     ranges = all_known(ranges_of(context, topic))
     spans = {number: range(held.start, held.end) for number, held in ranges.items()}
-    tails = all_known(newest_records(context.here.connection, topic.name, spans, size))
+    budget = budget_of(context).read.part(_SAMPLE_BYTES)
+    tails = all_known(newest_records(context.here.connection, topic.name, spans, size, budget))
     return [record for tail in tails.values() for record in tail]
