@@ -52,6 +52,7 @@ class FieldMasker:
                 node[index] = self.masked(item, second if index else inner)
             return node
         if kind is str and (place.carrier or may_embed(node)) and self._embeds_masked(node, place):
+            self.hidden.holders.append(node)
             return REDACTED
         if place.holds_fields and len(scalar_text(node)) >= LEAST_LENGTH:
             return self._unread(node)

@@ -34,6 +34,8 @@ class Hidden:
     values: dict[str, Hide] = field(default_factory=dict)
     # What was hidden whole, because a masked value might be anywhere in it.
     unread: list[str] = field(default_factory=list)
+    # The texts that were hidden whole for a masked field within them.
+    holders: list[str] = field(default_factory=list)
     # For each text that is still shown and has layers, the text of those.
     layers: dict[str, str] = field(default_factory=dict)
 

@@ -62,7 +62,7 @@ class Masker:
         value = self._masked_value(value, hidden)
         key = self._masked_key(key, hidden)
         headers = [self._masked_header(header, hidden) for header in headers]
-        return TextMasker(hidden, self._quoted).masked(key, value, headers)
+        return self._text_masker(hidden).masked(key, value, headers)
 
     def masked_fields(
         self, keys: list[Decoded], documents: list[Any], headers: list[list[Header]]
@@ -76,7 +76,7 @@ class Masker:
                 self._masked_key(key, hidden),
                 document,
                 own and [self._masked_header(header, hidden) for header in own],
-                TextMasker(hidden, self._quoted).json,
+                self._text_masker(hidden).json,
             )
 
     def finds_nothing_in(self, keys: list[bytes | None], headers: list[Headers]) -> bool:
@@ -91,6 +91,12 @@ class Masker:
         joined = b"".join(payloads).decode("latin-1")
         is_text = joined.isascii() and joined.isprintable()
         return is_text and not any(map(may_embed, map(bytes.decode, payloads)))
+
+    def _text_masker(self, hidden: Hidden) -> TextMasker:
+        if hidden.holders and len(self._fields) > 1:
+            # They were gone before the paths to hash could be looked for in them.
+            hidden.hide_unread(hidden.holders)
+        return TextMasker(hidden, self._quoted)
 
     def _masked_value(self, value: Decoded, hidden: Hidden) -> Decoded:
         if value.format == "binary":

@@ -112,6 +112,12 @@ def test_the_words_of_a_withheld_value_are_hidden_and_the_rest_of_a_header_stays
     assert shown["headers"]["why"] == f"JsonEOFException: status and {R} end early"
 
 
+def test_a_hashed_value_is_not_forgotten_with_the_text_that_held_a_redacted_one():
+    value = json.dumps({"request": json.dumps({"pin": 1, "ssn": SSN})}).encode()
+    both = Masking((MaskRule("t", ("pin",)), MaskRule("t", ("ssn",), action="hash")))
+    assert show(value, key=SSN.encode(), masking=both)["key"] == R
+
+
 def test_a_copys_own_headers_cannot_confirm_a_guess():
     headers = [("kafka-mcp-copied-by-client", SSN.encode())]
     shown = show(f'{{"ssn":"{SSN}"}}'.encode(), headers=headers, masking=masking("ssn"))
