@@ -1,6 +1,7 @@
 """Exact reads within a byte budget: a stream of records, a range, or its first records.
 
-Spans are `range`s of offsets. Except in `read_range`, they must end by the high watermark.
+Spans are `range`s of offsets. Except with `or_to_the_end`, as in `read_range`, they must end by
+the high watermark.
 """
 
 from collections.abc import Callable, Iterator, Mapping

@@ -110,7 +110,10 @@ def newest_records(
     size: int,
     budget: ByteBudget | None = None,
 ) -> Found:
-    """`size` records in all, from the partitions' tails. Only reading shows which are short."""
+    """`size` records in all, from the partitions' tails. Only reading shows which are short.
+
+    A partition that gives neither a record nor an error is left out.
+    """
     budget = budget or ByteBudget()
     capacity = {number: len(span) for number, span in spans.items()}
     taken: dict[int, list[Record]] = {number: [] for number in spans}
@@ -131,7 +134,7 @@ def newest_records(
                 capacity[number] = len(taken[number])
         if budget.spent:
             break
-    return dict(sorted({**failures, **{n: each for n, each in taken.items() if each}}.items()))
+    return {n: taken[n] or failures[n] for n in sorted(spans) if taken[n] or n in failures}
 
 
 def shares(size: int, capacity: Mapping[int, int]) -> dict[int, int]:

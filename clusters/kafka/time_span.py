@@ -98,7 +98,8 @@ class _Search:
 
     def _read(self, spans: Mapping[int, range]) -> set[int]:
         """Notes their times. Returns the partitions that the budget cut short."""
-        stream = RecordStream(self._connection, self._topic, spans, self._budget.part(_STEP_BYTES))
+        allowed = self._budget.part(_STEP_BYTES)
+        stream = RecordStream(self._connection, self._topic, spans, allowed, or_to_the_end=True)
         previous: dict[int, int] = {}
         for record in stream:
             if (time := record.timestamp) is not None:

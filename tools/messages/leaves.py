@@ -15,7 +15,8 @@ MAX_ITEMS = 1000
 def leaves_of(document: Any) -> tuple[list[tuple[str, Any]], bool]:
     """Those nearest the top come first. Also whether these are all."""
     pending = deque([("", document)] if isinstance(document, dict | list) else [])
-    leaves, room, whole = [], MAX_VALUES, True
+    leaves: list[tuple[str, Any]] = []
+    room, whole = MAX_VALUES, True
     while pending:
         path, node = pending.popleft()
         if isinstance(node, dict):

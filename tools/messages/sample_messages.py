@@ -5,7 +5,7 @@ from pydantic_core import to_json
 
 from clusters.codecs.decoder import decoder_for
 from clusters.errors import ClusterError, Unreachable
-from clusters.kafka.budget import MAX_READ_BYTES
+from clusters.kafka.budget import MAX_READ_BYTES, OverBudget
 from clusters.kafka.offsets import offset_ranges
 from clusters.kafka.records import Record
 from clusters.kafka.sampling import MAX_PARTITIONS, SpreadRecords
@@ -158,7 +158,8 @@ class _Sampler:
                 self.profile.add_from_elsewhere(self._decoder.decode(record))
         tally = self.profile.elsewhere
         if spread.failure or len(spans) > MAX_PARTITIONS:
-            cause = spread.failure or "Name the others in partitions."
+            failed = spread.failure and not isinstance(spread.failure, OverBudget)
+            cause = spread.failure if failed else "search_messages with group_by counts them all."
             self.warnings.append(
                 "The profile did not look across the whole log: across_log has "
                 f"{counted(tally.formats.total(), 'record')} from {len(partitions):,} of "
@@ -179,7 +180,8 @@ class _Sampler:
 
 def _fitting(counts: Mapping[str, int]) -> set[str]:
     """The paths that one list has room for: the most frequent, and of those the shortest."""
-    kept, room = set(), MAX_PATH_BYTES
+    kept: set[str] = set()
+    room = MAX_PATH_BYTES
     for path in sorted(counts, key=lambda path: (-counts[path], len(path))):
         if len(kept) < MAX_FIELDS and (size := len(to_json(path))) <= room:
             kept.add(path)
@@ -197,11 +199,11 @@ def _profile_warnings(profile: Profile, shown: int, paths: int) -> Iterator[str]
         )
     sample, elsewhere = profile.sample, profile.elsewhere
     others = {
-        "format": elsewhere.formats.keys() - sample.formats.keys(),
-        "schema": elsewhere.schemas.keys() - sample.schemas.keys(),
-        "path": elsewhere.paths.keys() - sample.paths.keys(),
+        "format": len(elsewhere.formats.keys() - sample.formats.keys()),
+        "schema": len(elsewhere.schemas.keys() - sample.schemas.keys()),
+        "path": len(elsewhere.paths.keys() - sample.paths.keys()),
     }
-    if lacking := [counted(len(found), kind) for kind, found in others.items() if found]:
+    if lacking := [counted(count, kind) for kind, count in others.items() if count]:
         yield (
             f"The rest of the log has {listed(lacking)} "
             "that the newest records lack. See across_log, and the entries with a count of 0."

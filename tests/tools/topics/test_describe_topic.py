@@ -5,6 +5,7 @@ import pytest
 from confluent_kafka import TopicPartition
 
 from clusters.connection import Connection
+from clusters.kafka import offsets
 from clusters.kafka.budget import ByteBudget
 from clusters.kafka.time_span import TimeSpan, time_span
 from tests.support.agent import ItemFailed
@@ -154,6 +155,18 @@ def test_only_a_few_partitions_are_read_for_the_time_span(kafka, topics):
     found = time_span(connection, name, dict.fromkeys(range(40), range(1)), budget)
 
     assert (found, budget.spent) == (TimeSpan(oldest=1, newest=40), False)
+
+
+def test_the_largest_is_found_where_the_broker_cannot_look_it_up(kafka, topics, monkeypatch):
+    name = topics.create(10, config=KEEP)
+    topics.produce(name, [r for n in range(10) for r in stamped(50 + n, 5, partition=n)])
+    # A version that no broker has is refused as version 7 is before Kafka 3.0.
+    monkeypatch.setattr(offsets, "_HIGHEST_TIMESTAMP", offsets._Question(-3, version=99))
+    connection = Connection("times", (kafka.brokers,))
+
+    found = time_span(connection, name, dict.fromkeys(range(10), range(2)), ByteBudget())
+
+    assert (found.newest, found.may_have_newer) == (59_000, False)
 
 
 def test_a_size_that_leaves_out_remote_records_is_not_called_the_topic_s(connect, tiered):
