@@ -2,9 +2,11 @@
 
 import argparse
 import atexit
+import ctypes
 import gc
 import os
 import sys
+from contextlib import suppress
 
 import django
 from django.core.exceptions import ImproperlyConfigured
@@ -34,6 +36,7 @@ def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "kafkamcp.settings")
     # At the default threshold, the collector spends a tenth of start-up walking fresh modules.
     gc.set_threshold(50_000)
+    _return_large_blocks_when_freed()
     arguments = sys.argv[1:]
     if not arguments or arguments[0].startswith("-"):
         arguments = _command_for_flags(arguments)
@@ -54,6 +57,14 @@ def main() -> None:
         if error.filename is None:
             raise
         sys.exit(f"kafka-mcp: Cannot use {error.filename}: {error.strerror}.")
+
+
+def _return_large_blocks_when_freed() -> None:
+    """By default glibc keeps freed blocks of up to 32 MB for each thread, such as large records."""
+    m_mmap_threshold = -3
+    # Other C libraries may lack the function.
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(m_mmap_threshold, 2**20)
 
 
 def _choose_config_file(arguments: list[str]) -> list[str]:

@@ -25,6 +25,8 @@ def expand(codec: int, packed: memoryview, prefix: bytes | memoryview = b"") -> 
         try:
             size = _CODECS[codec](packed, memoryview(whole)[len(prefix) :])
         except cramjam.DecompressionError:
+            # Or it would still be held while the next is made.
+            del whole
             continue
         whole[: len(prefix)] = prefix
         del whole[len(prefix) + size :]

@@ -105,6 +105,26 @@ def test_a_script_reads_every_large_record(agent, large):
     assert (result["complete"], result["scanned_messages"], result["match_count"]) == (True, 45, 0)
 
 
+def test_listed_matches_are_cut_to_the_call_s_budget(agent, large):
+    limits = {"to_offset": 3, "max_value_bytes": 10**7, "timeout_seconds": 120}
+    result = agent.call("search_messages", topic=large, **limits)
+
+    assert [message["truncated"] for message in result["matches"]] == [False, True, True]
+    assert content_bytes(result["matches"]) < MAX_CONTENT_BYTES + 1000
+    assert any("16 MiB" in warning for warning in result["warnings"])
+
+
+def test_confirmed_copies_share_the_call_s_budget(agent, topics):
+    source, destination = fill(topics, "\x01" * 900_000, 8), topics.create()
+    copy = {"source_topic": source, "source_partition": 0, "destination_topic": destination}
+    items = [copy | {"source_offset": n, "max_value_bytes": 10**7} for n in range(8)]
+    answer = agent.call("copy_message", items=items, confirm=True)
+
+    assert answer["applied"] == 8
+    echoed = [entry["result"]["message"] for entry in answer["results"]]
+    assert content_bytes(echoed) < MAX_CONTENT_BYTES
+
+
 def test_a_scan_process_has_the_stated_memory_and_no_more(agent, topics):
     topic = fill(topics, "small", 1)
 
