@@ -30,7 +30,7 @@ def protobuf_shortcut(descriptor: Any, start: int, fields: Fields) -> Shortcut[b
         parts = bodies * 2
         parts[::2], parts[1::2] = map(_field_header, map(len, bodies)), bodies
         try:
-            if unknown.any_in(b"".join(bodies)):
+            if unknown.numbers_in(b"".join(bodies)):
                 raise ValueError("a record has fields that the schema lacks")
             return show(parse(b"".join(parts)).records[:])
         except DecodeError as error:

@@ -18,19 +18,21 @@ MAX_LISTED = 20
 
 
 class UnknownFields:
+    """Its methods raise `DecodeError`."""
+
     def __init__(self, descriptor: Any) -> None:
         self._parse = _twin_class(descriptor).FromString
         self._descriptor = descriptor
 
     def any_in(self, data: bytes) -> bool:
-        """Payloads may be joined. Raises `DecodeError`."""
+        """For one payload, which it tells in less time than `numbers_in`."""
         merged = self._parse(data)
         size = merged.ByteSize()
         merged.DiscardUnknownFields()
         return bool(merged.ByteSize() < size)
 
     def numbers_in(self, data: bytes) -> list[str]:
-        """Such as `3`, or `customer.7` for one in a nested message."""
+        """Such as `3`, or `customer.7` for one in a nested message. Payloads may be joined."""
         found = dict.fromkeys(_numbers(self._parse(data), self._descriptor, ""))
         return list(islice(found, MAX_LISTED))
 

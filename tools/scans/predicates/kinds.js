@@ -4,15 +4,19 @@
   "use strict";
 
   const compile = Function;
+  // After the lockdown Date is a proxy, which makes instanceof slow.
+  const RealDate = Date;
+  const HIDDEN = /^(\[redacted\]|hash:[\da-f]{24})$/;
 
   const kindFinder = ({ NULL, BOOLEAN, NUMBER, STRING, DIGITS, NUL_TEXT, MASKED, BYTES, ARRAY, OBJECT, DATE }) => {
     const ofText = (text) => {
-      if (text === "") return STRING;
+      if (!text.length) return STRING;
       const first = text.charCodeAt(0);
       if (first === 0 || (text.length > 1 && text.charCodeAt(1) === 0)) return NUL_TEXT;
       // From "+" to "9".
       if (first >= 43 && first <= 57) return Number.isNaN(+text) ? STRING : DIGITS;
-      return text === "[redacted]" || (first === 104 && /^hash:[\da-f]{24}$/.test(text)) ? MASKED : STRING;
+      // "[" or "h".
+      return (first === 91 || first === 104) && HIDDEN.test(text) ? MASKED : STRING;
     };
     return (thing) => {
       if (typeof thing === "string") return ofText(thing);
@@ -20,7 +24,7 @@
       if (typeof thing !== "object") return typeof thing === "boolean" ? BOOLEAN : 0;
       if (thing === null) return NULL;
       if (Array.isArray(thing)) return ARRAY;
-      return ArrayBuffer.isView(thing) ? BYTES : thing instanceof Date ? DATE : OBJECT;
+      return ArrayBuffer.isView(thing) ? BYTES : thing instanceof RealDate ? DATE : OBJECT;
     };
   };
 
