@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from heapq import nlargest
+from itertools import chain
 from time import monotonic
 from typing import NamedTuple
 
@@ -59,66 +60,96 @@ class KeyLocation:
         return self.partitioner(key, self.partition_count)
 
 
-def locate_key(
-    connection: Connection, topic: Topic, key: KeyMatcher, limits: SearchLimits
-) -> KeyLocation:
-    """Reads newest first, and the partitions that hashes name before the others."""
-    search = _Search(connection, topic, key, limits)
-    everywhere, count = range(len(topic.partitions)), len(topic.partitions)
+class KeySearch:
+    """Looks for all of a matcher's keys in one reading of a topic."""
 
-    def hashed(partitioners: Iterable[Partitioner]) -> set[int]:
-        return {each(key.data, count) for each in partitioners if key.data is not None}
-
-    passes = (hashed(PARTITIONERS), everywhere)
-    ends = (record for partitions in passes for record in search.back(partitions, _FIRST_WINDOW))
-    keyed = ((it.timestamp or 0, it.key, it.partition) for it in ends if it.key)
-    newest = {(data, partition) for _, data, partition in nlargest(_SAMPLE_RECORDS, keyed)}
-    recognized = recognize_partitioner(newest, count)
-    search.read_all(hashed([recognized] if recognized else PARTITIONERS))
-    search.read_all(everywhere)
-    stored = sorted(search.found.values(), key=lambda it: (it.timestamp, it.offset), reverse=True)
-    unknown = "some stored keys could not be decoded" if key.missed_some else ""
-    return KeyLocation(stored, search.incomplete or unknown, recognized or JAVA, count)
-
-
-class _Search:
     def __init__(
-        self, connection: Connection, topic: Topic, key: KeyMatcher, limits: SearchLimits
+        self, connection: Connection, topic: Topic, matcher: KeyMatcher, limits: SearchLimits
     ) -> None:
-        self._connection, self._topic, self._key = connection, topic.name, key
-        self._bytes, self._records_left = ByteBudget(limits.bytes), limits.records
-        self.found: dict[tuple[int, bytes], StoredKey] = {}
-        self.incomplete = ""
-        self._unread: dict[int, range] = {}
-        for address, held in offset_ranges(connection, topic.addresses).items():
-            if isinstance(held, ClusterError):
-                self._give_up(address.partition, held)
-            else:
-                self._unread[address.partition] = range(held.start, held.end)
-        # Only from here, so that one silent leader does not use up the others' time.
-        self._deadline = monotonic() + limits.seconds
+        self._connection, self._topic, self._matcher = connection, topic, matcher
+        # Each key may need a partition of its own read, but the caller waits for them all.
+        shares = min(len(matcher.keys), len(topic.partitions))
+        self._limits = limits._replace(bytes=limits.bytes * shares, records=limits.records * shares)
+        self._start_over()
 
-    def read_all(self, partitions: Iterable[int]) -> None:
+    def locate(self) -> list[KeyLocation]:
+        """One for each key. A later call reads only the records that are new."""
+        self._begin_reading()
+        count = len(self._topic.partitions)
+        everywhere = range(count)
+        passes = (self._hashed(PARTITIONERS), everywhere)
+        ends = (record for partitions in passes for record in self._back(partitions, _FIRST_WINDOW))
+        keyed = ((it.timestamp or 0, it.key, it.partition) for it in ends if it.key)
+        self._newest = nlargest(_SAMPLE_RECORDS, chain(self._newest, keyed))
+        recognized = recognize_partitioner({(key, at) for _, key, at in self._newest}, count)
+        self._read_all(self._hashed([recognized] if recognized else PARTITIONERS))
+        self._read_all(everywhere)
+        unknown = "some stored keys could not be decoded" if self._matcher.missed_some else ""
+        return [
+            KeyLocation(
+                sorted(found.values(), key=lambda it: (it.timestamp, it.offset), reverse=True),
+                self._incomplete or unknown,
+                recognized or JAVA,
+                count,
+            )
+            for found in self._found
+        ]
+
+    def _start_over(self) -> None:
+        self._found: list[dict[tuple[int, bytes], StoredKey]] = [{} for _ in self._matcher.keys]
+        self._newest: list[tuple[int, bytes, int]] = []
+        self._ends: dict[int, int] = {}
+        self._incomplete = ""
+        # A partition failed, or a key is in an open transaction.
+        self._may_change = False
+
+    def _begin_reading(self) -> None:
+        ranges = offset_ranges(self._connection, self._topic.addresses)
+        held = {at.partition: it for at, it in ranges.items() if not isinstance(it, ClusterError)}
+        truncated = any(held[n].end < end for n, end in self._ends.items() if n in held)
+        if truncated or self._may_change:
+            self._start_over()
+        self._unread = {
+            n: range(max(it.start, self._ends.get(n, 0)), it.end) for n, it in held.items()
+        }
+        self._ends |= {n: it.end for n, it in held.items()}
+        for found in self._found:
+            for (number, data), stored in list(found.items()):
+                if number in held and stored.offset < held[number].start:
+                    del found[number, data]
+        for address, error in ranges.items():
+            if isinstance(error, ClusterError):
+                self._give_up(address.partition, error)
+        self._bytes, self._records_left = ByteBudget(self._limits.bytes), self._limits.records
+        # Only from here, so that one silent leader does not use up the others' time.
+        self._deadline = monotonic() + self._limits.seconds
+
+    def _hashed(self, partitioners: Iterable[Partitioner]) -> set[int]:
+        """These partitions are read before the others."""
+        known = [key.data for key in self._matcher.keys if key.data is not None]
+        return {each(data, len(self._topic.partitions)) for each in partitioners for data in known}
+
+    def _read_all(self, partitions: Iterable[int]) -> None:
         width = _FIRST_WINDOW
         while partitions := [number for number in partitions if self._unread.get(number)]:
             width *= _GROWTH
-            deque(self.back(partitions, width), maxlen=0)
+            deque(self._back(partitions, width), maxlen=0)
 
-    def back(self, partitions: Iterable[int], width: int) -> Iterator[Record]:
+    def _back(self, partitions: Iterable[int], width: int) -> Iterator[Record]:
         """Compares and yields the last so many offsets of what is unread in each partition."""
         windows = {n: self._unread[n][-width:] for n in partitions if self._unread.get(n)}
         for number in windows:
             self._unread[number] = self._unread[number][:-width]
         if not windows:
             return
-        seconds = self._deadline - monotonic()
-        stream = RecordStream(self._connection, self._topic, windows, self._bytes, seconds=seconds)
+        name, seconds = self._topic.name, self._deadline - monotonic()
+        stream = RecordStream(self._connection, name, windows, self._bytes, seconds=seconds)
         for record in stream:
             self._compare(record)
             yield record
             self._records_left -= 1
             if self._records_left < 0 or monotonic() > self._deadline:
-                self.incomplete = _TOO_LARGE
+                self._incomplete = _TOO_LARGE
                 self._unread.clear()
                 return
         for number, error in stream.failures.items():
@@ -127,18 +158,21 @@ class _Search:
     def _compare(self, record: Record) -> None:
         partition, offset, timestamp, key, value, headers, transaction = record
         # Compaction removes an aborted record, and an open tombstone may yet be aborted.
-        if key is None or transaction == "aborted" or not self._key.matches(key, headers):
+        if key is None or transaction == "aborted":
             return
-        known = self.found.get((partition, key))
-        if known is None or known.offset < offset:
-            deleted = value is None and not transaction
-            stored = StoredKey(partition, key, headers, offset, timestamp or 0, deleted)
-            self.found[partition, key] = stored
+        for index in self._matcher.matches(key, headers):
+            known = self._found[index].get((partition, key))
+            if known is None or known.offset < offset:
+                deleted = value is None and not transaction
+                stored = StoredKey(partition, key, headers, offset, timestamp or 0, deleted)
+                self._found[index][partition, key] = stored
+                self._may_change |= bool(transaction)
 
     def _give_up(self, partition: int, error: ClusterError) -> None:
         if isinstance(error, OverBudget):
-            self.incomplete = _TOO_LARGE
+            self._incomplete = _TOO_LARGE
             self._unread.clear()
         else:
-            self.incomplete = f"partition {partition} could not be read ({str(error).rstrip('.')})"
+            self._incomplete = f"partition {partition} could not be read ({str(error).rstrip('.')})"
+            self._may_change = True
             self._unread.pop(partition, None)

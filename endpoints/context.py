@@ -26,6 +26,7 @@ class CallContext:
     # The endpoints through which other clusters were reached, by cluster.
     reached: dict[str, Access] = field(default_factory=dict)
     _reads: dict[Hashable, Future[Any]] = field(default_factory=dict)
+    _kept: dict[Hashable, Future[Any]] = field(default_factory=dict)
 
     @classmethod
     def resume(cls, caller: Caller, endpoint_id: int | None, tool: str) -> Self:
@@ -61,14 +62,10 @@ class CallContext:
         return self.reached[cluster]
 
     def once(self, key: Hashable, read: Callable[[], T]) -> T:
-        mine: Future[T] = Future()
-        shared: Future[T] = self._reads.setdefault(key, mine)
-        if shared is mine:
-            try:
-                mine.set_result(read())
-            except BaseException as error:
-                mine.set_exception(error)
-        return shared.result()
+        return _shared(self._reads, key, read)
+
+    def keep(self, key: Hashable, make: Callable[[], T]) -> T:
+        return _shared(self._kept, key, make)
 
     def refresh(self) -> None:
         self._reads.clear()
@@ -80,6 +77,17 @@ class CallContext:
     def report_progress(self, done: float, total: float | None = None) -> None:
         if self.on_progress:
             self.on_progress(done, total)
+
+
+def _shared(results: dict[Hashable, Future[Any]], key: Hashable, make: Callable[[], T]) -> T:
+    mine: Future[T] = Future()
+    shared: Future[T] = results.setdefault(key, mine)
+    if shared is mine:
+        try:
+            mine.set_result(make())
+        except BaseException as error:
+            mine.set_exception(error)
+    return shared.result()
 
 
 def _look_up(query: Callable[..., T], *arguments: Any) -> T:

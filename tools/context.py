@@ -94,6 +94,9 @@ class ToolContext(Protocol):
     def once(self, key: Hashable, read: Callable[[], T]) -> T:
         """Share one read among the items of a call."""
 
+    def keep(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Like `once`, but it outlasts `refresh`. For what can bring itself up to date."""
+
     def refresh(self) -> None:
         """Forget shared reads, then check the token and the policy again."""
 

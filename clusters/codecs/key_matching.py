@@ -1,8 +1,9 @@
-"""Recognizes one key in the several ways in which producers may have serialized it."""
+"""Recognizes keys in the several ways in which producers may have serialized them."""
 
 from base64 import b64decode
+from collections.abc import Hashable, Sequence, Set
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from clusters.codecs.decoded import Decoded
 from clusters.codecs.decoder import PartDecoder, TopicDecoder
@@ -13,47 +14,69 @@ from clusters.kafka.records import Headers
 
 # Each costs a request to the registry, and a binary number can look like any schema's id.
 MAX_KEY_SCHEMAS = 32
+_NONE: Set[int] = frozenset()
+
+
+class SoughtKey(NamedTuple):
+    # None if the key's bytes in this topic are not known yet.
+    data: bytes | None
+    decoded: Decoded
+    # What a caller typed, which lacks the fields that a newer schema fills in with defaults.
+    text: str = ""
 
 
 class KeyMatcher:
     """Matches the same bytes, and the same document in another schema, spacing or field order.
 
-    `data` is None if the key's bytes in this topic are not known yet. `text` is what a caller
-    typed, which lacks the fields that a newer schema has filled in with their defaults.
+    A stored key is decoded once and then looked up, so many keys cost little more than one.
     """
 
-    def __init__(
-        self, decoder: TopicDecoder, data: bytes | None, decoded: Decoded, text: str = ""
-    ) -> None:
-        self.data = data
+    def __init__(self, decoder: TopicDecoder, keys: Sequence[SoughtKey]) -> None:
+        self.keys = keys
         # Whether some stored key could not be compared, for want of its schema.
         self.missed_some = False
-        self._keys: PartDecoder = decoder.unmasked_keys
-        self._type = decoded.message_type
-        forms = [decoded, guess(text.encode())] if text else [decoded]
-        self._forms = [form for form in forms if form.format != "binary"]
-        texts = {text for form in self._forms for text in _as_text(form)}
-        # The keys without fields that are shown so. A mask withholds binary ones.
-        self._plain = {text.encode() for text in texts}
-        if not decoder.masked:
-            self._plain.update(filter(None, map(_binary_shown_as, texts)))
+        self._decoder: PartDecoder = decoder.unmasked_keys
         self._schemas: set[bytes] = set()
+        # Each of these leads to indexes in `keys`.
+        self._by_bytes: dict[bytes | None, set[int]] = {}
+        self._by_text: dict[bytes, set[int]] = {}
+        self._by_document: dict[Hashable, list[tuple[int, Decoded]]] = {}
+        for index, (data, decoded, text) in enumerate(keys):
+            self._by_bytes.setdefault(data, set()).add(index)
+            for form in [decoded, guess(text.encode())] if text else [decoded]:
+                if form.format != "binary":
+                    self._add(index, form, masked=decoder.masked)
 
-    def matches(self, data: bytes, headers: Headers) -> bool:
-        if data == self.data:
-            return True
-        tag = self._keys.tag(data, headers)
-        if not (tag or self._keys.rule or OPENS_JSON.match(data)):
-            return data in self._plain
-        if not self._forms or (tag and not self._may_look_up(tag)):
-            return False
-        stored = self._keys.decode(data, headers)
+    def matches(self, data: bytes, headers: Headers) -> Set[int]:
+        """The indexes of the keys that this stored key is."""
+        return self._by_bytes.get(data, _NONE) | self._in_other_bytes(data, headers)
+
+    def _add(self, index: int, form: Decoded, *, masked: bool) -> None:
+        for text in _as_text(form):
+            self._by_text.setdefault(text.encode(), set()).add(index)
+            # A mask withholds binary keys.
+            if not masked and (binary := _binary_shown_as(text)):
+                self._by_text.setdefault(binary, set()).add(index)
+        outline = _outline(form.document) if form.structured else form.text()
+        self._by_document.setdefault(outline, []).append((index, form))
+
+    def _in_other_bytes(self, data: bytes, headers: Headers) -> Set[int]:
+        tag = self._decoder.tag(data, headers)
+        if not (tag or self._decoder.rule or OPENS_JSON.match(data)):
+            return self._by_text.get(data, _NONE)
+        if not self._by_document or (tag and not self._may_look_up(tag)):
+            return _NONE
+        stored = self._decoder.decode(data, headers)
         self.missed_some |= stored.registry_unreachable
         if not stored.structured:
-            return data in self._plain
-        if self._type and stored.message_type and self._type != stored.message_type:
-            return False
-        return any(_is_same(form, stored) for form in self._forms)
+            return self._by_text.get(data, _NONE)
+        texts = () if isinstance(stored.document, dict | list) else _as_text(stored)
+        return {
+            index
+            for outline in (_outline(stored.document), *texts)
+            for index, form in self._by_document.get(outline, ())
+            if _is_same_type(self.keys[index].decoded, stored) and _is_same(form, stored)
+        }
 
     def _may_look_up(self, tag: Tag) -> bool:
         if len(self._schemas) < MAX_KEY_SCHEMAS:
@@ -76,13 +99,23 @@ def _as_text(key: Decoded) -> set[str]:
     return {key.text(), key.document} if isinstance(key.document, str) else {key.text()}
 
 
+def _is_same_type(one: Decoded, other: Decoded) -> bool:
+    return not (one.message_type and other.message_type) or one.message_type == other.message_type
+
+
 def _is_same(form: Decoded, stored: Decoded) -> bool:
-    if not form.structured:
-        return not isinstance(stored.document, dict | list) and form.text() in _as_text(stored)
-    # The second comparison is slower, and tells apart long decimals that round to the same float.
-    return _equal(form.document, stored.document) and _equal(
+    """Tells apart long decimals that round to the same float, and so have the same outline."""
+    return not form.structured or _equal(
         parse_json_exactly(form.json()), parse_json_exactly(stored.json())
     )
+
+
+def _outline(document: Any) -> Hashable:
+    """The same for equal documents, and never a `str`."""
+    if isinstance(document, dict):
+        fields = ((name, _outline(value)) for name, value in document.items() if value is not None)
+        return frozenset(fields)
+    return tuple(map(_outline, document)) if isinstance(document, list) else json_bytes(document)
 
 
 def _equal(one: Any, other: Any) -> bool:

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from clusters.codecs.decoder import TopicDecoder
-from clusters.codecs.key_matching import MAX_KEY_SCHEMAS, KeyMatcher
+from clusters.codecs.key_matching import MAX_KEY_SCHEMAS, KeyMatcher, SoughtKey
 from clusters.codecs.settings import Decoding
 from clusters.kafka.partitioners import PARTITIONERS, recognize_partitioner
 from clusters.masking import Masking, MaskRule
@@ -11,7 +11,7 @@ from clusters.masking import Masking, MaskRule
 
 def matcher(key, *rules):
     decoder = TopicDecoder(Decoding(), Masking(rules), "t")
-    return KeyMatcher(decoder, key, decoder.unmasked_keys.decode(key))
+    return KeyMatcher(decoder, [SoughtKey(key, decoder.unmasked_keys.decode(key))])
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def matcher(key, *rules):
     ],
 )
 def test_which_stored_keys_are_the_given_one(given, stored, same):
-    assert matcher(given).matches(stored, ()) is same
+    assert matcher(given).matches(stored, ()) == ({0} if same else set())
 
 
 def test_a_guess_at_a_withheld_key_matches_nothing():

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from clusters.codecs.decoder import decoder_for
@@ -14,7 +15,7 @@ from tools.messages.destination import Destination, find_destination
 from tools.messages.fetching import record_at, show
 from tools.messages.fitting import fit_messages
 from tools.messages.mask_guard import check_stays_masked
-from tools.messages.placement import GivenKey, read_key
+from tools.messages.placement import GivenKey, read_key, share_key_searches
 from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage
 from tools.messages.sending import (
     PREVIEW_NOTE,
@@ -68,15 +69,11 @@ class Plan(Preview[Copied]):
 
 
 def preview(context: ToolContext, item: Copy) -> Plan:
-    source, destination = context.here, context.reach(item.destination_cluster, write=True)
-    require("source_topic", item.source_topic)
-    require("destination_topic", item.destination_topic)
-    if (source.cluster, item.source_topic) == (destination.cluster, item.destination_topic):
-        raise ToolError("The source and the destination are the same topic on the same cluster.")
-    target = find_destination(destination, item.destination_topic)
+    target, key = _key_of(context, item)
+    source, destination = context.here, target.access
     origin = topic_identity(describe_topic(source.connection, item.source_topic))
     budget = budget_of(context)
-    record = record_at(source, budget, item.source_topic, item.source_partition, item.source_offset)
+    record = _source_record(context, item)
     shown = show(source, budget, item.source_topic, record, item.max_value_bytes)
     [message], cuts = fit_messages(budget, [shown])
     foreign = _foreign_schemas(source, destination, item, record)
@@ -91,8 +88,9 @@ def preview(context: ToolContext, item: Copy) -> Plan:
     )
     translated = foreign if item.translate_schema else {}
     outgoing = prepare(
+        context,
         target,
-        key=_key(source, item, record, target, translated="key" in translated),
+        key=key,
         value=record.value,
         headers=record.headers,
         stamps=_origin(source, item) | provenance(context, destination, "copied", "copy_message"),
@@ -147,8 +145,37 @@ def preview(context: ToolContext, item: Copy) -> Plan:
     )
 
 
+def _source_record(context: ToolContext, item: Copy) -> Record:
+    at = (item.source_topic, item.source_partition, item.source_offset)
+    return context.once((Record, at), partial(record_at, context.here, budget_of(context), *at))
+
+
+def _key_of(context: ToolContext, item: Copy) -> tuple[Destination, GivenKey | None]:
+    source, destination = context.here, context.reach(item.destination_cluster, write=True)
+    require("source_topic", item.source_topic)
+    require("destination_topic", item.destination_topic)
+    if (source.cluster, item.source_topic) == (destination.cluster, item.destination_topic):
+        raise ToolError("The source and the destination are the same topic on the same cluster.")
+    target = find_destination(context, destination, item.destination_topic)
+    record = _source_record(context, item)
+    if record.key is None:
+        return target, None
+    translated = item.translate_schema and "key" in _foreign_schemas(
+        source, destination, item, record
+    )
+    return target, GivenKey(
+        data=record.key,
+        decoded=read_key(source, item.source_topic, record.key, record.headers),
+        # Only compaction is reason enough for a copy to differ from its original.
+        exact=not (target.compacted or translated),
+        translated=translated,
+        masked=target.masked or source.masking.for_topic(item.source_topic) is not None,
+    )
+
+
 @write_tool(
     max_items=20,
+    begin=partial(share_key_searches, _key_of),
     preview=preview,
     identity=lambda context, item: (
         item.source_topic,
@@ -182,7 +209,7 @@ def copy_message(context: ToolContext, item: Copy, plan: Plan) -> Copied:
         outcome[field] = report.model_copy(
             update={"schema_id": schema.id, "version": schema.version}
         )
-    written = plan.outgoing.send(record)
+    written = plan.outgoing.send(context, record)
     outcome |= {"written_partition": written.partition, "written_offset": written.offset}
     return plan.result.model_copy(update={**outcome, "applied": True, "note": ""})
 
@@ -194,21 +221,6 @@ def _origin(source: Access, item: Copy) -> dict[str, str]:
         "kafka-mcp-copied-from-partition": str(item.source_partition),
         "kafka-mcp-copied-from-offset": str(item.source_offset),
     }
-
-
-def _key(
-    source: Access, item: Copy, record: Record, target: Destination, *, translated: bool
-) -> GivenKey | None:
-    if record.key is None:
-        return None
-    return GivenKey(
-        data=record.key,
-        decoded=read_key(source, item.source_topic, record.key, record.headers),
-        # Only compaction is reason enough for a copy to differ from its original.
-        exact=not (target.compacted or translated),
-        translated=translated,
-        masked=target.masked or source.masking.for_topic(item.source_topic) is not None,
-    )
 
 
 def _foreign_schemas(

@@ -11,7 +11,7 @@ from clusters.kafka.state_lookup import state_of
 from clusters.kafka.state_topics import State
 from clusters.kafka.topics import Partition, Topic, describe_topic
 from clusters.kafka.writing import check_may_write, stored_size
-from tools.context import Access
+from tools.context import Access, ToolContext
 from tools.errors import ToolError
 
 
@@ -63,7 +63,11 @@ class Destination:
         return ""
 
 
-def find_destination(access: Access, name: str) -> Destination:
+def find_destination(context: ToolContext, access: Access, name: str) -> Destination:
+    return context.once((Destination, access.cluster, name), lambda: _describe(access, name))
+
+
+def _describe(access: Access, name: str) -> Destination:
     connection, config = access.connection, {}
     topic = describe_topic(connection, name)
     if topic.internal:

@@ -1,14 +1,18 @@
 """Sends a record to where its key is stored, and says no more of the effect than is known."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from clusters.codecs.decoded import Decoded
 from clusters.codecs.decoder import decoder_for
 from clusters.codecs.framing import schema_header
-from clusters.codecs.key_matching import KeyMatcher
+from clusters.codecs.key_matching import KeyMatcher, SoughtKey
 from clusters.kafka.records import Headers, Record
-from clusters.key_location import KeyLocation, SearchLimits, StoredKey, locate_key
-from tools.context import Access
+from clusters.key_location import KeyLocation, KeySearch, SearchLimits, StoredKey
+from tools.batch import for_each
+from tools.context import Access, ToolContext
+from tools.declaration import In
 from tools.messages.destination import Destination
 from tools.wording import listed
 
@@ -33,6 +37,10 @@ class GivenKey:
     @property
     def final_data(self) -> bytes | None:
         return None if self.translated else self.data
+
+    @property
+    def sought(self) -> SoughtKey:
+        return SoughtKey(self.final_data, self.decoded, self.text)
 
 
 @dataclass(frozen=True)
@@ -84,13 +92,45 @@ def read_key(access: Access, topic: str, data: bytes, headers: Headers) -> Decod
     return decoder_for(access.decoding, access.masking, topic).unmasked_keys.decode(data, headers)
 
 
-def place(destination: Destination, key: GivenKey, explicit: int | None) -> Placement:
+def share_key_searches(
+    key_of: Callable[[ToolContext, In], tuple[Destination, GivenKey | None]],
+    context: ToolContext,
+    items: Sequence[In],
+) -> None:
+    """Collects the keys of a batch, so that each topic is read once for all of them."""
+    for outcome in for_each(partial(key_of, context), items) if len(items) > 1 else ():
+        if isinstance(outcome, tuple) and (key := outcome[1]):
+            _batch_keys(context, outcome[0], key).append(key)
+
+
+def _batch_keys(context: ToolContext, destination: Destination, key: GivenKey) -> list[GivenKey]:
+    # Masked keys go apart, since they would steer how far the search for the others gets.
+    name = ("keys", destination.access.cluster, destination.topic.name, key.masked)
+    return context.keep(name, list)
+
+
+def _locate(context: ToolContext, destination: Destination, key: GivenKey) -> KeyLocation:
     access, topic = destination.access, destination.topic
-    decoder = decoder_for(access.decoding, access.masking, topic.name)
-    matcher = KeyMatcher(decoder, key.final_data, key.decoded, key.text)
+    limits = RECENT_LIMITS if destination.compacted is False else COMPACTED_LIMITS
+    batch = _batch_keys(context, destination, key)
+    keys = batch if key in batch else [key]
+
+    def new_search() -> KeySearch:
+        decoder = decoder_for(access.decoding, access.masking, topic.name)
+        matcher = KeyMatcher(decoder, [each.sought for each in keys])
+        return KeySearch(access.connection, topic, matcher, limits)
+
+    sought = tuple((it.data, it.text, it.translated, it.decoded.text()) for it in keys)
+    where = (access.connection, topic.id, topic.name, len(topic.partitions), destination.masked)
+    search = context.keep((KeySearch, where, sought, limits), new_search)
+    return context.once(search, search.locate)[keys.index(key)]
+
+
+def place(
+    context: ToolContext, destination: Destination, key: GivenKey, explicit: int | None
+) -> Placement:
     compacted = destination.compacted is not False
-    limits = COMPACTED_LIMITS if compacted else RECENT_LIMITS
-    location = locate_key(access.connection, topic, matcher, limits)
+    location = _locate(context, destination, key)
 
     def rank(stored: StoredKey) -> tuple[bool, ...]:
         # One that still has a value comes first, so that a second tombstone reaches the next.

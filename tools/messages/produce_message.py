@@ -11,7 +11,7 @@ from tools.errors import ToolError
 from tools.messages.destination import Destination, find_destination
 from tools.messages.given_headers import GivenHeader, given_headers
 from tools.messages.given_parts import Part, SchemaChoice, encode_part
-from tools.messages.placement import GivenKey, read_key
+from tools.messages.placement import GivenKey, read_key, share_key_searches
 from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage, rendered_fields
 from tools.messages.sending import (
     PREVIEW_NOTE,
@@ -81,7 +81,7 @@ class Plan(Preview[Produced]):
 def preview(context: ToolContext, item: NewMessage) -> Plan:
     _check_arguments(item)
     access = context.reach(item.destination_cluster, write=True)
-    destination = find_destination(access, item.topic)
+    destination = find_destination(context, access, item.topic)
     # What is sent may have been read from any topic, such as the dead letters of this one.
     if context.here.masking.rules or access.masking.rules or destination.state:
         _refuse_placeholders(item)
@@ -90,6 +90,7 @@ def preview(context: ToolContext, item: NewMessage) -> Plan:
     key = encode("key", item.key or None, item.key_schema)
     value = encode("value", item.value, item.value_schema)
     outgoing = prepare(
+        context,
         destination,
         key=_key(destination, item, key, headers),
         value=value.data,
@@ -128,8 +129,18 @@ def preview(context: ToolContext, item: NewMessage) -> Plan:
     )
 
 
+def _key_of(context: ToolContext, item: NewMessage) -> tuple[Destination, GivenKey | None]:
+    _check_arguments(item)
+    access = context.reach(item.destination_cluster, write=True)
+    destination = find_destination(context, access, item.topic)
+    key = encode_part(access, item.topic, item.encoding, "key", item.key or None, item.key_schema)
+    headers = given_headers(destination, item.headers, item.header_list)
+    return destination, _key(destination, item, key, headers)
+
+
 @write_tool(
     max_items=20,
+    begin=partial(share_key_searches, _key_of),
     preview=preview,
     identity=None,
     destination=lambda item: item.destination_cluster,
@@ -143,7 +154,7 @@ def produce_message(context: ToolContext, item: NewMessage, plan: Plan) -> Produ
     Adds kafka-mcp-produced-* headers. To repeat an existing record use copy_message.
     """
     outgoing = plan.outgoing
-    written = outgoing.send(outgoing.record)
+    written = outgoing.send(context, outgoing.record)
     message = _echo(outgoing.destination.access, item, written)
     outcome = {
         "message": message,

@@ -74,11 +74,11 @@ class Outgoing:
             "digest of the record's bytes": digest,
         }
 
-    def send(self, record: Record) -> Record:
+    def send(self, context: ToolContext, record: Record) -> Record:
         """Takes `self.record`, in which a translation may have changed schema ids."""
         destination, partition = self.destination, self.partition
         if self.key:
-            placement = self.placement or place(destination, self.key, partition)
+            placement = self.placement or place(context, destination, self.key, partition)
             record = placement.with_stored_key(record)
             partition = placement.partition(record.key)
         assert partition is not None
@@ -107,6 +107,7 @@ def provenance(context: ToolContext, destination: Access, verb: str, tool: str) 
 
 
 def prepare(
+    context: ToolContext,
     destination: Destination,
     *,
     key: GivenKey | None,
@@ -121,7 +122,7 @@ def prepare(
     record = Record(0, 0, _now(), key.data if key else None, value, [*headers, *added])
     placement = None
     if key and not key.masked:
-        placement = place(destination, key, partition)
+        placement = place(context, destination, key, partition)
         record, partition = placement.with_stored_key(record), placement.partition(key.final_data)
     elif not key and partition is None:
         partition = destination.partition_without_key(value)
