@@ -34,8 +34,10 @@ def test_a_certificate_is_named_by_its_subject(secured, connect):
     tls = secured.authority.issue("admin")
     pems = {"tls_ca": tls.ca, "tls_certificate": tls.certificate, "tls_key": tls.key}
     cluster = add_cluster(secured.address(listener="MTLS"), tls_enabled=True, **pems)
-    [name] = written_by(secured, connect(cluster))
+    [name] = written_by(secured, agent := connect(cluster))
     assert name.startswith("CN=admin,OU=")
+    config = agent.call("server_config")
+    assert (config["authentication"], config["principal"]) == ("mtls", name)
 
 
 def test_a_fetched_token_is_named_by_its_subject(secured, connect):

@@ -15,8 +15,9 @@ from clusters.kafka.groups import Group
 from clusters.kafka.members import Member
 from clusters.kafka.offsets import TimedOffset
 from clusters.kafka.records import Record
-from clusters.kafka.topics import Topic
+from clusters.kafka.topics import Partition, Topic
 from clusters.masking import Masking
+from endpoints.metrics.lag import _group_on_topic
 from tools.groups.list_consumer_groups import GroupList, ListedGroup, _add_lag
 from tools.groups.positions import Owner, Position
 from tools.groups.survey import Standing
@@ -405,3 +406,23 @@ def test_the_list_of_groups_says_when_a_total_is_out_of_date():
         4,
         "totalLag is partial or out of date. No coordinator.",
     )
+
+
+def test_metrics_give_a_backlog_and_no_sum_that_leaves_out_an_unreadable_partition():
+    def gauges(topic):
+        return {name: value for name, _, value in _group_on_topic(topic, {}, 0)}
+
+    (topic,) = read(None, 0, (5, 9), (None, 30), (1, 9)).topics
+    whole = gauges(topic)
+    topic.partitions[2].end, topic.partitions[2].error = None, "offline"
+
+    assert (whole["klag_consumer_lag_sum"], whole["kafkamcp_consumer_backlog"]) == (12, 30)
+    assert gauges(topic)["klag_consumer_lag_sum"] is None
+
+
+def test_a_replica_on_a_dead_broker_is_missing_even_if_it_is_said_to_be_in_sync():
+    position = Position(topic="t", partition=0, committed=9, start=0, end=9)
+    standing = Standing(Group("g", "Stable", "consumer", "classic", 1, members=()), [position])
+    topic = Topic("t", "id", False, (Partition(0, 1, (1, 2), (1, 2)).among({1}),))
+
+    assert advance(None, standing, {"t": topic}, 0, 60).partitions[0].missing_replicas == (2,)

@@ -129,6 +129,9 @@ def _stuck(case: Case, topic: TopicLag, partition: PartitionLag, severity: Sever
         f"It has {counted(len(partition.unread), 'message')} to read.",
         "The topic's other partitions are moving." if moving else "",
         f"It is read by client {owner.client_id} on {owner.host}." if owner else "",
+        "The group has no members, so it may be that nothing reads this partition any more."
+        if case.group.state == "empty"
+        else "",
         "The group has no commit here, so this is its next record only if its auto.offset.reset "
         "is earliest. Otherwise it is not stuck, and a commit would make it replay the partition."
         if partition.committed is None
