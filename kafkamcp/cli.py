@@ -61,10 +61,13 @@ def main() -> None:
 
 def _return_large_blocks_when_freed() -> None:
     """By default glibc keeps freed blocks of up to 32 MB for each thread, such as large records."""
-    m_mmap_threshold = -3
+    m_trim_threshold, m_mmap_threshold = -1, -3
     # Other C libraries may lack the function.
     with suppress(AttributeError):
-        ctypes.CDLL(None).mallopt(m_mmap_threshold, 2**20)
+        set_option = ctypes.CDLL(None).mallopt
+        # An ordinary fetch is smaller, and is quicker in memory that is reused.
+        set_option(m_mmap_threshold, 5 * 2**20)
+        set_option(m_trim_threshold, 16 * 2**20)
 
 
 def _choose_config_file(arguments: list[str]) -> list[str]:

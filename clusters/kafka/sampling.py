@@ -10,7 +10,8 @@ from clusters.kafka.records import Record
 
 MAX_PARTITIONS = 1000
 # How many places and records to aim for. A wider topic gives one of each in every partition.
-_PLACES, _RECORDS = 40, 100
+# A place costs a whole batch, which is often a megabyte.
+_PLACES, _RECORDS = 20, 100
 # One request reads one place in each partition.
 _MAX_REQUESTS = 10
 # One record of this size is enough for a place, or the first places would take the whole budget.
@@ -30,9 +31,7 @@ class SpreadRecords:
     def __iter__(self) -> Iterator[Record]:
         count = max(1, _RECORDS // (sum(map(len, self._requests)) or 1))
         for spans in self._requests:
-            stream = RecordStream(
-                self._connection, self._topic, spans, self._budget, expected=count
-            )
+            stream = RecordStream(self._connection, self._topic, spans, self._budget, expected=1)
             wanted = dict.fromkeys(spans, count)
             for record in stream:
                 wanted[record.partition] -= 1
@@ -48,7 +47,7 @@ def places(spans: Mapping[int, range]) -> list[dict[int, range]]:
     """For each request, a span in some partitions. No two spans overlap."""
     filled = [number for number, span in spans.items() if span]
     chosen = [filled[index] for index in _scattered(len(filled))[:MAX_PARTITIONS]]
-    parts = min(_MAX_REQUESTS, -(-_PLACES // (len(chosen) or 1)))
+    parts = min(_MAX_REQUESTS, _PLACES // (len(chosen) or 1) or 1)
 
     def place(part: int, rank: int) -> range:
         # Each partition is read at other depths than the rest.

@@ -18,7 +18,7 @@ from clusters.kafka.topics import TopicPartition
 
 # At each end: how many partitions are read, and how many bytes in each step.
 _PARTITIONS, _STEP_BYTES = 8, 2 * 2**20
-_FIRST_OFFSETS = 1000
+_FIRST_OFFSETS = 250
 
 
 class TimeSpan(NamedTuple):
