@@ -53,7 +53,8 @@ def list_topics(context: ToolContext, query: TopicQuery) -> TopicList:
     connection = context.here.connection
     listed = all_known(topics.list_topics(connection))
     matches = [topic for name, topic in listed.items() if name > query.after]
-    script_errors, first_error, warnings = 0, "", []
+    script_errors, first_error = 0, ""
+    warnings: list[str] = []
     if query.script.strip():
         overrides = topic_overrides(connection, (topic.name for topic in matches))
         rows = [_script_variables(topic, overrides) for topic in matches]

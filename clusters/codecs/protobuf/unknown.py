@@ -38,7 +38,8 @@ class UnknownFields:
 
 
 def _numbers(twin: Any, descriptor: Any, above: str) -> Iterator[str]:
-    yield from (f"{above}{field.field_number}" for field in UnknownFieldSet(twin))
+    unknown: Any = UnknownFieldSet(twin)
+    yield from (f"{above}{field.field_number}" for field in unknown)
     for field, inner in twin.ListFields():
         if field.message_type:
             real = next(each for each in _fields(descriptor) if each.number == field.number)

@@ -227,6 +227,10 @@ def test_a_registry_outage_is_not_complete_and_its_cursor_repeats_nothing(connec
         agent = connect(add_cluster(kafka.brokers, registry.url.replace("127.0.0.1", "localhost")))
         rest = export(agent, topic, script="return offset === 0", cursor=first["cursor"])
 
-    assert (found["stopped_reason"], found["undecodable_messages"]) == ("registry_unavailable", 1)
+    assert (found["stopped_reason"], found["undecodable_messages"]) == ("registry_unavailable", 2)
+    assert [each["cause"] for each in found["undecodable_causes"]] == [
+        "registry_unavailable",
+        "text",
+    ]
     assert (found["complete"], first["complete"], rest["complete"]) == (False, False, True)
     assert [line["value"] for line in lines_of(first) + lines_of(rest)] == ["x", '{"n":1}']

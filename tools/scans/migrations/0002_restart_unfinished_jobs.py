@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations
 
 
-def restart_unfinished(apps, schema_editor):
+def restart_unfinished(apps: Any, schema_editor: Any) -> None:
     """What they have found counts aborted records, and comes from a clock that stood at 1970.
 
     A worker starts a job afresh when its digest of the masks is not the present one.

@@ -26,26 +26,30 @@ class Advice:
     ) -> None:
         self._scripts, self._kinds, self._nearest = scripts, kinds, nearest
         self._uses = uses_of(scripts, variables)
+        missing = missing_paths(self._uses.paths, kinds)[:MAX_WARNINGS]
+        self._missing = [path for path in missing if Kind.MASKED not in self._kinds_at(path[:-1])]
 
     def missing_fields(self) -> list[tuple[str, str]]:
         """Each with the nearest real one, if any is known."""
-        missing = missing_paths(self._uses.paths, self._kinds)
-        return [
-            (_shown(path), self._nearest.get(path_text(path), (0, ""))[1])
-            for path in missing[:MAX_WARNINGS]
-            if Kind.MASKED not in self._kinds_at(path[:-1])
-        ]
+        return [(_shown(path), self._nearest_to(path)) for path in self._missing]
 
     def warnings(self, subject: str, *, masked: bool = False) -> list[str]:
         """`subject` is what the script ran on, such as "scanned record"."""
-        missing = (
-            f"No {subject} has {path}." + (f" The nearest field is {real}." if real else "")
-            for path, real in self.missing_fields()
-        )
+        missing = (f"No {subject} has {_shown(at)}.{self._hint(at)}" for at in self._missing)
         found = chain(
             mistakes_in(self._scripts), self._masks(masked), missing, self._mismatches(subject)
         )
         return list(islice(found, MAX_WARNINGS))
+
+    def _nearest_to(self, path: Path) -> str:
+        return self._nearest.get(path_text(path), (0, ""))[1]
+
+    def _hint(self, missing: Path) -> str:
+        real, owner = self._nearest_to(missing), self._kinds_at(missing[:-1])
+        nearest = f" The nearest field is {real}." if real else ""
+        if Kind.OBJECT in owner:
+            return nearest
+        return f" {_shown(missing[:-1])} is {kinds_text(owner)}.{nearest}"
 
     def _masks(self, masked: bool) -> Iterator[str]:
         paths = self._uses.paths
@@ -87,7 +91,8 @@ class Advice:
             return ""
         if not present & comparison.accepts:
             return f"{kinds_text(kinds)} in every {subject}"
-        others = present & ~comparison.accepts
+        # Any free text may begin with a quote.
+        others = present & ~comparison.accepts & ~Kind.JSON_TEXT
         if len(path) == 1:
             # Keys and values of several kinds are usual, and those that are unfit are counted.
             others &= Kind.OBJECT if relation == "text" else Kind.DIGITS

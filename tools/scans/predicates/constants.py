@@ -29,8 +29,8 @@ def literal(node: Node) -> Constant | None:
         if text(node).endswith("n"):
             return kinds.SMALL_BIGINT
         return kinds.SECONDS if integer_of(node) in _EPOCH_SECONDS else kinds.NUMBER
-    if "\\" in text(node):
-        return kinds.ESCAPED
+    if "\\" in text(node) or text(node)[1:-1].startswith(('"', "{")):
+        return kinds.ANY_STRING
     return kinds.DIGITS if _NUMBER_TEXT.fullmatch(text(node)[1:-1]) else kinds.STRING
 
 

@@ -8,13 +8,16 @@
   const RealDate = Date;
   const HIDDEN = /^(\[redacted\]|hash:[\da-f]{24})$/;
 
-  const kindFinder = ({ NULL, BOOLEAN, NUMBER, STRING, DIGITS, NUL_TEXT, MASKED, BYTES, ARRAY, OBJECT, DATE }) => {
+  const kindFinder = ({ STRING, DIGITS, NUL_TEXT, JSON_TEXT, MASKED, ...others }) => {
+    const { NULL, BOOLEAN, NUMBER, BYTES, ARRAY, OBJECT, DATE } = others;
     const ofText = (text) => {
       if (!text.length) return STRING;
       const first = text.charCodeAt(0);
       if (first === 0 || (text.length > 1 && text.charCodeAt(1) === 0)) return NUL_TEXT;
       // From "+" to "9".
       if (first >= 43 && first <= 57) return Number.isNaN(+text) ? STRING : DIGITS;
+      // A quote or a brace.
+      if (first === 34 || first === 123) return JSON_TEXT;
       // "[" or "h".
       return (first === 91 || first === 104) && HIDDEN.test(text) ? MASKED : STRING;
     };

@@ -28,10 +28,13 @@ class Kind(IntFlag):
     ARRAY = auto()
     OBJECT = auto()
     DATE = auto()
+    # A string that begins as a JSON string or object does.
+    JSON_TEXT = auto()
 
 
 NOTHING, ANYTHING = Kind(0), ~Kind(0)
-TEXT = Kind.STRING | Kind.DIGITS
+PLAIN_TEXT = Kind.STRING | Kind.DIGITS
+TEXT = PLAIN_TEXT | Kind.JSON_TEXT
 NUMERIC = Kind.NUMBER | Kind.DIGITS | Kind.BOOLEAN
 
 _NAMES = {
@@ -46,6 +49,7 @@ _NAMES = {
     Kind.ARRAY: "an array",
     Kind.OBJECT: "an object",
     Kind.DATE: "a Date",
+    Kind.JSON_TEXT: "unparsed JSON text",
 }
 
 
@@ -67,9 +71,9 @@ SECONDS = replace(NUMBER, name="a number that is no time in milliseconds", order
 SMALL_BIGINT = replace(NUMBER, name="a BigInt below 2^53", strict=NOTHING)
 # `integers.py` makes it equal to its digits.
 LONG_INTEGER = replace(NUMBER, strict=Kind.NUMBER | TEXT, loose=NUMERIC | TEXT)
-STRING = Constant("a string", TEXT, TEXT | Kind.ARRAY, TEXT)
-DIGITS = Constant("a string", TEXT, TEXT | NUMERIC, TEXT | NUMERIC | Kind.DATE)
-ESCAPED = replace(STRING, strict=TEXT | Kind.NUL_TEXT, loose=STRING.loose | Kind.NUL_TEXT)
+STRING = Constant("a string", PLAIN_TEXT, PLAIN_TEXT | Kind.ARRAY, TEXT)
+DIGITS = Constant("a string", PLAIN_TEXT, PLAIN_TEXT | NUMERIC, TEXT | NUMERIC | Kind.DATE)
+ANY_STRING = replace(STRING, strict=TEXT | Kind.NUL_TEXT, loose=TEXT | Kind.NUL_TEXT | Kind.ARRAY)
 BOOLEAN = Constant("a boolean", Kind.BOOLEAN, NUMERIC, NUMERIC)
 DATE = Constant("a new Date", NOTHING, NOTHING, NUMBER.ordered)
 OBJECT = Constant("a new object, array or pattern", NOTHING, TEXT, ANYTHING)

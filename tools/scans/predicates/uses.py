@@ -27,6 +27,7 @@ from tools.scans.predicates.syntax import (
 )
 
 MAX_PATHS = 100
+MAX_NAME_LENGTH = 200
 
 Relation = Literal["equal", "ordered", "text"]
 Operand = Path | Constant | None
@@ -218,7 +219,7 @@ class _Reader:
                 self._bind(part, None, names)
 
     def _member(self, owner: Operand, name: str | None) -> Operand:
-        if not isinstance(owner, tuple) or name in _BUILT_IN:
+        if not isinstance(owner, tuple) or name in _BUILT_IN or len(name or "") > MAX_NAME_LENGTH:
             return None
         return self._note((*owner, name))
 

@@ -4,10 +4,12 @@ import json
 import struct
 import time
 from collections import Counter
+from contextlib import suppress
 from random import Random
 
 import pytest
 from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
+from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 from msgspec import Raw
 
@@ -126,10 +128,21 @@ def test_protobuf_agrees_with_the_plain_path(check, syntax, message_type):
     random, counts = Random(3), Counter()
     sources = {"t.proto": payloads.PROTO % syntax}
     rule = compile_format("t", "value", "protobuf", sources=sources, message_type=message_type)
+    kind = codec_of_rule(rule).message_class
+
+    def make():
+        """Mostly without unknown fields, which no shortcut takes. Joined, so that fields repeat."""
+        data = payloads.protobuf_bytes(random)
+        with suppress(DecodeError):
+            halves = [kind.FromString(each) for each in (data, payloads.protobuf_bytes(random))]
+            if random.random() < 0.9:
+                for half in halves:
+                    half.DiscardUnknownFields()
+                return b"".join(half.SerializeToString() for half in halves)
+        return data
+
     for _ in range(ROUNDS):
-        counts += check_sound_and_damaged(
-            check, random, [rule], lambda: payloads.protobuf_bytes(random)
-        )
+        counts += check_sound_and_damaged(check, random, [rule], make)
     assert_often_taken(counts)
 
 

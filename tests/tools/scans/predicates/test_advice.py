@@ -133,6 +133,13 @@ def test_one_record_with_the_field_is_enough_and_mixed_types_are_named(advise):
     assert "is a string in some records" in warning
 
 
+def test_json_that_is_held_as_text_is_named(advise):
+    record = message(b'{"payload": "{\\"a\\": 1}"}', key=b'"A-1"')
+    assert "key is unparsed JSON text" in advise("return key === 'A-1'", record)[0]
+    assert "value.payload is unparsed JSON text" in advise("return value.payload.a", record)[0]
+    assert advise("""return key === '"A-1"' && JSON.parse(value.payload).a""", record) == []
+
+
 def test_a_script_without_a_result_and_a_misspelt_label_are_named(advise):
     assert "returns nothing" in advise("// all")[0]
     assert "No record has value.shop" in advise("", group_by="return value.shop")[0]
