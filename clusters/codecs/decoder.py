@@ -1,8 +1,7 @@
 """The one path from a record's bytes to what a caller may see of it."""
 
-from collections.abc import Iterator
-from itertools import compress, count, repeat, starmap
-from operator import is_not
+from contextlib import suppress
+from itertools import starmap
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -10,12 +9,12 @@ from cachetools import TTLCache, cached
 from msgspec.structs import replace
 
 from clusters.codecs.decoded import Codec, Decoded, DecodedRecord, Header, Undecodable
-from clusters.codecs.documents import parse_json_exactly
+from clusters.codecs.documents import parse_all_exactly, parse_json_exactly
 from clusters.codecs.formats import Schema, codec_of_rule
 from clusters.codecs.framing import Tag, find_tag, schema_header
 from clusters.codecs.headers import decode_header
 from clusters.codecs.mask_parts import Parts
-from clusters.codecs.masks import Masker, PartlyMasked
+from clusters.codecs.masks import Masker
 from clusters.codecs.plain import guess, json_with_nan
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.fields import Fields
@@ -107,21 +106,26 @@ class PartDecoder:
         stored = data[start:] if codec.shown_as_stored else None
         return Decoded(codec.format, document, stored, schema_id, schema_guid, codec.message_type)
 
-    def fields(self, data: bytes | None, headers: Headers) -> Any:
-        """A sound object or array, with its numbers as they are spelt. None for all else."""
+    def documents(self, payloads: list[bytes], headers: list[Headers], tagged: bool) -> list[Any]:
+        """With numbers as they are spelt, and None for what is unsound.
+
+        `tagged` says whether a header may name a schema. A prefix that does so is no JSON.
+        """
+        if self._ruled.codec.shown_as_stored if self._ruled else not tagged:
+            with suppress(ValueError, RecursionError):
+                return parse_all_exactly(payloads)
+        return list(map(self._document, payloads, headers))
+
+    def _document(self, data: bytes, headers: Headers) -> Any:
         try:
-            if data is None:
-                return None
             frame = self.frame(data, headers)
             if frame and not frame.codec.shown_as_stored:
                 document = frame.codec.read(data, frame.start)
-                if Decoded(frame.codec.format, document).has_unknown_fields:
-                    return None
-            else:
-                document = parse_json_exactly(data[frame.start :] if frame else data)
+                is_unsound = Decoded(frame.codec.format, document).has_unknown_fields
+                return None if is_unsound else document
+            return parse_json_exactly(data[frame.start :] if frame else data)
         except (ValueError, Undecodable, ClusterError, RecursionError):
             return None
-        return document if type(document) in (dict, list) else None
 
     def _with_nan(self, body: bytes) -> Decoded | None:
         """Never a key, which is compared by its exact text."""
@@ -190,23 +194,9 @@ class TopicDecoder:
             return True
         return may_hold_credentials(part, fields) and holds_state_records(batch)
 
-    def masked_fields(self, batch: Batch, part: str) -> Iterator[tuple[int, PartlyMasked]]:
-        """For a shortcut that reads one part: the records whose values have fields, by place."""
-        if not self._masker or self._is_state_topic or holds_state_records(batch):
-            return iter(())
-        documents = list(map(self.unmasked_values.fields, batch.values, batch.headers))
-        taken = list(map(is_not, documents, repeat(None)))
-        documents = list(compress(documents, taken))
-        keys, headers = list(compress(batch.keys, taken)), list(compress(batch.headers, taken))
-        if not self.unmasked_keys.rule and self._masker.finds_nothing_in(keys, headers):
-            keys = keys if part == "key" else [None] * len(keys)
-            headers = headers if part == "headers" else [()] * len(keys)
-        masked = self._masker.masked_fields(
-            list(map(self.unmasked_keys.decode, keys, headers)),
-            documents,
-            [list(starmap(decode_header, each)) if each else [] for each in headers],
-        )
-        return zip(compress(count(), taken), masked, strict=True)
+    def masker_for(self, batch: Batch) -> Masker | None:
+        """For a shortcut. None if the batch may hold credentials, which take the plain path."""
+        return None if self._is_state_topic or holds_state_records(batch) else self._masker
 
     def masks(self, record: Record) -> bool:
         """Whether a record's stored bytes may hold more than is shown of it."""

@@ -45,6 +45,13 @@ def parse_json_exactly(data: bytes) -> Any:
         return _parse_unusual(data)
 
 
+def parse_all_exactly(texts: list[bytes]) -> list[Any]:
+    """Takes no step of Python for each, and so raises `ValueError` for unusual JSON too."""
+    check_depths(texts)
+    parse = parse_json_exactly if _MINUS_ZERO.search(b"".join(texts)) else _decode_exactly
+    return list(map(parse, texts))
+
+
 def check_depths(texts: list[bytes], limit: int = MAX_JSON_DEPTH) -> None:
     if max(map(len, texts), default=0) > limit:
         for text in texts:

@@ -29,7 +29,8 @@ _OPENS_IN_HEX = (
 )
 # A cheap test that passes over nearly all plain texts.
 may_embed = re.compile(
-    r'\s*+[{\["\ufeff]|.{0,3}[\0-\x08\x0e-\x1f\x80-\x9f\xbb\xde\xfd-\xff]'
+    r'\s*+[{\["\ufeff](?!redacted]\Z)'
+    r"|.{0,3}[\0-\x08\x0e-\x1f\x80-\x9f\xbb\xde\xfd-\xff]"
     rf"|(?=(?:[A-Za-z0-9+/\r\n]{{12,}}+|ey[\w-]{{10,}}+)={{0,2}}\Z)"
     rf"(?:{_OPENS_IN_BASE64}|{_OPENS_IN_HEX})",
     re.DOTALL | re.ASCII,

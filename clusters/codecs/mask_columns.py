@@ -3,7 +3,7 @@
 It decides nothing itself: whatever a path comes near, or may hold more, goes to `FieldMasker`.
 """
 
-from itertools import chain, compress, islice, repeat
+from itertools import chain, compress, count, islice, repeat
 from operator import is_
 from typing import Any
 
@@ -26,6 +26,10 @@ def masked_column(
 ) -> list[Any]:
     """Each node is of the record beside it. The same list comes back if no node is replaced."""
     kinds = set(map(type, nodes))
+    if not place.near and kinds.isdisjoint((dict, list)):
+        texts = nodes if kinds == {str} else filter(str.__instancecheck__, nodes)
+        if str not in kinds or not any(map(may_embed, set(texts))):
+            return nodes
     if len(kinds) > 1:
         return _by_kind(nodes, kinds, records, place, hide, levels)
     if kinds <= {type(_ABSENT)}:
@@ -36,8 +40,13 @@ def masked_column(
             enter = _objects if dict in kinds else _lists
             if enter(nodes, records, place, hide, levels - 1):
                 return nodes
-    elif not (place.near or (str in kinds and any(map(may_embed, set(nodes))))):
-        return nodes
+    elif not place.near:
+        # Among many ids, a few look like base64 or hex.
+        masker, shown = FieldMasker(records[0], hide), list(nodes)
+        for at in compress(count(), map(may_embed, nodes)):
+            masker.hidden = records[at]
+            shown[at] = masker.masked(nodes[at], place)
+        return nodes if shown == nodes else shown
     masker = FieldMasker(records[0], hide)
     return [masker.masked(node, place) for masker.hidden, node in zip(records, nodes, strict=True)]
 

@@ -5,9 +5,8 @@ rest of the record repeats of them, or quotes under a masked field's name.
 """
 
 import re
-from collections.abc import Callable, Iterator
 from hashlib import blake2b
-from itertools import chain
+from itertools import chain, compress, count, filterfalse, repeat
 from operator import itemgetter
 from typing import Any
 
@@ -27,17 +26,16 @@ from clusters.codecs.mask_parts import (
 )
 from clusters.codecs.mask_paths import Paths, fold
 from clusters.codecs.quoted_fields import QuotedFields
-from clusters.codecs.repeats import REDACTED, Hide, redact
+from clusters.codecs.repeats import REDACTED, Hide, may_repeat, redact
 from clusters.kafka.records import Headers
 from clusters.masking import TopicMask
 
-__all__ = ["REDACTED", "Masker", "PartlyMasked"]
-
-# A record's key, its value's document and its headers, with repeats still in them, and a function
-# from a piece of those to the JSON that is shown of it, or None if that takes the whole record.
-PartlyMasked = tuple[Decoded, Any, list[Header], Callable[[Any], bytes | None]]
+__all__ = ["REDACTED", "Masker"]
 
 _OPENS_JSON = re.compile(r"\ufeff?[ \t\r\n]*[{\[]")
+_NOT_PRINTABLE = re.compile(rb"[^ -~]").search
+# A line break or a tab cannot come between a quoted field's name and its value's first sign.
+_OTHER_ESCAPE = re.compile(rb"\\[^nrt]")
 
 
 class Masker:
@@ -60,37 +58,59 @@ class Masker:
     def masked(self, key: Decoded, value: Decoded, headers: list[Header]) -> Parts:
         hidden = Hidden()
         value = self._masked_value(value, hidden)
-        key = self._masked_key(key, hidden)
-        headers = [self._masked_header(header, hidden) for header in headers]
+        key, headers = self.masked_beside(key, headers, hidden)
         return self._text_masker(hidden).masked(key, value, headers)
 
-    def masked_fields(
-        self, keys: list[Decoded], documents: list[Any], headers: list[list[Header]]
-    ) -> Iterator[PartlyMasked]:
+    def masked_beside(
+        self, key: Decoded, headers: list[Header], hidden: Hidden
+    ) -> tuple[Decoded, list[Header]]:
+        """The first step alone, for a record's key and headers."""
+        return self._masked_key(key, hidden), [self._masked_header(h, hidden) for h in headers]
+
+    def masked_documents(self, documents: list[Any], records: list[Hidden]) -> list[Any]:
         """The first step alone, for many objects or arrays. Raises `RecursionError`."""
-        records = [Hidden() for _ in documents]
         for paths, hide in self._fields:
             documents = masked_column(documents, records, paths.value, hide)
-        for key, document, own, hidden in zip(keys, documents, headers, records, strict=True):
-            yield (
-                self._masked_key(key, hidden),
-                document,
-                own and [self._masked_header(header, hidden) for header in own],
-                self._text_masker(hidden).json,
-            )
+        return documents
 
-    def finds_nothing_in(self, keys: list[bytes | None], headers: list[Headers]) -> bool:
-        """Whether no masked value can come from these headers, or these keys if they are text."""
+    def may_mask_beside(self, keys: list[bytes | None], headers: list[Headers]) -> set[int]:
+        """The places of all records but those with text that `masked_beside` leaves alone."""
+        if self._key:
+            return set(range(len(keys)))
         pairs = list(chain.from_iterable(headers))
-        names = set(map(itemgetter(0), pairs))
-        if self._key or not self._headers.keys().isdisjoint(map(fold, names)):
-            return False
-        if any(paths.text.member(name).near for paths, _ in self._fields for name in names):
-            return False
-        payloads = set(filter(None, chain(keys, map(itemgetter(1), pairs))))
-        joined = b"".join(payloads).decode("latin-1")
-        is_text = joined.isascii() and joined.isprintable()
-        return is_text and not any(map(may_embed, map(bytes.decode, payloads)))
+        names, values = list(map(itemgetter(0), pairs)), list(map(itemgetter(1), pairs))
+        named = set(filter(self._may_mask_header, set(names)))
+        odd = _not_plain_text(set(filter(None, chain(keys, values))))
+        if not (named or odd):
+            return set()
+        owners = list(chain.from_iterable(map(repeat, count(), map(len, headers))))
+        return {
+            *compress(count(), map(odd.__contains__, keys)),
+            *compress(owners, map(odd.__contains__, values)),
+            *compress(owners, map(named.__contains__, names)),
+        }
+
+    def shown_json(self, pieces: list[Any], records: list[Hidden]) -> list[bytes | None]:
+        """The second step, for a piece of each record. None where that takes the whole record."""
+        rows = list(map(json_bytes, pieces))
+        # Apart, since ASCII is far quicker to search.
+        alike = filter(bytes.isascii, rows), filterfalse(bytes.isascii, rows)
+        may_quote = any(map(self._may_quote, map(b"".join, alike)))
+        return [
+            self._text_masker(hidden).json(piece)
+            if (hidden.unread or hidden.layers or hidden.holders)
+            or may_repeat(hidden.values, row)
+            or (may_quote and self._may_quote(row))
+            else row
+            for piece, row, hidden in zip(pieces, rows, records, strict=True)
+        ]
+
+    def _may_quote(self, json: bytes) -> bool:
+        return bool(_OTHER_ESCAPE.search(json)) or self._quoted.may_be_in_json(json)
+
+    def _may_mask_header(self, name: str) -> bool:
+        is_near = any(paths.text.member(name).near for paths, _ in self._fields)
+        return is_near or fold(name) in self._headers
 
     def _text_masker(self, hidden: Hidden) -> TextMasker:
         if hidden.holders and len(self._fields) > 1:
@@ -168,6 +188,14 @@ class Masker:
         keyed = self._keyed.copy()
         keyed.update(value)
         return f"hash:{keyed.hexdigest()}"
+
+
+def _not_plain_text(payloads: set[bytes]) -> set[bytes]:
+    texts = list(map(bytes.decode, payloads, repeat("latin-1")))
+    odd = set(compress(payloads, map(may_embed, texts)))
+    if _NOT_PRINTABLE(b"".join(payloads)):
+        odd.update(filter(_NOT_PRINTABLE, payloads))
+    return odd
 
 
 def _sorted(node: Any) -> Any:

@@ -29,9 +29,9 @@ class QuotedFields:
         self._within_string = re.compile(rf"(?:{lasts})[':=>]".encode())
 
     def may_be_in_json(self, text: bytes) -> bool:
-        if text.isascii():
-            return bool(self._within_string.search(text.translate(_LOWER, b"_- ")))
-        return bool(self._within_string.search(fold(text.decode()).encode()))
+        # As `fold` does, but bytes are translated many times as fast as text.
+        lower = text if text.isascii() else text.decode().casefold().encode()
+        return bool(self._within_string.search(lower.translate(_LOWER, b"_- ")))
 
     def hidden_in(self, text: str) -> str:
         if not any(map(fold(text).__contains__, self._last_names)):

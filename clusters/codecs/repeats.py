@@ -7,6 +7,7 @@ from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from string import ascii_letters, digits
 from typing import Any
 from urllib.parse import quote
@@ -23,7 +24,11 @@ PIECE_LENGTH = 32
 MAX_RESPELT = 4096
 # Up to this many, searching for each is quicker than looking up each position of a text.
 _FEW = 200
+# The quick test passes over a text several times for each value, so it takes only so much of them.
+_MAX_SOUGHT_SINGLY = 512
 
+# Any piece of such a value in a URL or in JSON is either as it is, or has a whole escape.
+_IS_PLAIN = re.compile(rf"[ -~]{{,{PIECE_LENGTH - 2}}}+|[\w.-]++", re.ASCII).fullmatch
 _WORD = re.compile(r"\w{4,}")
 _COMPOUND = re.compile(r"\w[\w@.+-]{2,}\w")
 _JSON_ESCAPE = re.compile(r"\\{1,8}u([0-9a-fA-F]{4})")
@@ -32,7 +37,7 @@ _JSON_NAME = re.compile(r'"[\w.-]*+\\*+"\s*+:')
 # By a value's length, the least run of base64 or hex digits that is sought for it.
 _ENCODED = [
     b"\1" * min(PIECE_LENGTH, max(LEAST_LENGTH_WITHIN_WORD, length * 4 // 3 - 2))
-    for length in range(PIECE_LENGTH + 1)
+    for length in range(_MAX_SOUGHT_SINGLY + 1)
 ]
 _BASE64_AS_ONES = bytes(chr(byte) in f"{ascii_letters}{digits}+/" for byte in range(256))
 
@@ -44,29 +49,53 @@ def redact(_: Any) -> str:
 
 
 def may_repeat(values: Collection[str], json: bytes) -> bool:
-    """False only if `Repeats` finds nothing in a JSON text without escapes, but far quicker."""
-    if len(values) > _FEW:
+    """False only if `Repeats` finds nothing in a JSON text's strings, but far quicker.
+
+    The text may have no escapes but those of line breaks and tabs.
+    """
+    if sum(map(len, values)) > _MAX_SOUGHT_SINGLY:
         return True
     # With bytes, `find` is several times as fast as `in`.
     lower, runs, is_quoted = json.lower(), json.translate(_BASE64_AS_ONES), json.find(b"%") >= 0
     for value in values:
-        length = len(value)
-        may_occur = length >= LEAST_LENGTH and (
-            is_quoted
-            or length > PIECE_LENGTH
-            or not value.isascii()
-            or lower.find(value.lower().encode()) >= 0
-            or runs.find(_ENCODED[length]) >= 0
-        )
-        if may_occur and Repeats({value: redact}).found_in(json.decode()):
+        if (length := len(value)) < LEAST_LENGTH:
+            continue
+        if is_quoted or not _IS_PLAIN(value):
+            found = _has_any(_unescaped(json), _spellings(value))
+        elif length > PIECE_LENGTH:
+            found = _has_any(lower.decode(), [value.lower()])
+        else:
+            found = lower.find(value.lower().encode()) >= 0
+        if found or (
+            runs.find(_ENCODED[length]) >= 0
+            and _has_any(json.decode(), _encodings(value.encode(errors="replace")))
+        ):
             return True
     return False
+
+
+def _unescaped(json: bytes) -> str:
+    return json.decode().replace("\\n", "\n").replace("\\r", "\r").replace("\\t", "\t")
+
+
+def _has_any(text: str, spellings: Iterable[str]) -> bool:
+    return any(map(text.__contains__, chain.from_iterable(map(_pieces, spellings))))
+
+
+def _pieces(spelling: str) -> list[str]:
+    if (last := len(spelling) - PIECE_LENGTH) <= 0:
+        return [spelling]
+    return [
+        spelling[start : start + PIECE_LENGTH] for start in (*range(0, last, PIECE_LENGTH), last)
+    ]
 
 
 class Repeats:
     def __init__(self, values: dict[str, Hide]) -> None:
         """Takes each masked value's text, with how it is hidden."""
         self._values = values
+        # A long value may be repeated in many pieces, and must not be hashed for each.
+        self._shown: dict[str, str] = {}
         # From each text that is sought to the value which it stands for.
         self._sought: dict[str, str] = {}
         respell = sum(map(len, values)) <= MAX_RESPELT
@@ -80,9 +109,7 @@ class Repeats:
                 self._lengths[sought[:LEAST_LENGTH]].add(len(sought))
 
     def _seek(self, spelling: str, value: str) -> None:
-        last = max(0, len(spelling) - PIECE_LENGTH)
-        for start in (*range(0, last, PIECE_LENGTH), last):
-            piece = spelling[start : start + PIECE_LENGTH]
+        for piece in _pieces(spelling):
             if piece not in self._sought or self._values[value] is redact:
                 self._sought[piece] = value
 
@@ -98,7 +125,9 @@ class Repeats:
             if end - start < least_length:
                 continue
             if start > done or not parts:
-                parts += [text[done:start], self._values[value](value)]
+                if value not in self._shown:
+                    self._shown[value] = self._values[value](value)
+                parts += [text[done:start], self._shown[value]]
                 previous = value
             elif end > done and value != previous:
                 parts[-1] = REDACTED
@@ -141,14 +170,18 @@ def _stands_apart(text: str, start: int, end: int) -> bool:
 def _spellings(value: str) -> set[str]:
     data = value.encode(errors="replace")
     spellings = {value, value.lower(), value.upper(), data.decode("latin-1"), quote(data, "")}
-    spellings |= {json.dumps(value)[1:-1], data.hex(), data.hex().upper()}
+    return spellings | {json.dumps(value)[1:-1], *_encodings(data)}
+
+
+def _encodings(data: bytes) -> list[str]:
+    encodings = [data.hex(), data.hex().upper()]
     # Base64 spells the same bytes in three ways, according to where they begin. The characters at
     # either end also depend on the neighbours.
     for lead, mixed in enumerate((0, 2, 3)):
         whole = b64encode(bytes(lead) + data).decode()
         if len(core := whole[mixed : (lead + len(data)) * 4 // 3]) >= LEAST_LENGTH_WITHIN_WORD:
-            spellings.add(core)
-    return spellings
+            encodings.append(core)
+    return encodings
 
 
 def shared_words(texts: Iterable[str], unread: Iterable[str]) -> set[str]:

@@ -1,13 +1,17 @@
 """The shortcut for a masked topic, where one part of a record bears on what another shows."""
 
 from contextlib import suppress
-from typing import Any
+from itertools import compress, count, repeat, starmap
+from operator import is_not
+from typing import Any, cast
 
 from msgspec import Raw
 
 from clusters.codecs.decoded import Decoded, Header
 from clusters.codecs.decoder import TopicDecoder
-from clusters.codecs.mask_parts import OWN_HEADERS
+from clusters.codecs.headers import decode_header
+from clusters.codecs.mask_parts import OWN_HEADERS, Hidden
+from clusters.codecs.masks import Masker
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.fields import Fields, cut
 from clusters.codecs.projection.shortcuts import Projected
@@ -17,25 +21,61 @@ _LEFT = ...
 
 def masked_part(decoder: TopicDecoder, part: str, fields: Fields, batch: Batch) -> Projected:
     """Looks for repeats only in `fields` of the one part."""
-    places, rows = [], []
-    with suppress(RecursionError):
-        for place, (key, document, headers, as_json) in decoder.masked_fields(batch, part):
-            if part == "value":
-                shown = cut(document, fields)
-            else:
-                shown = _key(key) if part == "key" else _headers(headers, fields)
-            if shown is not _LEFT and (row := as_json(shown)):
-                places.append(place)
-                rows.append(row)
+    rows: dict[int, bytes] = {}
+    if masker := decoder.masker_for(batch):
+        with suppress(RecursionError):
+            rows = _rows(decoder, masker, part, fields, batch)
     projected = Projected(len(batch))
-    if places:
-        projected.pieces.append((places, Raw(b"[%b]" % b",".join(rows))))
-    taken = set(places)
-    present = getattr(batch, part if part == "headers" else f"{part}s")
-    projected.left += [
-        at for at, each in enumerate(present) if each is not None and at not in taken
-    ]
+    if rows:
+        projected.pieces.append((list(rows), Raw(b"[%b]" % b",".join(rows.values()))))
+    if len(rows) < len(batch):
+        present = getattr(batch, part if part == "headers" else f"{part}s")
+        projected.left += [
+            at for at, each in enumerate(present) if each is not None and at not in rows
+        ]
     return projected
+
+
+def _rows(
+    decoder: TopicDecoder, masker: Masker, part: str, fields: Fields, batch: Batch
+) -> dict[int, bytes]:
+    """By place, the JSON that a script may see of each record whose value has fields."""
+    key_decoder, value_decoder = decoder.unmasked_keys, decoder.unmasked_values
+    documents = value_decoder.documents(
+        cast(list[bytes], list(filter(None, batch.values))),
+        list(compress(batch.headers, batch.values)),
+        batch.has_header(value_decoder.header_name),
+    )
+    taken = list(map(isinstance, documents, repeat((dict, list))))
+    places = list(compress(compress(count(), batch.values), taken))
+    keys, headers = [batch.keys[at] for at in places], [batch.headers[at] for at in places]
+    records = [Hidden() for _ in places]
+    documents = masker.masked_documents(list(compress(documents, taken)), records)
+
+    has_format = key_decoder.rule or batch.has_header(key_decoder.header_name)
+    beside = {
+        at: masker.masked_beside(
+            key_decoder.decode(keys[at], headers[at]),
+            list(starmap(decode_header, headers[at])),
+            records[at],
+        )
+        for at in (range(len(keys)) if has_format else masker.may_mask_beside(keys, headers))
+    }
+    if part == "value":
+        pieces = list(map(cut, documents, repeat(fields)))
+    elif part == "key":
+        pieces = [
+            _key(beside[at][0]) if at in beside else None if key is None else key.decode()
+            for at, key in enumerate(keys)
+        ]
+    else:
+        pieces = [
+            _headers(beside[at][1] if at in beside else list(starmap(decode_header, own)), fields)
+            for at, own in enumerate(headers)
+        ]
+    taken = list(map(is_not, pieces, repeat(_LEFT)))
+    rows = masker.shown_json(list(compress(pieces, taken)), list(compress(records, taken)))
+    return {at: row for at, row in zip(compress(places, taken), rows, strict=True) if row}
 
 
 def _key(key: Decoded) -> Any:

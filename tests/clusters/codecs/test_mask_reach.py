@@ -7,6 +7,7 @@ from random import Random
 import pytest
 
 from clusters.codecs.formats import compile_format
+from clusters.codecs.projection.masked import masked_part
 from clusters.codecs.repeats import Repeats, may_repeat, redact
 from clusters.codecs.settings import Decoding
 from clusters.masking import Masking, MaskRule
@@ -160,9 +161,9 @@ def test_a_batch_is_masked_as_each_of_its_records_is(path):
             reshaping.planted(Random(each), path, f"secret-{n}") for n, each in enumerate(shapes)
         ]
         records = [message(value, key, headers) for key, value, headers in planted]
-        taken = topic.masked_fields(batch(records), "value")
-        for place, (_, document, _, as_json) in taken:
-            assert as_json(document) in (None, topic.decode(records[place]).value.json())
+        for places, rows in masked_part(topic, "value", None, batch(records)).pieces:
+            expected = (topic.decode(records[place]).value.json() for place in places)
+            assert bytes(rows) == b"[%b]" % b",".join(expected)
         for part in ("key", "value", "headers"):
             assert "secret-" not in Packer(topic, {part: None}).columns(batch(records)).pack()[0]
 
