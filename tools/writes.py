@@ -69,6 +69,17 @@ class RecordInput(Input):
     again: bool = False
     """Write it though you sent the same record in the last hour."""
 
+    _approved_partition: int | None = PrivateAttr(default=None)
+
+    @property
+    def approved_partition(self) -> int | None:
+        return self._approved_partition
+
+    def pinned(self, pins: Mapping[str, int]) -> Self:
+        item = self.model_copy()
+        item._approved_partition = pins["partition"]
+        return item
+
 
 Result = TypeVar("Result", bound=WriteResult)
 

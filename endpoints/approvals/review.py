@@ -5,7 +5,7 @@ from typing import Any
 
 from clusters.errors import ClusterError, Unreachable
 from endpoints import calls, repeats
-from endpoints.approvals.shown import ShownItem, check_conditions, loss_limits, shown_item
+from endpoints.approvals.shown import ShownItem, check_conditions, grown_losses, shown_item
 from endpoints.context import CallContext
 from endpoints.models import Approval
 from tools.context import Caller
@@ -56,7 +56,8 @@ def review(approval: Approval, arguments: dict[str, Any]) -> Review:
                 raise preview
             present.append(_present(shown_item(tool, context, item, preview), asked))
     except ToolError as error:
-        return Review(approval.items, void=error.recorded.removeprefix("Not applied: "))
+        why = error.recorded.removeprefix("Not applied: ").removesuffix(" Ask again.")
+        return Review(approval.items, void=why)
     except ClusterError as error:
         return Review(approval.items, outdated=str(error))
     left = any("summary" in item for item in present)
@@ -69,6 +70,8 @@ def _present(now: ShownItem, asked: ShownItem) -> ShownItem:
     if "skipped" in now:
         return now
     check_conditions(now, asked)
-    limits = loss_limits(asked)
-    grown = any(amount > limits.get(name, 0) for name, amount in now["stakes"].items())
-    return now | {"pins": asked["pins"], "summary_when_asked": asked["summary"] if grown else ""}
+    stakes = now["stakes"]
+    if asked.get("partial_conditions"):
+        # Version 0.1 counted fewer things, and what it did not count has not grown from zero.
+        stakes = {name: amount for name, amount in stakes.items() if name in asked["stakes"]}
+    return now | {"pins": asked["pins"], "grown": grown_losses(stakes, asked)}

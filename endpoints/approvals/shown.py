@@ -1,5 +1,6 @@
 """What an approver is shown of one item, and whether that still holds. Never message content."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -8,6 +9,7 @@ from audit.targets import Target
 from tools.context import ToolContext
 from tools.errors import FAILURES, Failure, PolicyError, ToolError, recorded_text
 from tools.shapes import Input
+from tools.wording import listed
 from tools.writes import Preview, WriteTool
 
 # Has `target`, and either why it is `skipped` or its `summary` and what it is held to.
@@ -28,7 +30,7 @@ def shown_item(
     else:
         shown |= {
             "summary": preview.summary,
-            "warnings": [text for text in preview.result.warnings if text not in preview.summary],
+            "warnings": preview.result.warnings,
             "stakes": dict(preview.stakes),
             "upcoming": dict(preview.upcoming),
             "conditions": dict(preview.conditions),
@@ -56,12 +58,30 @@ def check_conditions(now: ShownItem, then: ShownItem) -> None:
 
 
 def check_losses(now: ShownItem, then: ShownItem) -> None:
-    for name, amount in now["stakes"].items():
-        if amount > (limit := loss_limits(then).get(name, 0)):
-            raise ToolError(
-                "Not applied: it would now destroy more than the approver saw "
-                f"({name}: {limit} then, {amount} now). Ask again."
-            )
+    if grown := grown_losses(now["stakes"], then):
+        raise ToolError(
+            f"Not applied: it would now destroy more than the approver saw ({grown}). Ask again."
+        )
+
+
+def grown_losses(stakes: Mapping[str, int], then: ShownItem) -> str:
+    """In words, those of these amounts that are above what an item showed."""
+    limits = loss_limits(then)
+    grown = {name: amount for name, amount in stakes.items() if amount > limits.get(name, 0)}
+    return "; ".join(
+        f"{name}: {limits.get(name, 0):,} then, {text} now" if name in grown else f"{name}: {text}"
+        for name, text in in_words(grown).items()
+    )
+
+
+def in_words(amounts: Mapping[str, int]) -> dict[str, str]:
+    """Those that are named `kind: member` become one list for each kind."""
+    kinds: dict[str, list[str]] = {}
+    for name, amount in amounts.items():
+        kind, _, member = name.partition(": ")
+        if amount:
+            kinds.setdefault(kind, []).append(member or f"{amount:,}")
+    return {kind: listed(members) for kind, members in kinds.items()}
 
 
 def loss_limits(shown: ShownItem) -> dict[str, int]:

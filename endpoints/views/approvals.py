@@ -22,7 +22,7 @@ from clusters.secrets import UnreadableSecret
 from endpoints.approvals import decisions
 from endpoints.approvals.events import record_refused_decision
 from endpoints.approvals.review import Review, review
-from endpoints.approvals.shown import ShownItem, loss_limits
+from endpoints.approvals.shown import ShownItem, in_words, loss_limits
 from endpoints.models import Approval
 
 PERMISSION = "endpoints.decide_approval"
@@ -145,14 +145,24 @@ def _items(items: list[ShownItem], result: dict[str, Any] | None) -> list[dict[s
     entries = result["results"] if result else [{}] * len(items)
     return [
         item
+        | _warnings_apart(item)
         | {
             "target": str(Target(**item["target"])),
-            "limits": {name: amount for name, amount in loss_limits(item).items() if amount},
+            "limits": in_words(loss_limits(item)),
             "error": entry.get("error"),
             "note": entry.get("result", {}).get("note"),
         }
         for item, entry in zip(items, entries, strict=True)
     ]
+
+
+def _warnings_apart(item: ShownItem) -> dict[str, Any]:
+    """A summary includes its warnings, for lists and the audit log. Here they stand out."""
+    summary = item.get("summary", "")
+    warnings = [text for text in item.get("warnings", ()) if not summary.startswith(text)]
+    for text in warnings:
+        summary = summary.replace(f" {text}", "")
+    return {"summary": summary, "warnings": warnings}
 
 
 def _exact(value: Any) -> str:

@@ -94,6 +94,7 @@ def preview(context: ToolContext, item: Copy) -> Plan:
         value=record.value,
         headers=record.headers,
         stamps=_origin(source, item) | provenance(context, destination, "copied", "copy_message"),
+        approved_partition=item.approved_partition,
         # Compressed beside the caller's own client name, its size would confirm a guess.
         may_compress=source.masking.for_topic(item.source_topic) is None,
     )
@@ -140,6 +141,7 @@ def preview(context: ToolContext, item: Copy) -> Plan:
         stakes=outgoing.stakes | aborted,
         conditions=conditions | outgoing.conditions(digest),
         fingerprint=digest,
+        pins=outgoing.pins,
         outgoing=outgoing,
         translations=translations,
     )
@@ -177,6 +179,7 @@ def _key_of(context: ToolContext, item: Copy) -> tuple[Destination, GivenKey | N
     max_items=20,
     begin=partial(share_key_searches, _key_of),
     preview=preview,
+    pin=Copy.pinned,
     identity=lambda context, item: (
         item.source_topic,
         item.source_partition,

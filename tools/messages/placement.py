@@ -51,6 +51,8 @@ class Placement:
     nearest: StoredKey | None
     # The caller's own choice of a partition.
     explicit: int | None
+    # Another item of the call has this key, and may store a value before this one is written.
+    shared: bool
 
     @property
     def reached(self) -> StoredKey | None:
@@ -67,7 +69,8 @@ class Placement:
     @property
     def reaches_no_value(self) -> bool:
         """For certain."""
-        return not self.location.incomplete and (self.reached is None or self.reached.deleted)
+        unsure = self.location.incomplete or self.shared
+        return not unsure and (self.reached is None or self.reached.deleted)
 
     def partition(self, key: bytes | None) -> int | None:
         """None if it depends on bytes that are not known yet."""
@@ -127,7 +130,11 @@ def _locate(context: ToolContext, destination: Destination, key: GivenKey) -> Ke
 
 
 def place(
-    context: ToolContext, destination: Destination, key: GivenKey, explicit: int | None
+    context: ToolContext,
+    destination: Destination,
+    key: GivenKey,
+    explicit: int | None,
+    approved: int | None = None,
 ) -> Placement:
     compacted = destination.compacted is not False
     location = _locate(context, destination, key)
@@ -135,10 +142,13 @@ def place(
     def rank(stored: StoredKey) -> tuple[bool, ...]:
         # One that still has a value comes first, so that a second tombstone reaches the next.
         other_bytes = stored.data != key.final_data
-        return key.exact and other_bytes, compacted and stored.deleted, other_bytes
+        # A key that is spread over a busy topic has another newest partition at every look.
+        unapproved = not compacted and stored.partition != approved
+        return key.exact and other_bytes, compacted and stored.deleted, other_bytes, unapproved
 
     reachable = [stored for stored in location.stored if explicit in (None, stored.partition)]
-    return Placement(key, location, min(reachable, key=rank, default=None), explicit)
+    shared = sum(it.data == key.data for it in _batch_keys(context, destination, key)) > 1
+    return Placement(key, location, min(reachable, key=rank, default=None), explicit, shared)
 
 
 def effects(destination: Destination, placement: Placement | None, *, tombstone: bool) -> list[str]:
@@ -179,6 +189,8 @@ def _compaction(placement: Placement | None, tombstone: bool) -> str:
             f"Once compaction runs, this record {'deletes' if tombstone else 'replaces'} the "
             f"value that its key has in partition {placement.reached.partition}."
         )
+    if not placement.location.incomplete:
+        return "Its key has no value there now. Of this call's records with it, the last one stays."
     return (
         "Whether this record reaches an earlier value is unknown: none was found, and "
         f"{placement.location.incomplete}. Find the key with search_messages, and give its "

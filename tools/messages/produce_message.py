@@ -96,6 +96,7 @@ def preview(context: ToolContext, item: NewMessage) -> Plan:
         value=value.data,
         headers=headers,
         stamps=provenance(context, access, "produced", "produce_message"),
+        approved_partition=item.approved_partition,
         partition=item.partition,
     )
     place = {"partition": outgoing.partition, "offset": None, "timestamp": None}
@@ -125,6 +126,7 @@ def preview(context: ToolContext, item: NewMessage) -> Plan:
         stakes=outgoing.stakes,
         conditions=encodings | outgoing.conditions(digest),
         fingerprint=digest,
+        pins=outgoing.pins,
         outgoing=outgoing,
     )
 
@@ -142,6 +144,7 @@ def _key_of(context: ToolContext, item: NewMessage) -> tuple[Destination, GivenK
     max_items=20,
     begin=partial(share_key_searches, _key_of),
     preview=preview,
+    pin=NewMessage.pinned,
     identity=None,
     destination=lambda item: item.destination_cluster,
     destructive=False,

@@ -63,6 +63,10 @@ class Outgoing:
         loses = self.destination.compacted is not False and self.key is not None and not harmless
         return {"keys that lose earlier values to compaction": int(loses)}
 
+    @property
+    def pins(self) -> dict[str, int]:
+        return {} if self.partition is None else {"partition": self.partition}
+
     def conditions(self, fingerprint: bytes) -> dict[str, str]:
         destination = self.destination
         # Keyed, because conditions are stored in clear and a plain digest would confirm a guess.
@@ -115,6 +119,7 @@ def prepare(
     headers: Headers,
     stamps: Mapping[str, str],
     partition: int | None = None,
+    approved_partition: int | None,
     may_compress: bool = False,
 ) -> Outgoing:
     own = {name for name, _ in headers}
@@ -122,7 +127,7 @@ def prepare(
     record = Record(0, 0, _now(), key.data if key else None, value, [*headers, *added])
     placement = None
     if key and not key.masked:
-        placement = place(context, destination, key, partition)
+        placement = place(context, destination, key, partition, approved_partition)
         record, partition = placement.with_stored_key(record), placement.partition(key.final_data)
     elif not key and partition is None:
         partition = destination.partition_without_key(value)

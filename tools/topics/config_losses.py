@@ -26,7 +26,7 @@ from tools.topics.survey import ranges_of, write_rate_of
 from tools.topics.traffic import SOON, written_in
 from tools.wording import counted, listed
 
-BY_AGE = "messages past retention.ms"
+BY_AGE = "messages older than retention.ms"
 BY_SIZE = "messages beyond retention.bytes"
 BY_COMPACTION = "messages open to compaction"
 IN_REMOTE_STORAGE = "messages only in remote storage"
@@ -162,7 +162,7 @@ class _Counter:
         warning += "".join(f" {gap}" for gap in readers_of(self.context, self.topic.name).warnings)
         groups_soon = self._behind(later or cuts)
         if more := [group for group in groups_soon if group not in groups]:
-            warning += f" These groups must read on in time: {listed(more)}."
+            warning += f" These groups have yet to read some of those: {listed(more)}."
         return Loss(warning, now, aging + arriving, groups, groups_soon)
 
     def _of_all(self, warning: str) -> Loss:

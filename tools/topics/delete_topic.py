@@ -22,6 +22,7 @@ from tools.topics.traffic import SOON, written_in
 from tools.wording import counted, listed
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
+_EVER_WRITTEN = "messages ever written, expired ones included"
 _DELETION_SWITCH = "delete.topic.enable"
 
 
@@ -106,12 +107,12 @@ def preview(context: ToolContext, item: TopicToDelete) -> Preview[DeletedTopic]:
         stakes={
             "messages": count,
             # New messages can take the place of those that retention has since deleted.
-            "messages ever written": sum(held.end for held in logs),
+            _EVER_WRITTEN: sum(held.end for held in logs),
             "uncounted partitions": len(unread),
             STATE_TOPICS: len(state),
             **readers.stakes,
         },
-        upcoming={"messages": arriving, "messages ever written": arriving},
+        upcoming={"messages": arriving, _EVER_WRITTEN: arriving},
         conditions=topic_identity(topic),
     )
 

@@ -32,13 +32,13 @@ class Readers:
 
     @property
     def stakes(self) -> dict[str, int]:
-        unlisted = {"listings of groups that failed": len(self.warnings)}
+        unlisted = {"incomplete lists of groups": len(self.warnings)}
         return group_stakes([*self.commits, *self.running]) | unlisted
 
 
 def group_stakes(groups: Iterable[str]) -> dict[str, int]:
     """One for each, so that a group that goes does not make room for one that comes."""
-    return {f"group affected: {cut(group, LISTED_CHARACTERS)}": 1 for group in groups}
+    return {f"groups affected: {cut(group, LISTED_CHARACTERS)}": 1 for group in groups}
 
 
 def readers_of(context: ToolContext, topic: str) -> Readers:

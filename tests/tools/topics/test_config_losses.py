@@ -120,7 +120,7 @@ def test_a_new_topic_states_its_retention_and_the_brokers_counts(agent):
 
     warnings = " ".join(agent.one("create_topic", topic=unique("new"), configs=configs)["warnings"])
 
-    for fact in ("age of 1m 0s", "(num.partitions), which is 1", "above the replication factor"):
+    for fact in ("age of 1 minute", "(num.partitions), which is 1", "above the replication factor"):
         assert fact in warnings
 
 
