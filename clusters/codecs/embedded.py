@@ -42,6 +42,8 @@ _OPENS_DOCUMENT = re.compile(r'[\s\ufeff\\"]*+[{\[](?:[\s{\[]|\\+[nrt]?)*+"')
 _HEX = re.compile(r"(?:[0-9a-fA-F]{2}){6,}+")
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/\r\n]{8,}+|ey[\w-]{10,}+)={0,2}", re.ASCII)
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,}+)++\d*+|[A-Z]++\d*+|\d++")
+# A map's key, such as an account number or a mail address, and seldom a field's name.
+_IS_DATA = re.compile(r".@|\d(?:[ .-]?\d){4}").search
 _URL_SAFE = str.maketrans("-_", "+/")
 # gzip, zlib, zstd, LZ4 and both framings of Snappy.
 _COMPRESSED = re.compile(
@@ -116,15 +118,17 @@ def scalar_text(scalar: Any) -> str:
 
 
 def texts_in(document: Any) -> Iterator[str]:
-    """Each scalar's text, and those of the layers within it."""
+    """Each scalar's text, those of the layers within it, and the names that are data."""
     pending = [(document, MAX_LAYERS)]
     while pending:
         node, layers = pending.pop()
         if isinstance(node, Unreadable):
             yield node.text
-        elif isinstance(node, dict | list):
-            inner = node.values() if isinstance(node, dict) else node
-            pending += [(each, layers) for each in inner]
+        elif isinstance(node, dict):
+            yield from filter(_IS_DATA, node)
+            pending += [(each, layers) for each in node.values()]
+        elif isinstance(node, list):
+            pending += [(each, layers) for each in node]
         elif text := scalar_text(node):
             yield text
             if layers and may_embed(text):

@@ -10,7 +10,7 @@ from functools import partial
 from itertools import chain
 from string import ascii_letters, digits
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 REDACTED = "[redacted]"
 
@@ -40,6 +40,8 @@ _ENCODED = [
     for length in range(_MAX_SOUGHT_SINGLY + 1)
 ]
 _BASE64_AS_ONES = bytes(chr(byte) in f"{ascii_letters}{digits}+/" for byte in range(256))
+# Mail addresses come in any letter case, and a form writes a space as a plus.
+_FOLDED = bytes(range(256)).lower().replace(b"+", b" ")
 
 Hide = Callable[[Any], str]
 
@@ -56,20 +58,20 @@ def may_repeat(values: Collection[str], json: bytes) -> bool:
     if sum(map(len, values)) > _MAX_SOUGHT_SINGLY:
         return True
     # With bytes, `find` is several times as fast as `in`.
-    lower, runs, is_quoted = json.lower(), json.translate(_BASE64_AS_ONES), json.find(b"%") >= 0
+    text, runs = json.translate(_FOLDED), json.translate(_BASE64_AS_ONES)
+    is_quoted = json.find(b"%") >= 0
     for value in values:
         if (length := len(value)) < LEAST_LENGTH:
             continue
         if is_quoted or not _IS_PLAIN(value):
             found = _has_any(_unescaped(json), _spellings(value))
+        elif runs.find(_ENCODED[length]) >= 0:
+            found = _has_any(json.decode(), [value, *_encodings(value.encode())])
         elif length > PIECE_LENGTH:
-            found = _has_any(lower.decode(), [value.lower()])
+            found = _has_any(json.decode(), [value])
         else:
-            found = lower.find(value.lower().encode()) >= 0
-        if found or (
-            runs.find(_ENCODED[length]) >= 0
-            and _has_any(json.decode(), _encodings(value.encode(errors="replace")))
-        ):
+            found = text.find(value.encode().translate(_FOLDED)) >= 0
+        if found:
             return True
     return False
 
@@ -79,10 +81,18 @@ def _unescaped(json: bytes) -> str:
 
 
 def _has_any(text: str, spellings: Iterable[str]) -> bool:
-    return any(map(text.__contains__, chain.from_iterable(map(_pieces, spellings))))
+    return any(map(_folded(text).__contains__, chain.from_iterable(map(_pieces, spellings))))
+
+
+def _folded(text: str) -> str:
+    """Each character stays in its place."""
+    if text.isascii():
+        return text.lower().replace("+", " ")
+    return text.encode(errors="surrogatepass").translate(_FOLDED).decode(errors="surrogatepass")
 
 
 def _pieces(spelling: str) -> list[str]:
+    spelling = _folded(spelling)
     if (last := len(spelling) - PIECE_LENGTH) <= 0:
         return [spelling]
     return [
@@ -100,7 +110,7 @@ class Repeats:
         self._sought: dict[str, str] = {}
         respell = sum(map(len, values)) <= MAX_RESPELT
         for value in values:
-            if len(value) >= LEAST_LENGTH and value not in f"{REDACTED}hash:":
+            if len(value) >= LEAST_LENGTH and value.lower() not in f"{REDACTED}hash:":
                 for spelling in _spellings(value) if respell else (value,):
                     self._seek(spelling, value)
         self._lengths: dict[str, set[int]] = defaultdict(set)
@@ -117,7 +127,7 @@ class Repeats:
         return {value for _, _, value in self._spans(text)}
 
     def hidden_in(self, text: str, least_length: int = LEAST_LENGTH) -> str:
-        if not (self._lengths or any(map(text.__contains__, self._sought))):
+        if not (self._lengths or any(map(_folded(text).__contains__, self._sought))):
             return text
         parts: list[str] = []
         done, previous = 0, ""
@@ -135,7 +145,7 @@ class Repeats:
         return "".join((*parts, text[done:]))
 
     def _spans(self, text: str) -> Iterator[tuple[int, int, str]]:
-        for start, sought in self._occurrences(text):
+        for start, sought in self._occurrences(_folded(text)):
             end = start + len(sought)
             if len(sought) >= LEAST_LENGTH_WITHIN_WORD or _stands_apart(text, start, end):
                 yield start, end, self._sought[sought]
@@ -169,12 +179,13 @@ def _stands_apart(text: str, start: int, end: int) -> bool:
 
 def _spellings(value: str) -> set[str]:
     data = value.encode(errors="replace")
-    spellings = {value, value.lower(), value.upper(), data.decode("latin-1"), quote(data, "")}
-    return spellings | {json.dumps(value)[1:-1], *_encodings(data)}
+    spellings = {value, value.lower(), value.upper(), data.decode("latin-1")}
+    spellings |= {quote(data, ""), quote_plus(data), json.dumps(value)[1:-1]}
+    return spellings.union(_encodings(data))
 
 
 def _encodings(data: bytes) -> list[str]:
-    encodings = [data.hex(), data.hex().upper()]
+    encodings = [data.hex()]
     # Base64 spells the same bytes in three ways, according to where they begin. The characters at
     # either end also depend on the neighbours.
     for lead, mixed in enumerate((0, 2, 3)):

@@ -3,7 +3,7 @@
 import json
 from base64 import b64encode
 from random import Random
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 import pytest
 
@@ -19,7 +19,7 @@ RULES = (
     [MaskRule("t", ("card.pin",), action="hash"), MaskRule("t", ("*.ssn",), headers=("token",))],
     [MaskRule("t", ("card",), key=True, action="hash")],
 )
-ALPHABETS = ("0123456789", "abcXYZ019-", "abcdefghij" * 4 + "@", 'abcd \n\t"\\%', "abcßé")
+ALPHABETS = ("0123456789", "abcXYZ019-", "abcdefghij" * 4 + "@", 'abcd \n\t"\\%', "abcßé", "ab +")
 
 
 def some_secret(random):
@@ -34,6 +34,7 @@ def some_text(random, secret):
     spelt = random.choice(
         (
             *(secret, secret.upper(), quote(secret, ""), json.dumps(secret), data.hex()),
+            *(secret.swapcase(), quote_plus(secret), data.hex().upper()),
             *(b64encode(b"x" * lead + data).decode() for lead in range(3)),
             *(f"{name}{sign}4321" for name in ("PIN", "ßn", "s_sn") for sign in ("=", '\\": ')),
         )
@@ -88,3 +89,22 @@ def test_a_value_that_is_repeated_in_many_pieces_is_hashed_once():
 
     assert Repeats({"ab" * 500: hide}).hidden_in(f"{'ab' * 16} " * 3) == "# # # "
     assert len(hashed) == 1
+
+
+@pytest.mark.parametrize(
+    ("masked", "repeat", "shown"),
+    [
+        ("ada@example.org", "é Ada@Example.org!", "é [redacted]!"),
+        ("Ada Okafor", "?q=Ada+Okafor&n=1", "?q=[redacted]&n=1"),
+        ("Ada O'Neill", "?q=Ada+O%27Neill", "?q=[redacted]"),
+        ({"DE89370400440532013000": 5}, "to DE89370400440532013000", "to [redacted]"),
+        ({"ada@example.org": True}, "to ada@example.org", "to [redacted]"),
+        ({"postcode": 1, "sha256": 2}, "no postcode or sha256", "no postcode or sha256"),
+    ],
+)
+def test_a_repeat_is_hidden_alone_and_in_a_batch(masked, repeat, shown):
+    topic = decoder(masks=[MaskRule("t", ("owner",))])
+    record = message(json.dumps({"owner": masked, "note": repeat}).encode())
+    assert topic.decode(record).value.document["note"] == shown
+    [(_, rows)] = masked_part(topic, "value", {"note": None}, batch([record] * 5)).pieces
+    assert json.loads(bytes(rows)) == [{"note": shown}] * 5
