@@ -67,8 +67,7 @@ def look_ahead(
 
     Consumers commit in batches, so the record that stops one is seldom the first after its commit.
     """
-    peers, onward = _Peers(before, unread[1:]), _Peers(before, unread)
-    first = peers.inspect(unread[0])
+    first, onward = inspect(unread[0], before, unread[1:]), _Peers(before, unread)
     index, found = 0, first
     if first.fails_to_decode is False:
         later = dict(enumerate(unread[1:], 1))
@@ -82,7 +81,7 @@ def look_ahead(
         offset=unread[index].offset,
         preceded_by=index,
         examined=len(unread),
-        passed_another=any(peers.failure(record).fails_to_decode for record in before),
+        passed_another=any(onward.failure(record).fails_to_decode for record in before),
     )
 
 
