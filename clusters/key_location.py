@@ -72,6 +72,14 @@ class KeySearch:
         self._limits = limits._replace(bytes=limits.bytes * shares, records=limits.records * shares)
         self._start_over()
 
+    def _start_over(self) -> None:
+        self._found: list[dict[tuple[int, bytes], StoredKey]] = [{} for _ in self._matcher.keys]
+        self._newest: list[tuple[int, bytes, int]] = []
+        self._ends: dict[int, int] = {}
+        self._incomplete = ""
+        # A partition failed, or a key is in an open transaction.
+        self._may_change = False
+
     def locate(self) -> list[KeyLocation]:
         """One for each key. A later call reads only the records that are new."""
         self._begin_reading()
@@ -94,14 +102,6 @@ class KeySearch:
             )
             for found in self._found
         ]
-
-    def _start_over(self) -> None:
-        self._found: list[dict[tuple[int, bytes], StoredKey]] = [{} for _ in self._matcher.keys]
-        self._newest: list[tuple[int, bytes, int]] = []
-        self._ends: dict[int, int] = {}
-        self._incomplete = ""
-        # A partition failed, or a key is in an open transaction.
-        self._may_change = False
 
     def _begin_reading(self) -> None:
         ranges = offset_ranges(self._connection, self._topic.addresses)

@@ -14,14 +14,18 @@ from tools.topics.checks import NOT_YET_VISIBLE, check_configs, state_warnings_o
 from tools.topics.config_losses import BY_AGE, IN_REMOTE_STORAGE, Loss, count_losses
 from tools.topics.config_risks import config_warnings, replica_warnings
 from tools.topics.readers import group_stakes
-from tools.topics.retention import Requested, retention_warnings, tightened_age_limit
+from tools.topics.retention import (
+    Requested,
+    exact_duration,
+    retention_warnings,
+    tightened_age_limit,
+)
 from tools.topics.survey import begin, configs_of, find_topic
-from tools.wording import counted, quoted
+from tools.wording import quoted
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 # They decide what a change to other keys does.
 _DECIDING_KEYS = ("cleanup.policy", "remote.storage.enable")
-_UNITS = {"day": 86_400_000, "hour": 3_600_000, "minute": 60_000, "second": 1000, "millisecond": 1}
 
 
 class ConfigEdit(Input):
@@ -107,7 +111,7 @@ def preview(context: ToolContext, item: ConfigEdit) -> Plan:
     described = "; ".join(_in_words(change) for change in changes if change.key in edits)
     summary = f"On topic {topic.name}, {described or 'change nothing'}."
     if (limit := tightened_age_limit(current, edits)) is not None:
-        summary += f" From then on a message expires at the age of {_duration(limit)}."
+        summary += f" From then on a message expires at the age of {exact_duration(limit)}."
     # Remote storage that is turned on again starts empty, so there is no state to go back to.
     restorable = [] if IN_REMOTE_STORAGE in losses else [key for key in edits if key not in hidden]
     at_once = any(loss.now != 0 for loss in losses.values())
@@ -241,13 +245,7 @@ def _value_in_words(key: str, value: str | None) -> str:
         return "which is unknown"
     # Kafka's "never" is the largest long, which is no use as a number of days.
     is_time = key.endswith(".ms") and value.isdecimal() and len(value) < 16 and int(value) >= 1000
-    return f"{quoted(value)} ({_duration(int(value))})" if is_time else quoted(value)
-
-
-def _duration(milliseconds: int) -> str:
-    """Exact, in the largest unit that divides it."""
-    unit = next(unit for unit, size in _UNITS.items() if milliseconds % size == 0)
-    return counted(milliseconds // _UNITS[unit], unit)
+    return f"{quoted(value)} ({exact_duration(int(value))})" if is_time else quoted(value)
 
 
 def _undo(topic: str, before: Configs) -> Undo | None:

@@ -12,8 +12,7 @@ from tools.errors import ToolError
 from tools.shapes import Input, Integer, require
 from tools.topics.checks import NOT_YET_VISIBLE, check_configs, tidied
 from tools.topics.config_risks import KAFKA_DEFAULTS, config_warnings, replica_warnings
-from tools.topics.retention import retention_warnings, tightened_age_limit
-from tools.wording import duration_text
+from tools.topics.retention import exact_duration, retention_warnings, tightened_age_limit
 from tools.writes import Preview, WriteResult, write_tool
 
 _BROKER_COUNTS = {
@@ -134,9 +133,7 @@ def _risks(item: NewTopic, layout: Layout) -> list[str]:
     edits = {key: value for key, value in values.items() if value != KAFKA_DEFAULTS.get(key)}
     risks = retention_warnings(KAFKA_DEFAULTS, edits)
     if (limit := tightened_age_limit(KAFKA_DEFAULTS, edits)) is not None:
-        risks.append(
-            f"A message is deleted for good from the age of {duration_text(limit / 1000)}."
-        )
+        risks.append(f"A message is deleted for good from the age of {exact_duration(limit)}.")
     risks += config_warnings(KAFKA_DEFAULTS, edits)
     if replicas := layout.replication_factor:
         risks += replica_warnings(values.get("min.insync.replicas"), replicas, replicas)

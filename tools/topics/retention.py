@@ -3,12 +3,20 @@
 from collections.abc import Mapping
 
 from clusters.kafka.configs import UNLISTED, Configs
+from tools.wording import counted
 
 # The new value of each key. In a request, None drops its override. In `edits`, the broker's value
 # stands for a dropped override, and None is one that could not be read.
 Requested = Mapping[str, str | None]
 
 RETENTION_KEYS = ("cleanup.policy", "retention.bytes", "retention.ms")
+_UNITS = {"day": 86_400_000, "hour": 3_600_000, "minute": 60_000, "second": 1000, "millisecond": 1}
+
+
+def exact_duration(milliseconds: int) -> str:
+    """In the largest unit that divides it."""
+    unit = next(unit for unit, size in _UNITS.items() if milliseconds % size == 0)
+    return counted(milliseconds // _UNITS[unit], unit)
 
 
 def cleanup_policies(configs: Configs) -> set[str]:
