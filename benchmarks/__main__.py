@@ -15,6 +15,7 @@ from pathlib import Path
 import django
 
 from kafkamcp.throwaway import use_throwaway_data
+from tests.support.commits import RELEASED
 
 SUITES = sorted(
     {module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])}
@@ -28,6 +29,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the amount of data")
     parser.add_argument("--rows", default="", help="only rows whose name matches this pattern")
     parser.add_argument("--repeat", type=int, default=3, help="runs per figure; the median counts")
+    parser.add_argument("--against", nargs="+", default=[RELEASED], help="for the suite commits")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"there is no suite {', '.join(sorted(unknown))}")
@@ -47,7 +49,7 @@ def main() -> None:
     from benchmarks.harness.bench import Bench, machine
 
     print(machine(), flush=True)
-    with Bench(data_dir, options.scale, options.rows, options.repeat) as bench:
+    with Bench(data_dir, options.scale, options.rows, options.repeat, options.against) as bench:
         for suite in options.suites or SUITES:
             import_module(f"benchmarks.{suite}").run(bench)
 

@@ -17,7 +17,7 @@ from benchmarks.harness.measuring import Measured, measure, measure_command
 from kafkamcp.sandbox import Sandbox
 from kafkamcp.startup import prepare
 from tests.support.agent import Agent
-from tests.support.rows import add_cluster, add_endpoint, add_token
+from tests.support.rows import add_cluster, add_endpoint, add_token, unique
 from tests.support.server import Server
 from tests.support.topics import Topics
 
@@ -25,10 +25,13 @@ from tests.support.topics import Topics
 class Bench(ExitStack):
     """Whatever a suite enters with `enter_context` lasts until the end of the run."""
 
-    def __init__(self, data_dir: Path, scale: float, rows: str, repeat: int) -> None:
+    def __init__(
+        self, data_dir: Path, scale: float, rows: str, repeat: int, commits: list[str]
+    ) -> None:
         super().__init__()
         self.data_dir = data_dir
         self.repeat = repeat
+        self.commits = commits
         self._scale = scale
         self._rows = re.compile(rows, re.IGNORECASE)
         prepare()
@@ -51,9 +54,9 @@ class Bench(ExitStack):
         return Topics(self.kafka.brokers)
 
     @contextmanager
-    def topic(self, partitions: int = 1, **config: str) -> Iterator[str]:
+    def topic(self, partitions: int = 1, prefix: str = "topic", **config: str) -> Iterator[str]:
         """A new topic, which is deleted afterwards."""
-        name = self.topics.create(partitions, config=config)
+        name = self.topics.create(partitions, config=config, name=unique(prefix))
         try:
             yield name
         finally:

@@ -17,30 +17,36 @@ def run(bench: Bench) -> None:
     with ExitStack() as topics:
         named = {"growth": _growth, "newest": _newest, "masked": _masked}
         extras = [extra for name, extra in named.items() if bench.wants(name)]
-        needs_main = extras or _wanted(bench, MAIN)
+        needs_main = extras or wanted_searches(bench, MAIN)
         main = topics.enter_context(_filled(bench, MAIN)) if needs_main else ""
         for extra in extras:
             extra(bench, main)
         _full_scans(bench, main)
 
 
-def _wanted(bench: Bench, topic: Topic) -> list[Search]:
+def wanted_searches(bench: Bench, topic: Topic) -> list[Search]:
     return [search for search in topic.searches if bench.wants(f"{topic.name}: {search.name}")]
 
 
 @contextmanager
-def _filled(bench: Bench, topic: Topic) -> Iterator[str]:
-    with bench.topic(topic.partitions) as name:
-        if topic.dataset.format == "msgpack":
-            bench.cluster.topic_formats.create(topic=name, format="msgpack")
+def filled_topic(bench: Bench, topic: Topic) -> Iterator[str]:
+    with bench.topic(topic.partitions, prefix=topic.dataset.format) as name:
         records = bench.scaled(topic.records)
         data.fill(bench, name, topic.dataset, records, topic.compression, topic.batch)
-        # A server that has been in use has its scan processes running and the schema cached.
-        _count(bench.agent, name, topic.searches[0].script)
         yield name
 
 
-def _count(agent: Any, topic: str, script: str, **window: int) -> dict[str, Any]:
+@contextmanager
+def _filled(bench: Bench, topic: Topic) -> Iterator[str]:
+    with filled_topic(bench, topic) as name:
+        if topic.dataset.format == "msgpack":
+            bench.cluster.topic_formats.create(topic=name, format="msgpack")
+        # A server that has been in use has its scan processes running and the schema cached.
+        count_matches(bench.agent, name, topic.searches[0].script)
+        yield name
+
+
+def count_matches(agent: Any, topic: str, script: str, **window: int) -> dict[str, Any]:
     found: dict[str, Any] = agent.call(
         "search_messages",
         topic=topic,
@@ -55,7 +61,7 @@ def _count(agent: Any, topic: str, script: str, **window: int) -> dict[str, Any]
 
 
 def _ours(bench: Bench, topic: str, script: str, agent: Any = None, **window: int) -> Measured:
-    return bench.time(lambda: _count(agent or bench.agent, topic, script, **window))
+    return bench.time(lambda: count_matches(agent or bench.agent, topic, script, **window))
 
 
 def _rate(records: int, run: Measured) -> str:
@@ -70,7 +76,7 @@ def _full_scans(bench: Bench, main: str) -> None:
     )
     costs = []
     for topic in cases.TOPICS:
-        if searches := _wanted(bench, topic):
+        if searches := wanted_searches(bench, topic):
             with nullcontext(main) if topic is MAIN else _filled(bench, topic) as name:
                 costs += [_compare(bench, table, name, topic, search) for search in searches]
     table = Table(
@@ -84,7 +90,7 @@ def _full_scans(bench: Bench, main: str) -> None:
 
 def _compare(bench: Bench, table: Table, name: str, topic: Topic, search: Search) -> list[str]:
     records = bench.scaled(topic.records)
-    ours = bench.time(lambda: _count(bench.agent, name, search.script), repeat=1)
+    ours = bench.time(lambda: count_matches(bench.agent, name, search.script), repeat=1)
     others = [
         peers.go(bench, name, topic.dataset, search.script),
         peers.go(bench, name, topic.dataset, search.script, loops=peers.CORES),

@@ -1,11 +1,8 @@
 """What the released version stored opens whole. That version itself writes it, from git history."""
 
-import io
 import json
 import re
 import sqlite3
-import subprocess
-import tarfile
 from contextlib import ExitStack, closing, suppress
 from types import SimpleNamespace
 
@@ -15,12 +12,12 @@ import pytest
 from kafkamcp.sandbox import Registry
 from tests.support import services
 from tests.support.agent import Agent, CallFailed, bearer, http_client
+from tests.support.commits import RELEASED, variables_for
 from tests.support.groups import commit, fill
 from tests.support.readback import partition_count
-from tests.support.server import CHECKOUT, Server, run
+from tests.support.server import Server, run
 from tests.support.waiting import wait_until
 
-RELEASED = "58cc73c"
 PASSWORD = "correct horse battery"
 RECORDS = 160_000
 # Slow enough that the server can be stopped between the job's first range and its last.
@@ -28,12 +25,8 @@ SLOW_SCRIPT = "let sum = 0; for (let n = 0; n < 20000; n++) sum += n; return sum
 
 
 @pytest.fixture(scope="module")
-def released_source(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("released")
-    archive = subprocess.check_output(["git", "archive", RELEASED], cwd=CHECKOUT)
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
-    return folder
+def released_code(tmp_path_factory):
+    return variables_for(RELEASED, tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +38,7 @@ def large_topic(topics):
 
 
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
-def site(request, tmp_path_factory, released_source, kafka, topics, large_topic):
+def site(request, tmp_path_factory, released_code, kafka, topics, large_topic):
     """A server of this version, on what the released one left behind."""
     folder = tmp_path_factory.mktemp(request.param)
     with ExitStack() as stack:
@@ -56,8 +49,7 @@ def site(request, tmp_path_factory, released_source, kafka, topics, large_topic)
         site = SimpleNamespace(topic=fill(topics, [5]), large_topic=large_topic)
         site.group = commit(topics, site.topic, {0: 1})
 
-        # PYTHONSAFEPATH keeps the working directory, which is this checkout, off the path.
-        released = variables | {"PYTHONPATH": released_source, "PYTHONSAFEPATH": 1}
+        released = variables | released_code
         _set_up(site, folder, released, kafka.brokers, registry.url)
         with Server(folder, **released) as server:
             _use(site, server, topics)
