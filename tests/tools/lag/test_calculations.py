@@ -346,6 +346,7 @@ def test_outliers_are_found_among_few_partitions_as_among_many(lags, hot):
         (b'{"id": 1, "tags', True, []),
         (b"\xff\xfe", True, []),
         (None, False, ["it is a tombstone"]),
+        pytest.param(b'{"tags": [%s0]}' % (b"0," * 2000), False, [], id="too long to compare"),
         (b'{"id": null, "tags": ["a"]}', False, ["id is null, not number"]),
         (b'{"ID": 1, "tags": ["a"]}', False, ["id is missing", "ID is new"]),
     ],

@@ -7,6 +7,7 @@ from functools import cached_property
 from msgspec import structs
 
 from clusters.codecs.decoded import Decoded, DecodedRecord
+from tools.messages.leaves import leaves_of
 from tools.messages.profile import json_fields
 
 # So few records say too little about what is usual.
@@ -131,7 +132,7 @@ class _Peers:
         for name in ("schema_id", "schema_guid", "message_type"):
             if all(getattr(value, name) != getattr(other, name) for other in self._values):
                 found.append(f"its {name} is {getattr(value, name) or 'absent'}")
-        if record.value_bytes <= _COMPARED_BYTES and value.format in self._fields:
+        if _is_comparable(record) and value.format in self._fields:
             found += self._fields[value.format].differences(record)
         return found
 
@@ -145,7 +146,7 @@ class _Peers:
 
     @cached_property
     def _fields(self) -> dict[str, "_Fields"]:
-        kept = [peer for peer in self._records if peer.value_bytes <= _COMPARED_BYTES]
+        kept = [peer for peer in self._records if _is_comparable(peer)]
         formats = {peer.value.format for peer in kept}
         return {name: _Fields([p for p in kept if p.value.format == name]) for name in formats}
 
@@ -170,6 +171,11 @@ class _Fields:
         if len(self._in_all) == len(usual):
             found += [f"{path} is new" for path in own if path not in usual]
         return found
+
+
+def _is_comparable(record: DecodedRecord) -> bool:
+    """All its fields can be seen, so one that is not found is really missing."""
+    return record.value_bytes <= _COMPARED_BYTES and leaves_of(record.value.document)[1]
 
 
 def _mostly(flags: Sequence[object]) -> bool:
