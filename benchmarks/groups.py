@@ -6,12 +6,12 @@ from functools import partial
 from benchmarks.harness import Bench, Measured, Table, ratio
 from benchmarks.harness.big_cluster import GROUPS, BigCluster, big_cluster, grow_groups
 from benchmarks.harness.tour import collect_lag_once
+from clusters.lag import collector
+from clusters.lag.models import Snapshot
+from clusters.lag.store import LagStore
 from kafkamcp.sandbox import tool_command
 from tests.support.agent import bearer, http_client
 from tests.support.rows import add_cluster
-from tools.lag import collector
-from tools.lag.models import Snapshot
-from tools.lag.store import LagStore
 
 LISTED_GROUPS = 500
 

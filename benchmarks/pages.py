@@ -13,6 +13,7 @@ from benchmarks.harness import Bench, Table, duration, ratio
 from benchmarks.harness.big_cluster import big_cluster_with_groups
 from benchmarks.harness.measuring import in_turns
 from benchmarks.harness.tour import collect_lag_once
+from endpoints.jobs.models import Export
 from kafkamcp.sandbox.ports import free_port
 from tests.support.agent import bearer, http_client
 from tests.support.groups import commit
@@ -20,7 +21,6 @@ from tests.support.pages import filled, page_templates
 from tests.support.rows import add_cluster, add_endpoint, add_token, calls_on
 from tests.support.topics import Topics
 from tests.support.visitors import cookies_of, visitor
-from tools.scans.models import Export
 
 Requests = dict[str, Callable[[], Any]]
 

@@ -1,7 +1,37 @@
-"""What can go wrong with a cluster, in words that are fit to show an agent."""
+"""What can go wrong with a request or a cluster, in words that are fit to show an agent."""
 
 
-class ClusterError(Exception):
+class Failure(Exception):
+    """An expected failure. Its text goes to the agent, and `recorded` to the audit log."""
+
+    @property
+    def recorded(self) -> str:
+        return str(self)
+
+
+class RequestError(Failure):
+    """A request that cannot be met."""
+
+
+class PolicyError(RequestError):
+    """The caller's token or an endpoint's policy forbids the request."""
+
+
+class QuotingError(RequestError):
+    """An error that quotes a script or message content, which the audit log must not keep."""
+
+    def __init__(self, cause: str, quote: str) -> None:
+        super().__init__(cause, quote)
+
+    def __str__(self) -> str:
+        return ": ".join(self.args)
+
+    @property
+    def recorded(self) -> str:
+        return str(self.args[0])
+
+
+class ClusterError(Failure):
     """Names the cause, and holds neither a secret nor message content."""
 
 

@@ -15,10 +15,10 @@ from typing import NamedTuple
 from clusters.codecs.key_matching import KeyMatcher
 from clusters.connection import Connection
 from clusters.errors import ClusterError
-from clusters.kafka.budget import ByteBudget, OverBudget
+from clusters.kafka.fetch.budget import ByteBudget, OverBudget
+from clusters.kafka.fetch.reading import RecordStream
 from clusters.kafka.offsets import offset_ranges
 from clusters.kafka.partitioners import JAVA, PARTITIONERS, Partitioner, recognize_partitioner
-from clusters.kafka.reading import RecordStream
 from clusters.kafka.records import Headers, Record
 from clusters.kafka.topics import Topic
 

@@ -12,16 +12,16 @@ from django.db import DatabaseError, close_old_connections
 from pydantic import ValidationError
 
 from audit.models import Outcome
+from clusters.errors import Failure, PolicyError, QuotingError, RequestError
+from clusters.results import Output
+from clusters.wording import quoted
 from endpoints import policy, repeats
 from endpoints.approvals.requests import needs_approval, request_approval
+from endpoints.call_audit import CallAudit
 from endpoints.catalogue import all_tools
 from endpoints.context import CallContext
-from endpoints.trail import Trail
 from endpoints.writes import apply_items
 from tools.declaration import ReadTool, Tool
-from tools.errors import FAILURES, PolicyError, QuotingError, ToolError
-from tools.shapes import Output
-from tools.wording import quoted
 from tools.writes import Preview, WriteTool
 
 logger = logging.getLogger(__name__)
@@ -29,47 +29,47 @@ logger = logging.getLogger(__name__)
 SHOWN_PROBLEMS = 10
 
 
-class UnknownTool(ToolError):
+class UnknownTool(RequestError):
     """MCP makes this a protocol error, not a tool's."""
 
 
 def call_tool(context: CallContext, arguments: Any) -> Output:
-    """Run `context.tool`. Raises one of `FAILURES`, whose text is for the agent."""
-    trail = Trail(context.caller, context.tool, arguments)
-    with audited(trail, context):
+    """Run `context.tool`. Raises one of `Failure`, whose text is for the agent."""
+    call_audit = CallAudit(context.caller, context.tool, arguments)
+    with audited(call_audit, context):
         tool = permitted_tool(context)
         valid = validate(tool, arguments)
         if isinstance(tool, WriteTool):
-            result = _write(tool, context, valid, trail)
+            result = _write(tool, context, valid, call_audit)
         else:
             assert isinstance(tool, ReadTool)
             result = tool.run(context, valid)
-    trail.end_with_result(result)
+    call_audit.end_with_result(result)
     return result
 
 
 @contextmanager
-def audited(trail: Trail, context: CallContext) -> Iterator[None]:
+def audited(call_audit: CallAudit, context: CallContext) -> Iterator[None]:
     """Record the end of a call that fails, however it fails."""
     # A pooled connection must not be held for as long as the tool runs.
     close_old_connections()
-    trail.note_policy(context.here)
+    call_audit.note_policy(context.here)
     try:
         try:
             yield
         finally:
-            trail.note_reached(context.reached)
+            call_audit.note_reached(context.reached)
             if context.cancelled.is_set():
-                trail.record.details["cancelled"] = True
-    except FAILURES as failure:
-        trail.end_with_failure(failure)
+                call_audit.record.details["cancelled"] = True
+    except Failure as failure:
+        call_audit.end_with_failure(failure)
         raise
     except Exception as crash:
         _log_crash(context.tool, crash)
-        begun = trail.record.pk is not None
+        begun = call_audit.record.pk is not None
         message = _crash_message(crash, write_begun=begun)
-        trail.end(Outcome.STARTED if begun else Outcome.ERROR, message)
-        raise ToolError(message) from None
+        call_audit.end(Outcome.STARTED if begun else Outcome.ERROR, message)
+        raise RequestError(message) from None
 
 
 def permitted_tool(context: CallContext) -> Tool:
@@ -92,8 +92,8 @@ def validate(tool: Tool, arguments: Any) -> Any:
         raise QuotingError(f"Invalid arguments for {tool.name}", "; ".join(problems)) from None
 
 
-def _write(tool: WriteTool, context: CallContext, arguments: Any, trail: Trail) -> Output:
-    trail.record.confirm = arguments.confirm
+def _write(tool: WriteTool, context: CallContext, arguments: Any, call_audit: CallAudit) -> Output:
+    call_audit.record.confirm = arguments.confirm
     items = arguments.items
     previews = tool.preview_all(context, items)
     if not arguments.confirm:
@@ -111,7 +111,7 @@ def _write(tool: WriteTool, context: CallContext, arguments: Any, trail: Trail) 
         if needs_approval(tool, context, items[index]):
             raise PolicyError("Not applied: this now needs approval. Send the call again.")
 
-    return apply_items(tool, context, items, previews, trail, check)
+    return apply_items(tool, context, items, previews, call_audit, check)
 
 
 def _argument_path(location: tuple[int | str, ...]) -> str:

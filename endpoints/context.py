@@ -8,10 +8,10 @@ from typing import Any, Self, TypeVar
 
 from django.db import close_old_connections
 
+from clusters.errors import PolicyError
+from clusters.wording import quoted
 from endpoints import policy
 from tools.context import Access, Caller
-from tools.errors import PolicyError
-from tools.wording import quoted
 
 T = TypeVar("T")
 

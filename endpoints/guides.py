@@ -5,8 +5,8 @@ from typing import Any
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 
+from clusters.wording import quoted
 from tools.guides.skill import FOLDER, Guide, guides
-from tools.wording import quoted
 
 INSTRUCTIONS = """\
 Debugs one Apache Kafka cluster. Where to start:

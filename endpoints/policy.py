@@ -8,16 +8,16 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.utils.crypto import salted_hmac
 
+from clusters.codecs.masks.rules import Masking
 from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
-from clusters.masking import Masking
+from clusters.errors import PolicyError
 from clusters.models import Cluster
 from endpoints.catalogue import all_tools, writes_own_cluster
 from endpoints.models import AccessToken, Endpoint
 from endpoints.models.repeated import repeated
 from endpoints.offers import offered_tools
 from tools.context import Access, Caller
-from tools.errors import PolicyError
 
 
 def endpoint_at(path: str) -> Endpoint | None:

@@ -11,12 +11,11 @@ from django.db import DatabaseError, close_old_connections
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from clusters.errors import OutcomeUnknown
+from clusters.errors import Failure, OutcomeUnknown, RequestError
+from clusters.wording import duration_text
 from endpoints.context import CallContext
 from endpoints.models import SentRecord
-from tools.errors import FAILURES, ToolError
-from tools.shapes import Input
-from tools.wording import duration_text
+from tools.arguments import Input
 from tools.writes import EarlierWrite, Preview, Previews, RecordInput, WriteResult
 
 logger = logging.getLogger(__name__)
@@ -86,7 +85,7 @@ def write_once(
         facts = result.audit_facts()
         outcome = {name: facts[name] for name in ("partition", "offset")} | {"state": State.WRITTEN}
         return result
-    except FAILURES as failure:
+    except Failure as failure:
         if not isinstance(failure, OutcomeUnknown):
             outcome = None
         raise
@@ -102,7 +101,7 @@ def _claim(context: CallContext, key: str) -> SentRecord | None:
             SentRecord.objects.filter(sent_at__lte=now - WINDOW).delete()
             row, first = SentRecord.objects.get_or_create(key=key, defaults={"sent_at": now})
         except DatabaseError:
-            raise ToolError("Not applied: the server's database is unavailable.") from None
+            raise RequestError("Not applied: the server's database is unavailable.") from None
         finally:
             close_old_connections()
         if first:

@@ -6,13 +6,13 @@ from typing import Any
 
 from django.db import DatabaseError
 
+from clusters.errors import RequestError
 from endpoints import repeats
+from endpoints.call_audit import CallAudit
 from endpoints.context import CallContext
-from endpoints.trail import Trail
+from tools.arguments import Input
 from tools.batch import attempt
 from tools.budget import start_item_budget
-from tools.errors import ToolError
-from tools.shapes import Input
 from tools.writes import Preview, Previews, WriteEnvelope, WriteResult, WriteTool
 
 # Raises if the item at an index may not be applied as its fresh preview describes it.
@@ -24,11 +24,11 @@ def apply_items(
     context: CallContext,
     items: Sequence[Input],
     previews: Previews,
-    trail: Trail,
+    call_audit: CallAudit,
     check: Check,
 ) -> WriteEnvelope[Any]:
     """Apply, in order, the items whose previews change something."""
-    _store_intent(trail, context, previews)
+    _store_intent(call_audit, context, previews)
     keys = repeats.item_keys(context, items, previews)
     applied: set[int] = set()
 
@@ -36,14 +36,14 @@ def apply_items(
         if not preview.changes:
             return preview.shown()
         if context.cancelled.is_set():
-            raise ToolError("Not applied: the call was cancelled before this item's turn.")
+            raise RequestError("Not applied: the call was cancelled before this item's turn.")
         context.refresh()
         start_item_budget(context, len(items))
         fresh = tool.preview_one(context, item)
         if not fresh.changes:
             return fresh.shown()
         if fresh.blocker:
-            raise ToolError(f"Not applied. {fresh.blocker}")
+            raise RequestError(f"Not applied. {fresh.blocker}")
         check(index, fresh)
         write = partial(tool.apply, context, item, fresh)
         outcome = repeats.write_once(context, item, fresh, keys[index], write)
@@ -59,17 +59,17 @@ def apply_items(
     return tool.output.after_applying(outcomes, applied)
 
 
-def _store_intent(trail: Trail, context: CallContext, previews: Previews) -> None:
+def _store_intent(call_audit: CallAudit, context: CallContext, previews: Previews) -> None:
     """Nothing is written until the intent is in the audit table."""
-    trail.record.confirm = True
-    trail.note_reached(context.reached)
+    call_audit.record.confirm = True
+    call_audit.note_reached(context.reached)
     for preview in previews:
         if isinstance(preview, Preview) and preview.changes:
-            trail.note_subjects(preview.result.audit_subjects())
+            call_audit.note_subjects(preview.result.audit_subjects())
     try:
-        trail.store_intent()
+        call_audit.store_intent()
     except DatabaseError:
-        trail.record.pk = None
-        raise ToolError(
+        call_audit.record.pk = None
+        raise RequestError(
             "Refused: the audit log cannot record this write. Nothing changed."
         ) from None

@@ -10,12 +10,12 @@ from daphne.server import twisted_loop
 from django.conf import settings
 from django.core.management import CommandError
 
+from clusters.scan.pool import pool
 from endpoints.catalogue import all_tools
 from endpoints.mcp.running import running_calls
 from kafkamcp.asgi import application
 from kafkamcp.pacing import PacedServer
 from kafkamcp.worker import embedded_worker
-from tools.scans.engine.pool import pool
 
 
 class BoundedRequest(http_protocol.WebRequest):  # type: ignore[misc]

@@ -147,8 +147,8 @@ INSTALLED_APPS = [
     "audit",
     "endpoints",
     "endpoints.metrics",
-    "tools.scans",
-    "tools.lag",
+    "endpoints.jobs",
+    "clusters.lag",
     "kafkamcp.config",
     # The URL configuration loads the admin modules, which stdio can then do without.
     "kafkamcp.site.apps.AdminConfig",

@@ -15,10 +15,10 @@ pages: list[URLPattern | URLResolver] = [
     path("admin/", admin.site.urls),
     path("approvals/", include("endpoints.views.approvals")),
     path("audit/", include("audit.urls")),
-    path("lag/", include("tools.lag.urls")),
+    path("lag/", include("clusters.lag.urls")),
     path("tokens/", include("endpoints.views.tokens")),
     path("metrics", metrics, name="metrics"),
-    path("exports/", include("endpoints.downloads")),
+    path("exports/", include("endpoints.jobs.downloads")),
 ]
 
 urlpatterns = [path(f"{settings.BASE_PATH}/".lstrip("/"), include(pages))]

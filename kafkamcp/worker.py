@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 
 from django.conf import settings
 
-from tools.scans.engine.children import spawn
-from tools.scans.jobs.dispatch import worker_needed
+from clusters.child_processes import spawn
+from endpoints.jobs.dispatch import worker_needed
 
 logger = logging.getLogger(__name__)
 

@@ -10,11 +10,12 @@ from django.db import connections
 from pydantic import Field, PrivateAttr, create_model
 from pydantic_core import to_json
 
+from clusters.errors import Failure, RequestError
+from clusters.results import Output
+from tools.arguments import Input
 from tools.budget import MAX_RESULT_BYTES
 from tools.context import ToolContext
 from tools.declaration import In, Out, ReadTool, description, signature
-from tools.errors import FAILURES, Failure, ToolError
-from tools.shapes import Input, Output
 
 T = TypeVar("T")
 Item = TypeVar("Item")
@@ -45,7 +46,7 @@ class Envelope(Output, Generic[Out]):
     def of(cls, outcomes: Sequence[Out | Failure], *, applied: int = 0, **more: Any) -> Any:
         entries = [
             {"index": index, "error": str(outcome)}
-            if isinstance(outcome, FAILURES)
+            if isinstance(outcome, Failure)
             else {"index": index, "result": outcome}
             for index, outcome in enumerate(outcomes)
         ]
@@ -65,7 +66,7 @@ def attempt(step: Callable[..., T], *arguments: Any) -> T | Failure:
     """Turn an expected failure into a value, which becomes that item's error."""
     try:
         return step(*arguments)
-    except FAILURES as failure:
+    except Failure as failure:
         # Its frames would keep all that the step had read for as long as the call lasts.
         return failure.with_traceback(None)
 
@@ -137,7 +138,7 @@ def _within_limit(outcomes: Sequence[Out | Failure]) -> Iterator[Out | Failure]:
             left -= size
             yield outcome
         else:
-            yield ToolError(
+            yield RequestError(
                 f"This result takes {size:,} bytes, and one call returns at most "
                 f"{MAX_RESULT_BYTES >> 20} MiB. Ask for it alone, or for less of it."
             )

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from clusters.kafka.budget import ByteBudget
+from clusters.kafka.fetch.budget import ByteBudget
 from clusters.kafka.records import Record
 from tools.context import ToolContext
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, TypeVar
 
+from clusters.codecs.masks.rules import Masking
 from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
-from clusters.masking import Masking
 
 T = TypeVar("T")
 

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar, get_type_hints
 
+from clusters.results import Output
+from tools.arguments import Input
 from tools.context import ToolContext
-from tools.shapes import Input, Output
 
 In = TypeVar("In", bound=Input)
 Out = TypeVar("Out", bound=Output)

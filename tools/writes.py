@@ -9,13 +9,14 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from pydantic import PrivateAttr
 
+from clusters.errors import Failure, RequestError
 from clusters.kafka.topics import Topic
+from clusters.results import Output
+from tools.arguments import Input
 from tools.batch import Envelope, batch_input, for_each
 from tools.context import Access, ToolContext
 from tools.cutting import cut_notice
 from tools.declaration import In, Out, Tool, description, signature
-from tools.errors import FAILURES, Failure, ToolError
-from tools.shapes import Input, Output
 
 # Entries of a long list that one result shows, and that the results of one call show in all.
 LIST_ENTRIES, LIST_ENTRIES_PER_CALL = 100, 400
@@ -97,9 +98,9 @@ class Preview(Generic[Result]):
     # A missing acknowledgement: it warns in a preview and refuses on apply.
     blocker: str = ""
     # How much would be lost, by name. An approval is void once any of these has grown.
-    stakes: Mapping[str, int] = field(default_factory=dict)
+    loss_counts: Mapping[str, int] = field(default_factory=dict)
     # How much more of each time alone will soon add. The summary says so, and approval covers it.
-    upcoming: Mapping[str, int] = field(default_factory=dict)
+    upcoming_losses: Mapping[str, int] = field(default_factory=dict)
     # The facts that the summary rests on, by name. An approval is void once any of these differs.
     conditions: Mapping[str, str] = field(default_factory=dict)
     # Equal for two items that would append the same record. See `RecordResult`.
@@ -142,7 +143,7 @@ class WriteEnvelope(Envelope[Out], Generic[Out]):
     @classmethod
     def of(cls, outcomes: Sequence[Any], *, applied: int = 0, **more: Any) -> Any:
         entries = min(LIST_ENTRIES, LIST_ENTRIES_PER_CALL // len(outcomes))
-        shown = [one if isinstance(one, FAILURES) else one.shortened(entries) for one in outcomes]
+        shown = [one if isinstance(one, Failure) else one.shortened(entries) for one in outcomes]
         envelope = super().of(shown, applied=applied, **more)
         envelope._outcomes = outcomes
         return envelope
@@ -192,8 +193,7 @@ class WriteTool(Tool):
             else "Preview only: nothing changed. Send the same call with confirm=true to apply it."
         )
         outcomes = [
-            preview if isinstance(preview, FAILURES) else preview.shown(note)
-            for preview in previews
+            preview if isinstance(preview, Failure) else preview.shown(note) for preview in previews
         ]
         envelope: Envelope[Any] = self.output.of(outcomes, approval=approval)
         return envelope
@@ -208,7 +208,7 @@ class WriteTool(Tool):
         identities = [self.identity(context, item) for item in items]
         for (first, one), (second, other) in combinations(enumerate(identities), 2):
             if all(a == b for a, b in zip(one, other, strict=False)):
-                raise ToolError(
+                raise RequestError(
                     f"Items {first} and {second} are duplicates: they name the same target. "
                     "Nothing changed."
                 )

@@ -4,12 +4,12 @@ import json
 from datetime import timedelta
 from typing import Any
 
+from clusters.lag import collector
 from clusters.models import Cluster
 from tests.support.agent import Agent
 from tests.support.groups import commit
 from tests.support.rows import unique
 from tests.support.topics import Topics
-from tools.lag import collector
 
 Calls = dict[str, dict[str, Any]]
 

@@ -9,8 +9,8 @@ from clusters.models import Cluster
 
 
 def findings(cluster: Cluster) -> Iterator[tuple[int, str]]:
-    from clusters.codecs.registry import registry_for
-    from clusters.kafka.probe import probe
+    from clusters.kafka.client.probe import probe
+    from clusters.registry.client import registry_for
 
     try:
         reached = probe(cluster.connection(), every_broker=True)

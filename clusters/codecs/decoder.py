@@ -13,23 +13,23 @@ from clusters.codecs.documents import parse_all_exactly, parse_json_exactly
 from clusters.codecs.formats import Schema, codec_of_rule
 from clusters.codecs.framing import Tag, find_tag, schema_header
 from clusters.codecs.headers import decode_header
-from clusters.codecs.mask_parts import Parts
-from clusters.codecs.masks import Masker
-from clusters.codecs.plain import guess, json_with_nan
-from clusters.codecs.projection.batch import Batch
-from clusters.codecs.projection.fields import Fields
-from clusters.codecs.registry import RegistryUnavailable, registry_for
-from clusters.codecs.settings import Decoding
-from clusters.codecs.state_records import (
+from clusters.codecs.masks.masker import Masker
+from clusters.codecs.masks.parts import Parts
+from clusters.codecs.masks.rules import Masking
+from clusters.codecs.masks.state_records import (
     holds_state_records,
     is_state_record,
     is_state_topic,
     may_hold_credentials,
     without_credentials,
 )
+from clusters.codecs.plain import guess, json_with_nan
+from clusters.codecs.projection.batch import Batch
+from clusters.codecs.projection.fields import Fields
+from clusters.codecs.settings import Decoding
 from clusters.errors import ClusterError
 from clusters.kafka.records import Headers, Record
-from clusters.masking import Masking
+from clusters.registry.client import RegistryUnavailable, registry_for
 
 # An id never changes its meaning, unless a test registry is wiped and filled again.
 SCHEMA_LIFETIME = 300

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from clusters.codecs.decoded import Codec, Encoded, Unfit
 from clusters.codecs.formats import codec_of_rule
 from clusters.codecs.framing import id_prefix
-from clusters.codecs.registry import Registry, StoredSchema
 from clusters.codecs.settings import FormatRule
+from clusters.registry.client import Registry, StoredSchema
 
 
 class Written(NamedTuple):

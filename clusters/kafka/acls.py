@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from clusters.connection import Connection
-from clusters.kafka.answers import Need
-from clusters.kafka.wire import ask_one, protocol
+from clusters.kafka.client.requests import protocol, send_read
+from clusters.kafka.client.responses import RequiredPermission
 
 
 def _numbered(first: int, names: str) -> dict[int, str]:
@@ -47,7 +47,7 @@ def list_acls(
         operation=_ANY,
         permission_type=_ANY,
     )
-    reply = ask_one(connection, request, Need("DESCRIBE"))
+    reply = send_read(connection, request, RequiredPermission("DESCRIBE"))
     return sorted(
         {
             Acl(

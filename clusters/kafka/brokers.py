@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from clusters.connection import Connection
-from clusters.kafka.wire import metadata
+from clusters.kafka.client.requests import metadata
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,23 @@ from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound
-from clusters.kafka.answers import Need, known
-from clusters.kafka.coordinators import Question, ask_coordinators, group_coordinator, group_rows
+from clusters.kafka.client.coordinators import (
+    CoordinatorRequest,
+    group_coordinator,
+    group_rows,
+    send_to_coordinators,
+)
+from clusters.kafka.client.requests import (
+    BrokerRequest,
+    by_topic,
+    error_in,
+    newest_version,
+    protocol,
+    send_write,
+)
+from clusters.kafka.client.responses import RequiredPermission, unwrap
 from clusters.kafka.groups import list_groups
 from clusters.kafka.topics import TopicPartition
-from clusters.kafka.wire import Ask, by_topic, newest_version, protocol, refusal, tell
 
 Commits = dict[TopicPartition, int]
 
@@ -57,7 +69,7 @@ class Committers:
 def group_commits(connection: Connection, group: str) -> dict[TopicPartition, Commit]:
     return {
         address: Commit(row.committed_offset, row.metadata or "")
-        for address, row in known(_fetch(connection, [group])[group]).items()
+        for address, row in unwrap(_fetch(connection, [group])[group]).items()
     }
 
 
@@ -99,7 +111,7 @@ def share_progress(
 ) -> dict[str, dict[TopicPartition, ShareProgress] | ClusterError]:
     """`Unsupported` before Kafka 4.2."""
     request_class = protocol().DescribeShareGroupOffsetsRequest
-    question = Question(
+    question = CoordinatorRequest(
         lambda batch: request_class(
             groups=[request_class.Group(group_id=group, topics=None) for group in batch],
             min_version=1,
@@ -116,7 +128,7 @@ def share_progress(
             for topic in row.fields.topics
             for partition in topic.partitions
         }
-        for group, row in ask_coordinators(connection, groups, question).items()
+        for group, row in send_to_coordinators(connection, groups, question).items()
     }
 
 
@@ -140,8 +152,10 @@ def commit_offsets(
         for topic, numbers in by_topic(commits).items()
     ]
     request = request_class(group_id=group, topics=topics, max_version=8)
-    need = Need("READ", "group", group)
-    response = tell(connection, Ask(group_coordinator(connection, group), request), need)
+    need = RequiredPermission("READ", "group", group)
+    response = send_write(
+        connection, BrokerRequest(group_coordinator(connection, group), request), need
+    )
     for topic in response.topics:
         for row in topic.partitions:
             if row.error_code in _HAS_MEMBERS:
@@ -153,8 +167,12 @@ def commit_offsets(
                 KafkaError.TOPIC_AUTHORIZATION_FAILED,
                 KafkaError.UNKNOWN_TOPIC_OR_PART,
             )
-            about = Need("READ", "topic", topic.name, row.partition_index) if for_topic else need
-            if error := refusal(connection, row, about, write=True):
+            about = (
+                RequiredPermission("READ", "topic", topic.name, row.partition_index)
+                if for_topic
+                else need
+            )
+            if error := error_in(connection, row, about, write=True):
                 raise error
 
 
@@ -164,7 +182,7 @@ def _fetch(
     request_class = protocol().OffsetFetchRequest
     # Version 8 takes many groups, and version 10 names topics by id.
     version = min(newest_version(connection, request_class), 9)
-    question = Question(
+    question = CoordinatorRequest(
         request=lambda batch: request_class(
             group_id=batch[0],
             topics=None,
@@ -176,15 +194,15 @@ def _fetch(
     )
     return {
         group: row if isinstance(row, ClusterError) else _rows(connection, group, row.fields)
-        for group, row in ask_coordinators(connection, groups, question).items()
+        for group, row in send_to_coordinators(connection, groups, question).items()
     }
 
 
 def _rows(connection: Connection, group: str, row: Any) -> dict[TopicPartition, Any] | ClusterError:
-    commits, need = {}, Need("DESCRIBE", "group", group)
+    commits, need = {}, RequiredPermission("DESCRIBE", "group", group)
     for topic in row.topics:
         for partition in topic.partitions:
-            if error := refusal(connection, partition, need):
+            if error := error_in(connection, partition, need):
                 return error
             if partition.committed_offset >= 0:
                 commits[TopicPartition(topic.name, partition.partition_index)] = partition

@@ -7,8 +7,8 @@ from typing import Any
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError
-from clusters.kafka.answers import Need, known
-from clusters.kafka.wire import ask_one, metadata, protocol, refusal
+from clusters.kafka.client.requests import error_in, metadata, protocol, send_read
+from clusters.kafka.client.responses import RequiredPermission, unwrap
 
 TOPIC_RESOURCE, _BROKER_RESOURCE = 2, 4
 # About 300 KB a reply, which no broker is slow to send.
@@ -62,7 +62,7 @@ UNLISTED = Config(value="", source="DEFAULT_CONFIG", sensitive=False)
 
 
 def topic_config(connection: Connection, topic: str) -> Configs:
-    return known(topic_configs(connection, [topic])[topic])
+    return unwrap(topic_configs(connection, [topic])[topic])
 
 
 def topic_configs(
@@ -126,7 +126,9 @@ def broker_settings(connection: Connection, keys: list[str]) -> dict[str, str]:
             resource_type=_BROKER_RESOURCE, resource_name=str(broker), configuration_keys=keys
         )
         request = request_class(resources=[resource], include_synonyms=False)
-        [row] = ask_one(connection, request, Need("DESCRIBE_CONFIGS"), broker).results
+        [row] = send_read(
+            connection, request, RequiredPermission("DESCRIBE_CONFIGS"), broker
+        ).results
         return {entry.name: entry.value for entry in row.configs if entry.value}
     return {}
 
@@ -145,13 +147,13 @@ def _read(
         ]
         request = request_class(resources=resources, include_synonyms=synonyms)
         try:
-            reply = ask_one(connection, request, Need("DESCRIBE_CONFIGS"))
+            reply = send_read(connection, request, RequiredPermission("DESCRIBE_CONFIGS"))
         except ClusterError as error:
             yield from ((name, error) for name in names[first:])
             return
         for row in sorted(reply.results, key=lambda row: row.resource_name):
-            need = Need("DESCRIBE_CONFIGS", "topic", row.resource_name)
-            yield row.resource_name, refusal(connection, row, need) or row.configs
+            need = RequiredPermission("DESCRIBE_CONFIGS", "topic", row.resource_name)
+            yield row.resource_name, error_in(connection, row, need) or row.configs
 
 
 def _name(entry: Any) -> str:

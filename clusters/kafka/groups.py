@@ -7,25 +7,25 @@ from typing import Any
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound, Unreachable
-from clusters.kafka.answers import Need, known, missing
-from clusters.kafka.coordinators import (
-    Question,
+from clusters.kafka.client.coordinators import (
+    CoordinatorRequest,
     Row,
-    ask_coordinators,
     group_coordinator,
     group_rows,
+    send_to_coordinators,
 )
-from clusters.kafka.members import Member, classic_member, modern_member, streams_members
-from clusters.kafka.topics import Topic, TopicPartition, describe_topics
-from clusters.kafka.wire import (
-    Ask,
+from clusters.kafka.client.requests import (
+    BrokerRequest,
     Unsupported,
-    ask_every_broker,
+    error_in,
     newest_version,
     protocol,
-    refusal,
-    tell,
+    send_to_every_broker,
+    send_write,
 )
+from clusters.kafka.client.responses import RequiredPermission, missing, unwrap
+from clusters.kafka.members import Member, classic_member, modern_member, streams_members
+from clusters.kafka.topics import Topic, TopicPartition, describe_topics
 
 OFFSETS_TOPIC = "__consumer_offsets"
 
@@ -83,7 +83,7 @@ class Listing:
 
 def list_groups(connection: Connection) -> Listing:
     """Every group that the principal may describe."""
-    replies = ask_every_broker(connection, protocol().ListGroupsRequest)
+    replies = send_to_every_broker(connection, protocol().ListGroupsRequest)
     errors = [reply for reply in replies.values() if isinstance(reply, ClusterError)]
     if errors and len(errors) == len(replies):
         raise errors[0]
@@ -91,7 +91,7 @@ def list_groups(connection: Connection) -> Listing:
 
 
 def describe_group(connection: Connection, name: str) -> Group:
-    return known(describe_groups(connection, [name])[name])
+    return unwrap(describe_groups(connection, [name])[name])
 
 
 def describe_groups(
@@ -99,7 +99,7 @@ def describe_groups(
 ) -> dict[str, Group | ClusterError]:
     """The named groups, sorted. One that Kafka calls Dead is `NotFound`."""
     wire = protocol()
-    classic = Question(lambda batch: wire.DescribeGroupsRequest(groups=batch), group_rows)
+    classic = CoordinatorRequest(lambda batch: wire.DescribeGroupsRequest(groups=batch), group_rows)
     found = _describe(connection, names, classic, _classic_group)
     # Each kind of group has a request of its own, to which the other kinds do not exist.
     for request_class, convert in (
@@ -115,10 +115,12 @@ def describe_groups(
 
 def delete_group(connection: Connection, name: str) -> None:
     """The broker refuses a group that has members."""
-    need = Need("DELETE", "group", name)
+    need = RequiredPermission("DELETE", "group", name)
     request = protocol().DeleteGroupsRequest(groups_names=[name])
-    [row] = tell(connection, Ask(group_coordinator(connection, name), request), need).results
-    if error := refusal(connection, row, need, write=True):
+    [row] = send_write(
+        connection, BrokerRequest(group_coordinator(connection, name), request), need
+    ).results
+    if error := error_in(connection, row, need, write=True):
         raise error
 
 
@@ -155,17 +157,17 @@ def _missing_coordinators(connection: Connection) -> list[ClusterError]:
 def _describe(
     connection: Connection,
     names: Iterable[str],
-    question: Question,
+    question: CoordinatorRequest,
     convert: Callable[[Row], Group],
 ) -> dict[str, Group | ClusterError]:
     def outcome(name: str, row: Row | ClusterError) -> Group | ClusterError:
         if isinstance(row, ClusterError):
             return row
         if row.fields.group_state == "Dead":
-            return missing(connection, Need("DESCRIBE", "group", name))
+            return missing(connection, RequiredPermission("DESCRIBE", "group", name))
         return convert(row)
 
-    rows = ask_coordinators(connection, names, question)
+    rows = send_to_coordinators(connection, names, question)
     return {name: outcome(name, row) for name, row in rows.items()}
 
 
@@ -186,7 +188,7 @@ def _classic_group(row: Row) -> Group:
 def _describe_modern(
     connection: Connection, names: list[str], request_class: Any, convert: Callable[[Row], Group]
 ) -> dict[str, Group | ClusterError]:
-    question = Question(lambda batch: request_class(group_ids=batch), group_rows)
+    question = CoordinatorRequest(lambda batch: request_class(group_ids=batch), group_rows)
     found = _describe(connection, names, question, convert)
     # A broker with this kind of group switched off refuses the request: the group is still absent.
     return {name: group for name, group in found.items() if not isinstance(group, Unsupported)}

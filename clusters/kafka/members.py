@@ -8,8 +8,8 @@ from itertools import chain
 from typing import Any
 
 from clusters.connection import Connection
+from clusters.kafka.client.requests import protocol
 from clusters.kafka.topics import Topic, TopicPartition, describe_topics
-from clusters.kafka.wire import protocol
 
 _MALFORMED = (struct.error, ValueError, IndexError, TypeError)
 

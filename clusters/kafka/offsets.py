@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound, Unreachable
-from clusters.kafka.answers import Moving, Need, known
+from clusters.kafka.client.requests import BrokerRequest, by_topic, error_in, protocol, send_reads
+from clusters.kafka.client.responses import LeaderChange, RequiredPermission, unwrap
 from clusters.kafka.topics import Topic, TopicPartition, describe_topic, describe_topics
-from clusters.kafka.wire import Ask, ask, by_topic, protocol, refusal
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Pauses before asking again about a partition whose leader is only just taking over.
@@ -116,14 +116,14 @@ def topic_ranges(
         else [TopicPartition(topic, number) for number in partitions]
     )
     ranges = offset_ranges(connection, addresses)
-    return {address.partition: known(found) for address, found in ranges.items()}
+    return {address.partition: unwrap(found) for address, found in ranges.items()}
 
 
 def topic_offsets_at(
     connection: Connection, topic: str, partitions: Iterable[int], moment: datetime
 ) -> dict[int, int | None]:
     found = offsets_at(connection, (TopicPartition(topic, number) for number in partitions), moment)
-    firsts = {address.partition: known(first) for address, first in found.items()}
+    firsts = {address.partition: unwrap(first) for address, first in found.items()}
     return {number: first.offset if first else None for number, first in firsts.items()}
 
 
@@ -162,7 +162,7 @@ def _ask(
     addresses = sorted({TopicPartition(*address) for address in partitions})
     results = _ask_leaders(connection, addresses, questions)
     for pause in _PAUSES:
-        moving = {key for found in results for key in found if isinstance(found[key], Moving)}
+        moving = {key for found in results for key in found if isinstance(found[key], LeaderChange)}
         if not moving:
             break
         time.sleep(pause)
@@ -184,12 +184,14 @@ def _ask_leaders(
         else:
             led_by[leader].append(address)
     asks = {
-        (question, leader): Ask(leader, _request(question, led))
+        (question, leader): BrokerRequest(leader, _request(question, led))
         for question in questions
         for leader, led in led_by.items()
     }
     found = {question: dict(leaderless) for question in questions}
-    replies = ask(connection, asks, lambda key: Need("DESCRIBE", "broker", str(key[1])))
+    replies = send_reads(
+        connection, asks, lambda key: RequiredPermission("DESCRIBE", "broker", str(key[1]))
+    )
     for (question, leader), reply in replies.items():
         failed = isinstance(reply, ClusterError)
         found[question] |= (
@@ -239,9 +241,13 @@ def _rows(connection: Connection, reply: Any) -> _Found:
     for topic in reply.topics:
         for row in topic.partitions:
             address = TopicPartition(topic.name, row.partition_index)
-            error = row.error_code and refusal(connection, row, Need("DESCRIBE", "topic", *address))
+            error = row.error_code and error_in(
+                connection, row, RequiredPermission("DESCRIBE", "topic", *address)
+            )
             if isinstance(error, NotFound):
                 # Another broker has just named this leader, which may be a moment behind.
-                error = Moving(f"The leader of a partition of {topic.name!r} does not have it yet.")
+                error = LeaderChange(
+                    f"The leader of a partition of {topic.name!r} does not have it yet."
+                )
             found[address] = error or TimedOffset(row.offset, row.timestamp)
     return found

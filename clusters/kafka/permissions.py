@@ -6,9 +6,9 @@ from typing import Any
 from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
-from clusters.kafka.answers import Need, explain
+from clusters.kafka.client.requests import metadata, protocol, send_read
+from clusters.kafka.client.responses import RequiredPermission, explain
 from clusters.kafka.groups import Group
-from clusters.kafka.wire import ask_one, metadata, protocol
 
 # Codes of Kafka's ACL operations; None where the broker does not say.
 Operations = frozenset[int] | None
@@ -21,7 +21,9 @@ _REFUSALS = {
 _NOT_GIVEN = -(2**31)
 
 
-def require_permission(connection: Connection, allowed: Operations, need: Need) -> None:
+def require_permission(
+    connection: Connection, allowed: Operations, need: RequiredPermission
+) -> None:
     """Raises what the write itself would."""
     if allowed is not None and _CODES[need.permission] not in allowed:
         raise explain(connection, KafkaError(_REFUSALS[need.kind]), need)
@@ -44,8 +46,8 @@ def group_operations(connection: Connection, group: Group) -> Operations:
         request = wire.DescribeGroupsRequest(
             groups=[group.name], include_authorized_operations=True
         )
-    need = Need("DESCRIBE", "group", group.name)
-    [row] = ask_one(connection, request, need, group.coordinator).groups
+    need = RequiredPermission("DESCRIBE", "group", group.name)
+    [row] = send_read(connection, request, need, group.coordinator).groups
     return _operations(row.authorized_operations)
 
 
@@ -57,7 +59,9 @@ def may_delete_any_topic(connection: Connection) -> bool:
     request = protocol().MetadataRequest(
         topics=[], include_cluster_authorized_operations=True, max_version=10
     )
-    allowed = _operations(ask_one(connection, request, Need("DESCRIBE")).authorized_operations)
+    allowed = _operations(
+        send_read(connection, request, RequiredPermission("DESCRIBE")).authorized_operations
+    )
     return allowed is None or _CODES["CLUSTER_ACTION"] in allowed
 
 

@@ -1,8 +1,8 @@
 """The KRaft controllers. Without them brokers go on serving their last metadata as if it held."""
 
 from clusters.connection import Connection
-from clusters.kafka.answers import Need, known
-from clusters.kafka.wire import ask_one, controller_route, protocol, refusal
+from clusters.kafka.client.requests import controller_route, error_in, protocol, send_read
+from clusters.kafka.client.responses import RequiredPermission, unwrap
 
 
 def active_controller(connection: Connection) -> int:
@@ -15,7 +15,7 @@ def active_controller(connection: Connection) -> int:
         topic_name="__cluster_metadata",
         partitions=[request_class.TopicData.PartitionData(partition_index=0)],
     )
-    need = Need("DESCRIBE")
-    reply = ask_one(connection, request_class(topics=[log]), need, controller_route(connection))
+    need = RequiredPermission("DESCRIBE")
+    reply = send_read(connection, request_class(topics=[log]), need, controller_route(connection))
     quorum = reply.topics[0].partitions[0]
-    return int(known(refusal(connection, quorum, need) or quorum.leader_id))
+    return int(unwrap(error_in(connection, quorum, need) or quorum.leader_id))

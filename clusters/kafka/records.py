@@ -28,7 +28,7 @@ class Record(NamedTuple):
         return len(self.key or b"") + len(self.value or b"") + in_headers
 
 
-class Stored(Protocol):
+class ParsedRecord(Protocol):
     """The batch parser's own object. Making a `Record` of each would cost more than a scan."""
 
     offset: int
@@ -38,16 +38,16 @@ class Stored(Protocol):
     headers: Headers
 
 
-class Run(NamedTuple):
+class RecordRun(NamedTuple):
     """Records that follow each other in one partition, and share a fate."""
 
     partition: int
-    records: list[Stored]
+    records: list[ParsedRecord]
     transaction: Transaction | None = None
     # Of the batches that they were read from, once expanded.
     batch_bytes: int = 0
 
-    def record(self, stored: Stored) -> Record:
+    def record(self, stored: ParsedRecord) -> Record:
         return Record(
             self.partition,
             stored.offset,

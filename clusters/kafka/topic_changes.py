@@ -9,14 +9,21 @@ from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError
-from clusters.kafka.answers import Need, known
 from clusters.kafka.brokers import describe_cluster
-from clusters.kafka.clients import REQUEST_TIMEOUT
+from clusters.kafka.client.clients import REQUEST_TIMEOUT
+from clusters.kafka.client.requests import (
+    BrokerRequest,
+    controller_route,
+    error_in,
+    protocol,
+    send_read,
+    send_write,
+)
+from clusters.kafka.client.responses import RequiredPermission, unwrap
+from clusters.kafka.client.transport import Node
 from clusters.kafka.configs import TOPIC_RESOURCE
 from clusters.kafka.offsets import leader_of
 from clusters.kafka.topics import TopicPartition, describe_topics
-from clusters.kafka.transport import Node
-from clusters.kafka.wire import Ask, ask_one, controller_route, protocol, refusal, tell
 
 T = TypeVar("T")
 
@@ -57,7 +64,7 @@ def create_topic(
         configs=[topic_class.CreatableTopicConfig(name=k, value=v) for k, v in configs.items()],
     )
     request = request_class(topics=[topic], timeout_ms=_TIMEOUT_MS, validate_only=validate_only)
-    row = _change(connection, request, "topics", Need("CREATE", "topic", name))
+    row = _change(connection, request, "topics", RequiredPermission("CREATE", "topic", name))
     return Layout(
         row.num_partitions if row.num_partitions > 0 else partitions,
         row.replication_factor if row.replication_factor > 0 else replication_factor,
@@ -71,7 +78,7 @@ def add_partitions(
     request_class = protocol().CreatePartitionsRequest
     topic = request_class.CreatePartitionsTopic(name=name, count=total, assignments=None)
     request = request_class(topics=[topic], timeout_ms=_TIMEOUT_MS, validate_only=validate_only)
-    _change(connection, request, "results", Need("ALTER", "topic", name))
+    _change(connection, request, "results", RequiredPermission("ALTER", "topic", name))
 
 
 def alter_config(
@@ -92,13 +99,13 @@ def alter_config(
     ]
     resource = resource_class(resource_type=TOPIC_RESOURCE, resource_name=name, configs=configs)
     request = request_class(resources=[resource], validate_only=validate_only)
-    _change(connection, request, "responses", Need("ALTER_CONFIGS", "topic", name))
+    _change(connection, request, "responses", RequiredPermission("ALTER_CONFIGS", "topic", name))
 
 
 def delete_topic(connection: Connection, name: str) -> None:
     request_class = protocol().DeleteTopicsRequest
     request = request_class(topic_names=[name], timeout_ms=_TIMEOUT_MS, max_version=5)
-    _change(connection, request, "responses", Need("DELETE", "topic", name))
+    _change(connection, request, "responses", RequiredPermission("DELETE", "topic", name))
 
 
 def delete_records(connection: Connection, address: TopicPartition, before_offset: int) -> int:
@@ -111,10 +118,10 @@ def delete_records(connection: Connection, address: TopicPartition, before_offse
     request = request_class(
         topics=[topic_class(name=address.topic, partitions=[cut])], timeout_ms=_TIMEOUT_MS
     )
-    leader = known(leader_of(describe_topics(connection, [address.topic]), address))
-    need = Need("DELETE", "topic", *address)
-    [row] = tell(connection, Ask(leader, request), need).topics[0].partitions
-    return int(known(refusal(connection, row, need, write=True) or row.low_watermark))
+    leader = unwrap(leader_of(describe_topics(connection, [address.topic]), address))
+    need = RequiredPermission("DELETE", "topic", *address)
+    [row] = send_write(connection, BrokerRequest(leader, request), need).topics[0].partitions
+    return int(unwrap(error_in(connection, row, need, write=True) or row.low_watermark))
 
 
 def read_back(read: Callable[[], T], shows_change: Callable[[T], bool]) -> T | None:
@@ -133,14 +140,14 @@ def read_back(read: Callable[[], T], shows_change: Callable[[T], bool]) -> T | N
     return None
 
 
-def _change(connection: Connection, request: Any, rows: str, need: Need) -> Any:
+def _change(connection: Connection, request: Any, rows: str, need: RequiredPermission) -> Any:
     write = not getattr(request, "validate_only", False)
 
     def send_to(broker: Node | None) -> Any:
         if write:
-            reply = tell(connection, Ask(broker, request), need)
+            reply = send_write(connection, BrokerRequest(broker, request), need)
         else:
-            reply = ask_one(connection, request, need, broker)
+            reply = send_read(connection, request, need, broker)
         return getattr(reply, rows)[0]
 
     # Under KRaft every broker passes a change on. Under ZooKeeper the others turn it down unseen.
@@ -151,6 +158,6 @@ def _change(connection: Connection, request: Any, rows: str, need: Need) -> Any:
     if row.error_code == KafkaError.THROTTLING_QUOTA_EXCEEDED:
         # Nothing was changed, and the connection holds the next request until the quota allows it.
         row = send_to(route)
-    if error := refusal(connection, row, need, write=write):
+    if error := error_in(connection, row, need, write=write):
         raise error
     return row

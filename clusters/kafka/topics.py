@@ -9,8 +9,8 @@ from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound
-from clusters.kafka.answers import LONGEST_NAME, Need, known
-from clusters.kafka.wire import metadata, refusal
+from clusters.kafka.client.requests import error_in, metadata
+from clusters.kafka.client.responses import LONGEST_NAME, RequiredPermission, unwrap
 
 LEGAL_NAME = re.compile(r"(?!\.\.?\Z)[a-zA-Z0-9._-]{1,249}")
 NAMING_RULE = "a topic's name is 1 to 249 ASCII letters, digits, dots, underscores and hyphens"
@@ -72,7 +72,7 @@ class Topic:
 
 
 def describe_topic(connection: Connection, name: str) -> Topic:
-    return known(describe_topics(connection, [name])[name])
+    return unwrap(describe_topics(connection, [name])[name])
 
 
 def describe_topics(
@@ -97,7 +97,8 @@ def list_topics(connection: Connection) -> dict[str, Topic | ClusterError]:
 def _topics(connection: Connection, reply: Any) -> dict[str, Topic | ClusterError]:
     live = {broker.node_id for broker in reply.brokers}
     return {
-        row.name: refusal(connection, row, Need("DESCRIBE", "topic", row.name)) or _topic(row, live)
+        row.name: error_in(connection, row, RequiredPermission("DESCRIBE", "topic", row.name))
+        or _topic(row, live)
         for row in sorted(reply.topics, key=lambda row: row.name)
     }
 

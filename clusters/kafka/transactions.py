@@ -7,11 +7,18 @@ from typing import Any
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound
-from clusters.kafka.answers import Need
-from clusters.kafka.coordinators import TRANSACTION, Question, ask_coordinators
+from clusters.kafka.client.coordinators import TRANSACTION, CoordinatorRequest, send_to_coordinators
+from clusters.kafka.client.requests import (
+    BrokerRequest,
+    by_topic,
+    error_in,
+    protocol,
+    send_reads,
+    send_to_every_broker,
+)
+from clusters.kafka.client.responses import RequiredPermission
 from clusters.kafka.offsets import leader_of
 from clusters.kafka.topics import TopicPartition, describe_topics
-from clusters.kafka.wire import Ask, ask, ask_every_broker, by_topic, protocol, refusal
 
 _OPEN_STATES = ["Ongoing", "PrepareCommit", "PrepareAbort"]
 
@@ -57,8 +64,12 @@ def describe_producers(
         else:
             led_by[leader].append(address)
 
-    asks = {leader: Ask(leader, _producers_request(led)) for leader, led in led_by.items()}
-    replies = ask(connection, asks, lambda leader: Need("READ", "broker", str(leader)))
+    asks = {
+        leader: BrokerRequest(leader, _producers_request(led)) for leader, led in led_by.items()
+    }
+    replies = send_reads(
+        connection, asks, lambda leader: RequiredPermission("READ", "broker", str(leader))
+    )
     for leader, reply in replies.items():
         if isinstance(reply, ClusterError):
             found |= dict.fromkeys(led_by[leader], reply)
@@ -66,7 +77,7 @@ def describe_producers(
         for topic in reply.topics:
             for row in topic.partitions:
                 address = TopicPartition(topic.name, row.partition_index)
-                error = refusal(connection, row, Need("READ", "topic", *address))
+                error = error_in(connection, row, RequiredPermission("READ", "topic", *address))
                 found[address] = error or _producers(row)
     return {address: found[address] for address in addresses}
 
@@ -76,7 +87,7 @@ def open_transactions_of(connection: Connection, producer_ids: Collection[int]) 
     if not producer_ids:
         return Transactions({}, [])
     wire = protocol()
-    replies = ask_every_broker(
+    replies = send_to_every_broker(
         connection,
         lambda: wire.ListTransactionsRequest(
             state_filters=_OPEN_STATES, producer_id_filters=list(producer_ids)
@@ -89,13 +100,13 @@ def open_transactions_of(connection: Connection, producer_ids: Collection[int]) 
         if not isinstance(reply, ClusterError)
         for row in reply.transaction_states
     }
-    question = Question(
+    question = CoordinatorRequest(
         request=lambda batch: wire.DescribeTransactionsRequest(transactional_ids=batch),
         rows=lambda response: {row.transactional_id: row for row in response.transaction_states},
         kind=TRANSACTION,
     )
     found = {}
-    for name, described in ask_coordinators(connection, listed, question).items():
+    for name, described in send_to_coordinators(connection, listed, question).items():
         transaction = Transaction(name, listed[name].transaction_state)
         if not isinstance(described, ClusterError):
             row = described.fields

@@ -10,17 +10,17 @@ from django.utils import timezone
 
 from audit.models import Outcome
 from audit.recorder import storable
+from clusters.errors import Failure, RequestError
 from clusters.secrets import UnreadableSecret
 from endpoints import calls
 from endpoints.approvals.events import record_step
 from endpoints.approvals.review import requested_write, resume
 from endpoints.approvals.shown import ShownItem, check_conditions, check_losses, shown_item
+from endpoints.call_audit import CallAudit
 from endpoints.models import AccessToken, Approval
-from endpoints.trail import Trail
 from endpoints.writes import apply_items
 from tools.batch import Envelope
 from tools.context import Caller
-from tools.errors import FAILURES, Failure, ToolError, recorded_text
 from tools.writes import Preview
 
 State = Approval.State
@@ -72,17 +72,17 @@ def approve(
         raise CannotDecide(str(error)) from None
     _decide(approval, approver, reason, page, State.APPLYING, "approval granted")
     arguments = request["arguments"]
-    trail = Trail(Caller(**approval.caller), approval.tool, arguments)
+    call_audit = CallAudit(Caller(**approval.caller), approval.tool, arguments)
     try:
-        envelope = _apply(approval, arguments, trail)
-    except FAILURES as failure:
-        approval.state, approval.error = State.NOT_APPLIED, storable(recorded_text(failure))
+        envelope = _apply(approval, arguments, call_audit)
+    except Failure as failure:
+        approval.state, approval.error = State.NOT_APPLIED, storable(failure.recorded)
     else:
         approval.state = State.APPLIED if envelope.applied else State.NOT_APPLIED
-        approval.error, approval.result = trail.record.error, _without_content(envelope)
+        approval.error, approval.result = call_audit.record.error, _without_content(envelope)
         if not (envelope.applied or approval.error):
             approval.error = "There was nothing left to change."
-    if trail.record.outcome == Outcome.STARTED:
+    if call_audit.record.outcome == Outcome.STARTED:
         approval.state = State.UNKNOWN
     approval.save(update_fields=["state", "error", "result"])
 
@@ -124,16 +124,16 @@ def _leave_pending(approval: Approval, event: str, actor: dict[str, Any], **fiel
     return bool(won)
 
 
-def _apply(approval: Approval, arguments: dict[str, Any], trail: Trail) -> Envelope[Any]:
-    record = trail.record
+def _apply(approval: Approval, arguments: dict[str, Any], call_audit: CallAudit) -> Envelope[Any]:
+    record = call_audit.record
     record.approver, record.details["approval"] = approval.approver, str(approval.pk)
     record.endpoint, record.cluster = approval.endpoint_name, approval.cluster_name
     try:
         context = resume(approval)
-    except FAILURES as failure:
-        trail.end_with_failure(failure)
+    except Failure as failure:
+        call_audit.end_with_failure(failure)
         raise
-    with calls.audited(trail, context):
+    with calls.audited(call_audit, context):
         tool, items = requested_write(approval, context, arguments)
 
         def check(index: int, fresh: Preview[Any]) -> None:
@@ -145,8 +145,8 @@ def _apply(approval: Approval, arguments: dict[str, Any], trail: Trail) -> Envel
         for index, preview in enumerate(previews):
             if isinstance(preview, Preview) and preview.changes and not preview.blocker:
                 check(index, preview)
-        envelope = apply_items(tool, context, items, previews, trail, check)
-    trail.end_with_result(envelope)
+        envelope = apply_items(tool, context, items, previews, call_audit, check)
+    call_audit.end_with_result(envelope)
     return envelope
 
 
@@ -157,14 +157,14 @@ def _as_approved(shown: ShownItem, now: Preview[Any] | Failure) -> Preview[Any] 
         return now
     if isinstance(now, Preview) and shown.get("repeat"):
         return now.as_repeat(shown["skipped"])
-    return ToolError(f"Not part of the approval. {shown['skipped']}")
+    return RequestError(f"Not part of the approval. {shown['skipped']}")
 
 
 def _without_content(envelope: Envelope[Any]) -> dict[str, Any]:
     stored = envelope.as_json()
     for entry, outcome in zip(stored["results"], envelope.outcomes, strict=True):
-        if isinstance(outcome, FAILURES):
-            entry["error"] = recorded_text(outcome)
+        if isinstance(outcome, Failure):
+            entry["error"] = outcome.recorded
         else:
             entry["result"].pop("message", None)
     kept: dict[str, Any] = storable(stored, longest=None)

@@ -5,13 +5,13 @@ from uuid import UUID
 
 from django.db import close_old_connections
 
+from clusters.errors import RequestError
 from endpoints.approvals.decisions import expire_overdue
 from endpoints.approvals.requests import reference_to
 from endpoints.models import Approval
+from tools.arguments import Input, Integer, amount
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.errors import ToolError
-from tools.shapes import Input, Integer, amount
 from tools.writes import ApprovalRef
 
 POLL_SECONDS = 0.25
@@ -67,5 +67,5 @@ def _own_approval(context: ToolContext, approval_id: str) -> Approval:
     except (ValueError, Approval.DoesNotExist):
         approval = None
     if approval is None or approval.caller["user_id"] != caller.user_id:
-        raise ToolError("You have no approval with that id on this endpoint.")
+        raise RequestError("You have no approval with that id on this endpoint.")
     return approval

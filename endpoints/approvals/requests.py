@@ -10,14 +10,15 @@ from django.db import transaction
 from django.utils import timezone
 
 from audit.models import Outcome
+from clusters.errors import RequestError
+from clusters.results import Output
 from endpoints import repeats
 from endpoints.approvals.events import record_step
 from endpoints.approvals.shown import shown_item
 from endpoints.context import CallContext
 from endpoints.models import Approval
+from tools.arguments import Input
 from tools.context import Caller
-from tools.errors import ToolError
-from tools.shapes import Input, Output
 from tools.writes import ApprovalRef, EarlierWrite, Preview, Previews, RecordResult, WriteTool
 
 MOST_PENDING_PER_REQUESTER = 100
@@ -53,7 +54,7 @@ def request_approval(
     elif len(pending) < MOST_PENDING_PER_REQUESTER:
         approval = _store(tool, context, arguments, previews, keys)
     else:
-        raise ToolError(
+        raise RequestError(
             f"You already have {MOST_PENDING_PER_REQUESTER} requests waiting for approval, "
             "which is the limit. Nothing changed."
         )
@@ -72,9 +73,9 @@ def reference_to(approval: Approval, caller: Caller) -> ApprovalRef:
 
 def _as_asked(
     preview: Preview[Any], earlier: Approval | None, caller: Caller
-) -> Preview[Any] | ToolError:
+) -> Preview[Any] | RequestError:
     if preview.changes and preview.blocker:
-        return ToolError(f"Not applied. {preview.blocker}")
+        return RequestError(f"Not applied. {preview.blocker}")
     if not (preview.changes and earlier):
         return preview
     note = f"Not asked again: the same write already waits for approval in request {earlier.pk}."

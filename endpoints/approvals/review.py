@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from clusters.errors import ClusterError, Unreachable
+from clusters.deadline import Deadline
+from clusters.errors import ClusterError, PolicyError, RequestError, Unreachable
 from endpoints import calls, repeats
 from endpoints.approvals.shown import ShownItem, check_conditions, grown_losses, shown_item
 from endpoints.context import CallContext
 from endpoints.models import Approval
+from tools.arguments import Input
 from tools.context import Caller
-from tools.deadline import Deadline
-from tools.errors import PolicyError, ToolError
-from tools.shapes import Input
 from tools.writes import WriteTool
 
 REVIEW_SECONDS = 20
@@ -55,7 +54,7 @@ def review(approval: Approval, arguments: dict[str, Any]) -> Review:
             if isinstance(preview, Unreachable) and "summary" in asked:
                 raise preview
             present.append(_present(shown_item(tool, context, item, preview), asked))
-    except ToolError as error:
+    except RequestError as error:
         why = error.recorded.removeprefix("Not applied: ").removesuffix(" Ask again.")
         return Review(approval.items, void=why)
     except ClusterError as error:
@@ -70,8 +69,10 @@ def _present(now: ShownItem, asked: ShownItem) -> ShownItem:
     if "skipped" in now:
         return now
     check_conditions(now, asked)
-    stakes = now["stakes"]
+    loss_counts = now["loss_counts"]
     if asked.get("partial_conditions"):
         # Version 0.1 counted fewer things, and what it did not count has not grown from zero.
-        stakes = {name: amount for name, amount in stakes.items() if name in asked["stakes"]}
-    return now | {"pins": asked["pins"], "grown": grown_losses(stakes, asked)}
+        loss_counts = {
+            name: amount for name, amount in loss_counts.items() if name in asked["loss_counts"]
+        }
+    return now | {"pins": asked["pins"], "grown": grown_losses(loss_counts, asked)}

@@ -6,10 +6,10 @@ from typing import Any
 
 from audit.recorder import storable
 from audit.targets import Target
+from clusters.errors import Failure, PolicyError, RequestError
+from clusters.wording import listed
+from tools.arguments import Input
 from tools.context import ToolContext
-from tools.errors import FAILURES, Failure, PolicyError, ToolError, recorded_text
-from tools.shapes import Input
-from tools.wording import listed
 from tools.writes import Preview, WriteTool
 
 # Has `target`, and either why it is `skipped` or its `summary` and what it is held to.
@@ -20,8 +20,8 @@ def shown_item(
     tool: WriteTool, context: ToolContext, item: Input, preview: Preview[Any] | Failure
 ) -> ShownItem:
     shown: ShownItem = {"target": asdict(Target.of(item.model_dump()))}
-    if isinstance(preview, FAILURES):
-        shown["skipped"] = recorded_text(preview)
+    if isinstance(preview, Failure):
+        shown["skipped"] = preview.recorded
     elif not preview.changes:
         shown |= {"skipped": preview.shown().note, "repeat": preview.repeat}
     elif preview.blocker:
@@ -31,8 +31,8 @@ def shown_item(
         shown |= {
             "summary": preview.summary,
             "warnings": preview.result.warnings,
-            "stakes": dict(preview.stakes),
-            "upcoming": dict(preview.upcoming),
+            "loss_counts": dict(preview.loss_counts),
+            "upcoming_losses": dict(preview.upcoming_losses),
             "conditions": dict(preview.conditions),
             "pins": dict(preview.pins),
             "cluster": tool.destination_of(context, item).cluster,
@@ -51,23 +51,23 @@ def check_conditions(now: ShownItem, then: ShownItem) -> None:
     for name in names:
         before, after = (shown["conditions"].get(name, "none") for shown in (then, now))
         if before != after:
-            raise ToolError(
+            raise RequestError(
                 f"Not applied: what the request rests on has changed ({name}: {before} then, "
                 f"{after} now). Ask again."
             )
 
 
 def check_losses(now: ShownItem, then: ShownItem) -> None:
-    if grown := grown_losses(now["stakes"], then):
-        raise ToolError(
+    if grown := grown_losses(now["loss_counts"], then):
+        raise RequestError(
             f"Not applied: it would now destroy more than the approver saw ({grown}). Ask again."
         )
 
 
-def grown_losses(stakes: Mapping[str, int], then: ShownItem) -> str:
+def grown_losses(loss_counts: Mapping[str, int], then: ShownItem) -> str:
     """In words, those of these amounts that are above what an item showed."""
     limits = loss_limits(then)
-    grown = {name: amount for name, amount in stakes.items() if amount > limits.get(name, 0)}
+    grown = {name: amount for name, amount in loss_counts.items() if amount > limits.get(name, 0)}
     return "; ".join(
         f"{name}: {limits.get(name, 0):,} then, {text} now" if name in grown else f"{name}: {text}"
         for name, text in in_words(grown).items()
@@ -85,8 +85,11 @@ def in_words(amounts: Mapping[str, int]) -> dict[str, str]:
 
 
 def loss_limits(shown: ShownItem) -> dict[str, int]:
-    stakes, upcoming = shown.get("stakes", {}), shown.get("upcoming", {})
-    return {name: stakes.get(name, 0) + upcoming.get(name, 0) for name in stakes | upcoming}
+    loss_counts, upcoming_losses = shown.get("loss_counts", {}), shown.get("upcoming_losses", {})
+    return {
+        name: loss_counts.get(name, 0) + upcoming_losses.get(name, 0)
+        for name in loss_counts | upcoming_losses
+    }
 
 
 def _brokers(tool: WriteTool, context: ToolContext, item: Input) -> dict[str, list[str]]:

@@ -12,15 +12,15 @@ from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.requests import Request
 
 from audit.models import Outcome
+from clusters.errors import PolicyError
 from endpoints import policy
+from endpoints.call_audit import CallAudit
 from endpoints.mcp.message import Peek
 from endpoints.mcp.server import Admitted
 from endpoints.mcp.sessions import in_session
 from endpoints.models import AccessToken, Endpoint
 from endpoints.models.token import PREFIX, bearer_secret
-from endpoints.trail import Trail
 from tools.context import Caller
-from tools.errors import PolicyError
 
 # A listed origin may be a glob, such as https://*.example.com.
 ALLOWED_ORIGINS = "|".join(map(translate, settings.CONFIG.http.cors.allow_origins)) or None
@@ -122,9 +122,9 @@ def _check_token(secret: str, token: AccessToken | None, endpoint: Endpoint) -> 
 def _record(refusal: Refused, caller: Caller, endpoint: Endpoint, message: Peek) -> None:
     if message.method == "initialize":
         caller = caller.using(*message.client)
-    trail = Trail(caller, message.tool, message.arguments)
-    record = trail.record
+    call_audit = CallAudit(caller, message.tool, message.arguments)
+    record = call_audit.record
     record.endpoint, record.cluster = endpoint.name, endpoint.cluster.name
     record.read_only = endpoint.only_reads
     outcome = Outcome.ERROR if refusal.status == HTTPStatus.BAD_REQUEST else Outcome.DENIED
-    trail.end_at_the_door(outcome, str(refusal), caller.token_id)
+    call_audit.record_rejection(outcome, str(refusal), caller.token_id)

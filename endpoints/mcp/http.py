@@ -15,13 +15,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
+from clusters.errors import Failure
 from endpoints.mcp import server
 from endpoints.mcp.admission import ALLOWED_ORIGINS, Refused, admit
 from endpoints.mcp.message import Peek
-from endpoints.mcp.running import briefly, running_calls
+from endpoints.mcp.running import run_db, running_calls
 from endpoints.mcp.server import Admitted, Handlers, record_not_run
 from endpoints.mcp.sessions import new_session_id
-from tools.errors import FAILURES
 
 logger = logging.getLogger(__name__)
 
@@ -84,12 +84,12 @@ async def _read_body(request: Request) -> bytes:
 
 async def _admit(request: Request, request_id: str, message: Peek, body_size: int) -> Admitted:
     try:
-        return await briefly(admit, request, request_id, message, body_size)
+        return await run_db(admit, request, request_id, message, body_size)
     except DatabaseError as error:
         logger.error("database unavailable", extra={"fields": {"error": str(error)}})
         unavailable = "The server's database is unavailable. Nothing was done."
         raise Refused(HTTPStatus.SERVICE_UNAVAILABLE, unavailable) from None
-    except FAILURES as failure:
+    except Failure as failure:
         raise Refused(HTTPStatus.SERVICE_UNAVAILABLE, str(failure)) from None
 
 

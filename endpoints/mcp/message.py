@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic_core import from_json
 
-from endpoints.trail import MOST_TARGETS
+from endpoints.call_audit import MOST_TARGETS
 
 BATCH = "JSON-RPC batch"
 

@@ -33,7 +33,7 @@ def _with_database(work: Callable[..., T], *arguments: Any) -> T:
         close_old_connections()
 
 
-async def briefly(work: Callable[..., T], *arguments: Any) -> T:
+async def run_db(work: Callable[..., T], *arguments: Any) -> T:
     """Run a few database queries, with one time limit over them and their wait for a thread."""
     try:
         async with asyncio.timeout(DATABASE_SECONDS):

@@ -18,14 +18,14 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 
 from audit.models import Outcome
+from clusters.errors import Failure
 from endpoints import guides
+from endpoints.call_audit import CallAudit
 from endpoints.calls import UnknownTool, call_tool
 from endpoints.context import CallContext
-from endpoints.mcp.running import briefly, running_calls
+from endpoints.mcp.running import run_db, running_calls
 from endpoints.offers import listing
-from endpoints.trail import Trail
 from tools.context import Access, Caller
-from tools.errors import FAILURES
 
 Request = ServerRequestContext[Any]
 
@@ -78,7 +78,7 @@ class Handlers:
         admitted, arguments = await self._admitted(request), params.arguments or {}
         admitted.on_record.set()
         if refusal := running_calls.refusal(admitted.caller_key):
-            await briefly(_record, admitted, params.name, arguments, Outcome.DENIED, refusal)
+            await run_db(_record, admitted, params.name, arguments, Outcome.DENIED, refusal)
             return _error(refusal)
         context = CallContext(
             admitted.caller, admitted.access, params.name, admitted.cancelled, _progress(request)
@@ -108,7 +108,7 @@ class Handlers:
     async def _admitted(self, request: Request) -> Admitted:
         try:
             admitted = await self._admit(request)
-        except FAILURES as failure:
+        except Failure as failure:
             raise MCPError(types.INVALID_REQUEST, str(failure)) from None
         except DatabaseError:
             raise MCPError(types.INTERNAL_ERROR, "The server's database is unavailable.") from None
@@ -122,7 +122,7 @@ async def record_not_run(admitted: Admitted, tool: str, arguments: Any) -> None:
     admitted.on_record.set()
     left = admitted.cancelled.is_set()
     cause = "The client left before the call began." if left else "Malformed tools/call."
-    await briefly(_record, admitted, tool, arguments, Outcome.ERROR, cause)
+    await run_db(_record, admitted, tool, arguments, Outcome.ERROR, cause)
 
 
 def _answer(context: CallContext, arguments: dict[str, Any]) -> types.CallToolResult:
@@ -130,7 +130,7 @@ def _answer(context: CallContext, arguments: dict[str, Any]) -> types.CallToolRe
         result = call_tool(context, arguments).as_json()
     except UnknownTool as unknown:
         raise MCPError(types.INVALID_PARAMS, str(unknown)) from None
-    except FAILURES as failure:
+    except Failure as failure:
         return _error(str(failure))
     text = types.TextContent(text=to_json(result).decode())
     return types.CallToolResult(content=[text], structured_content=result)
@@ -141,9 +141,9 @@ def _error(message: str) -> types.CallToolResult:
 
 
 def _record(admitted: Admitted, tool: str, arguments: Any, outcome: Outcome, error: str) -> None:
-    trail = Trail(admitted.caller, tool, arguments)
-    trail.note_policy(admitted.access)
-    trail.end(outcome, error)
+    call_audit = CallAudit(admitted.caller, tool, arguments)
+    call_audit.note_policy(admitted.access)
+    call_audit.end(outcome, error)
 
 
 def _progress(request: Request) -> Callable[[float, float | None], None] | None:

@@ -14,13 +14,13 @@ from pydantic import ValidationError
 
 from audit.local import local_user
 from audit.models import Outcome
+from clusters.errors import PolicyError
 from endpoints import policy
+from endpoints.call_audit import CallAudit
 from endpoints.mcp.message import Peek
-from endpoints.mcp.running import briefly
+from endpoints.mcp.running import run_db
 from endpoints.mcp.server import Admitted, Handlers, Request
-from endpoints.trail import Trail
 from tools.context import Caller
-from tools.errors import PolicyError
 
 
 def serve_stdio(endpoint_id: int) -> None:
@@ -28,7 +28,7 @@ def serve_stdio(endpoint_id: int) -> None:
     caller = Caller(user=local_user(), local=True, session=secrets.token_hex(8))
 
     async def admit(_: Request) -> Admitted:
-        return Admitted(caller, await briefly(policy.authorize, caller, endpoint_id))
+        return Admitted(caller, await run_db(policy.authorize, caller, endpoint_id))
 
     async def screen(incoming: AsyncIterable[Any], onward: ObjectSendStream[Any]) -> None:
         """A line that the SDK cannot read reaches no handler, so it is recorded here."""
@@ -36,7 +36,7 @@ def serve_stdio(endpoint_id: int) -> None:
             async for message in incoming:
                 if isinstance(message, ValidationError):
                     with suppress(DatabaseError, PolicyError):
-                        await briefly(_record_unreadable, caller, endpoint_id, message)
+                        await run_db(_record_unreadable, caller, endpoint_id, message)
                 await onward.send(message)
 
     async def serve() -> None:
@@ -51,6 +51,8 @@ def serve_stdio(endpoint_id: int) -> None:
 
 def _record_unreadable(caller: Caller, endpoint_id: int, error: ValidationError) -> None:
     message = Peek.of(error.errors()[0]["input"])
-    trail = Trail(caller, message.tool, message.arguments)
-    trail.note_policy(policy.authorize(caller, endpoint_id))
-    trail.end_at_the_door(Outcome.ERROR, message.fault or "The line is not valid JSON-RPC.", None)
+    call_audit = CallAudit(caller, message.tool, message.arguments)
+    call_audit.note_policy(policy.authorize(caller, endpoint_id))
+    call_audit.record_rejection(
+        Outcome.ERROR, message.fault or "The line is not valid JSON-RPC.", None
+    )

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
+from clusters.lag import figures
+from clusters.lag.observations import GroupLag, TopicLag
+from clusters.lag.positions import known_lags, total_backlog
+from clusters.lag.store import LagStore
 from clusters.models import Cluster
-from tools.groups.positions import known_lags, total_backlog
-from tools.lag import figures
-from tools.lag.observations import GroupLag, TopicLag
-from tools.lag.store import LagStore
 
 _HELP = {
     "klag_consumer_lag": "Log end offset minus committed offset.",

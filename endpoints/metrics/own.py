@@ -12,8 +12,8 @@ from prometheus_client.core import (
 )
 
 from clusters.models import Cluster
+from endpoints.jobs.models import Job
 from endpoints.metrics.calls import BUCKET_SECONDS, Key, bucket_name, call_totals
-from tools.scans.models import Job
 
 
 def call_metrics(clusters: Sequence[Cluster]) -> Iterator[Metric]:

@@ -10,12 +10,12 @@ from django.views.decorators.http import require_safe
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import Metric
 
+from clusters.errors import PolicyError
 from clusters.models import Cluster
 from endpoints.metrics.lag import lag_metrics
 from endpoints.metrics.own import call_metrics, job_metrics
 from endpoints.models import AccessToken
 from endpoints.policy import check_token
-from tools.errors import PolicyError
 
 
 @dataclass(frozen=True)

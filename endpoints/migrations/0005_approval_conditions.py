@@ -5,7 +5,7 @@ PREFIX = "topics with id "
 
 
 def move_topic_ids_to_conditions(apps: Apps, _schema_editor: object) -> None:
-    """A waiting request held each topic's id as an amount at stake, the source's first."""
+    """A waiting request held each topic's id among its losses, the source's first."""
     for approval in apps.get_model("endpoints", "Approval").objects.filter(state="pending"):
         for item in approval.items:
             if "stakes" not in item:
@@ -18,7 +18,9 @@ def move_topic_ids_to_conditions(apps: Apps, _schema_editor: object) -> None:
                 for topic, name in zip(topics, names, strict=False)
             }
             item["partial_conditions"] = True
-            item["stakes"] = {key: n for key, n in item["stakes"].items() if key not in names}
+            item["loss_counts"] = {
+                key: n for key, n in item.pop("stakes").items() if key not in names
+            }
         approval.save(update_fields=["items"])
 
 

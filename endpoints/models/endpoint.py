@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 
-from clusters.masking import MaskRule, check_mask_rule
+from clusters.codecs.masks.rules import MaskRule, check_mask_rule
 from clusters.models import Cluster
 from clusters.models.cluster import ClusterPart
 from clusters.models.revisions import Part, Revised

@@ -2,8 +2,8 @@
 
 from celery import shared_task
 
+from clusters.lag import collector
 from clusters.models import Cluster
-from tools.lag import collector
 
 SCHEDULE = {"lag.tick": 1.0}
 

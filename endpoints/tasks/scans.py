@@ -5,10 +5,10 @@ from uuid import UUID
 from celery import shared_task
 
 from endpoints.context import CallContext
+from endpoints.jobs import dispatch, lifecycle
+from endpoints.jobs.slots import Slots
+from endpoints.jobs.work import work
 from tools.context import Access, Caller
-from tools.scans.jobs import dispatch, lifecycle
-from tools.scans.jobs.slots import Slots
-from tools.scans.jobs.work import work
 
 SCHEDULE = {"scans.wake": 3.0, "scans.forget": 60.0}
 

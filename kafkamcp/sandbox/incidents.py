@@ -8,9 +8,9 @@ from typing import Any
 
 from clusters.codecs.decoder import decoder_for
 from clusters.codecs.framing import id_prefix
-from clusters.codecs.registry import StoredSchema, registry_for
+from clusters.codecs.masks.rules import Masking
 from clusters.codecs.settings import Decoding, RegistrySettings
-from clusters.masking import Masking
+from clusters.registry.client import StoredSchema, registry_for
 from kafkamcp.sandbox.staging import Entry, Stage
 
 PAYMENT = {

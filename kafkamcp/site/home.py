@@ -11,11 +11,11 @@ from audit.search import Search
 from audit.visitors import page_for
 from clusters.errors import ClusterError
 from clusters.models import Cluster
+from endpoints.jobs.models import Job
+from endpoints.jobs.status import BULKY, progress_of
 from endpoints.models import AccessToken, Approval, Endpoint
 from tools.cluster.cluster_health import check_health
 from tools.cluster.selection import TopicSelection
-from tools.scans.jobs.status import BULKY, progress_of
-from tools.scans.models import Job
 
 SHOWN = 8
 

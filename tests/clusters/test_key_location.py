@@ -4,9 +4,9 @@ import pytest
 
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.key_matching import MAX_KEY_SCHEMAS, KeyMatcher, SoughtKey
+from clusters.codecs.masks.rules import Masking, MaskRule
 from clusters.codecs.settings import Decoding
 from clusters.kafka.partitioners import PARTITIONERS, recognize_partitioner
-from clusters.masking import Masking, MaskRule
 
 
 def matcher(key, *rules):

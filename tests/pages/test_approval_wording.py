@@ -46,7 +46,7 @@ def test_the_page_names_what_has_grown(agent, topics):
 
 def test_what_an_older_version_did_not_count_has_not_grown(agent, topics):
     approval = Approval.objects.get(pk=ask_to_delete(agent, fill(topics, [2])))
-    approval.items[0] |= {"stakes": {"messages": 2}, "partial_conditions": True}
+    approval.items[0] |= {"loss_counts": {"messages": 2}, "partial_conditions": True}
     approval.save()
 
     page = Page(approval.pk)
@@ -56,7 +56,7 @@ def test_what_an_older_version_did_not_count_has_not_grown(agent, topics):
 
 
 def test_grown_losses_in_words():
-    then = {"stakes": {"messages": 1000, "groups: a": 1}, "upcoming": {"messages": 500}}
+    then = {"loss_counts": {"messages": 1000, "groups: a": 1}, "upcoming_losses": {"messages": 500}}
     assert grown_losses({"messages": 1500, "groups: a": 1}, then) == ""
     assert (
         grown_losses({"messages": 1501, "groups: b": 1, "groups: c: d": 1}, then)

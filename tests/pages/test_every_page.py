@@ -5,13 +5,13 @@ from urllib.parse import urlencode
 
 import pytest
 
+from endpoints.jobs.models import Export
 from endpoints.models import Approval
 from tests.support.agent import bearer, post_call
 from tests.support.groups import commit
 from tests.support.pages import filled, page_templates
 from tests.support.rows import add_cluster, calls_on, unique
 from tests.support.visitors import MARKUP, anonymous, logged_in, marked, visitor
-from tools.scans.models import Export
 
 ROLES = ["Operators", "Approvers", "Auditors"]
 EVERYONE = "everyone who is logged in"

@@ -1,8 +1,8 @@
 from django.db import transaction
 
+from endpoints.jobs.models import Job
 from tests.support.rows import unique
 from tests.support.visitors import visitor
-from tools.scans.models import Job
 
 
 def section(page, name):

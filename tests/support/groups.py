@@ -13,12 +13,12 @@ from confluent_kafka import (
 from confluent_kafka.admin import OffsetSpec
 from kafka.protocol.consumer import JoinGroupRequest, SyncGroupRequest
 
+from clusters.lag.store import LagStore
 from clusters.models import Cluster
 from kafkamcp.sandbox.staging import Stage
 from tests.support.agent import CallFailed
 from tests.support.rows import add_cluster, unique
 from tests.support.waiting import wait_until
-from tools.lag.store import LagStore
 
 
 def commit(topics, topic, offsets, group=None):

@@ -8,10 +8,10 @@ import msgpack
 
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.framing import long_bytes
+from clusters.codecs.masks.rules import Masking
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.settings import Decoding
 from clusters.kafka.records import Record
-from clusters.masking import Masking
 
 NAMES = ("a", "b", "c", "d")
 TEXTS = ("", "a", "b", "é", "日本", "😀", '"\\\n', "\0", "1234567890123456789", '{"a":1}', "\u2028")

@@ -15,7 +15,7 @@ def children_running(pid, word):
 
 
 def scan_processes(pid):
-    return children_running(pid, "tools.scans.engine.process")
+    return children_running(pid, "clusters.scan.process")
 
 
 def all_gone(processes):

@@ -12,11 +12,11 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message_factory import GetMessageClass
 
 from clusters.codecs.decoder import TopicDecoder
+from clusters.codecs.masks.rules import Masking
 from clusters.codecs.protobuf.compiler import compile_sources
+from clusters.codecs.rendering import render
 from clusters.codecs.settings import Decoding, RegistrySettings
 from clusters.kafka.records import Record
-from clusters.masking import Masking
-from tools.messages.rendering import render
 
 
 def record_schema(name="shop.Order", /, **fields):

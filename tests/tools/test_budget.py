@@ -4,11 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic_core import to_json
 
+from clusters.codecs.rendering import RenderedMessage
+from clusters.errors import RequestError
+from clusters.results import Output
 from tools import batch, budget
-from tools.errors import ToolError
+from tools.arguments import Input
 from tools.messages.fitting import fit_messages
-from tools.messages.rendering import RenderedMessage
-from tools.shapes import Input, Output
 
 
 @settings(derandomize=True, deadline=None, max_examples=100, database=None)
@@ -56,5 +57,5 @@ def test_a_result_that_a_batch_has_no_room_for_fails_alone():
     given = repeat.input(items=[{"size": size} for size in sizes])
     first, refused, last = repeat.run(None, given).outcomes
     assert (len(first.text), len(last.text)) == (sizes[0], 10)
-    assert isinstance(refused, ToolError)
+    assert isinstance(refused, RequestError)
     assert "at most 32 MiB" in str(refused)

@@ -6,17 +6,17 @@ from dataclasses import asdict
 from clusters.connection import Connection
 from clusters.errors import ClusterError, Denied, Unreachable
 from clusters.kafka.brokers import describe_cluster
+from clusters.kafka.client.throttling import Throttled, quota_text, throttled_since
 from clusters.kafka.configs import topic_settings
 from clusters.kafka.quorum import active_controller
-from clusters.kafka.throttling import Throttled, quota_text, throttled_since
 from clusters.kafka.topics import Topic, list_topics
+from clusters.results import Output
+from clusters.wording import counted, listed
 from tools.batch import attempt
 from tools.cluster.problems import Problem, topic_problems, worst
 from tools.cluster.selection import TopicSelection
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.shapes import Output
-from tools.wording import counted, listed
 
 MIN_ISR = "min.insync.replicas"
 

@@ -6,11 +6,12 @@ from clusters.errors import ClusterError, NotFound
 from clusters.kafka.brokers import describe_cluster
 from clusters.kafka.configs import topic_overrides
 from clusters.kafka.topics import Topic, describe_topics, list_topics
+from clusters.results import Output
+from clusters.wording import counted
+from tools.arguments import require
 from tools.batch import batch_tool
 from tools.cluster.selection import TopicSelection
 from tools.context import ToolContext
-from tools.shapes import Output, require
-from tools.wording import counted
 
 
 class OtherCluster(TopicSelection):

@@ -1,11 +1,12 @@
 from dataclasses import asdict
 
+from clusters.errors import RequestError
 from clusters.kafka import acls
+from clusters.results import Output
+from tools.arguments import Input, Integer, amount
 from tools.context import ToolContext
 from tools.cutting import cut_notice
 from tools.declaration import read_tool
-from tools.errors import ToolError
-from tools.shapes import Input, Integer, Output, amount
 
 EVERYONE = "User:*"
 
@@ -44,11 +45,13 @@ def list_acls(context: ToolContext, query: AclQuery) -> AclList:
     """
     resource_type = query.resource_type.strip().lower()
     if resource_type and resource_type not in acls.RESOURCE_TYPES.values():
-        raise ToolError(f"resource_type must be one of {', '.join(acls.RESOURCE_TYPES.values())}.")
+        raise RequestError(
+            f"resource_type must be one of {', '.join(acls.RESOURCE_TYPES.values())}."
+        )
     if query.resource_name and not resource_type:
-        raise ToolError("resource_name needs resource_type, such as topic or group.")
+        raise RequestError("resource_name needs resource_type, such as topic or group.")
     if len(query.resource_name.encode()) >= 2**15:
-        raise ToolError("resource_name is longer than Kafka's limit of 32767 bytes.")
+        raise RequestError("resource_name is longer than Kafka's limit of 32767 bytes.")
 
     found = acls.list_acls(context.here.connection, resource_type, query.resource_name)
     matches = [acl for acl in found if query.principal in ("", acl.principal)]

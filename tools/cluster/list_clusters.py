@@ -1,14 +1,14 @@
 import time
 
 from clusters.connection import Connection
+from clusters.deadline import Deadline
 from clusters.errors import ClusterError
 from clusters.kafka.brokers import ClusterDescription, describe_cluster
-from clusters.kafka.throttling import throttled_since
+from clusters.kafka.client.throttling import throttled_since
+from clusters.results import Output
 from tools.batch import for_each
 from tools.context import ToolContext
-from tools.deadline import Deadline
 from tools.declaration import NoArguments, read_tool
-from tools.shapes import Output
 
 PATIENCE_SECONDS = 4.0
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from clusters.errors import ClusterError
 from clusters.kafka.topics import Partition, Topic
-from tools.shapes import Output
+from clusters.results import Output
 
 Issue = Literal["offline", "error", "under_replicated", "under_min_isr"]
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from clusters.errors import ClusterError
 from clusters.kafka.topics import Topic
+from tools.arguments import Input, Integer, amount
 from tools.cutting import cut_notice
-from tools.shapes import Input, Integer, amount
 
 
 class TopicSelection(Input):

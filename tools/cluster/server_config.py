@@ -3,9 +3,9 @@ from collections import defaultdict
 from django.conf import settings
 
 from clusters.codecs.settings import Decoding
+from clusters.results import Output
 from tools.context import ToolContext
 from tools.declaration import NoArguments, read_tool
-from tools.shapes import Output
 
 
 class SaslOption(Output):

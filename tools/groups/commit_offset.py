@@ -5,23 +5,23 @@ from typing import Any, ClassVar, Self
 from pydantic_core import to_json
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError
-from clusters.kafka.answers import Need
+from clusters.errors import ClusterError, RequestError
+from clusters.kafka.client.responses import RequiredPermission
 from clusters.kafka.commits import Commit, commit_offsets, group_commits
 from clusters.kafka.configs import broker_settings
+from clusters.kafka.fetch.state_lookup import state_of
 from clusters.kafka.groups import Group, describe_group
 from clusters.kafka.permissions import group_operations, require_permission, topic_operations
-from clusters.kafka.state_lookup import state_of
 from clusters.kafka.topics import TopicPartition, describe_topic
+from clusters.lag.activity import Activity
+from clusters.lag.positions import or_minus_one
+from clusters.results import Output
+from clusters.wording import LISTED_CHARACTERS, counted, cut, listed
 from tools.context import ToolContext
-from tools.errors import ToolError
-from tools.groups.activity import Activity, activity_of, begin, commits_condition
+from tools.groups.checks import activity_of, begin, commits_condition
 from tools.groups.moves import Move, Undo, consequences, undo
-from tools.groups.positions import or_minus_one
 from tools.groups.targets import OffsetChange, check, moves_of, pinned, pins_of
-from tools.shapes import Output
 from tools.state_warnings import state_warnings
-from tools.wording import LISTED_CHARACTERS, counted, cut, listed
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 _METADATA_LIMIT = "offset.metadata.max.bytes"
@@ -88,7 +88,7 @@ def _preview(context: ToolContext, item: OffsetChange) -> Plan:
     check(item)
     group = describe_group(connection, item.group)
     if group.type == "share" or not group.consumes:
-        raise ToolError(
+        raise RequestError(
             f"Group {group.name!r} is a {group.protocol_type} group: it has no commits."
         )
     # Before the offsets are read, since it may wait.
@@ -125,7 +125,7 @@ def _preview(context: ToolContext, item: OffsetChange) -> Plan:
         result=result,
         summary=summary,
         changes=bool(targets),
-        stakes={
+        loss_counts={
             "skipped messages": result.skipped_messages,
             "replayed messages": result.replayed_messages,
         },
@@ -178,19 +178,19 @@ def _check_accepted(
 ) -> None:
     """Kafka cannot validate a commit, so this refuses what it would."""
     if group.active:
-        raise ToolError(
+        raise RequestError(
             f"Group {group.name!r} has active members, and Kafka lets only them commit. Stop its "
             "consumers first; describe_consumer_group names them."
             + (f" As it stands, once moved: {' '.join(effects)}" if effects else "")
         )
     on_group = group_operations(connection, group)
-    require_permission(connection, on_group, Need("READ", "group", group.name))
+    require_permission(connection, on_group, RequiredPermission("READ", "group", group.name))
     on_topic = topic_operations(connection, [item.topic]).get(item.topic)
-    require_permission(connection, on_topic, Need("READ", "topic", item.topic))
+    require_permission(connection, on_topic, RequiredPermission("READ", "topic", item.topic))
     if item.metadata:
         limit = broker_settings(connection, [_METADATA_LIMIT]).get(_METADATA_LIMIT)
         if limit and len(item.metadata) > int(limit):
-            raise ToolError(
+            raise RequestError(
                 f"metadata is longer than the broker's {_METADATA_LIMIT}, {limit} "
                 "(OFFSET_METADATA_TOO_LARGE)."
             )
@@ -202,7 +202,7 @@ def _running_warnings(
     if not any(address in activity.partitions for address in moved):
         return list(activity.warnings)
     if not item.allow_active_members:
-        raise ToolError(
+        raise RequestError(
             f"Group {item.group!r} is running: it has no members, but keeps committing, as Flink "
             "and Spark do. Its next commit would undo this one. Stop it first. If it keeps its "
             "own offsets in checkpoints, they must be changed there."

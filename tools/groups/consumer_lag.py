@@ -7,23 +7,29 @@ from django.db import close_old_connections
 from pydantic import Field
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError
-from clusters.kafka.answers import known
+from clusters.errors import ClusterError, Failure, RequestError
+from clusters.kafka.client.responses import unwrap
 from clusters.kafka.groups import Group, describe_groups, list_groups
 from clusters.kafka.offsets import end_offsets
 from clusters.kafka.topics import Topic, describe_topics
+from clusters.lag.catch_up import ConsumeRate, Outlook, arrival_rate, consume_rate, outlook
+from clusters.lag.group_offsets import (
+    GroupOffsets,
+    read_progress,
+    survey,
+    uncommitted,
+    with_members,
+)
+from clusters.lag.next_records import MarkerCheck
+from clusters.lag.positions import Position, gaps, or_minus_one, total_backlog, total_lag, worst
+from clusters.lag.produce_rate import ProduceRate, produce_rates
+from clusters.lag.store import LagStore
+from clusters.results import Output
+from clusters.wording import counted
+from tools.arguments import Input, Integer, require
 from tools.batch import attempt, bulk_tool
 from tools.context import ToolContext
 from tools.cutting import cut_notice
-from tools.errors import FAILURES, Failure, ToolError
-from tools.groups.outlook import ConsumeRate, Outlook, arrival_rate, consume_rate, outlook
-from tools.groups.positions import Position, gaps, or_minus_one, total_backlog, total_lag, worst
-from tools.groups.produce_rate import ProduceRate, produce_rates
-from tools.groups.survey import Standing, read_progress, survey, uncommitted, with_members
-from tools.groups.unread import MarkerCheck
-from tools.lag.store import LagStore
-from tools.shapes import Input, Integer, Output, require
-from tools.wording import counted
 
 DEFAULT_SAMPLE_SECONDS = 5
 MAX_GROUPS = 50
@@ -69,7 +75,7 @@ class TopicLag(Output):
 class _Reading:
     item: LagQuery
     produced: ProduceRate
-    standings: list[Standing]
+    standings: list[GroupOffsets]
     warnings: list[str]
     # It has searched every group, so finding none means that there is no lag.
     complete: bool = False
@@ -96,9 +102,9 @@ def consumer_lag(context: ToolContext, items: list[LagQuery]) -> list[TopicLag |
     for seconds in sorted({reading.wait for reading in sampled}):
         close_old_connections()
         if context.cancelled.wait(read_at + seconds - time.monotonic()):
-            raise ToolError("The call was cancelled while it sampled the consume rate.")
+            raise RequestError("The call was cancelled while it sampled the consume rate.")
         _sample(context, [reading for reading in sampled if reading.wait == seconds], read_at)
-    return [r if isinstance(r, FAILURES) else _topic_lag(connection, r) for r in readings]
+    return [r if isinstance(r, Failure) else _topic_lag(connection, r) for r in readings]
 
 
 def _first_readings(
@@ -117,20 +123,20 @@ def _first_readings(
     read_at = time.monotonic()
     standings = survey(connection, groups, only=produced).standings
 
-    def on_topic(standing: Standing, topic: str) -> Standing:
-        return Standing(standing.group, [at for at in standing.positions if at.topic == topic])
+    def on_topic(standing: GroupOffsets, topic: str) -> GroupOffsets:
+        return GroupOffsets(standing.group, [at for at in standing.positions if at.topic == topic])
 
     def reading(item: LagQuery) -> _Reading:
-        topic = known(topics[require("topic", item.topic)]).name
+        topic = unwrap(topics[require("topic", item.topic)]).name
         if item.sample_seconds < 0:
-            raise ToolError("sample_seconds must not be negative.")
-        rate = known(produced[topic])
+            raise RequestError("sample_seconds must not be negative.")
+        rate = unwrap(produced[topic])
         if item.group:
-            standing = on_topic(known(standings[item.group]), topic)
-            positions = standing.positions or uncommitted(connection, known(topics[topic]))
-            return _Reading(item, rate, [Standing(standing.group, positions)], [])
+            standing = on_topic(unwrap(standings[item.group]), topic)
+            positions = standing.positions or uncommitted(connection, unwrap(topics[topic]))
+            return _Reading(item, rate, [GroupOffsets(standing.group, positions)], [])
         everyone = [standings[name] for name in listed]
-        found = [on_topic(s, topic) for s in everyone if isinstance(s, Standing)]
+        found = [on_topic(s, topic) for s in everyone if isinstance(s, GroupOffsets)]
         errors = [s for s in everyone if isinstance(s, ClusterError)]
         warnings = [f"Some groups may be missing. {error}" for error in [*unlisted, *errors][:3]]
         return _Reading(item, rate, [s for s in found if s.positions], warnings, not warnings)
@@ -177,7 +183,7 @@ def _topic_lag(connection: Connection, reading: _Reading) -> TopicLag:
             "The totals cover them all; describe_consumer_group has the rest."
         )
 
-    def group_on_topic(standing: Standing) -> GroupOnTopic:
+    def group_on_topic(standing: GroupOffsets) -> GroupOnTopic:
         group, positions = standing.group, standing.positions
         lately = reading.produced.last_minute.per_second
         verdict = outlook(
@@ -217,7 +223,7 @@ def _topic_lag(connection: Connection, reading: _Reading) -> TopicLag:
     )
 
 
-def _most_behind(standings: Sequence[Standing]) -> list[Standing]:
+def _most_behind(standings: Sequence[GroupOffsets]) -> list[GroupOffsets]:
     ranked = sorted(standings, key=lambda standing: -(total_lag(standing.positions) or 0))
     return sorted(ranked[:MAX_GROUPS], key=lambda standing: standing.group.name)
 

@@ -1,18 +1,19 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from clusters.kafka.answers import Need
+from clusters.errors import RequestError
+from clusters.kafka.client.responses import RequiredPermission
 from clusters.kafka.groups import delete_group
 from clusters.kafka.permissions import group_operations, require_permission
 from clusters.kafka.state_topics import state_by_name
+from clusters.lag.group_offsets import standing_of
+from clusters.lag.positions import gaps, or_minus_one, total_lag
+from clusters.results import Output
+from clusters.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut
+from tools.arguments import Input, require
 from tools.context import ToolContext
-from tools.errors import ToolError
-from tools.groups.activity import activity_of, begin, commits_condition
-from tools.groups.positions import gaps, or_minus_one, total_lag
-from tools.groups.survey import standing_of
-from tools.shapes import Input, Output, require
+from tools.groups.checks import activity_of, begin, commits_condition
 from tools.state_warnings import state_warnings
-from tools.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut
 from tools.writes import Preview, WriteResult, write_tool
 
 
@@ -57,15 +58,15 @@ def _preview(context: ToolContext, item: GroupDeletion) -> Preview[DeletedGroup]
     standing = standing_of(connection, require("group", item.group))
     group = standing.group
     if group.active:
-        raise ToolError(
+        raise RequestError(
             f"Group {group.name!r} is {group.state} and has active members, so it cannot be "
             "deleted. Stop its consumers first; describe_consumer_group names them."
         )
     on_group = group_operations(connection, group)
-    require_permission(connection, on_group, Need("DELETE", "group", group.name))
+    require_permission(connection, on_group, RequiredPermission("DELETE", "group", group.name))
     activity = activity_of(context, group)
     if activity.partitions:
-        raise ToolError(
+        raise RequestError(
             f"Group {group.name!r} is running: it has no members, but keeps committing, as Flink "
             "and Spark do. Its next commit would bring it back. Stop it first."
         )

@@ -1,13 +1,11 @@
-from clusters.kafka.answers import known
+from clusters.errors import Failure
+from clusters.kafka.client.requests import by_topic
+from clusters.kafka.client.responses import unwrap
 from clusters.kafka.groups import describe_groups
 from clusters.kafka.members import Member
 from clusters.kafka.topics import TopicPartition
-from clusters.kafka.wire import by_topic
-from tools.batch import attempt, bulk_tool
-from tools.context import ToolContext
-from tools.cutting import cut_notice
-from tools.errors import Failure
-from tools.groups.positions import (
+from clusters.lag.group_offsets import GroupOffsets, survey
+from clusters.lag.positions import (
     NO_PARTITIONS,
     Position,
     gaps,
@@ -16,8 +14,11 @@ from tools.groups.positions import (
     total_lag,
     worst,
 )
-from tools.groups.survey import Standing, survey
-from tools.shapes import Input, Integer, Output, amount, require
+from clusters.results import Output
+from tools.arguments import Input, Integer, amount, require
+from tools.batch import attempt, bulk_tool
+from tools.context import ToolContext
+from tools.cutting import cut_notice
 
 
 class GroupName(Input):
@@ -79,12 +80,12 @@ def describe_consumer_group(
     standings = survey(connection, groups).standings
 
     def describe(item: GroupName) -> DescribedGroup:
-        return _described(known(standings[require("group", item.group)]), item.max_partitions)
+        return _described(unwrap(standings[require("group", item.group)]), item.max_partitions)
 
     return [attempt(describe, item) for item in items]
 
 
-def _described(standing: Standing, max_partitions: int) -> DescribedGroup:
+def _described(standing: GroupOffsets, max_partitions: int) -> DescribedGroup:
     group = standing.group
     positions = [at for at in standing.positions if at.owner or at.committed is not None]
     unknown = group.consumes and not standing.positions

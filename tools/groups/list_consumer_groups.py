@@ -3,16 +3,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from clusters.errors import ClusterError
+from clusters.errors import ClusterError, RequestError
 from clusters.kafka.groups import Group, list_groups
+from clusters.lag.group_offsets import Progress, read_progress, with_members
+from clusters.lag.store import LagStore
+from clusters.results import Output
+from clusters.wording import listed, quoted
+from tools.arguments import Input, Integer, amount
 from tools.context import ToolContext
 from tools.cutting import only_first
 from tools.declaration import read_tool
-from tools.errors import ToolError
-from tools.groups.survey import Progress, read_progress, with_members
-from tools.lag.store import LagStore
-from tools.shapes import Input, Integer, Output, amount
-from tools.wording import listed, quoted
 
 TOPICS_SHOWN = 10
 STATES = (
@@ -97,7 +97,7 @@ def _state_named(given: str) -> str:
     for state in STATES:
         if state.lower() == given.strip().replace("_", "").lower():
             return state
-    raise ToolError(f"{quoted(given)} is not a group state. The states are {', '.join(STATES)}.")
+    raise RequestError(f"{quoted(given)} is not a group state. The states are {', '.join(STATES)}.")
 
 
 def _listed(group: Group, progress: Progress | ClusterError) -> ListedGroup:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from clusters.kafka.commits import Commit
 from clusters.kafka.offsets import OffsetRange
+from clusters.results import Output
+from clusters.wording import counted
 from tools.groups.saved_commits import pack
-from tools.shapes import Output
-from tools.wording import counted
 
 UNCOMMITTED = "uncommitted"
 

@@ -1,13 +1,13 @@
-from clusters.errors import ClusterError
-from clusters.kafka.answers import known
+from clusters.errors import ClusterError, Failure
+from clusters.kafka.client.responses import unwrap
 from clusters.kafka.topics import Topic, describe_topics
+from clusters.lag.open_transactions import Blockage, OpenProducer, find_blockages
+from clusters.results import Output
+from clusters.wording import LISTED_ITEMS, counted
+from tools.arguments import Input, Integer, amount, require
 from tools.batch import attempt, bulk_tool
 from tools.context import ToolContext
 from tools.cutting import cut_notice
-from tools.errors import Failure
-from tools.groups.blockages import Blockage, OpenProducer, find_blockages
-from tools.shapes import Input, Integer, Output, amount, require
-from tools.wording import LISTED_ITEMS, counted
 
 
 class TopicName(Input):
@@ -47,7 +47,7 @@ def open_transactions(
     )
 
     def report(item: TopicName) -> TopicTransactions:
-        topic = known(topics[require("topic", item.topic)])
+        topic = unwrap(topics[require("topic", item.topic)])
         found = {at.partition: blockages[at] for at in topic.addresses if at in blockages}
         held = [blockage for blockage in found.values() if isinstance(blockage, Blockage)]
         warnings = list(dict.fromkeys(text for blockage in held for text in blockage.warnings))

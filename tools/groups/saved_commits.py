@@ -8,8 +8,8 @@ from typing import Annotated
 
 from msgspec import Meta, MsgspecError, Struct, msgpack
 
+from clusters.errors import RequestError
 from clusters.kafka.commits import Commit
-from tools.errors import ToolError
 
 _MOST_BYTES = 32 * 2**20
 
@@ -46,7 +46,7 @@ def unpack(group: str, topic: str, text: str) -> dict[int, Commit]:
         )
         commits = {number: Commit(offset, metadata) for number, offset, metadata in rows}
     except (ValueError, zlib.error, MsgspecError):
-        raise ToolError("restore is damaged: send it exactly as undo gave it.") from None
+        raise RequestError("restore is damaged: send it exactly as undo gave it.") from None
     if (columns.group, columns.topic) != (group, topic):
-        raise ToolError("restore is from the undo of another group or topic.")
+        raise RequestError("restore is from the undo of another group or topic.")
     return commits

@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 from pydantic import PrivateAttr
 
 from clusters.connection import Connection
+from clusters.errors import RequestError
 from clusters.kafka.commits import Commit, group_commits
 from clusters.kafka.offsets import EPOCH, OffsetRange, topic_offsets_at, topic_ranges
 from clusters.kafka.topics import TopicPartition
-from tools.errors import ToolError
+from tools.arguments import Input, Integer, TimeText, parse_time, require
 from tools.groups.moves import UNCOMMITTED, Move
 from tools.groups.saved_commits import unpack
-from tools.shapes import Input, Integer, TimeText, parse_time, require
 
 # The protocol's limit. A broker's own is offset.metadata.max.bytes.
 LONGEST_METADATA = 32_767
@@ -85,17 +85,17 @@ def check(item: OffsetChange) -> None:
     require("group", item.group)
     targets = (item.offset, item.timestamp, item.position, item.restore)
     if sum(target not in (None, "") for target in targets) != 1:
-        raise ToolError("Give exactly one of offset, timestamp and position, or undo's restore.")
+        raise RequestError("Give exactly one of offset, timestamp and position, or undo's restore.")
     if item.offset is not None and item.partition is None:
-        raise ToolError("offset needs a partition: each partition numbers its own records.")
+        raise RequestError("offset needs a partition: each partition numbers its own records.")
     if item.restore and item.partition is not None:
-        raise ToolError("restore names its own partitions: leave partition out.")
+        raise RequestError("restore names its own partitions: leave partition out.")
     if item.metadata and item.offset is None:
-        raise ToolError("metadata needs an offset: it describes one partition's commit.")
+        raise RequestError("metadata needs an offset: it describes one partition's commit.")
     if len((item.metadata or "").encode()) > LONGEST_METADATA:
-        raise ToolError(f"metadata cannot be longer than {LONGEST_METADATA:,} bytes.")
+        raise RequestError(f"metadata cannot be longer than {LONGEST_METADATA:,} bytes.")
     if item.position and item.position not in POSITIONS:
-        raise ToolError(f"position must be one of {', '.join(POSITIONS)}, in lower case.")
+        raise RequestError(f"position must be one of {', '.join(POSITIONS)}, in lower case.")
 
 
 def moves_of(connection: Connection, item: OffsetChange) -> list[Move]:
@@ -132,7 +132,7 @@ def _target(item: OffsetChange, log: OffsetRange) -> int | None:
     if item.offset is None:
         return {"earliest": log.start, "latest": log.end}.get(item.position or "")
     if not log.start <= item.offset <= log.end:
-        raise ToolError(
+        raise RequestError(
             f"offset {item.offset} is out of range: on {item.scope} a commit must lie "
             f"between {log.start} and {log.end}."
         )

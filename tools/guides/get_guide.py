@@ -2,13 +2,14 @@ import re
 
 from pydantic import Field
 
+from clusters.errors import RequestError
+from clusters.results import Output
+from clusters.wording import quoted
+from tools.arguments import Input
 from tools.catalogue import tools_by_family
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.errors import ToolError
 from tools.guides.skill import OVERVIEW, guides
-from tools.shapes import Input, Output
-from tools.wording import quoted
 
 
 class Arguments(Input):
@@ -29,7 +30,7 @@ def get_guide(context: ToolContext, arguments: Arguments) -> Result:
     """
     guide = guides().get(arguments.name or OVERVIEW)
     if guide is None:
-        raise ToolError(
+        raise RequestError(
             f"There is no guide {quoted(arguments.name)}. Choose from: {', '.join(guides())}."
         )
     known = {tool.name for family in tools_by_family().values() for tool in family}

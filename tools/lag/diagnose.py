@@ -1,13 +1,14 @@
 from collections.abc import Container
 from typing import Any
 
+from clusters.lag.diagnosis.findings import Cause, Finding
+from clusters.lag.diagnosis.gathering import gather
+from clusters.lag.diagnosis.verdict import judge
+from clusters.lag.store import LagStore
+from clusters.results import Output
+from tools.arguments import Input
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.lag.diagnosis.findings import Cause, Finding
-from tools.lag.diagnosis.gathering import gather
-from tools.lag.diagnosis.verdict import judge
-from tools.lag.store import LagStore
-from tools.shapes import Input, Output
 
 # An endpoint with all of these switched off means its callers to see no record.
 _RECORD_TOOLS = ("get_message", "sample_messages", "search_messages")

@@ -4,15 +4,16 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from clusters.lag.figures import MIN_SAMPLES, rounded
+from clusters.lag.lookup import all_groups
+from clusters.lag.observations import Summary
+from clusters.lag.ranking import SortBy, ranked
+from clusters.lag.store import LagStore
+from clusters.results import CamelOutput
+from clusters.wording import counted, quoted
+from tools.arguments import Input
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.lag.figures import MIN_SAMPLES, rounded
-from tools.lag.lookup import all_groups
-from tools.lag.observations import Summary
-from tools.lag.ranking import SortBy, ranked
-from tools.lag.store import LagStore
-from tools.shapes import CamelOutput, Input
-from tools.wording import counted, quoted
 
 DEFAULT_LIMIT = 10
 

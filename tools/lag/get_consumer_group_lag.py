@@ -1,15 +1,16 @@
 from pydantic import Field
 
+from clusters.lag import figures
+from clusters.lag.lookup import group_warning, latest
+from clusters.lag.models import age_ms
+from clusters.lag.observations import GroupLag, PartitionLag, TopicLag
+from clusters.lag.positions import NO_PARTITIONS, gaps, known_lags, worst
+from clusters.lag.store import LagStore
+from clusters.results import CamelOutput
+from clusters.wording import listed
+from tools.arguments import Input, Integer, amount
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.groups.positions import NO_PARTITIONS, gaps, known_lags, worst
-from tools.lag import figures
-from tools.lag.lookup import group_warning, latest
-from tools.lag.models import age_ms
-from tools.lag.observations import GroupLag, PartitionLag, TopicLag
-from tools.lag.store import LagStore
-from tools.shapes import CamelOutput, Input, Integer, amount
-from tools.wording import listed
 
 
 class LagRequest(Input):

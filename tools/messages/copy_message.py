@@ -4,19 +4,20 @@ from typing import Any
 
 from clusters.codecs.decoder import decoder_for
 from clusters.codecs.framing import Tag
-from clusters.codecs.translation import Translation
-from clusters.errors import ClusterError, NotFound
+from clusters.codecs.rendering import MAX_VALUE_BYTES, RenderedMessage
+from clusters.errors import ClusterError, NotFound, RequestError
 from clusters.kafka.records import Record
 from clusters.kafka.topics import describe_topic
+from clusters.registry.translation import Translation
+from clusters.wording import listed
+from tools.arguments import Integer, amount, require
 from tools.budget import budget_of
 from tools.context import Access, ToolContext
-from tools.errors import ToolError
 from tools.messages.destination import Destination, find_destination
 from tools.messages.fetching import record_at, show
 from tools.messages.fitting import fit_messages
 from tools.messages.mask_guard import check_stays_masked
 from tools.messages.placement import GivenKey, read_key, share_key_searches
-from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage
 from tools.messages.sending import (
     PREVIEW_NOTE,
     Outgoing,
@@ -27,8 +28,6 @@ from tools.messages.sending import (
     registry_of,
     written_facts,
 )
-from tools.shapes import Integer, amount, require
-from tools.wording import listed
 from tools.writes import Preview, RecordInput, RecordResult, topic_identity, write_tool
 
 
@@ -138,7 +137,7 @@ def preview(context: ToolContext, item: Copy) -> Plan:
     return Plan(
         result=result,
         summary=summary,
-        stakes=outgoing.stakes | aborted,
+        loss_counts=outgoing.loss_counts | aborted,
         conditions=conditions | outgoing.conditions(digest),
         fingerprint=digest,
         pins=outgoing.pins,
@@ -157,7 +156,7 @@ def _key_of(context: ToolContext, item: Copy) -> tuple[Destination, GivenKey | N
     require("source_topic", item.source_topic)
     require("destination_topic", item.destination_topic)
     if (source.cluster, item.source_topic) == (destination.cluster, item.destination_topic):
-        raise ToolError("The source and the destination are the same topic on the same cluster.")
+        raise RequestError("The source and the destination are the same topic on the same cluster.")
     target = find_destination(context, destination, item.destination_topic)
     record = _source_record(context, item)
     if record.key is None:
@@ -205,7 +204,7 @@ def copy_message(context: ToolContext, item: Copy, plan: Plan) -> Copied:
             registry = registry_of(plan.outgoing.destination.access)
             schema = translation.register(registry, report.subject)
         except ClusterError as error:
-            raise ToolError(
+            raise RequestError(
                 f"{error} The record was not copied; some of its schemas may have been registered."
             ) from None
         record = translation.relabel(record, schema)
@@ -260,7 +259,9 @@ def _translations(
             schema = registry.by_id(tag.schema, f"{item.source_topic}-{part}")
         except NotFound:
             # Without the id, which may be four bytes of a masked value.
-            raise ToolError(f"The source's registry does not have the {part}'s schema.") from None
+            raise RequestError(
+                f"The source's registry does not have the {part}'s schema."
+            ) from None
         translations.append(Translation(part, tag, schema, registry.referenced_by(schema)))
     return translations
 

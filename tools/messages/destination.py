@@ -3,16 +3,15 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from clusters.errors import Denied, Unreachable
+from clusters.errors import Denied, RequestError, Unreachable
 from clusters.kafka.configs import topic_config
+from clusters.kafka.fetch.state_lookup import state_of
 from clusters.kafka.partitioners import JAVA
+from clusters.kafka.produce import check_may_write, stored_size
 from clusters.kafka.records import Record
-from clusters.kafka.state_lookup import state_of
 from clusters.kafka.state_topics import State
 from clusters.kafka.topics import Partition, Topic, describe_topic
-from clusters.kafka.writing import check_may_write, stored_size
 from tools.context import Access, ToolContext
-from tools.errors import ToolError
 
 
 @dataclass(frozen=True)
@@ -46,12 +45,14 @@ class Destination:
     def check_record(self, record: Record, *, compress: bool) -> None:
         size, name = stored_size(record, compress=compress), self.topic.name
         if size > (limit := int(self.config.get("max.message.bytes") or size)):
-            raise ToolError(
+            raise RequestError(
                 f"The record takes {size:,} bytes, and topic {name!r} accepts at most {limit} "
                 "(max.message.bytes)."
             )
         if self.compacted and record.key is None:
-            raise ToolError(f"Topic {name!r} is compacted, so it accepts only records with a key.")
+            raise RequestError(
+                f"Topic {name!r} is compacted, so it accepts only records with a key."
+            )
 
     def _obstacle(self, partition: Partition) -> str:
         if partition.leader is None:
@@ -71,7 +72,7 @@ def _describe(access: Access, name: str) -> Destination:
     connection, config = access.connection, {}
     topic = describe_topic(connection, name)
     if topic.internal:
-        raise ToolError(f"Topic {name!r} is internal: only Kafka itself writes to it.")
+        raise RequestError(f"Topic {name!r} is internal: only Kafka itself writes to it.")
     check_may_write(connection, name)
     with suppress(Denied):
         config = {key: entry.value for key, entry in topic_config(connection, name).items()}

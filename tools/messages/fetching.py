@@ -1,13 +1,12 @@
 """Reading the record at an address, for the tools that are given one."""
 
 from clusters.codecs.decoder import decoder_for
-from clusters.errors import NotFound
-from clusters.kafka.reading import read_range
+from clusters.codecs.rendering import RenderedMessage, render
+from clusters.errors import NotFound, RequestError
+from clusters.kafka.fetch.reading import read_range
 from clusters.kafka.records import Record
 from tools.budget import CallBudget
 from tools.context import Access
-from tools.errors import ToolError
-from tools.messages.rendering import RenderedMessage, render
 
 
 def record_at(
@@ -15,7 +14,7 @@ def record_at(
 ) -> Record:
     """The record at exactly an offset."""
     if offset < 0:
-        raise ToolError(f"The offset must be 0 or more, not {offset}.")
+        raise RequestError(f"The offset must be 0 or more, not {offset}.")
     span = range(offset, offset + 1)
     records, held = read_range(access.connection, topic, partition, span, budget.read)
     absent = f"There is no record at offset {offset} of partition {partition} of topic {topic!r}"

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from clusters.codecs.rendering import RenderedMessage
+from clusters.wording import counted
 from tools.budget import CONTENT_LIMIT, CallBudget
-from tools.messages.rendering import RenderedMessage
-from tools.wording import counted
 
 
 def fit_messages(

@@ -2,15 +2,16 @@ from functools import partial
 
 from pydantic import Field
 
-from clusters.kafka.reading import RecordStream
+from clusters.codecs.rendering import MAX_VALUE_BYTES, RenderedMessage
+from clusters.errors import Failure, RequestError
+from clusters.kafka.fetch.reading import RecordStream
+from clusters.results import Output
+from tools.arguments import Input, Integer, amount, require
 from tools.batch import bulk_tool, for_each
 from tools.budget import budget_of
 from tools.context import ToolContext
-from tools.errors import Failure, ToolError
 from tools.messages.fetching import record_at, show
 from tools.messages.fitting import fit_messages
-from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage
-from tools.shapes import Input, Integer, Output, amount, require
 
 
 class Address(Input):
@@ -52,7 +53,7 @@ def get_message(context: ToolContext, items: list[Address]) -> list[MessageInCon
 def _message(context: ToolContext, item: Address) -> MessageInContext:
     topic, budget = require("topic", item.topic), budget_of(context)
     if item.context < 0:
-        raise ToolError(f"context must be 0 or more, not {item.context}.")
+        raise RequestError(f"context must be 0 or more, not {item.context}.")
     record = record_at(context.here, budget, topic, item.partition, item.offset)
     shown = show(context.here, budget, topic, record, item.max_value_bytes)
     [message], warnings = fit_messages(budget, [shown])

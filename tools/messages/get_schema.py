@@ -1,15 +1,16 @@
 from pydantic import Field
 
 from clusters.codecs.decoded import BadSchema
-from clusters.codecs.registry import Registry, StoredSchema
+from clusters.codecs.rendering import MAX_VALUE_BYTES, cut_bytes
+from clusters.errors import Failure, RequestError
+from clusters.registry.client import Registry, StoredSchema
+from clusters.results import Output
+from tools.arguments import Input, Integer, amount
 from tools.batch import bulk_tool, for_each
 from tools.budget import CONTENT_LIMIT, CallBudget, budget_of
 from tools.context import ToolContext
 from tools.cutting import cut_notice
-from tools.errors import Failure, ToolError
-from tools.messages.rendering import MAX_VALUE_BYTES, cut_bytes
 from tools.messages.sending import registry_of
-from tools.shapes import Input, Integer, Output, amount
 
 
 class SchemaAddress(Input):
@@ -60,7 +61,9 @@ def get_schema(
 def find_schema(registry: Registry, subject: str, version: int, schema_id: int) -> StoredSchema:
     """By id if there is one; version 0 is the latest."""
     if min(version, schema_id) < 0 or max(version, schema_id) >= 2**31:
-        raise ToolError("A schema's id and version must not be negative, and must fit in 31 bits.")
+        raise RequestError(
+            "A schema's id and version must not be negative, and must fit in 31 bits."
+        )
     if schema_id:
         return registry.by_id(schema_id, subject)
     return registry.by_subject(subject, version)
@@ -68,7 +71,7 @@ def find_schema(registry: Registry, subject: str, version: int, schema_id: int) 
 
 def _describe(registry: Registry, budget: CallBudget, item: SchemaRequest) -> RegisteredSchema:
     if bool(item.subject) == bool(item.id):
-        raise ToolError("Give exactly one of subject and id.")
+        raise RequestError("Give exactly one of subject and id.")
     schema = find_schema(registry, item.subject, item.version, item.id)
     message_types, warnings = None, []
     if schema.format == "protobuf":

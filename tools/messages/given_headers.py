@@ -6,15 +6,14 @@ from contextlib import suppress
 from clusters.codecs.decoded import Unfit
 from clusters.codecs.decoder import decoder_for
 from clusters.codecs.headers import decode_header, encode_header, is_display_text
-from clusters.errors import ClusterError
-from clusters.kafka.budget import ByteBudget
+from clusters.errors import ClusterError, QuotingError, RequestError
+from clusters.kafka.fetch.budget import ByteBudget
+from clusters.kafka.fetch.last_records import newest_records
 from clusters.kafka.offsets import topic_ranges
 from clusters.kafka.records import Headers
-from clusters.kafka.tails import newest_records
-from tools.errors import QuotingError, ToolError
+from clusters.wording import listed, quoted
+from tools.arguments import Input
 from tools.messages.destination import Destination
-from tools.shapes import Input
-from tools.wording import listed, quoted
 
 _SAMPLED_RECORDS, _SAMPLED_BYTES = 20, 16 * 2**20
 
@@ -30,9 +29,9 @@ def given_headers(
 ) -> Headers:
     # A result has both forms, so a caller may pass both on.
     if in_order and by_name and by_name != {it.name: it.value or "" for it in in_order}:
-        raise ToolError("headers and header_list differ. Give only one of them.")
+        raise RequestError("headers and header_list differ. Give only one of them.")
     if any("\0" in name for name in (*by_name, *(header.name for header in in_order))):
-        raise ToolError("A header's name must not hold a NUL character.")
+        raise RequestError("A header's name must not hold a NUL character.")
     if in_order:
         return [(header.name, _encoded(header)) for header in in_order]
     if binary := _binary_names(destination, by_name):

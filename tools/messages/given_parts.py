@@ -7,10 +7,9 @@ from clusters.codecs.decoded import Unfit
 from clusters.codecs.documents import OPENS_JSON
 from clusters.codecs.encoding import Written, encode_by_rule, encode_by_schema
 from clusters.codecs.plain import given_base64, guess, json_with_nan
-from clusters.codecs.registry import StoredSchema
-from clusters.errors import ClusterError
+from clusters.errors import ClusterError, QuotingError, RequestError
+from clusters.registry.client import StoredSchema
 from tools.context import Access
-from tools.errors import QuotingError, ToolError
 from tools.messages.get_schema import SchemaAddress, find_schema
 from tools.messages.sending import SchemaReport, registry_of
 
@@ -72,7 +71,7 @@ def _unapplied_rules(schema: StoredSchema) -> tuple[str, ...]:
         if rule.get("mode") in ("WRITE", "WRITEREAD") and not rule.get("disabled")
     }
     if kinds - {"CONDITION"}:
-        raise ToolError(
+        raise RequestError(
             f"Schema {schema.id} has rules that encrypt or change data as it is written. This "
             "server cannot run them, so it would store fields in clear. Use copy_message or the "
             "application's own producer."

@@ -1,10 +1,10 @@
 """Keeps a copy from moving a record out from under its mask."""
 
 from clusters.codecs.decoder import decoder_for
+from clusters.codecs.masks.rules import Masking
+from clusters.errors import PolicyError
 from clusters.kafka.records import Record
-from clusters.masking import Masking
 from tools.context import Access, ToolContext
-from tools.errors import PolicyError
 
 
 def check_stays_masked(

@@ -10,11 +10,11 @@ from clusters.codecs.framing import schema_header
 from clusters.codecs.key_matching import KeyMatcher, SoughtKey
 from clusters.kafka.records import Headers, Record
 from clusters.key_location import KeyLocation, KeySearch, SearchLimits, StoredKey
+from clusters.wording import listed
 from tools.batch import for_each
 from tools.context import Access, ToolContext
 from tools.declaration import In
 from tools.messages.destination import Destination
-from tools.wording import listed
 
 # Compaction keeps a key for ever. Without it, only the order of recent records is at stake.
 COMPACTED_LIMITS = SearchLimits(bytes=128 * 2**20, records=500_000, seconds=10)

@@ -4,15 +4,16 @@ from functools import partial
 from typing import Any
 
 from clusters.codecs.decoder import decoder_for
-from clusters.codecs.masks import REDACTED
+from clusters.codecs.masks.masker import REDACTED
+from clusters.codecs.rendering import MAX_VALUE_BYTES, RenderedMessage, rendered_fields
+from clusters.errors import RequestError
 from clusters.kafka.records import Headers, Record
+from tools.arguments import Integer, amount, require
 from tools.context import Access, ToolContext
-from tools.errors import ToolError
 from tools.messages.destination import Destination, find_destination
 from tools.messages.given_headers import GivenHeader, given_headers
 from tools.messages.given_parts import Part, SchemaChoice, encode_part
 from tools.messages.placement import GivenKey, read_key, share_key_searches
-from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage, rendered_fields
 from tools.messages.sending import (
     PREVIEW_NOTE,
     Outgoing,
@@ -22,7 +23,6 @@ from tools.messages.sending import (
     provenance,
     written_facts,
 )
-from tools.shapes import Integer, amount, require
 from tools.writes import Preview, RecordInput, RecordResult, write_tool
 
 # What a mask leaves in place of what it hides.
@@ -123,7 +123,7 @@ def preview(context: ToolContext, item: NewMessage) -> Plan:
     return Plan(
         result=result,
         summary=f"Write {what} to {outgoing.address}.",
-        stakes=outgoing.stakes,
+        loss_counts=outgoing.loss_counts,
         conditions=encodings | outgoing.conditions(digest),
         fingerprint=digest,
         pins=outgoing.pins,
@@ -174,22 +174,22 @@ def produce_message(context: ToolContext, item: NewMessage, plan: Plan) -> Produ
 def _check_arguments(item: NewMessage) -> None:
     require("topic", item.topic)
     if item.tombstone == (item.value is not None):
-        raise ToolError("Give either value or tombstone=true, and not both.")
+        raise RequestError("Give either value or tombstone=true, and not both.")
     if item.encoding not in ("", "utf8", "base64"):
-        raise ToolError("encoding must be utf8 or base64.")
+        raise RequestError("encoding must be utf8 or base64.")
     if item.encoding == "base64" and (item.value_schema or item.key_schema):
-        raise ToolError("With encoding base64 the bytes are final, so no schema can be applied.")
+        raise RequestError("With encoding base64 the bytes are final, so no schema can be applied.")
     if item.key_schema and not item.key:
-        raise ToolError("key_schema needs a key.")
+        raise RequestError("key_schema needs a key.")
     if item.value_schema and item.tombstone:
-        raise ToolError("A tombstone has no value, so it takes no value_schema.")
+        raise RequestError("A tombstone has no value, so it takes no value_schema.")
 
 
 def _refuse_placeholders(item: NewMessage) -> None:
     in_list = (header.value for header in item.header_list)
     texts = (item.key, item.value, *item.headers.values(), *in_list)
     if any(_PLACEHOLDER.search(text) for text in texts if text):
-        raise ToolError(
+        raise RequestError(
             "The message holds a mask's placeholder, which would be written in place of the real "
             "data. Use copy_message, or base64 if you mean that very text."
         )

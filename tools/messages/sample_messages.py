@@ -4,22 +4,23 @@ from itertools import chain
 from pydantic_core import to_json
 
 from clusters.codecs.decoder import decoder_for
+from clusters.codecs.profile import JsonField, KeyStats, Profile, SchemaCount, ValueFormats
+from clusters.codecs.rendering import MAX_VALUE_BYTES, RenderedMessage, render
 from clusters.errors import ClusterError, Unreachable
-from clusters.kafka.budget import MAX_READ_BYTES, OverBudget
+from clusters.kafka.fetch.budget import MAX_READ_BYTES, OverBudget
+from clusters.kafka.fetch.last_records import newest_records
+from clusters.kafka.fetch.sampling import MAX_PARTITIONS, SpreadRecords
 from clusters.kafka.offsets import offset_ranges
 from clusters.kafka.records import Record
-from clusters.kafka.sampling import MAX_PARTITIONS, SpreadRecords
-from clusters.kafka.tails import newest_records
 from clusters.kafka.topics import TopicPartition, describe_topic
+from clusters.results import Output
+from clusters.wording import counted, listed
+from tools.arguments import Input, Integer, amount, require
 from tools.batch import batch_tool
 from tools.budget import budget_of
 from tools.context import ToolContext
 from tools.cutting import cut_notice
 from tools.messages.fitting import fit_messages
-from tools.messages.profile import JsonField, KeyStats, Profile, SchemaCount, ValueFormats
-from tools.messages.rendering import MAX_VALUE_BYTES, RenderedMessage, render
-from tools.shapes import Input, Integer, Output, amount, require
-from tools.wording import counted, listed
 
 # What one item may read of the newest records, and of the rest of the log.
 NEWEST_BYTES, ELSEWHERE_BYTES = 48 * 2**20, 32 * 2**20

@@ -8,15 +8,15 @@ from typing import Any
 
 from django.utils.crypto import salted_hmac
 
-from clusters.codecs.registry import Registry, registry_for
 from clusters.codecs.scalars import moment_text
+from clusters.errors import RequestError
+from clusters.kafka.produce import append
 from clusters.kafka.records import Headers, Record
-from clusters.kafka.writing import append
+from clusters.registry.client import Registry, registry_for
+from clusters.results import Output
 from tools.context import Access, ToolContext
-from tools.errors import ToolError
 from tools.messages.destination import Destination
 from tools.messages.placement import GivenKey, Placement, effects, place
-from tools.shapes import Output
 from tools.writes import topic_identity
 
 # A large record may have fitted its own topic only because its producer compressed it.
@@ -57,7 +57,7 @@ class Outgoing:
         return f"{partition}topic {topic} on cluster {cluster}{state}"
 
     @property
-    def stakes(self) -> dict[str, int]:
+    def loss_counts(self) -> dict[str, int]:
         # Only a tombstone's preview says that nothing is lost.
         harmless = self.record.value is None and self.placement and self.placement.reaches_no_value
         loses = self.destination.compacted is not False and self.key is not None and not harmless
@@ -93,7 +93,7 @@ class Outgoing:
 
 def registry_of(access: Access) -> Registry:
     if access.decoding.registry is None:
-        raise ToolError(f"The cluster {access.cluster} has no Schema Registry configured.")
+        raise RequestError(f"The cluster {access.cluster} has no Schema Registry configured.")
     return registry_for(access.decoding.registry)
 
 

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
+from clusters.codecs.rendering import MAX_VALUE_BYTES
+from clusters.errors import RequestError
 from clusters.kafka.offsets import EPOCH
-from tools.errors import ToolError
-from tools.messages.rendering import MAX_VALUE_BYTES
-from tools.scans.predicates.causes import REAL_TIMES
-from tools.shapes import Input, Integer, TimeText, amount, parse_time, require
+from clusters.scripting.causes import REAL_TIMES
+from tools.arguments import Input, Integer, TimeText, amount, parse_time, require
 
 MAX_SCRIPT_LENGTH = 100_000
 MAX_FOREGROUND_SECONDS = 600
@@ -91,18 +91,18 @@ class SearchArguments(Input):
     def check(self) -> None:
         require("topic", self.topic)
         if min(self.from_offset or 0, self.to_offset or 0) < 0:
-            raise ToolError("from_offset and to_offset must not be negative.")
+            raise RequestError("from_offset and to_offset must not be negative.")
         if self.timeout_seconds > MAX_FOREGROUND_SECONDS and not self.background:
-            raise ToolError(
+            raise RequestError(
                 f"timeout_seconds may be at most {MAX_FOREGROUND_SECONDS} without background=true."
             )
         if self.output_file is None:
             return
         if self.counts_only:
-            raise ToolError("output_file cannot be combined with count_only or group_by.")
+            raise RequestError("output_file cannot be combined with count_only or group_by.")
         too_long = len(self.output_file.encode(errors="replace")) > MAX_FILE_NAME_BYTES
         if too_long or UNFIT_FILE_NAME.search(self.output_file):
-            raise ToolError(
+            raise RequestError(
                 "output_file must be a plain file name such as orders.jsonl: not blank, at most "
                 f"{MAX_FILE_NAME_BYTES} bytes, with no /, \\, .. or control character and no "
                 "leading dot."

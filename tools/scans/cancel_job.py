@@ -1,9 +1,9 @@
+from endpoints.jobs import lifecycle
+from endpoints.jobs.models import Job
+from endpoints.jobs.status import JobSummary, own_job, summary_of
+from tools.arguments import Input
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.scans.jobs import lifecycle
-from tools.scans.jobs.status import JobSummary, own_job, summary_of
-from tools.scans.models import Job
-from tools.shapes import Input
 
 
 class Cancellation(Input):

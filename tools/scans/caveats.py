@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from tools.scans.engine.findings import Findings
-from tools.scans.engine.planner import Outcome, Stop
-from tools.scans.predicates.causes import NO_REGISTRY
-from tools.scans.predicates.kinds import Kind
+from clusters.scan.findings import Findings
+from clusters.scan.planner import Outcome, Stop
+from clusters.scripting.causes import NO_REGISTRY
+from clusters.scripting.kinds import Kind
+from clusters.wording import counted, listed
 from tools.scans.search import Search
-from tools.wording import counted, listed
 
 
 def caveats(search: Search, outcome: Outcome) -> Iterator[str]:

@@ -3,12 +3,12 @@ import time
 from django.db import close_old_connections
 from django.utils import timezone
 
+from endpoints.jobs import dispatch
+from endpoints.jobs.models import ANONYMOUS, Job, owner_of
+from endpoints.jobs.status import JobStatus, own_job, own_jobs, progress_of, status_of, summary_of
+from tools.arguments import Input, Integer, amount
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.scans.jobs import dispatch
-from tools.scans.jobs.status import JobStatus, own_job, own_jobs, progress_of, status_of, summary_of
-from tools.scans.models import ANONYMOUS, Job, owner_of
-from tools.shapes import Input, Integer, amount
 
 RECENT_JOBS = 20
 POLL_SECONDS = 0.2

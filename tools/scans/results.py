@@ -6,19 +6,19 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import Any
 
+from clusters.codecs.rendering import RenderedMessage, cut_bytes
+from clusters.errors import QuotingError
+from clusters.results import Output
+from clusters.scan.findings import Findings
+from clusters.scan.offsets import Offsets
+from clusters.scan.planner import Outcome, Stop
+from clusters.scan.query import Query
+from clusters.scripting.advice import Advice
+from clusters.scripting.scripts import VARIABLES
 from tools.budget import CallBudget
-from tools.errors import QuotingError
 from tools.messages.fitting import fit_messages
-from tools.messages.rendering import RenderedMessage, cut_bytes
 from tools.scans.caveats import caveats
-from tools.scans.engine.findings import Findings
-from tools.scans.engine.offsets import Offsets
-from tools.scans.engine.planner import Outcome, Stop
-from tools.scans.engine.query import Query
-from tools.scans.predicates.advice import Advice
-from tools.scans.predicates.scripts import VARIABLES
 from tools.scans.search import Search
-from tools.shapes import Output
 
 MAX_GROUPS = 100
 # Of a list by partition.

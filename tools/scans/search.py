@@ -8,22 +8,21 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from clusters.connection import Connection
-from clusters.errors import Denied
-from clusters.kafka.answers import all_known
+from clusters.errors import Denied, PolicyError, RequestError
+from clusters.kafka.client.responses import unwrap_all
 from clusters.kafka.configs import topic_config
 from clusters.kafka.offsets import OffsetRange, last_stable_offsets, topic_offsets_at, topic_ranges
 from clusters.kafka.topics import TopicPartition, describe_topic
+from clusters.scan.cursor import History, history_in, read_cursor, write_cursor
+from clusters.scan.findings import Findings, Goal
+from clusters.scan.offsets import Offsets, Span
+from clusters.scan.query import ExportFormat, Query
+from clusters.scan.window import Window, choose_window
+from clusters.scripting import Scripts
+from clusters.scripting.causes import NO_REGISTRY
+from clusters.scripting.kinds import Kinds, merge_kinds
 from tools.context import Access
-from tools.errors import PolicyError, ToolError
 from tools.scans.arguments import SearchArguments
-from tools.scans.engine.cursor import History, history_in, read_cursor, write_cursor
-from tools.scans.engine.findings import Findings, Goal
-from tools.scans.engine.offsets import Offsets, Span
-from tools.scans.engine.query import ExportFormat, Query
-from tools.scans.engine.window import Window, choose_window
-from tools.scans.predicates import Scripts
-from tools.scans.predicates.causes import NO_REGISTRY
-from tools.scans.predicates.kinds import Kinds, merge_kinds
 
 # How many matches a job shows when its caller set no max_matches.
 JOB_MATCHES = 50
@@ -132,7 +131,7 @@ def _plan(connection: Connection, arguments: SearchArguments) -> Plan:
     if arguments.cursor:
         window = read_cursor(arguments.cursor, _identity(arguments, topic.id, history.started))
         if window.everything - Offsets.of(Span(n, 0, log.end) for n, log in ranges.items()):
-            raise ToolError("cursor reaches past the end of the topic: its log was truncated.")
+            raise RequestError("cursor reaches past the end of the topic: its log was truncated.")
         return Plan(topic.id, window, warnings, history)
 
     logs = Offsets.of(Span(number, log.start, log.end) for number, log in ranges.items())
@@ -180,7 +179,7 @@ def _removed_before(
 
 def _stable_offsets(connection: Connection, topic: str, numbers: list[int]) -> Offsets:
     found = last_stable_offsets(connection, [TopicPartition(topic, number) for number in numbers])
-    return Offsets.of(Span(address.partition, 0, end) for address, end in all_known(found).items())
+    return Offsets.of(Span(address.partition, 0, end) for address, end in unwrap_all(found).items())
 
 
 def _stamped_by_broker(connection: Connection, topic: str) -> bool:

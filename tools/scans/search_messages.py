@@ -2,13 +2,13 @@ import time
 
 from django.db import close_old_connections
 
+from clusters.scan.scanner import Scanner
+from clusters.scan.scripts import check_scripts, stop_if
+from endpoints.jobs import exports
+from endpoints.jobs.lifecycle import start_job
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.scans import exports
 from tools.scans.arguments import SearchArguments
-from tools.scans.engine.scanner import Scanner
-from tools.scans.engine.scripts import check_scripts, stop_if
-from tools.scans.jobs.lifecycle import start_job
 from tools.scans.results import JobRef, SearchResult, describe
 from tools.scans.search import Search
 

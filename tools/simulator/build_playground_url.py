@@ -1,9 +1,10 @@
 from django.conf import settings
 from pydantic import Field
 
+from clusters.errors import RequestError
+from clusters.wording import about, listed
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.errors import ToolError
 from tools.simulator.grammar.domains import Whole, one_of
 from tools.simulator.grammar.kinds import KINDS
 from tools.simulator.grammar.log import MAX_ACTIONS
@@ -12,7 +13,6 @@ from tools.simulator.links import free_play_link
 from tools.simulator.schemas import ActionInput, CamelInput, LinkOutput, link_fields
 from tools.simulator.shape import Shape, size_of
 from tools.simulator.topologies import SINGLE_DC, TOPOLOGIES
-from tools.wording import about, listed
 
 
 class Arguments(CamelInput):
@@ -44,7 +44,7 @@ def build_playground_url(context: ToolContext, arguments: Arguments) -> Result:
 
 def _checked(given: list[ActionInput]) -> list[Action]:
     if len(given) > MAX_ACTIONS:
-        raise ToolError(f"actions has {len(given)} items; a link holds at most {MAX_ACTIONS}.")
+        raise RequestError(f"actions has {len(given)} items; a link holds at most {MAX_ACTIONS}.")
     kinds = {kind.name: kind for kind in KINDS}
     actions = [action.model_dump(by_alias=True, exclude_none=True) for action in given]
     for index, action in enumerate(actions):

@@ -5,18 +5,19 @@ from django.conf import settings
 from pydantic import model_validator
 
 from clusters.connection import Connection
+from clusters.deadline import Deadline
+from clusters.errors import PolicyError, RequestError
+from clusters.results import CamelOutput
+from clusters.wording import listed, quoted
+from tools.arguments import Integer, amount
 from tools.context import ToolContext
-from tools.deadline import Deadline
 from tools.declaration import read_tool
-from tools.errors import PolicyError, ToolError
-from tools.shapes import CamelOutput, Integer, amount
 from tools.simulator.drawing.draw import DEFAULT_RECORDS, Options, draw
 from tools.simulator.drawing.scene import fit
 from tools.simulator.links import free_play_link
 from tools.simulator.schemas import CamelInput, LinkOutput, link_fields
 from tools.simulator.survey.reading import Survey
 from tools.simulator.survey.selection import Selection
-from tools.wording import listed, quoted
 
 # Some chat tools and proxies cut a longer link.
 SAFE_LINK_LENGTH = 2048
@@ -112,7 +113,7 @@ def _connection(context: ToolContext, brokers: list[str] | None) -> Connection:
         return context.here.connection
     addresses = {address.strip().lower() for address in brokers} - {""}
     if not addresses:
-        raise ToolError("brokers holds no address. Leave it out for this endpoint's cluster.")
+        raise RequestError("brokers holds no address. Leave it out for this endpoint's cluster.")
     for access in (context.here, *context.usable_endpoints()):
         if addresses <= {address.lower() for address in access.connection.brokers}:
             return context.reach(access.cluster).connection

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from urllib.parse import parse_qs, urlencode
 
-from tools.errors import ToolError
+from clusters.errors import RequestError
 from tools.simulator.grammar.compression import COMPRESSION_THRESHOLD, compress, expand
 from tools.simulator.grammar.kinds import BY_NAME
 from tools.simulator.grammar.log import in_time_order, read_log, write_log
@@ -56,7 +56,7 @@ def _read_back(url: str, actions: list[Action], plain: str) -> list[Action]:
     found = read_log(expand(actions_parameter(url))).actions
     meant = in_time_order(actions)
     if write_log(found) != plain or list(map(_meaning, found)) != list(map(_meaning, meant)):
-        raise ToolError("The link did not decode back to the same actions, so it is withheld.")
+        raise RequestError("The link did not decode back to the same actions, so it is withheld.")
     return found
 
 

@@ -2,13 +2,13 @@ import re
 
 from django.conf import settings
 
+from clusters.errors import RequestError
+from clusters.results import CamelOutput
+from clusters.wording import quoted
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.errors import ToolError
-from tools.shapes import CamelOutput
 from tools.simulator.links import playground_url
 from tools.simulator.schemas import CamelInput
-from tools.wording import quoted
 
 
 class Arguments(CamelInput):
@@ -27,7 +27,7 @@ def open_scenario(context: ToolContext, arguments: Arguments) -> Result:
     """Make a link to one of the Kafka playground's own walkthroughs."""
     scenario = arguments.scenario_id
     if not re.fullmatch(r"[0-9]{2}\.[0-9]+\.[0-9]+", scenario):
-        raise ToolError(
+        raise RequestError(
             "scenarioId must be a two-digit track, a module and a scenario, such as 00.1.3, "
             f"not {quoted(scenario)}."
         )

@@ -5,7 +5,8 @@ from typing import Any
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from tools.shapes import CamelOutput, Input, Integer
+from clusters.results import CamelOutput
+from tools.arguments import Input, Integer
 from tools.simulator.grammar.kinds import KINDS
 from tools.simulator.grammar.parts import Action
 from tools.simulator.links import Link

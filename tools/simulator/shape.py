@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from tools.errors import ToolError
-from tools.shapes import Integer
+from clusters.errors import RequestError
+from clusters.wording import about, quoted
+from tools.arguments import Integer
 from tools.simulator.grammar.domains import one_of
 from tools.simulator.schemas import CamelInput
 from tools.simulator.size import (
@@ -18,7 +19,6 @@ from tools.simulator.size import (
     write_size,
 )
 from tools.simulator.topologies import Topology
-from tools.wording import about, quoted
 
 DISKLESS_TIMING_MS = (100, 5000)
 
@@ -51,7 +51,7 @@ class Shape(CamelInput):
 def size_of(topology: Topology, shape: Shape) -> tuple[str, list[str]]:
     """The `size` parameter, empty if it is the topology's default, and notes."""
     if not topology.zones:
-        raise ToolError(f"shape cannot be given for {topology.name}, whose layout is fixed.")
+        raise RequestError(f"shape cannot be given for {topology.name}, whose layout is fixed.")
     zones = _zones(topology, shape)
     topics = _topics(topology, zones, shape.topics)
     notes = []
@@ -73,23 +73,23 @@ def size_of(topology: Topology, shape: Shape) -> tuple[str, list[str]]:
 def _zones(topology: Topology, shape: Shape) -> list[int]:
     count, zones = len(topology.zones), shape.brokers_per_zone
     if shape.brokers and zones:
-        raise ToolError("shape.brokers and shape.brokersPerZone exclude each other.")
+        raise RequestError("shape.brokers and shape.brokersPerZone exclude each other.")
     if shape.brokers:
         if count > 1:
-            raise ToolError(
+            raise RequestError(
                 f"shape.brokers is for one zone, and {topology.name} has {count}. "
                 "Give shape.brokersPerZone."
             )
         _check_range("shape.brokers", shape.brokers, 1, topology.max_brokers)
         return [shape.brokers]
     if zones and len(zones) != count:
-        raise ToolError(
+        raise RequestError(
             f"shape.brokersPerZone has {len(zones)} counts, but {topology.name} needs {count}."
         )
     for index, brokers in enumerate(zones):
         _check_range(f"shape.brokersPerZone[{index}]", brokers, 1, topology.max_brokers)
     if sum(zones) > topology.max_brokers:
-        raise ToolError(
+        raise RequestError(
             f"shape.brokersPerZone adds up to {sum(zones)} brokers, "
             f"but {topology.name} holds at most {topology.max_brokers}."
         )
@@ -98,7 +98,7 @@ def _zones(topology: Topology, shape: Shape) -> list[int]:
 
 def _topics(topology: Topology, zones: list[int], shapes: list[TopicShape]) -> dict[str, TopicSize]:
     if (extras := sum(topic.name != PRIMARY for topic in shapes)) > MAX_EXTRA_TOPICS:
-        raise ToolError(
+        raise RequestError(
             f"shape.topics has {extras} topics besides {PRIMARY}; at most {MAX_EXTRA_TOPICS} fit."
         )
     topics: dict[str, TopicSize] = {}
@@ -106,19 +106,21 @@ def _topics(topology: Topology, zones: list[int], shapes: list[TopicShape]) -> d
         path = f"shape.topics[{index}]"
         with about(f"{path}.name {quoted(topic.name)}"):
             if not re.fullmatch(f"[A-Za-z0-9._-]{{1,{MAX_NAME_LENGTH}}}", topic.name):
-                raise ToolError(f"must be 1 to {MAX_NAME_LENGTH} letters, digits, '.', '_' or '-'.")
+                raise RequestError(
+                    f"must be 1 to {MAX_NAME_LENGTH} letters, digits, '.', '_' or '-'."
+                )
             if topic.name in topics:
-                raise ToolError("is given twice.")
+                raise RequestError("is given twice.")
             if topic.name == topology.diskless_topic:
-                raise ToolError(f"is taken: {topology.name} brings its own topic of that name.")
+                raise RequestError(f"is taken: {topology.name} brings its own topic of that name.")
         _check_counts(path, topology, zones, topic)
         policy = topic.cleanup_policy or "delete"
         with about(f"{path}.cleanupPolicy"):
             one_of(CLEANUP_CODES, policy)
         if topic.diskless_enable and policy != "delete":
-            raise ToolError(f"{path}.disklessEnable cannot go with cleanupPolicy {policy}.")
+            raise RequestError(f"{path}.disklessEnable cannot go with cleanupPolicy {policy}.")
         if topic.diskless_enable and not topology.allows_diskless:
-            raise ToolError(f"{path}.disklessEnable is not available on {topology.name}.")
+            raise RequestError(f"{path}.disklessEnable is not available on {topology.name}.")
         topics[topic.name] = replace(TopicSize(**topic.model_dump()), cleanup_policy=policy)
     return topics
 
@@ -140,10 +142,10 @@ def _timing(topology: Topology, shape: Shape) -> tuple[int | None, int | None]:
     for name, milliseconds in given.items():
         _check_range(f"shape.disklessTiming.{name}", milliseconds, *DISKLESS_TIMING_MS)
     if given and not (topology.diskless_topic or any(t.diskless_enable for t in shape.topics)):
-        raise ToolError("shape.disklessTiming needs a disklessEnable topic, or diskless-3az.")
+        raise RequestError("shape.disklessTiming needs a disklessEnable topic, or diskless-3az.")
     return timing.commit_interval_ms, timing.upload_ms
 
 
 def _check_range(path: str, given: int | None, least: int, most: int, why: str = "") -> None:
     if given is not None and not least <= given <= most:
-        raise ToolError(f"{path} is {given}, but must be from {least} to {most}{why}.")
+        raise RequestError(f"{path} is {given}, but must be from {least} to {most}{why}.")

@@ -4,16 +4,17 @@ from bisect import bisect
 from itertools import accumulate
 from urllib.parse import unquote_plus
 
+from clusters.errors import RequestError
+from clusters.results import CamelOutput
+from clusters.wording import cut
+from tools.arguments import Integer, amount
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.errors import ToolError
-from tools.shapes import CamelOutput, Integer, amount
 from tools.simulator.grammar.compression import COMPRESSION_THRESHOLD, PREFIX, expand
 from tools.simulator.grammar.log import MAX_ACTIONS, Reading, read_log, write_log
 from tools.simulator.grammar.parts import Action
 from tools.simulator.links import actions_parameter, is_link
 from tools.simulator.schemas import CamelInput
-from tools.wording import cut
 
 MAX_DROPS_LISTED = 50
 MAX_DROP_CHARACTERS = 500
@@ -73,10 +74,10 @@ def validate_actions(context: ToolContext, arguments: Arguments) -> Result:
 
 def _unwrapped(text: str) -> tuple[str, list[str]]:
     if not text:
-        raise ToolError("actions is empty. Give a playground link or its actions value.")
+        raise RequestError("actions is empty. Give a playground link or its actions value.")
     if is_link(text):
         if not (value := actions_parameter(text)):
-            raise ToolError("The link has no actions parameter, or an empty one.")
+            raise RequestError("The link has no actions parameter, or an empty one.")
         return value, ["Read the link's actions parameter. The link was not fetched."]
     if "%" in text and not re.search("%(?![0-9A-Fa-f]{2})", text):
         return unquote_plus(text), ["The value was percent-encoded, and was decoded once."]
@@ -114,7 +115,7 @@ def _list_survivors(result: Result, actions: list[Action], max_bytes: int) -> No
         return
     try:
         result.canonical_encoding = write_log(actions)
-    except ToolError as refusal:
+    except RequestError as refusal:
         result.notes.append(
             "No canonicalEncoding: the playground loads this log, but kafkamcp would not write "
             f"its {refusal}."

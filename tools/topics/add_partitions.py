@@ -1,22 +1,21 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from clusters.errors import ClusterError
+from clusters.errors import ClusterError, RequestError
 from clusters.kafka import topic_changes
-from clusters.kafka.answers import all_known
+from clusters.kafka.client.responses import unwrap_all
+from clusters.kafka.fetch.last_records import newest_records
 from clusters.kafka.records import Record
-from clusters.kafka.tails import newest_records
 from clusters.kafka.topic_changes import MAX_PARTITIONS, read_back
 from clusters.kafka.topics import Topic, describe_topic
+from clusters.wording import counted, listed
+from tools.arguments import Input, Integer, amount
 from tools.budget import budget_of
 from tools.context import ToolContext
-from tools.errors import ToolError
-from tools.shapes import Input, Integer, amount
 from tools.state_warnings import STATE_TOPICS
 from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic, state_warnings_of
 from tools.topics.readers import ALL_GROUPS, GroupName, Readers, readers_of
-from tools.topics.survey import begin, known_policies, ranges_of
-from tools.wording import counted, listed
+from tools.topics.shared_reads import begin, known_policies, ranges_of
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 _SAMPLE_BYTES = 48 * 2**20
@@ -52,11 +51,11 @@ class AddedPartitions(WriteResult):
 def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
     connection = context.here.connection
     if not 0 < item.partitions <= MAX_PARTITIONS:
-        raise ToolError(f"partitions is the final count, from 1 to {MAX_PARTITIONS}.")
+        raise RequestError(f"partitions is the final count, from 1 to {MAX_PARTITIONS}.")
     topic = find_ordinary_topic(context, item.topic)
     current = len(topic.partitions)
     if item.partitions < current:
-        raise ToolError(
+        raise RequestError(
             f"Topic {item.topic!r} has {counted(current, 'partition')}, and Kafka cannot shrink a "
             "topic. partitions is the final count, not the number to add."
         )
@@ -104,9 +103,9 @@ def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
         if keyed is False or item.acknowledge_key_ordering
         else f"Messages {'have' if keyed else 'may have'} keys, whose ordering would break, so "
         "this needs acknowledge_key_ordering=true.",
-        stakes={"topics whose key ordering breaks": int(keyed is not False)}
+        loss_counts={"topics whose key ordering breaks": int(keyed is not False)}
         | {STATE_TOPICS: len(state)}
-        | readers.stakes,
+        | readers.loss_counts,
         conditions=topic_identity(topic) | {"partitions": str(current)},
     )
 
@@ -154,8 +153,8 @@ def _group_warnings(readers: Readers) -> list[str]:
 
 
 def _newest(context: ToolContext, topic: Topic, size: int) -> list[Record]:
-    ranges = all_known(ranges_of(context, topic))
+    ranges = unwrap_all(ranges_of(context, topic))
     spans = {number: range(held.start, held.end) for number, held in ranges.items()}
     budget = budget_of(context).read.part(_SAMPLE_BYTES)
-    tails = all_known(newest_records(context.here.connection, topic.name, spans, size, budget))
+    tails = unwrap_all(newest_records(context.here.connection, topic.name, spans, size, budget))
     return [record for tail in tails.values() for record in tail]

@@ -2,26 +2,27 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from clusters.errors import RequestError
 from clusters.kafka import topic_changes
 from clusters.kafka.configs import UNLISTED, Config, Configs, inherited_value, topic_config
 from clusters.kafka.topic_changes import read_back
 from clusters.kafka.topics import Topic
+from clusters.results import Output
+from clusters.wording import quoted
+from tools.arguments import Input
 from tools.context import ToolContext
-from tools.errors import ToolError
-from tools.shapes import Input, Output
 from tools.state_warnings import STATE_TOPICS
 from tools.topics.checks import NOT_YET_VISIBLE, check_configs, state_warnings_of, tidied
 from tools.topics.config_losses import BY_AGE, IN_REMOTE_STORAGE, Loss, count_losses
 from tools.topics.config_risks import config_warnings, replica_warnings
-from tools.topics.readers import group_stakes
+from tools.topics.readers import group_loss_counts
 from tools.topics.retention import (
     Requested,
     exact_duration,
     retention_warnings,
     tightened_age_limit,
 )
-from tools.topics.survey import begin, configs_of, find_topic
-from tools.wording import quoted
+from tools.topics.shared_reads import begin, configs_of, find_topic
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 # They decide what a change to other keys does.
@@ -92,7 +93,7 @@ def preview(context: ToolContext, item: ConfigEdit) -> Plan:
     listed = configs_of(context, topic)
     # Kafka accepts the deletion of any key, which would pass a misspelling off as done.
     if unknown := sorted(set(item.delete) - listed.keys()):
-        raise ToolError(f"Unknown topic config in delete: {', '.join(unknown)}.")
+        raise RequestError(f"Unknown topic config in delete: {', '.join(unknown)}.")
     topic_changes.alter_config(connection, topic.name, requested, validate_only=True)
 
     before = dict.fromkeys(requested, UNLISTED) | listed
@@ -129,9 +130,9 @@ def preview(context: ToolContext, item: ConfigEdit) -> Plan:
         blocker="This change deletes stored messages, so it needs acknowledge_data_loss=true."
         if at_once and not item.acknowledge_data_loss
         else "",
-        stakes=_stakes(losses) | {STATE_TOPICS: len(state)},
-        upcoming={cause: loss.soon for cause, loss in losses.items()}
-        | group_stakes(group for loss in losses.values() for group in loss.groups_soon),
+        loss_counts=_loss_counts(losses) | {STATE_TOPICS: len(state)},
+        upcoming_losses={cause: loss.soon for cause, loss in losses.items()}
+        | group_loss_counts(group for loss in losses.values() for group in loss.groups_soon),
         conditions=topic_identity(topic) | _conditions(before, changes),
         # The requester was told of what goes soon, so its turn may come while the request waits.
         pins={"told of a loss": 1} if losses else {},
@@ -170,9 +171,9 @@ def alter_topic_config(context: ToolContext, item: ConfigEdit, plan: Plan) -> Al
 
 def _requested(item: ConfigEdit) -> Requested:
     if not item.set and not item.delete:
-        raise ToolError("Nothing to change: give set, delete or both.")
+        raise RequestError("Nothing to change: give set, delete or both.")
     if both := sorted(item.set.keys() & item.delete):
-        raise ToolError(f"A key cannot be in both set and delete: {', '.join(both)}.")
+        raise RequestError(f"A key cannot be in both set and delete: {', '.join(both)}.")
     requested = {key: item.set.get(key) for key in sorted({*item.set, *item.delete})}
     check_configs(requested)
     return requested
@@ -195,12 +196,12 @@ def _risks(topic: Topic, current: Mapping[str, str], edits: Requested) -> list[s
     ]
 
 
-def _stakes(losses: Mapping[str, Loss]) -> dict[str, int]:
+def _loss_counts(losses: Mapping[str, Loss]) -> dict[str, int]:
     amounts = {
         f"uncounted {cause}" if loss.now is None else cause: 1 if loss.now is None else loss.now
         for cause, loss in losses.items()
     }
-    return amounts | group_stakes(group for loss in losses.values() for group in loss.groups)
+    return amounts | group_loss_counts(group for loss in losses.values() for group in loss.groups)
 
 
 def _conditions(before: Configs, changes: list[Change]) -> dict[str, str]:

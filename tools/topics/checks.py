@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from clusters.kafka.state_lookup import state_of
+from clusters.errors import RequestError
+from clusters.kafka.fetch.state_lookup import state_of
 from clusters.kafka.topics import Topic
+from clusters.wording import quoted
 from tools.context import ToolContext
-from tools.errors import ToolError
 from tools.state_warnings import state_warnings
-from tools.topics.survey import find_topic, ranges_of
-from tools.wording import quoted
+from tools.topics.shared_reads import find_topic, ranges_of
 
 MAX_CONFIG_BYTES = 2**15 - 1
 _TRIMMED = "".join(map(chr, range(ord(" ") + 1)))
@@ -20,7 +20,7 @@ NOT_YET_VISIBLE = (
 def find_ordinary_topic(context: ToolContext, name: str) -> Topic:
     topic = find_topic(context, name)
     if topic.internal:
-        raise ToolError(
+        raise RequestError(
             f"Topic {name!r} is internal: Kafka keeps its own state there, and this change would "
             "corrupt it. No flag overrides this."
         )
@@ -30,9 +30,9 @@ def find_ordinary_topic(context: ToolContext, name: str) -> Topic:
 def check_configs(configs: Mapping[str, str | None]) -> None:
     for key, value in configs.items():
         if not key.strip():
-            raise ToolError("A config key must not be empty.")
+            raise RequestError("A config key must not be empty.")
         if max(len(text.encode()) for text in (key, value or "")) > MAX_CONFIG_BYTES:
-            raise ToolError(
+            raise RequestError(
                 f"Config {quoted(key)} is over Kafka's limit of {MAX_CONFIG_BYTES} bytes."
             )
 

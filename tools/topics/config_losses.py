@@ -7,10 +7,11 @@ from functools import cached_property, partial
 from math import ceil
 
 from clusters.errors import ClusterError
-from clusters.kafka.answers import all_known
-from clusters.kafka.disks import partition_sizes
+from clusters.kafka.client.responses import unwrap_all
+from clusters.kafka.log_dirs import partition_sizes
 from clusters.kafka.offsets import EPOCH, OffsetRange, local_start_offsets, topic_offsets_at
 from clusters.kafka.topics import Topic
+from clusters.wording import counted, listed
 from tools.context import ToolContext
 from tools.topics.readers import readers_of
 from tools.topics.retention import (
@@ -22,9 +23,8 @@ from tools.topics.retention import (
     tightened_age_limit,
     tightened_size_limit,
 )
-from tools.topics.survey import ranges_of, write_rate_of
+from tools.topics.shared_reads import ranges_of, write_rate_of
 from tools.topics.traffic import SOON, written_in
-from tools.wording import counted, listed
 
 BY_AGE = "messages older than retention.ms"
 BY_SIZE = "messages beyond retention.bytes"
@@ -128,7 +128,7 @@ class _Counter:
         return self._of_all("The broker's retention may delete any of the {} stored, for good.")
 
     def _in_remote_storage(self) -> Loss:
-        starts = all_known(local_start_offsets(self.context.here.connection, self.topic.addresses))
+        starts = unwrap_all(local_start_offsets(self.context.here.connection, self.topic.addresses))
         cuts = {address.partition: start for address, start in starts.items()}
         why = f"held only in remote storage, since {_TIERED} goes off"
         return self._from_the_start(why, cuts, arriving=self._written_in(SOON))
@@ -177,7 +177,7 @@ class _Counter:
 
     @cached_property
     def _ranges(self) -> dict[int, OffsetRange]:
-        return all_known(ranges_of(self.context, self.topic))
+        return unwrap_all(ranges_of(self.context, self.topic))
 
     @property
     def _ends(self) -> Cuts:

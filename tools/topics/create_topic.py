@@ -1,15 +1,15 @@
 from typing import Any
 
 from clusters.connection import Connection
+from clusters.errors import RequestError
 from clusters.kafka import topic_changes
-from clusters.kafka.answers import AlreadyExists
 from clusters.kafka.brokers import describe_cluster
+from clusters.kafka.client.responses import AlreadyExists
 from clusters.kafka.state_topics import State, state_by_name
 from clusters.kafka.topic_changes import MAX_PARTITIONS, Layout, read_back
 from clusters.kafka.topics import LEGAL_NAME, NAMING_RULE, describe_topic
+from tools.arguments import Input, Integer, require
 from tools.context import ToolContext
-from tools.errors import ToolError
-from tools.shapes import Input, Integer, require
 from tools.topics.checks import NOT_YET_VISIBLE, check_configs, tidied
 from tools.topics.config_risks import KAFKA_DEFAULTS, config_warnings, replica_warnings
 from tools.topics.retention import exact_duration, retention_warnings, tightened_age_limit
@@ -44,9 +44,11 @@ class CreatedTopic(WriteResult):
 def preview(context: ToolContext, item: NewTopic) -> Preview[CreatedTopic]:
     connection = context.here.connection
     if not LEGAL_NAME.fullmatch(require("topic", item.topic)):
-        raise ToolError(f"Invalid topic name: {NAMING_RULE}, and neither '.' nor '..'.")
+        raise RequestError(f"Invalid topic name: {NAMING_RULE}, and neither '.' nor '..'.")
     if state_by_name(item.topic) is State.KAFKA:
-        raise ToolError(f"Topic {item.topic!r} is internal: Kafka makes it, with its own settings.")
+        raise RequestError(
+            f"Topic {item.topic!r} is internal: Kafka makes it, with its own settings."
+        )
     check_configs(item.configs)
     partitions = _count("partitions", item.partitions, MAX_PARTITIONS)
     replicas = _count("replication_factor", item.replication_factor, 2**15 - 1)
@@ -54,7 +56,7 @@ def preview(context: ToolContext, item: NewTopic) -> Preview[CreatedTopic]:
         # Some brokers let this pass validation.
         cluster = context.once(("cluster", connection), lambda: describe_cluster(connection))
         if replicas > len(cluster.brokers):
-            raise ToolError(
+            raise RequestError(
                 f"replication_factor {replicas} is more than the number of live brokers on "
                 f"cluster {connection.name!r}, which is {len(cluster.brokers)}."
             )
@@ -110,7 +112,7 @@ def create_topic(context: ToolContext, item: NewTopic, plan: Preview[CreatedTopi
 
 def _count(argument: str, given: int, ceiling: int) -> int | None:
     if not -1 <= given <= ceiling:
-        raise ToolError(
+        raise RequestError(
             f"{argument} must be from 1 to {ceiling}; omit it for the broker's default."
         )
     return given if given > 0 else None
@@ -156,7 +158,7 @@ def _send(connection: Connection, topic: CreatedTopic, *, validate_only: bool) -
             validate_only=validate_only,
         )
     except AlreadyExists:
-        raise ToolError(
+        raise RequestError(
             f"Topic {topic.topic!r} already exists on cluster {connection.name!r} and was left as "
             "it is. To change it, use add_partitions or alter_topic_config."
         ) from None

@@ -1,18 +1,19 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from clusters.errors import RequestError
 from clusters.kafka import topic_changes
-from clusters.kafka.answers import Need, known
+from clusters.kafka.client.responses import RequiredPermission, unwrap
 from clusters.kafka.permissions import require_permission
 from clusters.kafka.topics import Topic, TopicPartition
+from clusters.results import Output
+from clusters.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut, listed
+from tools.arguments import Input, Integer
 from tools.context import ToolContext
-from tools.errors import ToolError
-from tools.shapes import Input, Integer, Output
 from tools.state_warnings import STATE_TOPICS
 from tools.topics.checks import find_ordinary_topic, state_warnings_of
-from tools.topics.readers import ALL_GROUPS, GroupName, group_stakes, readers_of
-from tools.topics.survey import begin, known_policies, operations_on, ranges_of
-from tools.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut, listed
+from tools.topics.readers import ALL_GROUPS, GroupName, group_loss_counts, readers_of
+from tools.topics.shared_reads import begin, known_policies, operations_on, ranges_of
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 
@@ -60,12 +61,14 @@ class DeletedRecords(WriteResult):
 def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
     topic = find_ordinary_topic(context, item.topic)
     _check_deletable(context, topic)
-    held = known(ranges_of(context, topic)[topic.partition(item.partition).number])
+    held = unwrap(ranges_of(context, topic)[topic.partition(item.partition).number])
     where = f"partition {item.partition} of topic {topic.name}"
     if not held.count:
-        raise ToolError(f"Nothing to delete: {where} is empty, and starts and ends at {held.end}.")
+        raise RequestError(
+            f"Nothing to delete: {where} is empty, and starts and ends at {held.end}."
+        )
     if not held.start < item.before_offset <= held.end:
-        raise ToolError(
+        raise RequestError(
             f"before_offset must be above {held.start} and at most {held.end}, the start and end "
             f"offsets of {where}."
         )
@@ -117,11 +120,11 @@ def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
         blocker=""
         if item.acknowledge_data_loss
         else "Deleting records cannot be undone, so it needs acknowledge_data_loss=true.",
-        stakes={
+        loss_counts={
             "messages": count,
             "unprocessed messages": sum(group.unprocessed_lost for group in affected),
             STATE_TOPICS: len(state),
-            **group_stakes([*(group.group for group in affected), *unplaced]),
+            **group_loss_counts([*(group.group for group in affected), *unplaced]),
         },
         conditions=topic_identity(topic),
     )
@@ -158,10 +161,10 @@ def _group_warning(affected: AffectedGroup) -> str:
 
 
 def _check_deletable(context: ToolContext, topic: Topic) -> None:
-    need = Need("DELETE", "topic", topic.name)
+    need = RequiredPermission("DELETE", "topic", topic.name)
     require_permission(context.here.connection, operations_on(context, topic), need)
     if known_policies(context, topic) == {"compact"}:
-        raise ToolError(
+        raise RequestError(
             f"Kafka deletes no records of topic {topic.name!r} (POLICY_VIOLATION), since its "
             "cleanup.policy is compact alone. To remove a key, produce a tombstone."
         )

@@ -3,23 +3,22 @@ from typing import Any, ClassVar
 
 from pydantic import PrivateAttr
 
-from clusters.errors import ClusterError, Denied, NotFound
+from clusters.errors import ClusterError, Denied, NotFound, RequestError
 from clusters.kafka import topic_changes
-from clusters.kafka.answers import Need
+from clusters.kafka.client.responses import RequiredPermission
 from clusters.kafka.configs import broker_settings
 from clusters.kafka.offsets import OffsetRange
 from clusters.kafka.permissions import may_delete_any_topic, require_permission
 from clusters.kafka.topic_changes import read_back
 from clusters.kafka.topics import Topic, describe_topics
+from clusters.wording import counted, listed
+from tools.arguments import Input
 from tools.context import ToolContext
-from tools.errors import ToolError
-from tools.shapes import Input
 from tools.state_warnings import STATE_TOPICS
 from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic, state_warnings_of
 from tools.topics.readers import ALL_GROUPS, GroupName, Readers, readers_of
-from tools.topics.survey import begin, known_policies, operations_on, ranges_of, write_rate_of
+from tools.topics.shared_reads import begin, known_policies, operations_on, ranges_of, write_rate_of
 from tools.topics.traffic import SOON, written_in
-from tools.wording import counted, listed
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 _EVER_WRITTEN = "messages ever written, expired ones included"
@@ -104,15 +103,15 @@ def preview(context: ToolContext, item: TopicToDelete) -> Preview[DeletedTopic]:
         blocker=f"The topic {holds}, so deleting it needs acknowledge_data_loss=true."
         if unacknowledged
         else "",
-        stakes={
+        loss_counts={
             "messages": count,
             # New messages can take the place of those that retention has since deleted.
             _EVER_WRITTEN: sum(held.end for held in logs),
             "uncounted partitions": len(unread),
             STATE_TOPICS: len(state),
-            **readers.stakes,
+            **readers.loss_counts,
         },
-        upcoming={"messages": arriving, _EVER_WRITTEN: arriving},
+        upcoming_losses={"messages": arriving, _EVER_WRITTEN: arriving},
         conditions=topic_identity(topic),
     )
 
@@ -145,7 +144,7 @@ def delete_topic(
 
 def _check_deletable(context: ToolContext, topic: Topic) -> None:
     connection = context.here.connection
-    need = Need("DELETE", "topic", topic.name)
+    need = RequiredPermission("DELETE", "topic", topic.name)
     try:
         require_permission(connection, operations_on(context, topic), need)
     except Denied:
@@ -153,7 +152,9 @@ def _check_deletable(context: ToolContext, topic: Topic) -> None:
             raise
     switch = context.once(_DELETION_SWITCH, lambda: broker_settings(connection, [_DELETION_SWITCH]))
     if switch.get(_DELETION_SWITCH) == "false":
-        raise ToolError(f"Cluster {connection.name!r} deletes no topic: {_DELETION_SWITCH} is off.")
+        raise RequestError(
+            f"Cluster {connection.name!r} deletes no topic: {_DELETION_SWITCH} is off."
+        )
 
 
 def _group_warnings(readers: Readers) -> list[str]:

@@ -5,21 +5,21 @@ from typing import TypeVar
 
 from clusters.codecs.scalars import moment_text
 from clusters.connection import Connection
-from clusters.errors import ClusterError
-from clusters.kafka.answers import all_known
+from clusters.errors import ClusterError, Failure
+from clusters.kafka.client.responses import unwrap_all
 from clusters.kafka.configs import Configs
-from clusters.kafka.disks import topic_size
+from clusters.kafka.fetch.time_span import TimeSpan, time_span
+from clusters.kafka.log_dirs import topic_size
 from clusters.kafka.offsets import OffsetRange, local_start_offsets
-from clusters.kafka.time_span import TimeSpan, time_span
 from clusters.kafka.topics import TopicPartition
+from clusters.results import Output
+from clusters.wording import counted
+from tools.arguments import Input, Integer, amount
 from tools.batch import bulk_tool, for_each
 from tools.budget import budget_of
 from tools.context import ToolContext
-from tools.errors import Failure
-from tools.shapes import Input, Integer, Output, amount
 from tools.topics.retention import cleanup_policies
-from tools.topics.survey import begin, configs_of, find_topic, ranges_of
-from tools.wording import counted
+from tools.topics.shared_reads import begin, configs_of, find_topic, ranges_of
 
 T = TypeVar("T")
 
@@ -185,7 +185,7 @@ def _may_be_tiered(configs: Configs) -> bool:
 def _remote_offsets(connection: Connection, topic: str, spans: Mapping[int, range]) -> int:
     """How many offsets are in remote storage only."""
     addresses = [TopicPartition(topic, number) for number in spans]
-    starts = all_known(local_start_offsets(connection, addresses))
+    starts = unwrap_all(local_start_offsets(connection, addresses))
     return sum(max(0, start - spans[at.partition].start) for at, start in starts.items())
 
 

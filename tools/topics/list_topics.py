@@ -3,15 +3,16 @@ from typing import Any
 
 from clusters.errors import ClusterError
 from clusters.kafka import topics
-from clusters.kafka.answers import all_known
+from clusters.kafka.client.responses import unwrap_all
 from clusters.kafka.configs import topic_overrides
+from clusters.results import Output
+from clusters.scan import filter_rows
+from clusters.scripting import Scripts, Verdict
+from clusters.scripting.advice import Advice
+from clusters.wording import counted
+from tools.arguments import Input, Integer, amount
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.scans.engine import filter_rows
-from tools.scans.predicates import Scripts, Verdict
-from tools.scans.predicates.advice import Advice
-from tools.shapes import Input, Integer, Output, amount
-from tools.wording import counted
 
 Overrides = Mapping[str, dict[str, str] | ClusterError]
 
@@ -51,7 +52,7 @@ def list_topics(context: ToolContext, query: TopicQuery) -> TopicList:
     internal and configs (overrides only, as strings), such as `return topic.includes('order')`.
     """
     connection = context.here.connection
-    listed = all_known(topics.list_topics(connection))
+    listed = unwrap_all(topics.list_topics(connection))
     matches = [topic for name, topic in listed.items() if name > query.after]
     script_errors, first_error = 0, ""
     warnings: list[str] = []

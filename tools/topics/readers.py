@@ -10,8 +10,8 @@ from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound
 from clusters.kafka.commits import commits_on
 from clusters.kafka.groups import Group, describe_groups, list_groups
+from clusters.wording import LISTED_CHARACTERS, cut
 from tools.context import ToolContext
-from tools.wording import LISTED_CHARACTERS, cut
 
 ALL_GROUPS = "list_consumer_groups with topic has them all."
 
@@ -31,12 +31,12 @@ class Readers:
         return [group for group in self.running if group not in self.commits]
 
     @property
-    def stakes(self) -> dict[str, int]:
+    def loss_counts(self) -> dict[str, int]:
         unlisted = {"incomplete lists of groups": len(self.warnings)}
-        return group_stakes([*self.commits, *self.running]) | unlisted
+        return group_loss_counts([*self.commits, *self.running]) | unlisted
 
 
-def group_stakes(groups: Iterable[str]) -> dict[str, int]:
+def group_loss_counts(groups: Iterable[str]) -> dict[str, int]:
     """One for each, so that a group that goes does not make room for one that comes."""
     return {f"groups affected: {cut(group, LISTED_CHARACTERS)}": 1 for group in groups}
 

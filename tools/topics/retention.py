@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from clusters.kafka.configs import UNLISTED, Configs
-from tools.wording import counted
+from clusters.wording import counted
 
 # The new value of each key. In a request, None drops its override. In `edits`, the broker's value
 # stands for a dropped override, and None is one that could not be read.

@@ -6,17 +6,17 @@ from itertools import chain
 from operator import itemgetter
 from typing import Self
 
-from clusters.kafka.records import Headers, Run, Stored
+from clusters.kafka.records import Headers, ParsedRecord, RecordRun
 
 
 class Batch:
-    def __init__(self, records: Sequence[Stored], partitions: Sequence[int] = ()) -> None:
+    def __init__(self, records: Sequence[ParsedRecord], partitions: Sequence[int] = ()) -> None:
         self._records = records
         self.partitions = partitions
 
     @classmethod
-    def of(cls, runs: Iterable[Run]) -> Self:
-        records: list[Stored] = []
+    def of(cls, runs: Iterable[RecordRun]) -> Self:
+        records: list[ParsedRecord] = []
         partitions: list[int] = []
         for run in runs:
             records += run.records

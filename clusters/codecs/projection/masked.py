@@ -10,8 +10,8 @@ from msgspec import Raw
 from clusters.codecs.decoded import Decoded, Header
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.headers import decode_header
-from clusters.codecs.mask_parts import OWN_HEADERS, Hidden
-from clusters.codecs.masks import Masker
+from clusters.codecs.masks.masker import Masker
+from clusters.codecs.masks.parts import OWN_HEADERS, Hidden
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.fields import Fields, cut
 from clusters.codecs.projection.shortcuts import Projected

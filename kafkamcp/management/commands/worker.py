@@ -11,13 +11,13 @@ from celery.exceptions import SecurityWarning
 from celery.worker.state import active_requests
 from django.core.management import BaseCommand, CommandParser
 
+from clusters.child_processes import follow_parent
+from clusters.scan.pool import pool
+from endpoints.jobs import slots
+from endpoints.jobs.heartbeat import stopping
 from kafkamcp.celery import TASK_MODULES, app, run_beat
 from kafkamcp.startup import prepare
 from kafkamcp.worker import STOP_SECONDS
-from tools.scans.engine.children import follow_parent
-from tools.scans.engine.pool import pool
-from tools.scans.jobs import slots
-from tools.scans.jobs.heartbeat import stopping
 
 # Jobs can never take the threads of the lag collector and the other periodic tasks.
 THREADS = slots.MOST + 6

@@ -2,15 +2,15 @@ import json
 
 import pytest
 
-from clusters.codecs.credentials import QuotedCredentials, names_a_credential
 from clusters.codecs.formats import compile_format
+from clusters.codecs.masks.credentials import QuotedCredentials, names_a_credential
+from clusters.codecs.masks.rules import Masking, MaskRule
 from clusters.codecs.settings import Decoding
-from clusters.masking import Masking, MaskRule
+from clusters.scripting.columns import Packer
 from tests.support import state_records
 from tests.support.payloads import batch, decoder, message
 from tests.support.reshaping import shows
 from tests.support.serializers import show
-from tools.scans.predicates.columns import Packer
 
 R = "[redacted]"
 SECRET = "zq7marker9xk"

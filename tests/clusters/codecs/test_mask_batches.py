@@ -8,10 +8,10 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from clusters.codecs.documents import json_bytes
+from clusters.codecs.masks.repeats import Repeats
+from clusters.codecs.masks.rules import MaskRule
 from clusters.codecs.projection.fields import cut
 from clusters.codecs.projection.masked import masked_part
-from clusters.codecs.repeats import Repeats
-from clusters.masking import MaskRule
 from tests.support.payloads import batch, decoder, message
 
 RULES = (

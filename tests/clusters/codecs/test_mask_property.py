@@ -10,13 +10,13 @@ import pytest
 from google.protobuf.message_factory import GetMessageClass
 
 from clusters.codecs.formats import codec_of_rule, compile_format
-from clusters.masking import MaskRule
+from clusters.codecs.masks.rules import MaskRule
+from clusters.codecs.rendering import rendered_fields
+from clusters.scripting.columns import Packer
 from tests.support import reshaping
 from tests.support.payloads import batch, damaged, decoder, message
 from tests.support.reshaping import PATHS, shows
 from tests.support.serializers import record_schema
-from tools.messages.rendering import rendered_fields
-from tools.scans.predicates.columns import Packer
 
 SECRETS = ("zq7marker9xk", "4111111111111111", "zoë.q@example.org")
 READS = (

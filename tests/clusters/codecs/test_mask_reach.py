@@ -7,15 +7,15 @@ from random import Random
 import pytest
 
 from clusters.codecs.formats import compile_format
+from clusters.codecs.masks.repeats import Repeats, may_repeat, redact
+from clusters.codecs.masks.rules import Masking, MaskRule
 from clusters.codecs.projection.masked import masked_part
-from clusters.codecs.repeats import Repeats, may_repeat, redact
 from clusters.codecs.settings import Decoding
-from clusters.masking import Masking, MaskRule
+from clusters.scripting.columns import Packer
 from tests.clusters.codecs.test_masks import R, masked, masking
 from tests.support import reshaping
 from tests.support.payloads import batch, decoder, message
 from tests.support.serializers import show
-from tools.scans.predicates.columns import Packer
 
 SSN = "123-45-6789"
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.formats import compile_format
 from clusters.codecs.framing import id_prefix
+from clusters.codecs.masks.rules import Masking, MaskRule, check_mask_rule
+from clusters.codecs.profile import json_fields
 from clusters.codecs.settings import Decoding, RegistrySettings
 from clusters.kafka.records import Record
-from clusters.masking import Masking, MaskRule, check_mask_rule
 from kafkamcp.sandbox import Registry
 from tests.support.serializers import show
-from tools.messages.profile import json_fields
 
 R = "[redacted]"
 

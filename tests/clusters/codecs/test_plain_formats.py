@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from clusters.codecs.decoded import Unfit
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.formats import codec_of_rule, compile_format
+from clusters.codecs.masks.rules import Masking
 from clusters.codecs.protobuf.compiler import compile_sources
+from clusters.codecs.rendering import render, rendered_fields
 from clusters.codecs.settings import Decoding, FormatRule
 from clusters.kafka.records import Record
-from clusters.masking import Masking
 from tests.support.serializers import show, strict_json
-from tools.messages.rendering import render, rendered_fields
 
 ID = "0f8fad5b-d9cb-469f-a165-70867728950e"
 

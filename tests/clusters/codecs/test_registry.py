@@ -7,15 +7,15 @@ from confluent_kafka.schema_registry import (
     header_schema_id_serializer,
 )
 
-from clusters.codecs import registry as registry_module
 from clusters.codecs.decoded import BadSchema, Unfit
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.formats import Source, compile_schema
 from clusters.codecs.framing import id_prefix
-from clusters.codecs.registry import registry_for
+from clusters.codecs.masks.rules import Masking
 from clusters.codecs.settings import Decoding, RegistrySettings
 from clusters.connection import Tls
-from clusters.masking import Masking
+from clusters.registry import client as registry_module
+from clusters.registry.client import registry_for
 from kafkamcp.sandbox import Registry
 from tests.support.certificates import Authority
 from tests.support.serializers import Serializers, proto_classes, record_schema, show

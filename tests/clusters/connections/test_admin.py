@@ -7,13 +7,13 @@ from django.utils import timezone
 from google.protobuf import descriptor_pb2, timestamp_pb2
 
 from audit.models import AuditRecord
+from clusters.lag.models import TrackedGroup
 from clusters.models import Cluster, SchemaRegistry
 from kafkamcp.sandbox import Registry
 from kafkamcp.sandbox.ports import free_port
 from tests.clusters.connections.admin_form import ClusterPage
 from tests.support.certificates import Authority
 from tests.support.rows import add_cluster, add_endpoint, add_user, unique
-from tools.lag.models import TrackedGroup
 
 AGAIN = "Enter this again: you changed where or how it is sent."
 SUPERUSER_ONLY = "Only a superuser may use {env:...} or {file:...}."

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from clusters.connection import Connection, Sasl, Tls
-from clusters.kafka.causes import CannotConnect
-from clusters.kafka.probe import probe
+from clusters.kafka.client.causes import CannotConnect
+from clusters.kafka.client.probe import probe
 from kafkamcp.sandbox.ports import free_port
 from tests.support.agent import CallFailed
 from tests.support.certificates import Authority

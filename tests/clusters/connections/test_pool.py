@@ -6,11 +6,11 @@ from dataclasses import replace
 import pytest
 
 from clusters.connection import Connection
-from clusters.kafka import pool
-from clusters.kafka.causes import CannotConnect
-from clusters.kafka.clients import protocol_client
-from clusters.kafka.probe import probe
-from clusters.kafka.reading import read_range
+from clusters.kafka.client import pool
+from clusters.kafka.client.causes import CannotConnect
+from clusters.kafka.client.clients import protocol_client
+from clusters.kafka.client.probe import probe
+from clusters.kafka.fetch.reading import read_range
 from kafkamcp.sandbox.ports import free_port
 from tests.support.rows import unique
 from tests.support.waiting import wait_until

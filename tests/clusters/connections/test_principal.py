@@ -5,7 +5,7 @@ from confluent_kafka import KafkaError
 
 from audit.models import AuditRecord
 from clusters.connection import Connection, Sasl, Tls
-from clusters.kafka.answers import Need, explain
+from clusters.kafka.client.responses import RequiredPermission, explain
 from tests.support.agent import CallFailed
 from tests.support.identity_provider import (
     CLIENT_ID,
@@ -80,7 +80,9 @@ def test_a_principal_that_is_not_known_has_no_name(settings):
     connection = Connection("prod", ("kafka:9092",), **settings)
     refused = KafkaError(KafkaError.CLUSTER_AUTHORIZATION_FAILED)
     assert connection.principal == ""
-    assert "this server's principal lacks" in str(explain(connection, refused, Need("ALTER")))
+    assert "this server's principal lacks" in str(
+        explain(connection, refused, RequiredPermission("ALTER"))
+    )
 
 
 def test_a_client_without_credentials_is_anonymous():

@@ -11,11 +11,11 @@ from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScram
 
 from clusters.connection import Connection, Sasl, Tls
 from clusters.errors import ClusterError
-from clusters.kafka.clients import protocol_client
+from clusters.kafka.client.clients import protocol_client
+from clusters.kafka.client.probe import probe
+from clusters.kafka.client.tokens import token_source
+from clusters.kafka.fetch.reading import read_range
 from clusters.kafka.groups import list_groups
-from clusters.kafka.probe import probe
-from clusters.kafka.reading import read_range
-from clusters.kafka.tokens import token_source
 from tests.support.agent import Agent, CallFailed
 from tests.support.certificates import Authority
 from tests.support.identity_provider import (

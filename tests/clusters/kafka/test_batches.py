@@ -3,9 +3,9 @@ from random import Random
 
 import pytest
 
-from clusters.kafka import batches, compression
-from clusters.kafka.batches import Aborted, Batches
-from clusters.kafka.layouts import Unreadable
+from clusters.kafka.fetch import batches, compression
+from clusters.kafka.fetch.batches import Aborted, Batches
+from clusters.kafka.fetch.record_format import Unreadable
 from clusters.kafka.records import Record
 from tests.support.batches import APPEND_TIME, CODECS, CONTROL, TRANSACTIONAL, batch, old_batch
 

@@ -8,11 +8,11 @@ from kafka.protocol.admin import AlterClientQuotasRequest
 from kafka.protocol.consumer import FetchRequest
 
 from clusters.connection import Connection
-from clusters.kafka.answers import Need
-from clusters.kafka.links import Address, exchange
+from clusters.kafka.client.broker_socket import Address, exchange
+from clusters.kafka.client.requests import BrokerRequest, send_write
+from clusters.kafka.client.responses import RequiredPermission
+from clusters.kafka.client.throttling import Throttled
 from clusters.kafka.records import Record
-from clusters.kafka.throttling import Throttled
-from clusters.kafka.wire import Ask, tell
 from kafkamcp.sandbox import Sandbox
 from tests.support.agent import CallFailed, ItemFailed
 from tests.support.batches import old_batch
@@ -101,7 +101,11 @@ def test_a_quota_slows_a_search_and_loses_nothing(own, own_topics, reader):
         entity=[entry.EntityData(entity_type="client-id", entity_name="kafkamcp")],
         ops=[entry.OpData(key="consumer_byte_rate", value=1e6, remove=False)],
     )
-    tell(connection, Ask(None, AlterClientQuotasRequest(entries=[quota])), Need("ALTER_CONFIGS"))
+    send_write(
+        connection,
+        BrokerRequest(None, AlterClientQuotasRequest(entries=[quota])),
+        RequiredPermission("ALTER_CONFIGS"),
+    )
 
     def is_throttled():
         wanted = FetchRequest.FetchTopic.FetchPartition(fetch_offset=0, partition_max_bytes=10**6)

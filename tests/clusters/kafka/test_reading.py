@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clusters.connection import Connection
-from clusters.kafka import reading, tails
-from clusters.kafka.budget import ByteBudget, OverBudget
+from clusters.kafka.fetch import last_records, reading
+from clusters.kafka.fetch.budget import ByteBudget, OverBudget
 from clusters.kafka.offsets import OffsetRange
 from tests.support.log_shapes import Transactions, compacted
 
@@ -34,12 +34,12 @@ def offsets(records):
 def test_ranges_and_tails_skip_markers(connection, transactional):
     assert offsets(reading.read_range(connection, transactional, 0, range(1, 6))[0]) == [1, 3, 4]
     assert reading.read_range(connection, transactional, 0, range(2, 3)) == ([], OffsetRange(0, 8))
-    assert offsets(tails.last_records(connection, transactional, {0: range(6)}, 3)[0]) == [
+    assert offsets(last_records.last_records(connection, transactional, {0: range(6)}, 3)[0]) == [
         1,
         3,
         4,
     ]
-    assert tails.last_records(connection, transactional, {0: range(0)}, 3) == {0: []}
+    assert last_records.last_records(connection, transactional, {0: range(0)}, 3) == {0: []}
 
 
 def test_records_hidden_from_read_committed_consumers_are_named(connection, transactional):
@@ -71,7 +71,9 @@ def test_a_range_that_the_log_no_longer_reaches_says_so(connection, transactiona
 def test_a_tail_behind_a_gap_does_not_take_all_the_large_records_before_it(connection, topics):
     large = [str(number).ljust(200_000) for number in range(60)]
     topic = compacted(topics, [*large, *["again"] * 3000, "last"])
-    found = tails.last_records(connection, topic, {0: range(3061)}, 3, ByteBudget(16 * 2**20))
+    found = last_records.last_records(
+        connection, topic, {0: range(3061)}, 3, ByteBudget(16 * 2**20)
+    )
     assert offsets(found[0]) == [59, 3059, 3060]
 
 
@@ -93,7 +95,9 @@ def test_a_stream_ends_with_its_budget_and_says_so(connection, large):
 
 
 def test_a_tail_that_its_budget_cuts_short_keeps_the_newest(connection, large):
-    found = tails.newest_records(connection, large, {0: range(12)}, 10, ByteBudget(14 * 2**20))
+    found = last_records.newest_records(
+        connection, large, {0: range(12)}, 10, ByteBudget(14 * 2**20)
+    )
     assert offsets(found[0]) == [9, 10, 11]
 
 
@@ -108,7 +112,7 @@ def test_the_search_for_a_tail_is_exact_and_short_whatever_the_gaps(stretches, l
     for gap, length in stretches:
         runs.append(range(end + gap, end + gap + length))
         end = runs[-1].stop
-    tail, fetches = tails._Tail(range(end + last_gap), count, count + 1), 0
+    tail, fetches = last_records._Tail(range(end + last_gap), count, count + 1), 0
     while tail.wanted and tail.unread:
         window = tail.window
         inside = [range(max(r.start, window.start), min(r.stop, window.stop)) for r in runs]

@@ -8,7 +8,8 @@ from confluent_kafka.admin import NewTopic
 
 from clusters.connection import Connection
 from clusters.errors import OutcomeUnknown
-from clusters.kafka import answers, topic_changes
+from clusters.kafka import topic_changes
+from clusters.kafka.client import responses
 from clusters.kafka.offsets import topic_ranges
 from clusters.kafka.topics import TopicPartition
 from kafkamcp.sandbox.cluster import CONTROLLER_ID
@@ -55,7 +56,7 @@ def test_whichever_broker_hangs_the_others_answer(three_brokers, scene):
 def test_a_write_to_a_frozen_leader_has_an_unknown_outcome(three_brokers, scene, monkeypatch):
     connection = Connection(unique("cluster"), tuple(three_brokers.brokers.split(",")))
     topic_ranges(connection, scene.pinned)
-    monkeypatch.setattr(answers, "WRITE_SECONDS", 1)
+    monkeypatch.setattr(responses, "WRITE_SECONDS", 1)
     three_brokers.freeze_broker(3)
 
     with pytest.raises(OutcomeUnknown, match="partition 2 of topic"):

@@ -5,8 +5,8 @@ import os
 import pytest
 from kafka.protocol.admin import AlterClientQuotasRequest
 
-from clusters.kafka.answers import Need
-from clusters.kafka.wire import Ask, tell
+from clusters.kafka.client.requests import BrokerRequest, send_write
+from clusters.kafka.client.responses import RequiredPermission
 from tests.support.agent import ItemFailed
 from tests.support.rows import add_cluster, unique
 from tests.support.topics import Topics
@@ -41,7 +41,9 @@ def set_quota(secured, user, name, value):
     request = AlterClientQuotasRequest(
         entries=[entry(entity=entity, ops=[entry.OpData(name, value, False)])]
     )
-    [row] = tell(secured.connection(), Ask(None, request), Need("ALTER_CONFIGS")).entries
+    [row] = send_write(
+        secured.connection(), BrokerRequest(None, request), RequiredPermission("ALTER_CONFIGS")
+    ).entries
     assert not row.error_code
     # A broker applies changes in order, so the quota holds once a later change does.
     secured.allow(user, "DESCRIBE", "GROUP", unique("marker"))

@@ -4,7 +4,8 @@ import pytest
 from confluent_kafka import ShareConsumer
 from kafka import KafkaAdminClient
 
-from clusters.kafka import commits, coordinators
+from clusters.kafka import commits
+from clusters.kafka.client import coordinators
 from tests.support.agent import CallFailed, ItemFailed
 from tests.support.groups import commit, drop_records, fill, join_silently, wait_for_assignment
 from tests.support.rows import unique

@@ -6,13 +6,13 @@ from itertools import count, repeat
 
 import pytest
 
-from clusters.kafka.commit_log import offsets_partition
+from clusters.kafka.fetch.commit_log import offsets_partition
+from clusters.lag.activity import is_regular, seconds_to_wait
 from tests.support.agent import ItemFailed
 from tests.support.groups import commit, commits_of, fill
 from tests.support.rows import add_cluster
 from tests.support.topics import Topics
 from tests.support.waiting import wait_until
-from tools.groups.activity import is_regular, seconds_to_wait
 
 
 @contextmanager

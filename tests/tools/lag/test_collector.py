@@ -6,15 +6,15 @@ import pytest
 from confluent_kafka.admin import NewPartitions
 from django.utils import timezone
 
+from clusters.lag import collector, history
+from clusters.lag.models import HistoryPoint, Snapshot
+from clusters.lag.store import LagStore
 from kafkamcp.sandbox.ports import free_port
 from tests.support.agent import Agent, CallFailed
 from tests.support.groups import commit, figures_of, fill, finding_of, watched_cluster
 from tests.support.rows import add_cluster, unique
 from tests.support.server import Server
 from tests.support.waiting import wait_until
-from tools.lag import collector, history
-from tools.lag.models import HistoryPoint, Snapshot
-from tools.lag.store import LagStore
 
 PREFIX = unique("collected") + "-"
 HOURLY = {"lag_interval": timedelta(hours=1)}

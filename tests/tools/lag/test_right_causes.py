@@ -5,8 +5,10 @@ import time
 
 import pytest
 
-from clusters.kafka.budget import ByteBudget
-from clusters.masking import Masking
+from clusters.codecs.masks.rules import Masking
+from clusters.kafka.fetch.budget import ByteBudget
+from clusters.lag.diagnosis.gathering import gather
+from clusters.lag.store import LagStore
 from tests.support.groups import (
     commit,
     figures_of,
@@ -18,8 +20,6 @@ from tests.support.groups import (
 from tests.support.rows import unique
 from tests.support.visitors import visitor
 from tests.support.waiting import wait_until
-from tools.lag.diagnosis.gathering import gather
-from tools.lag.store import LagStore
 
 PREFIX = unique("causes") + "-"
 

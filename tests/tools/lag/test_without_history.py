@@ -4,10 +4,10 @@ import time
 
 import pytest
 
+from clusters.lag.models import Snapshot
 from tests.support.agent import CallFailed
 from tests.support.groups import commit, drop_records, fill, wait_for_assignment
 from tests.support.rows import add_cluster, unique
-from tools.lag.models import Snapshot
 
 
 def findings(agent, group):

@@ -7,8 +7,8 @@ from confluent_kafka.admin import NewTopic
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clusters.kafka.sampling import MAX_PARTITIONS, places
-from clusters.kafka.tails import shares
+from clusters.kafka.fetch.last_records import shares
+from clusters.kafka.fetch.sampling import MAX_PARTITIONS, places
 from tests.support.agent import ItemFailed
 from tests.support.log_shapes import Transactions
 from tests.support.rows import add_cluster, unique

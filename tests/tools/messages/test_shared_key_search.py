@@ -6,11 +6,11 @@ import pytest
 
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.key_matching import KeyMatcher, SoughtKey
+from clusters.codecs.masks.rules import Masking
 from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
 from clusters.kafka.topics import describe_topic
 from clusters.key_location import KeySearch
-from clusters.masking import Masking
 from endpoints.approvals.decisions import approve
 from endpoints.models import Approval
 from tests.support.groups import drop_records

@@ -14,11 +14,11 @@ from django.test import Client
 from django.utils import timezone
 
 from audit.models import AuditRecord
+from endpoints.jobs.lifecycle import forget_old
+from endpoints.jobs.models import Export
 from kafkamcp.sandbox import Registry
 from tests.support.agent import Agent, CallFailed, bearer, http_client
 from tests.support.rows import add_cluster, add_token, add_user, unique
-from tools.scans.jobs.lifecycle import forget_old
-from tools.scans.models import Export
 
 SCHEMA = json.dumps({"type": "record", "name": "R", "fields": [{"name": "n", "type": "long"}]})
 

@@ -1,12 +1,12 @@
 from contextlib import ExitStack
 from uuid import uuid4
 
+from clusters.lag.models import Snapshot
+from endpoints.jobs.models import JobRange
+from endpoints.jobs.slots import MOST, Slots
 from tests.support.groups import watched_cluster
 from tests.support.rows import unique
 from tests.support.waiting import wait_until
-from tools.lag.models import Snapshot
-from tools.scans.jobs.slots import MOST, Slots
-from tools.scans.models import JobRange
 
 
 def test_a_job_that_holds_two_ranges_delays_neither_another_job_nor_the_collector(

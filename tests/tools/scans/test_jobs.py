@@ -7,15 +7,14 @@ from django.test import Client
 from django.utils import timezone
 
 from audit.models import AuditRecord
+from endpoints.jobs import dispatch, exports
+from endpoints.jobs.lifecycle import forget_old
+from endpoints.jobs.models import Job
 from kafkamcp.sandbox import Registry
 from tests.support.agent import Agent, CallFailed
 from tests.support.log_shapes import truncate
 from tests.support.rows import add_cluster, add_user, unique
 from tests.support.waiting import wait_until
-from tools.scans import exports
-from tools.scans.jobs import dispatch
-from tools.scans.jobs.lifecycle import forget_old
-from tools.scans.models import Job
 
 ENDLESS = "while (true) {}"
 

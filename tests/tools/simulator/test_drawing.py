@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tools.errors import ToolError
+from clusters.errors import RequestError
 from tools.simulator.drawing.draw import Options, draw
 from tools.simulator.drawing.names import extra_topic_names, id_names
 from tools.simulator.drawing.placement import key_partition
@@ -61,7 +61,7 @@ def test_size_carries_the_real_configs_within_the_playgrounds_bounds():
 
 def test_all_breaches_come_in_one_error_and_become_warnings_with_clamp():
     wide = topic("orders", partitions=30, replicas=tuple(range(1, 13)))
-    with pytest.raises(ToolError, match=r"10 of 12 brokers.*24 of orders's 30.*clamp=true"):
+    with pytest.raises(RequestError, match=r"10 of 12 brokers.*24 of orders's 30.*clamp=true"):
         drawn(wide)
 
     scene, _ = drawn(wide, clamp=True)
@@ -116,12 +116,12 @@ def test_producers_that_could_not_be_read_are_not_reported_as_idle():
 
 
 def test_too_many_records_are_refused_before_any_key_is_sought():
-    with pytest.raises(ToolError, match=r"2000 actions.*maxRecordsPerPartition"):
+    with pytest.raises(RequestError, match=r"2000 actions.*maxRecordsPerPartition"):
         drawn(topic("orders", partitions=24, latest=10**12), max_records=10**9)
 
 
 def test_a_topic_without_partitions_is_an_error():
-    with pytest.raises(ToolError, match="no partitions for hollow"):
+    with pytest.raises(RequestError, match="no partitions for hollow"):
         drawn(topic("hollow", partitions=0))
 
 

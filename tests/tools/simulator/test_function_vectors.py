@@ -1,8 +1,8 @@
 import pytest
 from pydantic.alias_generators import to_snake
 
+from clusters.errors import RequestError
 from tests.tools.simulator.vectors import each_vector
-from tools.errors import ToolError
 from tools.simulator.drawing.draw import Options, draw
 from tools.simulator.drawing.placement import default_replicas, key_partition
 from tools.simulator.drawing.snapshot import Group, Member, Partition, Producer, Snapshot, Topic
@@ -52,7 +52,7 @@ def test_replicas_are_placed_as_in_the_playground(vector):
 def test_a_snapshot_is_drawn_as_by_the_reference(vector):
     given = vector["input"]
     if vector.get("error"):
-        with pytest.raises(ToolError, match="clamp"):
+        with pytest.raises(RequestError, match="clamp"):
             draw(snapshot(given), options(given))
         return
     scene, actions = draw(snapshot(given), options(given))

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tools.errors import ToolError
+from clusters.errors import RequestError
 from tools.simulator import links
 from tools.simulator.grammar.compression import BASE64URL, MAX_LOG_BYTES, compress, expand
 from tools.simulator.grammar.domains import RESERVED
@@ -102,7 +102,7 @@ def test_the_reader_accounts_for_every_entry_and_what_it_keeps_is_stable(plain):
     for kept in reading.actions:
         try:
             rewritten = write_log([kept])
-        except ToolError:
+        except RequestError:
             continue
         assert read_log(rewritten).actions == [kept]
 
@@ -112,7 +112,7 @@ def test_the_reader_accounts_for_every_entry_and_what_it_keeps_is_stable(plain):
 def test_any_compressed_value_expands_or_gets_a_clear_error(packed):
     try:
         assert isinstance(expand(f"~1{packed}").encode(), bytes)
-    except ToolError as error:
+    except RequestError as error:
         assert "~1" in str(error)
 
 
@@ -123,7 +123,7 @@ def test_the_input_schema_has_exactly_the_fields_of_the_kinds():
 
 def test_a_link_that_would_not_read_back_is_withheld(monkeypatch):
     monkeypatch.setattr(links, "write_log", lambda actions: "K:another@1")
-    with pytest.raises(ToolError, match="did not decode back"):
+    with pytest.raises(RequestError, match="did not decode back"):
         free_play_link(BASE, [{"kind": "kill_broker", "at": 1, "brokerId": "one"}], size="")
 
 
@@ -161,13 +161,13 @@ def test_expansion_stops_at_4_mib_in_both_layouts():
         compress("K" * (MAX_LOG_BYTES + 1)),
         lz_string([(0, 2), (75, 8), *ever_longer_runs]),
     ):
-        with pytest.raises(ToolError, match="4 MiB"):
+        with pytest.raises(RequestError, match="4 MiB"):
             expand(bomb)
 
 
 def test_a_deflate_stream_that_is_cut_short_is_not_half_read():
     packed = compress(",".join(f"K:broker-{n}@{n}" for n in range(200)))
-    with pytest.raises(ToolError, match="cut short"):
+    with pytest.raises(RequestError, match="cut short"):
         expand(packed[:-20])
 
 
@@ -183,7 +183,7 @@ def test_the_cap_keeps_the_earliest_actions_not_the_first():
 
 
 def test_a_flood_of_entries_is_refused_unread():
-    with pytest.raises(ToolError, match=f"At most {MAX_ENTRIES_READ}"):
+    with pytest.raises(RequestError, match=f"At most {MAX_ENTRIES_READ}"):
         read_log("," * MAX_ENTRIES_READ)
 
 

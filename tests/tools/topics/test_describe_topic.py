@@ -6,8 +6,8 @@ from confluent_kafka import TopicPartition
 
 from clusters.connection import Connection
 from clusters.kafka import offsets
-from clusters.kafka.budget import ByteBudget
-from clusters.kafka.time_span import TimeSpan, time_span
+from clusters.kafka.fetch.budget import ByteBudget
+from clusters.kafka.fetch.time_span import TimeSpan, time_span
 from tests.support.agent import ItemFailed
 from tests.support.log_shapes import truncate
 from tests.support.readback import partition_count, produce_in_transaction

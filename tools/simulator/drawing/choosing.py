@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from clusters.wording import listed
 from tools.simulator.drawing.snapshot import Group, Snapshot, Topic
-from tools.wording import listed
 
 # A measure and its wording, the weightiest first. Higher is more worth showing.
 Merits = Sequence[tuple[int, str]]

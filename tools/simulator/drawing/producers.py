@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from clusters.wording import listed
 from tools.simulator.drawing.scene import Scene
-from tools.wording import listed
 
 MAX_PRODUCERS = 4
 ACTIVE_MINUTES = 15

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from tools.errors import ToolError
+from clusters.errors import RequestError
+from clusters.wording import listed
 from tools.simulator.drawing.choosing import group_candidate, keep_best, topic_candidates
 from tools.simulator.drawing.names import extra_topic_names, id_names
 from tools.simulator.drawing.snapshot import Group, Snapshot, Topic
 from tools.simulator.size import CLEANUP_CODES, MAX_EXTRA_TOPICS, PRIMARY, TopicSize, write_size
 from tools.simulator.topologies import SINGLE_DC
 from tools.topics.retention import policies
-from tools.wording import listed
 
 MAX_GROUPS = 4
 MAX_MEMBERS = 4
@@ -53,13 +53,13 @@ class Scene:
 def fit(snapshot: Snapshot, requested: Collection[str], *, clamp: bool) -> Scene:
     """`requested` holds the topics that the caller named."""
     if empty := [topic.name for topic in snapshot.topics if not topic.partitions]:
-        raise ToolError(f"The cluster reports no partitions for {listed(empty)}.")
+        raise RequestError(f"The cluster reports no partitions for {listed(empty)}.")
     scene = Scene(snapshot.online)
     _add_brokers(scene, snapshot)
     _add_topics(scene, snapshot, requested)
     _add_groups(scene, snapshot)
     if scene.breaches and not clamp:
-        raise ToolError(
+        raise RequestError(
             f"The cluster does not fit the playground. {' '.join(scene.breaches)} "
             "Set clamp=true to draw the part that fits."
         )

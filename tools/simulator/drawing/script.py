@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tools.errors import ToolError
+from clusters.errors import RequestError
+from clusters.wording import listed
 from tools.simulator.drawing.placement import default_replicas, find_keys
 from tools.simulator.drawing.scene import Scene, ShownTopic
 from tools.simulator.grammar.log import MAX_ACTIONS
 from tools.simulator.grammar.parts import Action
 from tools.simulator.size import PRIMARY
-from tools.wording import listed
 
 START_MS, STEP_MS = 500, 250
 # Time for the last records to arrive before their producer is removed.
@@ -29,7 +29,7 @@ class Script:
 
     def need_room(self, actions: int) -> None:
         if len(self.actions) + actions > MAX_ACTIONS:
-            raise ToolError(
+            raise RequestError(
                 f"The drawing needs more than the {MAX_ACTIONS} actions that a link can hold. "
                 "Lower maxRecordsPerPartition, or choose fewer topics."
             )

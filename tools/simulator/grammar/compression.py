@@ -6,7 +6,7 @@ import re
 import string
 import zlib
 
-from tools.errors import ToolError
+from clusters.errors import RequestError
 
 PREFIX = "~1"
 # A log of up to this many bytes stays readable in the link.
@@ -32,14 +32,16 @@ def expand(value: str) -> str:
 
 def _unpack(packed: str) -> str:
     if stray := re.search("[^A-Za-z0-9_-]", packed):
-        raise ToolError(f"actions starts with {PREFIX}, but {stray[0]!r} in it is not base64url.")
+        raise RequestError(
+            f"actions starts with {PREFIX}, but {stray[0]!r} in it is not base64url."
+        )
     inflated = _inflate(packed)
     # Some LZ-String values inflate by chance, but not to something that starts like a code.
     if inflated and inflated[0] in string.ascii_uppercase:
         return inflated
     plain = _read_lz_string(packed) or inflated
     if plain is None:
-        raise ToolError(
+        raise RequestError(
             f"actions starts with {PREFIX}, but is neither DEFLATE nor LZ-String data. "
             "The link may have been cut short."
         )
@@ -88,6 +90,6 @@ def _read_lz_string(packed: str) -> str | None:
 
 def _check_size(size: int) -> None:
     if size > MAX_LOG_BYTES:
-        raise ToolError(
+        raise RequestError(
             f"actions is over the limit of 4 MiB as a plain log, with any {PREFIX} value expanded."
         )

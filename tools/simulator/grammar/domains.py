@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
-from tools.errors import ToolError
-from tools.wording import quoted
+from clusters.errors import RequestError
+from clusters.wording import quoted
 
 V = TypeVar("V")
 
@@ -30,13 +30,13 @@ class Name:
 
     def read(self, text: str) -> str:
         if not text:
-            raise ToolError("must not be empty")
+            raise RequestError("must not be empty")
         return text
 
     def write(self, value: str) -> str:
         for character in self.reserved:
             if character in value:
-                raise ToolError(
+                raise RequestError(
                     f"{quoted(value)} holds {character!r}; "
                     f"it must be free of {' '.join(self.reserved)}"
                 )
@@ -64,7 +64,7 @@ class Names:
 
     def _check(self, names: list[str]) -> None:
         if not names or not all(names):
-            raise ToolError("must list at least one name, and no empty one")
+            raise RequestError("must list at least one name, and no empty one")
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Whole:
 
     def read(self, text: str) -> int:
         if not re.fullmatch("0|-?[1-9][0-9]{0,18}", text) or not -(2**63) <= int(text) < 2**63:
-            raise ToolError(f"must be a plain 64-bit integer such as 500, not {quoted(text)}")
+            raise RequestError(f"must be a plain 64-bit integer such as 500, not {quoted(text)}")
         return int(text) if self.reads_lower else self._bounded(int(text))
 
     def write(self, value: int) -> str:
@@ -85,7 +85,7 @@ class Whole:
 
     def _bounded(self, number: int) -> int:
         if self.least is not None and number < self.least:
-            raise ToolError(f"must be at least {self.least}, not {number}")
+            raise RequestError(f"must be at least {self.least}, not {number}")
         return number
 
 
@@ -114,7 +114,7 @@ class Matching:
 
     def read(self, text: str) -> str:
         if not re.fullmatch(self.pattern, text):
-            raise ToolError(f"must be {self.description}, not {quoted(text)}")
+            raise RequestError(f"must be {self.description}, not {quoted(text)}")
         return text
 
     write = read
@@ -140,5 +140,5 @@ class Text:
 def one_of(options: Mapping[Any, V], given: object) -> V:
     if given not in options:
         allowed = ", ".join(repr(option) for option in options)
-        raise ToolError(f"must be one of {allowed}, not {quoted(str(given))}")
+        raise RequestError(f"must be one of {allowed}, not {quoted(str(given))}")
     return options[given]

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from tools.errors import ToolError
+from clusters.errors import RequestError
 from tools.simulator.grammar.domains import DOTTED_NAME, Choice, Names, Whole
 from tools.simulator.grammar.parts import (
     KEY,
@@ -46,7 +46,7 @@ class Kind:
     def read(self, payload: str) -> Action:
         texts = payload.split(":", len(self.parts) - 1 if self.open_ended else len(self.parts))
         if not sum(not part.optional for part in self.parts) <= len(texts) <= len(self.parts):
-            raise ToolError(f"the payload must be {self._layout()}")
+            raise RequestError(f"the payload must be {self._layout()}")
         action: Action = {}
         for position, (part, text) in enumerate(zip(self.parts, texts, strict=False), 1):
             if text or not part.optional or position == len(texts):

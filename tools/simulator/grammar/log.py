@@ -4,18 +4,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from operator import itemgetter
 
-from tools.errors import ToolError
+from clusters.errors import RequestError
+from clusters.wording import about, quoted
 from tools.simulator.grammar.domains import Whole
 from tools.simulator.grammar.kinds import BY_CODE, BY_NAME, UNCHECKED_CODES
 from tools.simulator.grammar.parts import Action
-from tools.wording import about, quoted
 
 # The playground ignores any actions past this many.
 MAX_ACTIONS = 2000
 MAX_ENTRIES_READ = 50_000
 
 
-class UncheckedCode(ToolError):
+class UncheckedCode(RequestError):
     """The entry may be fine: the playground has this code, and we do not know its payload."""
 
 
@@ -53,16 +53,16 @@ def write_log(actions: Iterable[Action]) -> str:
 def read_entry(entry: str) -> Action:
     body, at_sign, time = entry.rpartition("@")
     if not at_sign:
-        raise ToolError("missing @<at>")
+        raise RequestError("missing @<at>")
     with about("the time after @"):
         at = Whole().read(time)
     code, _, payload = body.partition(":")
     if not payload:
-        raise ToolError("missing :<payload> after the code")
+        raise RequestError("missing :<payload> after the code")
     if code in UNCHECKED_CODES:
         raise UncheckedCode(f"kafkamcp does not check code {code}; the playground may load it")
     if code not in BY_CODE:
-        raise ToolError(f"unknown code {quoted(code)}")
+        raise RequestError(f"unknown code {quoted(code)}")
     kind = BY_CODE[code]
     return {"kind": kind.name, "at": at, **kind.read(payload)}
 
@@ -70,7 +70,7 @@ def read_entry(entry: str) -> Action:
 def read_log(plain: str) -> Reading:
     """Judge each entry alone, as the playground does."""
     if (entries := plain.count(",") + 1) > MAX_ENTRIES_READ:
-        raise ToolError(
+        raise RequestError(
             f"actions has {entries} entries. At most {MAX_ENTRIES_READ} are checked, "
             f"and the playground loads only {MAX_ACTIONS}."
         )
@@ -78,7 +78,7 @@ def read_log(plain: str) -> Reading:
     for entry in plain.split(","):
         try:
             actions.append(read_entry(entry))
-        except ToolError as error:
+        except RequestError as error:
             dropped.append(Drop(entry, str(error), isinstance(error, UncheckedCode)))
     kept = in_time_order(actions)[:MAX_ACTIONS]
     return Reading(kept, dropped, len(actions) - len(kept))

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from tools.errors import ToolError
+from clusters.errors import RequestError
+from clusters.wording import about, quoted
 from tools.simulator.grammar.domains import DOTTED_NAME, NAME, Domain, Text
 from tools.simulator.grammar.settings import Setting, config_paths, find_setting
-from tools.wording import about, quoted
 
 # An action in its JSON form: `kind`, `at` and the fields of that kind.
 Action = dict[str, Any]
@@ -44,7 +44,7 @@ class Field:
             return None
         with about(self.name):
             if value is None:
-                raise ToolError("is required")
+                raise RequestError("is required")
             return self.domain.write(value)
 
 
@@ -61,14 +61,14 @@ class RecordContent:
             return {"tombstone": True}
         if text.startswith("v="):
             return {"value": VALUE.read(text.removeprefix("v="))}
-        raise ToolError(f"the key must be followed by t or v=VALUE, not {quoted(text)}")
+        raise RequestError(f"the key must be followed by t or v=VALUE, not {quoted(text)}")
 
     def write(self, action: Action) -> str | None:
         value = action.get("value")
         if value is None:
             return "t" if action.get("tombstone") else None
         if action.get("tombstone"):
-            raise ToolError("value and tombstone exclude each other")
+            raise RequestError("value and tombstone exclude each other")
         return f"v={VALUE.write(value)}"
 
 
@@ -81,7 +81,7 @@ class ConfigChange:
     def read(self, text: str) -> Action:
         path, colon, written = text.rpartition(":")
         if not colon:
-            raise ToolError("the payload must be path:value")
+            raise RequestError("the payload must be path:value")
         setting = self._setting(path)
         if not written and setting.clearable:
             return {"path": path, "clear": True}
@@ -94,17 +94,19 @@ class ConfigChange:
         setting = self._setting(path, f". It can set {config_paths()}")
         value, clear = action.get("value"), action.get("clear", False)
         if (value is not None) == clear:
-            raise ToolError(f"path {quoted(path)} needs either value or clear, not both or neither")
+            raise RequestError(
+                f"path {quoted(path)} needs either value or clear, not both or neither"
+            )
         if value is not None:
             self._check(path, setting, value)
         elif not setting.clearable:
-            raise ToolError(f"path {quoted(path)} takes a value, not clear")
+            raise RequestError(f"path {quoted(path)} takes a value, not clear")
         return f"{path}:{(value or '').replace(',', '~')}"
 
     def _setting(self, path: str, advice: str = "") -> Setting:
         if setting := find_setting(path):
             return setting
-        raise ToolError(f"path {quoted(path)} is not one that a link can set{advice}")
+        raise RequestError(f"path {quoted(path)} is not one that a link can set{advice}")
 
     def _check(self, path: str, setting: Setting, value: str) -> None:
         with about(f"value of {quoted(path)}"):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from tools.errors import ToolError
+from clusters.errors import RequestError
+from clusters.wording import about, quoted
 from tools.simulator.grammar.domains import BOOLEAN, Choice, Domain, Matching, Text, Whole, one_of
-from tools.wording import about, quoted
 
 ASSIGNOR = Choice.of("range", "roundrobin", "sticky", "cooperative-sticky")
 ISOLATION = Choice.of("read_committed", "read_uncommitted")
@@ -116,9 +116,9 @@ class GroupSettings:
         for pair in re.split("~(?![-_])", text):
             name, equals, value = pair.partition("=")
             if not equals:
-                raise ToolError(f"must be name=value pairs, not {quoted(pair)}")
+                raise RequestError(f"must be name=value pairs, not {quoted(pair)}")
             if name in settings:
-                raise ToolError(f"must not repeat {name}")
+                raise RequestError(f"must not repeat {name}")
             with about("name"):
                 domain = one_of(GROUP_DOMAINS, name)
             with about(name):

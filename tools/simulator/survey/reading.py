@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError
+from clusters.deadline import Deadline
+from clusters.errors import ClusterError, RequestError
 from clusters.kafka import topics as kafka
 from clusters.kafka.brokers import describe_cluster
 from clusters.kafka.commits import committed_offsets
@@ -15,11 +16,9 @@ from clusters.kafka.configs import topic_configs
 from clusters.kafka.groups import describe_groups, list_groups
 from clusters.kafka.offsets import OffsetRange, offset_ranges
 from clusters.kafka.transactions import describe_producers
-from tools.deadline import Deadline
-from tools.errors import ToolError
+from clusters.wording import listed
 from tools.simulator.drawing.snapshot import Group, Member, Partition, Producer, Snapshot, Topic
 from tools.simulator.survey.selection import Selection
-from tools.wording import listed
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -67,7 +66,7 @@ class Survey:
         chosen = selection.choose(found, self.deadline)
         topics = list(self._answered(chosen, "Topics left out, as they could not be read").values())
         if not topics:
-            raise ToolError(f"No topic remains to be drawn. {self.warnings[-1]}")
+            raise RequestError(f"No topic remains to be drawn. {self.warnings[-1]}")
         if faults := [
             f"{t.name}-{p.number} ({p.error})" for t in topics for p in t.partitions if p.error
         ]:
@@ -82,7 +81,7 @@ class Survey:
             "Shown without records or lag, because their offsets could not be read",
         )
         if not ranges and any(p.leader is not None for t in topics for p in t.partitions):
-            raise ToolError(f"No partition leader gave its offsets. {self.warnings[-1]}")
+            raise RequestError(f"No partition leader gave its offsets. {self.warnings[-1]}")
 
         def partition(topic: str, real: kafka.Partition) -> Partition:
             held = ranges.get(f"{topic}-{real.number}", OffsetRange(0, 0))

@@ -6,11 +6,10 @@ from typing import Self
 
 import re2
 
-from clusters.errors import ClusterError, NotFound
+from clusters.deadline import Deadline
+from clusters.errors import ClusterError, NotFound, RequestError
 from clusters.kafka.topics import Topic
-from tools.deadline import Deadline
-from tools.errors import ToolError
-from tools.wording import QUOTED_CHARACTERS, cut, listed, quoted
+from clusters.wording import QUOTED_CHARACTERS, cut, listed, quoted
 
 # RE2 takes time in proportion to the name's length times the compiled pattern's size.
 MAX_PATTERN_LENGTH = 1000
@@ -34,7 +33,9 @@ class Selection:
         missing = [n for n in self.names if n not in topics or isinstance(topics[n], NotFound)]
         if missing:
             names = listed(map(quoted, sorted(missing)))
-            raise ToolError(f"These topics do not exist: {names}. list_topics has the exact names.")
+            raise RequestError(
+                f"These topics do not exist: {names}. list_topics has the exact names."
+            )
         chosen = {}
         for name, topic in topics.items():
             deadline.remaining()
@@ -42,7 +43,7 @@ class Selection:
             if name in self.names or (self.matches and not internal and self.matches(name)):
                 chosen[name] = topic
         if not chosen:
-            raise ToolError(
+            raise RequestError(
                 f"No topic is selected: each of the {len(topics)} that this server can see is "
                 "internal or does not match topicsRegex. Name an internal one in topics."
             )
@@ -51,12 +52,12 @@ class Selection:
 
 def _compiled(pattern: str) -> Callable[[str], object]:
     if len(pattern) > MAX_PATTERN_LENGTH:
-        raise ToolError(f"topicsRegex is over the limit of {MAX_PATTERN_LENGTH} characters.")
+        raise RequestError(f"topicsRegex is over the limit of {MAX_PATTERN_LENGTH} characters.")
     options = re2.Options()
     options.max_mem, options.never_capture, options.log_errors = MAX_PATTERN_MEMORY, True, False
     try:
         search: Callable[[str], object] = re2.compile(pattern, options).search
     except re2.error as error:
         reason = cut(error.args[0].decode(errors="replace"), QUOTED_CHARACTERS)
-        raise ToolError(f"topicsRegex is not a usable RE2 pattern: {reason}.") from None
+        raise RequestError(f"topicsRegex is not a usable RE2 pattern: {reason}.") from None
     return search

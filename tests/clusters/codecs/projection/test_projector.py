@@ -17,17 +17,17 @@ from clusters.codecs.decoded import MAX_DEPTH
 from clusters.codecs.documents import MAX_JSON_DEPTH
 from clusters.codecs.formats import codec_of_rule, compile_format
 from clusters.codecs.framing import id_prefix, long_bytes
+from clusters.codecs.masks.rules import MaskRule
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.projector import projector
 from clusters.codecs.projection.shapes import Objects
 from clusters.codecs.settings import RegistrySettings
-from clusters.masking import MaskRule
+from clusters.scripting.columns import Columns, Packer
+from clusters.scripting.isolate import Isolate
+from clusters.scripting.scripts import Scripts
 from kafkamcp.sandbox import Registry
 from tests.support import payloads
 from tests.support.payloads import damaged, decoder, message, some_fields
-from tools.scans.predicates.columns import Columns, Packer
-from tools.scans.predicates.isolate import Isolate
-from tools.scans.predicates.scripts import Scripts
 
 ROUNDS = 200
 MASKS = ("a", "b.a", "a.b", "*.c", "c[*].a", "[*].a", "d.*")

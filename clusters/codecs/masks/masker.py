@@ -1,0 +1,207 @@
+"""Applies a topic's mask to a decoded record.
+
+First the key, the headers and the fields that the rules name are hidden. Then so is whatever the
+rest of the record repeats of them, or quotes under a masked field's name.
+"""
+
+import re
+from hashlib import blake2b
+from itertools import chain, compress, count, filterfalse, repeat
+from operator import itemgetter
+from typing import Any
+
+from clusters.codecs.decoded import Decoded, Header
+from clusters.codecs.documents import json_bytes
+from clusters.codecs.masks.columns import masked_column
+from clusters.codecs.masks.embedded import has_control, may_embed, scalar_text
+from clusters.codecs.masks.fields import FieldMasker
+from clusters.codecs.masks.parts import (
+    OWN_HEADERS,
+    Hidden,
+    Parts,
+    TextMasker,
+    exact_document,
+    with_document,
+    withheld,
+)
+from clusters.codecs.masks.paths import Paths, fold
+from clusters.codecs.masks.quoted_fields import QuotedFields
+from clusters.codecs.masks.repeats import REDACTED, Hide, may_repeat, redact
+from clusters.codecs.masks.rules import TopicMask
+from clusters.kafka.records import Headers
+
+__all__ = ["REDACTED", "Masker"]
+
+_OPENS_JSON = re.compile(r"\ufeff?[ \t\r\n]*[{\[]")
+_NOT_PRINTABLE = re.compile(rb"[^ -~]").search
+# A line break or a tab cannot come between a quoted field's name and its value's first sign.
+_OTHER_ESCAPE = re.compile(rb"\\[^nrt]")
+
+
+class Masker:
+    def __init__(self, mask: TopicMask, hash_key: bytes) -> None:
+        self._keyed = blake2b(key=blake2b(hash_key).digest(), digest_size=12)
+        # Redact first, so that the hash of an object says nothing about a redacted member.
+        actions: dict[str, Hide] = {"redact": redact, "hash": self._hash}
+        self._fields = [
+            (Paths(paths), hide)
+            for action, hide in actions.items()
+            if (paths := [path for path in mask.fields if mask.fields[path] == action])
+        ]
+        self._headers = {
+            fold(name): actions[action]
+            for name, action in sorted(mask.headers.items(), key=lambda pair: pair[1] == "redact")
+        }
+        self._key = actions[mask.key] if mask.key else None
+        self._quoted = QuotedFields([path for paths, _ in self._fields for path in paths.paths])
+
+    def masked(self, key: Decoded, value: Decoded, headers: list[Header]) -> Parts:
+        hidden = Hidden()
+        value = self._masked_value(value, hidden)
+        key, headers = self.masked_beside(key, headers, hidden)
+        return self._text_masker(hidden).masked(key, value, headers)
+
+    def masked_beside(
+        self, key: Decoded, headers: list[Header], hidden: Hidden
+    ) -> tuple[Decoded, list[Header]]:
+        """The first step alone, for a record's key and headers."""
+        return self._masked_key(key, hidden), [self._masked_header(h, hidden) for h in headers]
+
+    def masked_documents(self, documents: list[Any], records: list[Hidden]) -> list[Any]:
+        """The first step alone, for many objects or arrays. Raises `RecursionError`."""
+        for paths, hide in self._fields:
+            documents = masked_column(documents, records, paths.value, hide)
+        return documents
+
+    def may_mask_beside(self, keys: list[bytes | None], headers: list[Headers]) -> set[int]:
+        """The places of all records but those with text that `masked_beside` leaves alone."""
+        if self._key:
+            return set(range(len(keys)))
+        pairs = list(chain.from_iterable(headers))
+        names, values = list(map(itemgetter(0), pairs)), list(map(itemgetter(1), pairs))
+        named = set(filter(self._may_mask_header, set(names)))
+        odd = _not_plain_text(set(filter(None, chain(keys, values))))
+        if not (named or odd):
+            return set()
+        owners = list(chain.from_iterable(map(repeat, count(), map(len, headers))))
+        return {
+            *compress(count(), map(odd.__contains__, keys)),
+            *compress(owners, map(odd.__contains__, values)),
+            *compress(owners, map(named.__contains__, names)),
+        }
+
+    def shown_json(self, pieces: list[Any], records: list[Hidden]) -> list[bytes | None]:
+        """The second step, for a piece of each record. None where that takes the whole record."""
+        rows = list(map(json_bytes, pieces))
+        # Apart, since ASCII is far quicker to search.
+        alike = filter(bytes.isascii, rows), filterfalse(bytes.isascii, rows)
+        may_quote = any(map(self._may_quote, map(b"".join, alike)))
+        return [
+            self._text_masker(hidden).json(piece)
+            if (hidden.unread or hidden.layers or hidden.holders)
+            or may_repeat(hidden.values, row)
+            or (may_quote and self._may_quote(row))
+            else row
+            for piece, row, hidden in zip(pieces, rows, records, strict=True)
+        ]
+
+    def _may_quote(self, json: bytes) -> bool:
+        return bool(_OTHER_ESCAPE.search(json)) or self._quoted.may_be_in_json(json)
+
+    def _may_mask_header(self, name: str) -> bool:
+        is_near = any(paths.text.member(name).near for paths, _ in self._fields)
+        return is_near or fold(name) in self._headers
+
+    def _text_masker(self, hidden: Hidden) -> TextMasker:
+        if hidden.holders and len(self._fields) > 1:
+            # They were gone before the paths to hash could be looked for in them.
+            hidden.hide_unread(hidden.holders)
+        return TextMasker(hidden, self._quoted)
+
+    def _masked_value(self, value: Decoded, hidden: Hidden) -> Decoded:
+        if value.format == "binary":
+            return self._withheld(value, hidden)
+        if not self._fields or value.format == "null" or value.document == "":
+            return value
+        if not isinstance(value.document, dict | list):
+            # Text may be a document that was cut short, or quoted once too often.
+            return self._withheld(value, hidden)
+        shown = self._without_fields(value, hidden, "value")
+        if value.has_unknown_fields and not (hidden.values or hidden.unread):
+            # Read as another type, a masked field may be here under any name.
+            return self._withheld(value, hidden)
+        return shown
+
+    def _masked_key(self, key: Decoded, hidden: Hidden) -> Decoded:
+        if key.format == "null":
+            return key
+        if key.structured and self._fields:
+            key = self._without_fields(key, hidden, "key")
+        if self._key and not key.error:
+            return Decoded("text", hidden.hide(key.document, self._key))
+        if key.format == "binary":
+            return self._withheld(key, hidden)
+        text = key.document
+        if key.structured or not self._fields or not (may_embed(text) or has_control(text)):
+            return key
+        # JSON that was cut short, or a binary format whose bytes happen to be UTF-8.
+        if _OPENS_JSON.match(text) or (len(text) > 4 and has_control(text)):
+            return self._withheld(key, hidden)
+        return self._without_fields(key, hidden, "text")
+
+    def _masked_header(self, header: Header, hidden: Hidden) -> Header:
+        name, value, _ = header
+        if hide := self._headers.get(fold(name)):
+            return Header(name, hidden.hide(value, hide), "utf8")
+        if value is None or name.startswith(OWN_HEADERS):
+            return header
+        text = scalar_text(value)
+        try:
+            for paths, hide in self._fields:
+                text = FieldMasker(hidden, hide).masked(text, paths.text.member(name))
+        except RecursionError:
+            text = hidden.hide_unread(value)
+        return header if text == scalar_text(value) else Header(name, text, "utf8")
+
+    def _without_fields(self, part: Decoded, hidden: Hidden, start: str) -> Decoded:
+        try:
+            document = exact_document(part)
+            for paths, hide in self._fields:
+                document = FieldMasker(hidden, hide).masked(document, getattr(paths, start))
+        except RecursionError:
+            return self._withheld(part, hidden)
+        return with_document(part, document)
+
+    def _withheld(self, part: Decoded, hidden: Hidden) -> Decoded:
+        if self._fields:
+            hidden.hide_unread(part.document)
+        return withheld(part)
+
+    def _hash(self, value: Any) -> str:
+        """Of the value's text, so that 42 in a field matches "42" in a key or a header."""
+        if value == REDACTED:
+            return REDACTED
+        if isinstance(value, str):
+            value = value.encode(errors="surrogatepass")
+        elif not isinstance(value, bytes):
+            value = json_bytes(_sorted(value))
+        keyed = self._keyed.copy()
+        keyed.update(value)
+        return f"hash:{keyed.hexdigest()}"
+
+
+def _not_plain_text(payloads: set[bytes]) -> set[bytes]:
+    texts = list(map(bytes.decode, payloads, repeat("latin-1")))
+    odd = set(compress(payloads, map(may_embed, texts)))
+    if _NOT_PRINTABLE(b"".join(payloads)):
+        odd.update(filter(_NOT_PRINTABLE, payloads))
+    return odd
+
+
+def _sorted(node: Any) -> Any:
+    if not isinstance(node, dict | list):
+        return node
+    copy: Any = dict(sorted(node.items())) if isinstance(node, dict) else list(node)
+    for place in list(copy) if isinstance(copy, dict) else range(len(copy)):
+        copy[place] = _sorted(copy[place])
+    return copy

@@ -1,0 +1,170 @@
+"""Which members of a document a mask's paths reach, also where its shape is not quite theirs.
+
+The paths are matched together, a member's name at a time. Each name is worked out once for each
+place, so a document of a familiar shape costs one lookup a member.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from typing import NamedTuple
+
+from clusters.codecs.masks.rules import is_field_path
+
+ANY_NAME, ANY_ITEM = "*", "[*]"
+# Names can be data, as a map's keys are, so only so many are remembered.
+REMEMBERED_NAMES = 2048
+REMEMBERED_NAME_LENGTH = 200
+
+# Members that hold the record proper: those of Connect, CloudEvents and the outbox pattern, which
+# may also be bytes, then those of change data capture and of event buses.
+_CARRIER = "payload|data|database64|binarydata|protodata|textdata|body"
+_ENVELOPE = (
+    rf"{_CARRIER}|before|after|old|new|patch|filter|\$set|fulldocument|fulldocumentbeforechange"
+    "|updatedescription|updatedfields|value|message|event|detail|records?|content|envelope"
+)
+_IS_CARRIER = re.compile(_CARRIER).fullmatch
+_IS_ENVELOPE = re.compile(rf"{_ENVELOPE}|\d+").fullmatch
+# Avro's JSON encoding wraps a union's value in the name of its type.
+_IS_TYPE_NAME = re.compile(r"[A-Z]\w*|\w+(\.\w+)+|map|array|string|bytes").fullmatch
+_ENVELOPE_IN_PATH = re.compile(r"^((payload|data|before|after|old|fullDocument)\.)+(?!\*)")
+_TYPE_NAME_IN_PATH = re.compile(r"(?<=[a-z\d\]])(\.[a-z]\w*)*\.[A-Z]\w*(?=\.[a-z])")
+_SEGMENTS = re.compile(r"[^./\[\]]+").findall
+_SEPARATORS = str.maketrans("", "", "_- ")
+
+
+def fold(name: str) -> str:
+    """The same for cardNumber, card_number and CARD-NUMBER."""
+    return name.casefold().translate(_SEPARATORS)
+
+
+class Path:
+    def __init__(self, text: str) -> None:
+        # A malformed path has no steps, and so hides the whole document.
+        tokens = re.findall(r"\[\*\]|[^./\[\]]+", text) if is_field_path(text) else []
+        self.names = [fold(token) for token in tokens if token not in (ANY_NAME, ANY_ITEM)]
+        # Lists are entered anyway, so [*] matters only at the end, where it keeps the list.
+        last = max((at for at, token in enumerate(tokens) if token != ANY_ITEM), default=0)
+        self.steps = [
+            token if token == ANY_ITEM else fold(token)
+            for at, token in enumerate(tokens)
+            if token != ANY_ITEM or at >= last
+        ]
+        # One name alone, such as id, is too common to hide at every depth.
+        self.starts_anywhere = len(self.names) > 1 or (
+            bool(self.names) and self.steps[0] == ANY_NAME
+        )
+
+    def after(self, done: int, name: str) -> Iterator[int]:
+        """How many steps may be done after a folded name, which may be several run together."""
+        if self.steps[done] == ANY_NAME:
+            yield done + 1
+        names = []
+        for at, step in enumerate(self.steps[done:], done + 1):
+            if step not in (ANY_NAME, ANY_ITEM):
+                names.append(re.escape(step))
+                if name.endswith(step) and re.fullmatch(
+                    f"(?:{_ENVELOPE})?" + r"\d*".join(names), name
+                ):
+                    yield at
+
+    def leads_into(self, done: int) -> bool:
+        """Whether the value after so many steps ought to hold fields."""
+        return done > 0 and self.steps[done - 1] != ANY_ITEM and set(self.steps[:done]) != {"*"}
+
+
+class _Progress(NamedTuple):
+    path: Path
+    done: int
+    # No other name has come between the last step and this place.
+    direct: bool
+
+
+class Place:
+    """Where in a document a value is, as far as the paths can tell."""
+
+    def __init__(self, paths: "Paths", progress: frozenset[_Progress], carrier: bool) -> None:
+        self._paths = paths
+        self._progress = progress
+        # The value here may be a whole record in a binary format.
+        self.carrier = carrier
+        # A path ends here.
+        self.masked = any(done == len(path.steps) for path, done, _ in progress)
+        # A path leads on from here, so a scalar may be its fields in some other form.
+        self.holds_fields = any(direct for _, _, direct in progress)
+        # Only [*] is left of a path, which anything but a list takes the place of.
+        self.masked_unless_list = any(
+            set(path.steps[done:]) == {ANY_ITEM} for path, done, _ in progress
+        )
+        self.near = carrier or self.masked or self.holds_fields or self.masked_unless_list
+        self.members: dict[str, Place] = {}
+        self._item: Place | None = None
+
+    def member(self, name: str) -> "Place":
+        if known := self.members.get(name):
+            return known
+        if len(segments := _SEGMENTS(name)) > 1:
+            place = reduce(Place.member, segments, self)
+        else:
+            folded = fold("".join(segments))
+            progress = set(_after_name(self._progress, folded))
+            place = self._paths.place(progress, bool(progress and _IS_CARRIER(folded)))
+        if _IS_TYPE_NAME(name):
+            place |= self._paths.place(each._replace(direct=False) for each in self._progress)
+        if len(self.members) < REMEMBERED_NAMES and len(name) <= REMEMBERED_NAME_LENGTH:
+            self.members[name] = place
+        return place
+
+    def item(self) -> "Place":
+        if self._item is None:
+            self._item = self._paths.place(map(_after_index, self._progress), self.carrier)
+        return self._item
+
+    def embedded(self) -> "Place":
+        """A document within a text may go on from here, or be a record of its own."""
+        return self | self._paths.text
+
+    def __or__(self, other: "Place") -> "Place":
+        return self._paths.place(self._progress | other._progress, self.carrier or other.carrier)
+
+
+def _after_name(progress: Iterable[_Progress], name: str) -> Iterator[_Progress]:
+    for path, done, direct in progress:
+        if done == len(path.steps) or path.steps[done] == ANY_ITEM:
+            yield _Progress(path, len(path.steps), False)
+            continue
+        if done or path.starts_anywhere or _IS_ENVELOPE(name):
+            # These are how Avro's JSON encoding wraps the very scalar that the path leads into.
+            yield _Progress(path, done, direct and done > 0 and name in ("string", "bytes"))
+        for after in path.after(done, name):
+            yield _Progress(path, after, path.leads_into(after))
+
+
+def _after_index(progress: _Progress) -> _Progress:
+    path, done, _ = progress
+    step = path.steps[done] if done < len(path.steps) else ""
+    is_index = step in (ANY_NAME, ANY_ITEM) or step.isdigit()
+    return progress._replace(done=done + 1) if is_index else progress
+
+
+def _variants(text: str) -> set[str]:
+    """A path that was copied from a wrapped record also means the field without that wrapping."""
+    bare = _ENVELOPE_IN_PATH.sub("", text)
+    return {text, bare, _TYPE_NAME_IN_PATH.sub("", bare)}
+
+
+class Paths:
+    def __init__(self, texts: Iterable[str]) -> None:
+        self.paths = [Path(each) for text in texts for each in _variants(text)]
+        self._places: dict[tuple[frozenset[_Progress], bool], Place] = {}
+        self.value = self.place(_Progress(path, 0, True) for path in self.paths)
+        self.key = self.place(_Progress(path, 0, False) for path in self.paths)
+        # For plain keys and for headers, which a path of wildcards alone does not mean.
+        self.text = self.place(_Progress(path, 0, False) for path in self.paths if path.names)
+
+    def place(self, progress: Iterable[_Progress], carrier: bool = False) -> Place:
+        key = (frozenset(progress), carrier)
+        place = self._places.get(key) or Place(self, *key)
+        if len(self._places) < REMEMBERED_NAMES:
+            self._places[key] = place
+        return place

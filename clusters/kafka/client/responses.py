@@ -1,0 +1,203 @@
+"""Waits for Kafka's answers, and turns its error codes into errors that name their cause."""
+
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from confluent_kafka import KafkaError, KafkaException
+
+from clusters.connection import Connection
+from clusters.errors import ClusterError, Denied, NotFound, OutcomeUnknown, Unreachable
+from clusters.kafka.client.clients import REQUEST_TIMEOUT
+from clusters.kafka.client.delivery import Reply, wait_out_quotas
+from clusters.kafka.client.probe import ensure_reachable
+from clusters.kafka.client.throttling import Throttled, quota_text
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+# After this much silence, find out whether the cluster is there at all.
+SUSPICIOUS_SECONDS = 1.0
+# Once one broker has answered, how much longer the others may take.
+STRAGGLER_SECONDS = REQUEST_TIMEOUT / 2
+WRITE_SECONDS = REQUEST_TIMEOUT + 1
+# As quoted in an error. A group's name can take 32 KB.
+LONGEST_NAME = 260
+
+_DENIED_KINDS = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED: "topic",
+    KafkaError.GROUP_AUTHORIZATION_FAILED: "group",
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED: "cluster",
+    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED: "transactional id",
+}
+_MISSING = {
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError.UNKNOWN_TOPIC_ID,
+    KafkaError.GROUP_ID_NOT_FOUND,
+    KafkaError._UNKNOWN_TOPIC,
+    KafkaError._UNKNOWN_PARTITION,
+}
+_SILENCE = {
+    KafkaError.REQUEST_TIMED_OUT,
+    KafkaError.NETWORK_EXCEPTION,
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+    KafkaError._MSG_TIMED_OUT,
+    KafkaError._TRANSPORT,
+    KafkaError._ALL_BROKERS_DOWN,
+    KafkaError._RESOLVE,
+    KafkaError._DESTROY,
+    KafkaError._DESTROY_BROKER,
+}
+_MOVING = {
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+}
+
+
+class LeaderChange(Unreachable):
+    """A leader or coordinator is changing hands, which usually takes a moment."""
+
+
+class AlreadyExists(ClusterError):
+    """A topic of that name is there already."""
+
+
+@dataclass(frozen=True)
+class RequiredPermission:
+    """The resource that a request is about, and the Kafka permission that it takes."""
+
+    permission: str
+    kind: str = "cluster"
+    name: str = ""
+    partition: int | None = None
+
+    @property
+    def resource(self) -> str:
+        name = self.name if len(self.name) <= LONGEST_NAME else f"{self.name[:LONGEST_NAME]}…"
+        return f"{self.kind} {name!r}" if name else f"the {self.kind}"
+
+    @property
+    def subject(self) -> str:
+        if self.partition is None:
+            return self.resource
+        return f"partition {self.partition} of {self.resource}"
+
+
+def unwrap(outcome: T | ClusterError) -> T:
+    """The value, for a caller that cannot do without it."""
+    if isinstance(outcome, ClusterError):
+        raise outcome
+    return outcome
+
+
+def unwrap_all(outcomes: Mapping[K, T | ClusterError]) -> dict[K, T]:
+    return {key: unwrap(outcome) for key, outcome in outcomes.items()}
+
+
+def answers(
+    connection: Connection, futures: Mapping[K, Future[T]], need: Callable[[K], RequiredPermission]
+) -> dict[K, T | ClusterError]:
+    """The result or error of each read. Raises `Unreachable` if the whole cluster is."""
+    _wait(connection, set(futures.values()))
+    outcomes: dict[K, T | ClusterError] = {}
+    for key, future in futures.items():
+        try:
+            outcomes[key] = future.result(timeout=0)
+        except KafkaException as failure:
+            outcomes[key] = explain(connection, failure.args[0], need(key))
+        except Throttled as error:
+            outcomes[key] = error
+        except TimeoutError:
+            outcomes[key] = _no_answer(connection, need(key))
+    return outcomes
+
+
+def write_answer(connection: Connection, reply: Reply, need: RequiredPermission) -> Any:
+    """The result of a write. Silence once it is sent is `OutcomeUnknown`, and is never retried."""
+    if not reply.wait_until_sent():
+        cause = reply.exception() if reply.done() else None
+        if not isinstance(cause, Throttled):
+            cause = Unreachable(f"A broker of Kafka cluster {connection.name!r} is not ready.")
+        raise type(cause)(f"{cause} The change to {need.subject} was not sent.")
+    try:
+        return reply.result(timeout=WRITE_SECONDS)
+    except KafkaException as failure:
+        raise explain(connection, failure.args[0], need, write=True) from None
+    except TimeoutError:
+        raise outcome_unknown(connection, need) from None
+
+
+def explain(
+    connection: Connection, error: KafkaError, need: RequiredPermission, *, write: bool = False
+) -> ClusterError:
+    code, cluster = error.code(), f"cluster {connection.name!r}"
+    if code in _DENIED_KINDS:
+        kind = _DENIED_KINDS[code]
+        # A commit, say, is about a group and can still be refused for its topic.
+        resource = need.resource if kind == need.kind else f"the {kind} used by {need.resource}"
+        return Denied(
+            f"Kafka {cluster} refused ({error.name()}): {connection.principal_text} "
+            f"lacks {need.permission} on {resource}."
+        )
+    if code in _MISSING:
+        return missing(connection, need)
+    if code == KafkaError.TOPIC_ALREADY_EXISTS:
+        return AlreadyExists(f"There is already a {need.resource} on {cluster}.")
+    if code == KafkaError.SECURITY_DISABLED:
+        return ClusterError(
+            f"Kafka {cluster} has no authorizer (SECURITY_DISABLED), so it enforces no ACLs."
+        )
+    if code == KafkaError.THROTTLING_QUOTA_EXCEEDED:
+        return Throttled(f"{quota_text(connection)} The change to {need.subject} was not made.")
+    if code in _SILENCE:
+        return outcome_unknown(connection, need) if write else _no_answer(connection, need)
+    if write and code == KafkaError.NOT_LEADER_FOR_PARTITION:
+        # Also the answer of a leader that made the change and then stepped down.
+        return outcome_unknown(connection, need, error)
+    reason = f"{error.str().rstrip('.')} ({error.name()})"
+    if code in _MOVING:
+        return LeaderChange(f"Kafka {cluster} cannot serve {need.subject} just now: {reason}.")
+    return ClusterError(f"Kafka {cluster} rejected the request about {need.subject}: {reason}.")
+
+
+def missing(connection: Connection, need: RequiredPermission) -> NotFound:
+    subject = need.subject[0].upper() + need.subject[1:]
+    return NotFound(f"{subject} does not exist on cluster {connection.name!r}.")
+
+
+def _no_answer(connection: Connection, need: RequiredPermission) -> Unreachable:
+    cluster = f"Kafka cluster {connection.name!r}"
+    if need.kind == "broker":
+        return Unreachable(f"Broker {need.name} of {cluster} did not answer in time.")
+    about = f" about {need.subject}" if need.name else ""
+    return Unreachable(f"{cluster} did not answer in time{about}.")
+
+
+def outcome_unknown(
+    connection: Connection, need: RequiredPermission, error: KafkaError | None = None
+) -> OutcomeUnknown:
+    cause = f"answered {error.name()}" if error else "did not answer in time"
+    return OutcomeUnknown(
+        f"Outcome unknown: cluster {connection.name!r} {cause}, so the change to "
+        f"{need.subject} may have happened or may yet happen. It was not retried. "
+        "Read the current state before sending it again."
+    )
+
+
+def _wait(connection: Connection, futures: set[Future[Any]]) -> None:
+    deadline = time.monotonic() + REQUEST_TIMEOUT
+    answered = wait(futures, SUSPICIOUS_SECONDS, FIRST_COMPLETED).done
+    if futures and not answered and not wait_out_quotas(futures):
+        ensure_reachable(connection)
+        wait(futures, deadline - time.monotonic(), FIRST_COMPLETED)
+    wait(futures, min(STRAGGLER_SECONDS, deadline - time.monotonic()))
+    wait_out_quotas(futures)

@@ -1,0 +1,84 @@
+"""What a check may say. Message content goes in `evidence` only, never in the words or `next`."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import IntEnum
+from typing import Any, Literal, NamedTuple
+
+from clusters.lag.positions import Position
+
+Cause = Literal[
+    "stuck_partition",
+    "open_transaction",
+    "no_consumers",
+    "missing_topic",
+    "too_slow",
+    "hot_partition",
+    "rebalancing",
+    "retention_risk",
+    "data_lost",
+    "replication",
+    "catching_up",
+    "commit_convention",
+    "commit_past_end",
+    "incomplete",
+    "leftover_commits",
+    "needs_history",
+    "no_commit",
+    "rewind",
+    "uneven_lag",
+    "healthy",
+]
+
+# The most entries in a list of evidence. Its full length is given beside it.
+LISTED = 20
+# The evidence that quotes records.
+_CONTENT_EVIDENCE = ("differences", "dominant_key")
+
+
+class Severity(IntEnum):
+    OK = 0
+    INFO = 1
+    WARNING = 2
+    CRITICAL = 3
+
+
+class Step(NamedTuple):
+    tool: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    severity: Severity
+    cause: Cause
+    title: str
+    detail: str
+    evidence: dict[str, Any] = field(default_factory=dict)
+    # Best first. The caller is given the first that its endpoint offers.
+    steps: tuple[Step, ...] = ()
+
+    @property
+    def evidence_without_content(self) -> dict[str, Any]:
+        return {key: value for key, value in self.evidence.items() if key not in _CONTENT_EVIDENCE}
+
+
+def batch_step(tool: str, **item: Any) -> Step:
+    """For a write this is a preview, since it has no `confirm`."""
+    return Step(tool, {"items": [item]})
+
+
+def address(position: Position) -> dict[str, Any]:
+    return {"topic": position.topic, "partition": position.partition}
+
+
+def place(position: Position) -> str:
+    return f"partition {position.partition} of {position.topic}"
+
+
+def evidence_list(name: str, entries: list[Any]) -> dict[str, Any]:
+    return {name: entries[:LISTED], f"{name}_count": len(entries)}
+
+
+def time_text(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

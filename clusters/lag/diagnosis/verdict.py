@@ -1,0 +1,124 @@
+"""Runs every check, and orders what they find."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from clusters.lag.diagnosis import blocks, bookkeeping, logs, membership, speed
+from clusters.lag.diagnosis.case import Case
+from clusters.lag.diagnosis.findings import Finding, Severity, Step, time_text
+from clusters.wording import counted
+
+FINDINGS_PER_CAUSE = 5
+
+# Among findings of one severity, a cause comes before what it brings about.
+_CHECKS = (
+    logs.data_lost,
+    logs.replication,
+    blocks.stuck_partitions,
+    blocks.open_transactions,
+    membership.no_consumers,
+    membership.missing_topics,
+    membership.rebalancing,
+    speed.speed,
+    logs.retention_risk,
+    bookkeeping.commit_past_end,
+    bookkeeping.unreadable,
+    bookkeeping.no_commit,
+    bookkeeping.rewinds,
+    bookkeeping.leftover_commits,
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    # Worst first, and never empty.
+    findings: list[Finding]
+    notes: list[str]
+
+
+def judge(case: Case) -> Verdict:
+    group = case.group
+    found = [_out_of_date(case)] if group.error else []
+    if group.consumes and (group.topics or not group.error):
+        found += [finding for check in _CHECKS for finding in check(case)]
+    found.sort(key=lambda finding: -finding.severity)
+    seen: Counter[str] = Counter()
+    shown = []
+    for finding in found:
+        seen[finding.cause] += 1
+        if seen[finding.cause] <= FINDINGS_PER_CAUSE:
+            shown.append(finding)
+    cut = [
+        f"Only {FINDINGS_PER_CAUSE} of {count} {cause} findings are shown. "
+        "get_consumer_group_lag has every partition."
+        for cause, count in seen.items()
+        if count > FINDINGS_PER_CAUSE
+    ]
+    return Verdict(shown or [_healthy(case)], cut + _notes(case, shown))
+
+
+def _out_of_date(case: Case) -> Finding:
+    group = case.group
+    old = f"The other findings are from {time_text(group.observed_at)}. " if group.topics else ""
+    return Finding(
+        severity=Severity.WARNING,
+        cause="incomplete",
+        title="The group could not be read" + (", so this answer is stale" if old else ""),
+        detail=old + group.error,
+        evidence={"error": group.error},
+        steps=(Step("cluster_health", {}), case.describe_step),
+    )
+
+
+def _healthy(case: Case) -> Finding:
+    group = case.group
+    if not group.consumes:
+        title = "Not a consumer group"
+        detail = f"A {group.protocol_type!r} group only divides work, so it has no lag."
+    else:
+        title = "No problem found"
+        running = (
+            "It keeps committing without members, as with manually assigned partitions"
+            if case.self_assigned
+            else f"It is {group.state}"
+            + ("" if group.members is None else f" with {counted(group.members, 'member')}")
+        )
+        behind = any(partition.behind for _, partition in case.partitions)
+        progress = "is keeping up" if behind else "is caught up"
+        detail = f"{running}, and {'has no commit yet' if group.lag is None else progress}."
+    return Finding(
+        severity=Severity.OK,
+        cause="healthy",
+        title=title,
+        detail=detail,
+        evidence={"state": group.state, "members": group.members, "lag": group.lag},
+    )
+
+
+def _notes(case: Case, findings: list[Finding]) -> list[str]:
+    """Why a raw figure may look worse than it is."""
+    notes = []
+    worried = any(finding.severity > Severity.INFO for finding in findings)
+    for topic in case.topics:
+        if not topic.lag:
+            continue
+        if markers := sum(p.lag or 0 for p in topic.partitions if p.only_markers):
+            notes.append(
+                f"On {topic.name}, {markers:,} of the lag is transaction markers or aborted "
+                "records, which no consumer is given."
+            )
+        if topic.retention and topic.retention.compacted:
+            notes.append(f"{topic.name} is compacted, so its lag is an upper bound.")
+        if worried or markers == topic.lag:
+            continue
+        if 0 in topic.lags:
+            notes.append(
+                f"The lag on {topic.name} touched 0 within the last {len(topic.lags)} readings."
+            )
+        elif topic.change.trend == "stable":
+            notes.append(f"The lag on {topic.name} is steady.")
+        elif topic.change.trend == "growing":
+            notes.append(
+                f"The lag on {topic.name} is growing, but so far by no more than one commit clears."
+            )
+    return notes[: 2 * FINDINGS_PER_CAUSE]

@@ -1,0 +1,99 @@
+"""Serves the collector's snapshot while it is fresh, and otherwise asks Kafka on the spot."""
+
+from dataclasses import dataclass
+
+from django.db import close_old_connections
+
+from clusters.connection import Connection
+from clusters.errors import RequestError, Unreachable
+from clusters.kafka.groups import describe_group
+from clusters.lag.collector import read_cycle
+from clusters.lag.models import age_ms
+from clusters.lag.observations import GroupLag, Summary
+from clusters.lag.observing import THOROUGH, observe
+from clusters.lag.store import LagStore
+from clusters.lag.tracking import failed
+from clusters.wording import duration_text
+
+
+@dataclass(frozen=True)
+class Ranking:
+    summaries: list[Summary]
+    age_ms: int
+    stale: bool
+    warnings: list[str]
+
+
+def all_groups(connection: Connection, store: LagStore) -> Ranking:
+    snapshot = store.snapshot
+    error = snapshot.error
+    if not snapshot.collecting or not snapshot.taken_at:
+        try:
+            cycle = read_cycle(connection, store)
+        except Unreachable as failure:
+            if not snapshot.taken_at:
+                raise
+            error = str(failure)
+        else:
+            # Without a collector, each call is a sample for the next.
+            store.save(cycle.groups, forget_others=True)
+            summaries = [Summary.of(group) for group in cycle.groups if group.consumes]
+            return Ranking(summaries, 0, False, cycle.warnings)
+    age = snapshot.age_ms or 0
+    warnings = [stale_warning(age, error)] if error else snapshot.warnings
+    return Ranking(store.summaries(), age, bool(error), warnings)
+
+
+def latest(connection: Connection, store: LagStore, name: str) -> GroupLag:
+    """With `error` set if these are old figures that could not be renewed."""
+    snapshot = store.snapshot
+    if not snapshot.collecting:
+        return look_now(connection, store, name)
+    stored = _stored(store, name)
+    if snapshot.error:
+        if stored is None:
+            return look_now(connection, store, name)
+        return failed(stored, snapshot.error)
+    if stored is None:
+        raise RequestError(
+            f"Group {name!r} was not found in the lag snapshot, taken "
+            f"{duration_text((snapshot.age_ms or 0) / 1000)} ago. list_consumer_groups shows the "
+            f"groups that exist now. {' '.join(snapshot.warnings)}".strip()
+        )
+    return stored
+
+
+def look_now(connection: Connection, store: LagStore, name: str) -> GroupLag:
+    """One group as it is now, joined to its history. Old figures if Kafka does not answer."""
+    stored = _stored(store, name)
+    previous = {name: stored} if stored else {}
+    close_old_connections()
+    try:
+        groups = {name: describe_group(connection, name)}
+        group = observe(connection, groups, previous, THOROUGH, store.interval)[name]
+    except Unreachable as error:
+        if stored is None:
+            raise
+        return failed(stored, error)
+    if not group.error and not store.snapshot.collecting:
+        store.save([group], forget_others=False)
+    return group
+
+
+def stale_warning(age: int, error: str) -> str:
+    return f"These figures are {duration_text(age / 1000)} old and could not be renewed. {error}"
+
+
+def group_warning(group: GroupLag) -> str:
+    if not group.topics:
+        return f"The group's lag could not be read. {group.error}"
+    return stale_warning(age_ms(group.observed_at), group.error)
+
+
+def _stored(store: LagStore, name: str) -> GroupLag | None:
+    if not store.covers(name):
+        raise RequestError(
+            f"Group {name!r} was not found in the lag snapshot: this cluster's lag settings "
+            "exclude it. describe_consumer_group and consumer_lag still show its lag."
+        )
+    return store.groups([name]).get(name)

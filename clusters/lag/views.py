@@ -1,0 +1,100 @@
+"""The operators' lag pages. They show no message content, so no endpoint's masks are needed."""
+
+import json
+from datetime import timedelta
+from http import HTTPStatus
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from audit.visitors import page_for
+from clusters.codecs.masks.rules import Masking
+from clusters.errors import Failure, Unreachable
+from clusters.lag import history
+from clusters.lag.charts import chart
+from clusters.lag.diagnosis.findings import Finding
+from clusters.lag.diagnosis.gathering import gather
+from clusters.lag.diagnosis.verdict import judge
+from clusters.lag.lookup import all_groups
+from clusters.lag.ranking import MEASURES, SortBy, ranked
+from clusters.lag.store import LagStore
+from clusters.models import Cluster
+
+GROUPS_PER_PAGE = 50
+PARTITIONS_PER_PAGE = 200
+SPANS = {
+    "1 hour": timedelta(hours=1),
+    "6 hours": timedelta(hours=6),
+    "1 day": timedelta(days=1),
+    "7 days": history.KEPT,
+}
+
+for_operators = page_for("clusters.view_cluster")
+
+
+@for_operators
+def index(request: HttpRequest) -> HttpResponse:
+    clusters = list(Cluster.objects.all())
+    context: dict[str, Any] = {"title": "Consumer lag", "clusters": clusters}
+    if not clusters:
+        return render(request, "lag/index.html", context)
+    cluster = _chosen(request, clusters)
+    store, search = LagStore(cluster.pk), request.GET.get("q", "").strip()
+    sort: SortBy = next((name for name in MEASURES if name == request.GET.get("sort")), "lag")
+    context |= {"cluster": cluster, "search": search, "sort": sort, "snapshot": store.snapshot}
+    try:
+        ranking = all_groups(cluster.connection(), store)
+    except Failure as failure:
+        return render(request, "lag/index.html", context | {"error": failure})
+    matching = [s for s in ranking.summaries if search.casefold() in s.name.casefold()]
+    page = Paginator(ranked(matching, sort), GROUPS_PER_PAGE).get_page(request.GET.get("page"))
+    groups = store.groups([summary.name for summary in page]).values()
+    recent = history.series(cluster.pk, groups, history.KEPT, history.RECENT_POINTS)
+    rows = [(s, chart(recent.get(s.name, []), cluster.lag_interval)) for s in page]
+    context |= {"ranking": ranking, "age": ranking.age_ms / 1000, "page": page, "rows": rows}
+    return render(request, "lag/index.html", context)
+
+
+@for_operators
+def group(request: HttpRequest) -> HttpResponse:
+    cluster, name = _chosen(request, list(Cluster.objects.all())), request.GET.get("group", "")
+    span = next((label for label in SPANS if label == request.GET.get("span")), "1 hour")
+    context: dict[str, Any] = {"title": name, "cluster": cluster, "spans": SPANS, "span": span}
+    try:
+        connection, decoding = cluster.connection(), cluster.decoding()
+        case = gather(connection, decoding, Masking(), LagStore(cluster.pk), name)
+    except Failure as failure:
+        down = isinstance(failure, Unreachable)
+        status = HTTPStatus.SERVICE_UNAVAILABLE if down else HTTPStatus.NOT_FOUND
+        return render(request, "lag/group.html", context | {"error": failure}, status=status)
+    verdict, now = judge(case), case.now
+    partitions = sorted(case.group.partitions, key=lambda partition: -(partition.lag or 0))
+    page = Paginator(partitions, PARTITIONS_PER_PAGE).get_page(request.GET.get("page"))
+    series = history.series(cluster.pk, [case.group], SPANS[span])[name]
+    context |= {
+        "group": case.group,
+        "findings": [_shown(finding) for finding in verdict.findings],
+        "notes": verdict.notes,
+        "chart": chart(series, cluster.lag_interval),
+        "page": page,
+        "rows": [(p, p.time_lag(now), p.waited(now) if p.behind else None) for p in page],
+    }
+    return render(request, "lag/group.html", context)
+
+
+def _chosen(request: HttpRequest, clusters: list[Cluster]) -> Cluster:
+    for cluster in clusters:
+        if request.GET.get("cluster", cluster.name) == cluster.name:
+            return cluster
+    raise Http404
+
+
+def _shown(finding: Finding) -> dict[str, Any]:
+    step = finding.steps[0] if finding.steps else None
+    return {
+        "finding": finding,
+        "evidence": json.dumps(finding.evidence_without_content, indent=2, ensure_ascii=False),
+        "next": f"{step.tool} {json.dumps(step.arguments, ensure_ascii=False)}" if step else "",
+    }

@@ -1,0 +1,132 @@
+"""The scan processes that one call is using, and what to make of their replies and deaths."""
+
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from multiprocessing.connection import wait
+from typing import Any
+
+from clusters.errors import Failure, RequestError
+from clusters.scan.pool import MEMORY_CAP_MB, ScanProcess, pool
+
+TICK_SECONDS = 0.1
+# How long past its deadline a process may take to say what it has found, before it is killed.
+GRACE_SECONDS = 1.0
+MAX_DEATHS = 3
+
+
+class Killed(RequestError):
+    """Something outside keeps ending the scan processes. Asking again may help."""
+
+
+@dataclass
+class Task:
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    deadline: float
+    # Turns each part that the task sends ahead into what is kept of it.
+    keep: Callable[[Any], Any] = lambda part: part
+
+    parts: list[Any] = field(default_factory=list)
+    # None if the process had to be killed at the deadline.
+    result: Any = None
+    deaths: int = 0
+
+
+class ProcessGroup:
+    def __init__(self, user: str, on_tick: Callable[[], None]) -> None:
+        self._user, self._on_tick = user, on_tick
+        self._running: dict[ScanProcess, Task] = {}
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    def start(self, make_task: Callable[[], Task], deadline: float) -> bool:
+        """Start a task if a process can be had. Only a crew's first is worth waiting for."""
+        user = self._user
+        process = pool.borrow_spare(user) if self._running else pool.borrow(user, deadline)
+        if process:
+            self._send(process, make_task())
+        return process is not None
+
+    def finished(self) -> list[Task]:
+        """The tasks that end within one tick."""
+        self._on_tick()
+        ready = wait([process.pipe for process in self._running], TICK_SECONDS)
+        ended = []
+        for process, task in list(self._running.items()):
+            if process.pipe in ready:
+                ended += self._receive(process, task)
+            elif time.monotonic() > task.deadline + GRACE_SECONDS:
+                self._discard(process)
+                ended.append(task)
+        return ended
+
+    def run(self, task: Task) -> Any:
+        """The result of one task, or None if its deadline came first."""
+        self.start(lambda: task, task.deadline)
+        while self._running:
+            self.finished()
+        return task.result
+
+    def release(self) -> None:
+        for process in list(self._running):
+            self._discard(process)
+
+    def _send(self, process: ScanProcess, task: Task) -> None:
+        self._running[process] = task
+        # A process that has died is noticed when its reply is due.
+        with suppress(ConnectionError):
+            process.pipe.send((task.function, task.arguments))
+
+    def _receive(self, process: ScanProcess, task: Task) -> list[Task]:
+        try:
+            last, reply = process.pipe.recv()
+        except (EOFError, OSError):
+            return self._start_again(task, self._discard(process))
+        if not last:
+            task.parts.append(task.keep(reply))
+            return []
+        del self._running[process]
+        pool.give_back(process)
+        if isinstance(reply, Failure):
+            raise reply
+        task.result = reply
+        return [task]
+
+    def _start_again(self, task: Task, status: int) -> list[Task]:
+        """Nothing of a task counts until its result has come, so it is safe to repeat."""
+        if status > 0:
+            raise RequestError("A scan process failed. The server's log has the cause.")
+        if -status not in (signal.SIGKILL, signal.SIGTERM, 0):
+            raise RequestError(
+                f"The scan was stopped: its script or a record needed more than {MEMORY_CAP_MB} MB "
+                f"of memory, or crashed the JavaScript engine ({signal.Signals(-status).name})."
+            )
+        task.deaths += 1
+        if task.deaths > MAX_DEATHS:
+            raise Killed(
+                f"A scan process was killed {task.deaths} times during this call. "
+                "The server's machine may be short of memory."
+            )
+        task.parts.clear()
+        if process := pool.borrow(self._user, task.deadline):
+            self._send(process, task)
+        return [] if process else [task]
+
+    def _discard(self, process: ScanProcess) -> int:
+        del self._running[process]
+        return pool.discard(process)
+
+
+@contextmanager
+def acquire(user: str, on_tick: Callable[[], None]) -> Iterator[ProcessGroup]:
+    """`on_tick` is called several times a second, and stops the crew by raising."""
+    with pool.admit():
+        crew = ProcessGroup(user, on_tick)
+        try:
+            yield crew
+        finally:
+            crew.release()

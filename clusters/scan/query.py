@@ -1,0 +1,57 @@
+"""What a scan process needs to know of a search, and what it sends back."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from uuid import UUID, uuid4
+
+from clusters.codecs.masks.rules import Masking
+from clusters.codecs.settings import Decoding
+from clusters.connection import Connection
+from clusters.scan.findings import Findings, Goal
+from clusters.scripting import Scripts
+
+
+class ExportFormat(NamedTuple):
+    csv: bool
+    gzip: bool
+
+    @classmethod
+    def of(cls, file_name: str) -> "ExportFormat":
+        name = file_name.strip().lower()
+        return cls(csv=name.removesuffix(".gz").endswith(".csv"), gzip=name.endswith(".gz"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    connection: Connection
+    decoding: Decoding
+    masking: Masking
+    topic: str
+    scripts: Scripts
+    goal: Goal
+    committed: bool = False
+    # Whether matches of aborted transactions are left out, and only counted apart.
+    skips_aborted: bool = False
+    # The timestamps, in milliseconds, that a match may have.
+    times: range | None = None
+    max_value_bytes: int = 512
+    export: ExportFormat | None = None
+    # Scripts keep their isolate from task to task of one call, and never share it with another.
+    call: UUID = field(default_factory=uuid4)
+
+
+class Block(NamedTuple):
+    """Part of an export: matches that follow each other in one partition, from `offset` up."""
+
+    partition: int
+    offset: int
+    data: bytes
+
+
+class Report(NamedTuple):
+    findings: Findings
+    seconds: float
+    # The deadline found the script still at work on a record.
+    interrupted: bool
+    # Why Kafka could not serve some partitions when the portion ended.
+    delays: dict[int, str]

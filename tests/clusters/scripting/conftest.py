@@ -1,0 +1,33 @@
+import time
+
+import pytest
+
+from clusters.scripting import Predicate, Scripts
+from tests.support.payloads import batch, decoder, message
+
+
+@pytest.fixture
+def judge():
+    """Takes messages or their values. These scripts are harmless, so they run in this process."""
+
+    def judge(script, *records, group_by="", topic=None, seconds=60, now=0):
+        messages = [
+            message(each, offset=offset) if isinstance(each, bytes | None) else each
+            for offset, each in enumerate(records or [b"{}"])
+        ]
+        with Predicate(Scripts(script, group_by, now), topic or decoder()) as predicate:
+            return predicate.evaluate(batch(messages), time.monotonic() + seconds)
+
+    return judge
+
+
+@pytest.fixture
+def shown(judge):
+    """What an expression gives for each record, as text."""
+
+    def shown(expression, *records, **options):
+        verdict = judge("", *records, group_by=f"return {expression}", **options)
+        assert not verdict.errors, verdict.first_error
+        return verdict.labels
+
+    return shown

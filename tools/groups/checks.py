@@ -1,0 +1,32 @@
+"""What the writes to groups check before they change anything."""
+
+from collections.abc import Collection, Sequence
+from hashlib import sha256
+from typing import Any
+
+from clusters.kafka.groups import Group
+from clusters.lag.activity import Activity, watch
+from clusters.wording import LISTED_ITEMS
+from tools.context import ToolContext
+
+_FIRST_PREVIEW = "first preview of the call"
+
+
+def begin(context: ToolContext, _items: Sequence[Any]) -> None:
+    """The re-check before each write forgets this, and so does not wait on the batch's own."""
+    context.once(_FIRST_PREVIEW, lambda: True)
+
+
+def activity_of(context: ToolContext, group: Group) -> Activity:
+    if group.active or group.type == "share" or not context.once(_FIRST_PREVIEW, lambda: False):
+        return Activity()
+    connection, wait = context.here.connection, context.cancelled.wait
+    return context.once((watch, group.name), lambda: watch(connection, group, wait))
+
+
+def commits_condition(commits: Collection[tuple[str, int | None]]) -> dict[str, str]:
+    """Voids an approval once any of these partitions' commits has moved."""
+    text = ", ".join(f"{name} at {'none' if at is None else at}" for name, at in commits)
+    if len(commits) > LISTED_ITEMS:
+        text = f"{len(commits)} with checksum {sha256(text.encode()).hexdigest()[:12]}"
+    return {"commits": text or "none"}
