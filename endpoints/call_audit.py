@@ -35,7 +35,7 @@ class CallAudit:
         self._note_arguments(arguments)
 
     def note_policy(self, access: Access) -> None:
-        self.record.endpoint, self.record.cluster = access.endpoint, access.cluster
+        self.record.endpoint, self.record.cluster = access.endpoint, access.cluster.name
         self.record.read_only = access.read_only
         self._connection = access.connection
 

@@ -39,14 +39,14 @@ class CallContext:
         return self.once("usable endpoints", lambda: _look_up(policy.usable_endpoints, self.caller))
 
     def reach(self, cluster: str, *, write: bool = False) -> Access:
-        if cluster in ("", self.here.cluster):
+        if cluster in ("", self.here.cluster.name):
             if write and self.here.read_only:
                 raise PolicyError(
                     f"The endpoint {self.here.endpoint} is read-only, so it cannot write to its "
-                    f"own cluster {self.here.cluster}."
+                    f"own cluster {self.here.cluster.name}."
                 )
             return self.here
-        usable = [access for access in self.usable_endpoints() if access.cluster == cluster]
+        usable = [access for access in self.usable_endpoints() if access.cluster.name == cluster]
         if not usable:
             raise PolicyError(
                 f"Unknown cluster {quoted(cluster)}: list_clusters names those that you may use."
@@ -70,7 +70,7 @@ class CallContext:
     def refresh(self) -> None:
         self._reads.clear()
         here = _look_up(self.resume, self.caller, self.here.endpoint_id, self.tool).here
-        if here.cluster_id != self.here.cluster_id:
+        if here.cluster.id != self.here.cluster.id:
             raise PolicyError(f"The endpoint {here.endpoint} now serves another cluster.")
         self.here = here
 

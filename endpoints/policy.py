@@ -13,6 +13,8 @@ from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
 from clusters.errors import PolicyError
 from clusters.models import Cluster
+from clusters.scoped.cluster import ScopedCluster
+from clusters.scoped.scope import Scope
 from endpoints.catalogue import all_tools, writes_own_cluster
 from endpoints.models import AccessToken, Endpoint
 from endpoints.models.repeated import repeated
@@ -99,7 +101,7 @@ def access_to(endpoint: Endpoint) -> Access:
         approval=endpoint.approval,
         exports=endpoint.exports,
         tools=offered_tools(read_only=endpoint.only_reads, switched_off=switched_off),
-        cluster_id=endpoint.cluster_id,
+        cluster=ScopedCluster(endpoint.cluster_id, connection, decoding, masking, Scope()),
         connection=connection,
         decoding=decoding,
         masking=masking,

@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self, TypeVar
 from clusters.codecs.masks.rules import Masking
 from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
+from clusters.scoped.cluster import ScopedCluster
 
 T = TypeVar("T")
 
@@ -60,14 +61,10 @@ class Access:
     approval: bool
     exports: bool
     tools: frozenset[str]
-    cluster_id: int
+    cluster: ScopedCluster
     connection: Connection
     decoding: Decoding
     masking: Masking
-
-    @property
-    def cluster(self) -> str:
-        return self.connection.name
 
 
 class ToolContext(Protocol):

@@ -104,7 +104,7 @@ def _store(
             tool=tool.name,
             endpoint_id=context.here.endpoint_id,
             endpoint_name=context.here.endpoint,
-            cluster_name=context.here.cluster,
+            cluster_name=context.here.cluster.name,
             requester=context.caller.user,
             caller=asdict(context.caller),
             items=items,

@@ -34,7 +34,7 @@ def requested_write(
 ) -> tuple[WriteTool, list[Input]]:
     tool = calls.permitted_tool(context)
     assert isinstance(tool, WriteTool)
-    if context.here.cluster != approval.cluster_name:
+    if context.here.cluster.name != approval.cluster_name:
         raise PolicyError("The endpoint now serves another cluster.")
     return tool, [
         tool.pin(item, asked["pins"]) if tool.pin and asked.get("pins") else item

@@ -35,7 +35,7 @@ def shown_item(
             "upcoming_losses": dict(preview.upcoming_losses),
             "conditions": dict(preview.conditions),
             "pins": dict(preview.pins),
-            "cluster": tool.destination_of(context, item).cluster,
+            "cluster": tool.destination_of(context, item).cluster.name,
             "brokers": _brokers(tool, context, item),
         }
     stored: ShownItem = storable(shown, longest=None)
@@ -95,4 +95,4 @@ def loss_limits(shown: ShownItem) -> dict[str, int]:
 def _brokers(tool: WriteTool, context: ToolContext, item: Input) -> dict[str, list[str]]:
     """By cluster. A copy reads from one and writes to another."""
     ends = (context.here, tool.destination_of(context, item))
-    return {access.cluster: list(access.connection.brokers) for access in ends}
+    return {access.cluster.name: list(access.connection.brokers) for access in ends}

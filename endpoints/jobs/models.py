@@ -51,8 +51,8 @@ class Requested(models.Model):
             "user": caller.user,
             "endpoint_id": access.endpoint_id,
             "endpoint": access.endpoint,
-            "cluster_id": access.cluster_id,
-            "cluster": access.cluster,
+            "cluster_id": access.cluster.id,
+            "cluster": access.cluster.name,
             "topic": topic,
             "masks": mask_digest(access, topic),
         }

@@ -103,7 +103,7 @@ class _Work:
 
     def _access(self) -> Access:
         access = self._authorize(self._caller, self._job.endpoint_id)
-        if access.cluster_id != self._job.cluster_id:
+        if access.cluster.id != self._job.cluster_id:
             raise PolicyError(f"The endpoint {access.endpoint} now serves another cluster.")
         check_export_allowed(access, self._search.arguments)
         if not self._job.masked_as_in(access):

@@ -31,7 +31,7 @@ def list_clusters(context: ToolContext, _: NoArguments) -> ClusterList:
     These are the names for destination_cluster and compare_clusters.
     """
     endpoints = context.usable_endpoints()
-    writable = {access.cluster for access in endpoints if not access.read_only}
+    writable = {access.cluster.name for access in endpoints if not access.read_only}
     connections = sorted({access.connection for access in endpoints}, key=lambda one: one.name)
     began = time.monotonic()
     answers = for_each(_ask, connections)

@@ -67,7 +67,7 @@ def server_config(context: ToolContext, _: NoArguments) -> ServerConfig:
         endpoint=here.endpoint,
         path=here.path,
         description=here.description,
-        cluster=here.cluster,
+        cluster=here.cluster.name,
         brokers=list(connection.brokers),
         authentication=sasl[0].mechanism if sasl else without_sasl,
         principal=connection.principal,

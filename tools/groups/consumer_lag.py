@@ -150,7 +150,7 @@ def _sample(context: ToolContext, readings: Sequence[_Reading], read_at: float) 
     progress = read_progress(context.here.connection, groups.values())
     addresses = (at.address for r in readings for s in r.standings for at in s.positions)
     ends = end_offsets(context.here.connection, addresses)
-    history = LagStore(context.here.cluster_id).recent(groups)
+    history = LagStore(context.here.cluster.id).recent(groups)
     for reading in readings:
         for standing in reading.standings:
             name = standing.group.name

@@ -89,7 +89,7 @@ def list_consumer_groups(context: ToolContext, wanted: GroupFilter) -> GroupList
             "describe_consumer_group has the rest."
         )
     result = GroupList(groups=shown, count=len(found), group_count=len(found), warnings=warnings)
-    _add_lag(result, LagStore(context.here.cluster_id))
+    _add_lag(result, LagStore(context.here.cluster.id))
     return result
 
 

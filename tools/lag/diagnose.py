@@ -50,7 +50,7 @@ def diagnose(context: ToolContext, request: GroupRequest) -> Diagnosis:
     the call to make next. Changes nothing.
     """
     here = context.here
-    store = LagStore(here.cluster_id)
+    store = LagStore(here.cluster.id)
     case = gather(here.connection, here.decoding, here.masking, store, request.group)
     verdict = judge(case)
     worst = verdict.findings[0]

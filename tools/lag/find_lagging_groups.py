@@ -61,7 +61,7 @@ def find_lagging_groups(context: ToolContext, query: RankingQuery) -> LaggingGro
     is losing ground) or by retention (the percent of a log that is unread). Start here when you do
     not know which group is in trouble, then call diagnose on it.
     """
-    ranking = all_groups(context.here.connection, LagStore(context.here.cluster_id))
+    ranking = all_groups(context.here.connection, LagStore(context.here.cluster.id))
     shown = ranked(ranking.summaries, query.sort_by)[: query.limit]
     warnings = list(ranking.warnings)
     if unread := [summary for summary in ranking.summaries if summary.error]:

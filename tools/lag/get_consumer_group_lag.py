@@ -105,7 +105,7 @@ def get_consumer_group_lag(context: ToolContext, request: LagRequest) -> GroupFi
     trend, time behind, time to catch up and percent of the log unread. null means unknown. For the
     cause of the lag, call diagnose.
     """
-    group = latest(context.here.connection, LagStore(context.here.cluster_id), request.group)
+    group = latest(context.here.connection, LagStore(context.here.cluster.id), request.group)
     now, partitions = group.observed_at, group.partitions
     lags = known_lags(partitions)
     behind = sorted(group.topics, key=lambda topic: -(topic.lag or 0))

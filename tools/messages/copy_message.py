@@ -104,8 +104,8 @@ def preview(context: ToolContext, item: Copy) -> Plan:
     reports = {each.part: _report(item, each, message) for each in translations}
     untranslated = sorted(foreign.keys() - reports.keys())
     result = Copied(
-        source_cluster=source.cluster,
-        destination_cluster=destination.cluster,
+        source_cluster=source.cluster.name,
+        destination_cluster=destination.cluster.name,
         source_topic=item.source_topic,
         source_partition=item.source_partition,
         source_offset=item.source_offset,
@@ -122,11 +122,11 @@ def preview(context: ToolContext, item: Copy) -> Plan:
     subjects += [reference.subject for each in translations for reference in each.referenced]
     summary = (
         f"Copy the record at offset {item.source_offset} of partition {item.source_partition} of "
-        f"topic {item.source_topic} on cluster {source.cluster} to {outgoing.address}."
+        f"topic {item.source_topic} on cluster {source.cluster.name} to {outgoing.address}."
     )
     if subjects:
         summary += f" Register its schemas there, under {listed(subjects)}."
-    digest = fingerprint(target, source.cluster_id, origin, record[:-1], bool(translated))
+    digest = fingerprint(target, source.cluster.id, origin, record[:-1], bool(translated))
     conditions = {
         # Two clusters may each have a topic of this name.
         **{f"{name} (the source)": fact for name, fact in origin.items()},
@@ -155,7 +155,10 @@ def _key_of(context: ToolContext, item: Copy) -> tuple[Destination, GivenKey | N
     source, destination = context.here, context.reach(item.destination_cluster, write=True)
     require("source_topic", item.source_topic)
     require("destination_topic", item.destination_topic)
-    if (source.cluster, item.source_topic) == (destination.cluster, item.destination_topic):
+    if (source.cluster.name, item.source_topic) == (
+        destination.cluster.name,
+        item.destination_topic,
+    ):
         raise RequestError("The source and the destination are the same topic on the same cluster.")
     target = find_destination(context, destination, item.destination_topic)
     record = _source_record(context, item)
@@ -183,7 +186,7 @@ def _key_of(context: ToolContext, item: Copy) -> tuple[Destination, GivenKey | N
         item.source_topic,
         item.source_partition,
         item.source_offset,
-        item.destination_cluster or context.here.cluster,
+        item.destination_cluster or context.here.cluster.name,
         item.destination_topic,
     ),
     destination=lambda item: item.destination_cluster,
@@ -218,7 +221,7 @@ def copy_message(context: ToolContext, item: Copy, plan: Plan) -> Copied:
 
 def _origin(source: Access, item: Copy) -> dict[str, str]:
     return {
-        "kafka-mcp-copied-from-cluster": source.cluster,
+        "kafka-mcp-copied-from-cluster": source.cluster.name,
         "kafka-mcp-copied-from-topic": item.source_topic,
         "kafka-mcp-copied-from-partition": str(item.source_partition),
         "kafka-mcp-copied-from-offset": str(item.source_offset),
@@ -232,7 +235,7 @@ def _foreign_schemas(
     ours, theirs = source.decoding.registry, destination.decoding.registry
     if ours and theirs and ours.addresses == theirs.addresses:
         return {}
-    if source.cluster_id == destination.cluster_id and not item.translate_schema:
+    if source.cluster.id == destination.cluster.id and not item.translate_schema:
         return {}
     decoder = decoder_for(source.decoding, source.masking, item.source_topic)
     tags = {

@@ -65,7 +65,7 @@ class Destination:
 
 
 def find_destination(context: ToolContext, access: Access, name: str) -> Destination:
-    return context.once((Destination, access.cluster, name), lambda: _describe(access, name))
+    return context.once((Destination, access.cluster.name, name), lambda: _describe(access, name))
 
 
 def _describe(access: Access, name: str) -> Destination:

@@ -29,10 +29,10 @@ def check_stays_masked(
         return
     refusal = f"Topic {source_topic!r} is masked, and the copy would not be"
     for access in context.usable_endpoints():
-        shows_the_original = access.cluster_id == source.cluster_id and not mask.is_kept_by(
+        shows_the_original = access.cluster.id == source.cluster.id and not mask.is_kept_by(
             access.masking.for_topic(source_topic)
         )
-        if access.cluster_id != destination.cluster_id or shows_the_original:
+        if access.cluster.id != destination.cluster.id or shows_the_original:
             continue
         if not mask.is_kept_by(access.masking.for_topic(destination_topic)):
             raise PolicyError(

@@ -108,7 +108,7 @@ def share_key_searches(
 
 def _batch_keys(context: ToolContext, destination: Destination, key: GivenKey) -> list[GivenKey]:
     # Masked keys go apart, since they would steer how far the search for the others gets.
-    name = ("keys", destination.access.cluster, destination.topic.name, key.masked)
+    name = ("keys", destination.access.cluster.name, destination.topic.name, key.masked)
     return context.keep(name, list)
 
 

@@ -107,7 +107,7 @@ def preview(context: ToolContext, item: NewMessage) -> Plan:
     if item.partition is not None:
         warnings.append("An explicit partition can break the ordering of records with this key.")
     result = Produced(
-        destination_cluster=access.cluster,
+        destination_cluster=access.cluster.name,
         topic=item.topic,
         message=message,
         value_encoding=value.report,

@@ -53,7 +53,7 @@ class Outgoing:
         destination = self.destination
         partition = "" if self.partition is None else f"partition {self.partition} of "
         state = f", which appears to hold {destination.state.holds}" if destination.state else ""
-        topic, cluster = destination.topic.name, destination.access.cluster
+        topic, cluster = destination.topic.name, destination.access.cluster.name
         return f"{partition}topic {topic} on cluster {cluster}{state}"
 
     @property
@@ -93,7 +93,7 @@ class Outgoing:
 
 def registry_of(access: Access) -> Registry:
     if access.decoding.registry is None:
-        raise RequestError(f"The cluster {access.cluster} has no Schema Registry configured.")
+        raise RequestError(f"The cluster {access.cluster.name} has no Schema Registry configured.")
     return registry_for(access.decoding.registry)
 
 
@@ -159,7 +159,7 @@ def prepare(
 
 def fingerprint(destination: Destination, *parts: object) -> bytes:
     """Equal for two records whose destination and parts, as the caller gave them, are equal."""
-    whole = (destination.access.cluster_id, destination.topic.name, destination.topic.id, *parts)
+    whole = (destination.access.cluster.id, destination.topic.name, destination.topic.id, *parts)
     return hashlib.sha256(ascii(whole).encode()).digest()
 
 

@@ -116,7 +116,7 @@ def _connection(context: ToolContext, brokers: list[str] | None) -> Connection:
         raise RequestError("brokers holds no address. Leave it out for this endpoint's cluster.")
     for access in (context.here, *context.usable_endpoints()):
         if addresses <= {address.lower() for address in access.connection.brokers}:
-            return context.reach(access.cluster).connection
+            return context.reach(access.cluster.name).connection
     raise PolicyError(
         f"No cluster that you may use is configured with the brokers "
         f"{listed(map(quoted, sorted(addresses)))}, and no other address is ever contacted. "

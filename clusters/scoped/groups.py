@@ -1,0 +1,5 @@
+from clusters.scoped.base import ScopedApi
+
+
+class ScopedGroups(ScopedApi):
+    pass
