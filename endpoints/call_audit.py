@@ -13,12 +13,13 @@ from clusters.connection import Connection
 from clusters.errors import Failure, OutcomeUnknown, PolicyError
 from clusters.results import Output
 from endpoints.catalogue import all_tools
+from endpoints.context import CallContext
 from tools.arguments import parse_json_text
 from tools.batch import Envelope
 from tools.context import Access, Caller
 from tools.writes import WriteEnvelope, WriteResult
 
-MOST_TARGETS = 100
+MOST_TARGETS, MOST_SUBJECTS = 100, 1000
 
 
 class CallAudit:
@@ -39,9 +40,9 @@ class CallAudit:
         self.record.read_only = access.read_only
         self._connection = access.connection
 
-    def note_reached(self, reached: Mapping[str, Access]) -> None:
-        if reached:
-            via = {cluster: access.endpoint for cluster, access in reached.items()}
+    def note_use(self, context: CallContext) -> None:
+        self.note_subjects(islice(context.names_used(), MOST_SUBJECTS))
+        if via := {cluster: access.endpoint for cluster, access in context.reached.items()}:
             self.record.details["via_endpoints"] = via
 
     def note_subjects(self, subjects: Iterable[tuple[str, str]]) -> None:

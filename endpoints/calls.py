@@ -34,7 +34,7 @@ class UnknownTool(RequestError):
 
 
 def call_tool(context: CallContext, arguments: Any) -> Output:
-    """Run `context.tool`. Raises one of `Failure`, whose text is for the agent."""
+    """Run `context.tool`. Raises a `Failure`, whose text is for the agent."""
     call_audit = CallAudit(context.caller, context.tool, arguments)
     with audited(call_audit, context):
         tool = permitted_tool(context)
@@ -58,7 +58,7 @@ def audited(call_audit: CallAudit, context: CallContext) -> Iterator[None]:
         try:
             yield
         finally:
-            call_audit.note_reached(context.reached)
+            call_audit.note_use(context)
             if context.cancelled.is_set():
                 call_audit.record.details["cancelled"] = True
     except Failure as failure:

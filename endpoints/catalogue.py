@@ -9,12 +9,7 @@ from tools.writes import WriteTool
 ALWAYS_ON = "server_config"
 
 
-@cache
-def families() -> dict[str, list[Tool]]:
-    # It reads approvals, which are made from this catalogue.
-    from endpoints.approvals.get_approval import get_approval
-
-    return {**tools_by_family(), "approvals": [get_approval]}
+families = tools_by_family
 
 
 @cache

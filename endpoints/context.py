@@ -9,9 +9,12 @@ from typing import Any, Self, TypeVar
 from django.db import close_old_connections
 
 from clusters.errors import PolicyError
+from clusters.scoped.scope import Scope
 from clusters.wording import quoted
 from endpoints import policy
-from tools.context import Access, Caller
+from endpoints.approvals.states import status_for
+from endpoints.catalogue import all_tools
+from tools.context import Access, ApprovalStatus, Caller
 
 T = TypeVar("T")
 
@@ -25,6 +28,8 @@ class CallContext:
     on_progress: Callable[[float, float | None], None] | None = None
     # The endpoints through which other clusters were reached, by cluster.
     reached: dict[str, Access] = field(default_factory=dict)
+    # Those of other clusters, and of this one before each `refresh`.
+    _scopes: list[Scope] = field(default_factory=list)
     _reads: dict[Hashable, Future[Any]] = field(default_factory=dict)
     _kept: dict[Hashable, Future[Any]] = field(default_factory=dict)
 
@@ -59,6 +64,7 @@ class CallContext:
                 "list_clusters shows which clusters are read-only."
             )
         self.reached[cluster] = policy.strictest(fit)
+        self._scopes.append(self.reached[cluster].cluster.scope)
         return self.reached[cluster]
 
     def once(self, key: Hashable, read: Callable[[], T]) -> T:
@@ -72,7 +78,19 @@ class CallContext:
         here = _look_up(self.resume, self.caller, self.here.endpoint_id, self.tool).here
         if here.cluster.id != self.here.cluster.id:
             raise PolicyError(f"The endpoint {here.endpoint} now serves another cluster.")
+        self._scopes.append(self.here.cluster.scope)
         self.here = here
+
+    def tools_not_offered(self) -> set[str]:
+        return all_tools().keys() - self.here.tools
+
+    def approval(self, approval_id: str) -> ApprovalStatus:
+        return _look_up(status_for, self.caller, self.here.endpoint_id, approval_id)
+
+    def names_used(self) -> list[tuple[str, str]]:
+        """The topics, groups and subjects that the call has named to any cluster."""
+        scopes = [*self._scopes, self.here.cluster.scope]
+        return [name for scope in dict.fromkeys(scopes) for name in list(scope.used)]
 
     def report_progress(self, done: float, total: float | None = None) -> None:
         if self.on_progress:

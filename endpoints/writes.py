@@ -62,7 +62,7 @@ def apply_items(
 def _store_intent(call_audit: CallAudit, context: CallContext, previews: Previews) -> None:
     """Nothing is written until the intent is in the audit table."""
     call_audit.record.confirm = True
-    call_audit.note_reached(context.reached)
+    call_audit.note_use(context)
     for preview in previews:
         if isinstance(preview, Preview) and preview.changes:
             call_audit.note_subjects(preview.result.audit_subjects())

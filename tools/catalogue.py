@@ -5,7 +5,17 @@ from importlib import import_module
 
 from tools.declaration import Tool
 
-FAMILIES = ("cluster", "topics", "messages", "scans", "groups", "lag", "simulator", "guides")
+FAMILIES = (
+    "cluster",
+    "topics",
+    "messages",
+    "scans",
+    "groups",
+    "lag",
+    "simulator",
+    "guides",
+    "approvals",
+)
 
 
 @cache

@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any, Protocol, Self, TypeVar
 
 from clusters.codecs.masks.rules import Masking
 from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
+from clusters.results import Output
 from clusters.scoped.cluster import ScopedCluster
 
 T = TypeVar("T")
@@ -67,6 +69,22 @@ class Access:
     masking: Masking
 
 
+class ApprovalRef(Output):
+    id: str
+    url: str
+    state: str
+    expires_at: datetime
+
+
+class ApprovalStatus(ApprovalRef):
+    tool: str
+    approver: str = ""
+    decided_at: datetime | None = None
+    reason: str = ""
+    error: str = ""
+    result: dict[str, Any] | None = None
+
+
 class ToolContext(Protocol):
     @property
     def caller(self) -> Caller: ...
@@ -96,6 +114,12 @@ class ToolContext(Protocol):
 
     def refresh(self) -> None:
         """Forget shared reads, then check the token and the policy again."""
+
+    def tools_not_offered(self) -> set[str]:
+        """Those that exist, and that this endpoint lacks."""
+
+    def approval(self, approval_id: str) -> ApprovalStatus:
+        """One of the caller's requests at this endpoint."""
 
     def report_progress(self, done: float, total: float | None = None) -> None:
         """Tell a client that asked for progress. Cheap to call often."""

@@ -14,7 +14,7 @@ from clusters.kafka.topics import Topic
 from clusters.results import Output
 from tools.arguments import Input
 from tools.batch import Envelope, batch_input, for_each
-from tools.context import Access, ToolContext
+from tools.context import Access, ApprovalRef, ToolContext
 from tools.cutting import cut_notice
 from tools.declaration import In, Out, Tool, description, signature
 
@@ -42,13 +42,6 @@ class WriteResult(Output):
             update[name] = whole[:entries]
             update["warnings"] += cut_notice(name, len(whole), entries, way_on)
         return self.model_copy(update=update)
-
-
-class ApprovalRef(Output):
-    id: str
-    url: str
-    state: str
-    expires_at: datetime
 
 
 class EarlierWrite(Output):

@@ -1,21 +1,18 @@
-"""Approving, rejecting and expiring. Each request leaves `pending` exactly once."""
+"""Approving and rejecting a request."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db import transaction
-from django.utils import timezone
 
 from audit.models import Outcome
 from audit.recorder import storable
 from clusters.errors import Failure, RequestError
 from clusters.secrets import UnreadableSecret
 from endpoints import calls
-from endpoints.approvals.events import record_step
 from endpoints.approvals.review import requested_write, resume
 from endpoints.approvals.shown import ShownItem, check_conditions, check_losses, shown_item
+from endpoints.approvals.states import expire_overdue, leave_pending
 from endpoints.call_audit import CallAudit
 from endpoints.models import AccessToken, Approval
 from endpoints.writes import apply_items
@@ -24,9 +21,6 @@ from tools.context import Caller
 from tools.writes import Preview
 
 State = Approval.State
-
-# After this long, the process that was applying a request is taken to have died.
-LONGEST_APPLY = timedelta(minutes=10)
 
 
 class CannotDecide(Exception):
@@ -87,16 +81,6 @@ def approve(
     approval.save(update_fields=["state", "error", "result"])
 
 
-def expire_overdue() -> None:
-    now = timezone.now()
-    for approval in Approval.objects.filter(state=State.PENDING, expires_at__lte=now):
-        _leave_pending(approval, "approval expired", {}, state=State.EXPIRED)
-    abandoned = Approval.objects.filter(state=State.APPLYING, decided_at__lte=now - LONGEST_APPLY)
-    # Asked first, because an update would take SQLite's write lock at every poll.
-    if abandoned.exists():
-        abandoned.update(state=State.UNKNOWN, error="The server did not finish applying this.")
-
-
 def _decide(
     approval: Approval,
     approver: User,
@@ -109,19 +93,8 @@ def _decide(
     expire_overdue()
     page = page or DecisionPage(approval.items, {"user": approver.username})
     decision = {"state": state, "approver": approver.username, "reason": reason}
-    if not _leave_pending(approval, event, page.visitor, items=page.items, **decision):
+    if not leave_pending(approval, event, page.visitor, items=page.items, **decision):
         raise CannotDecide(f"This request is no longer waiting: {approval.get_state_display()}.")
-
-
-@transaction.atomic
-def _leave_pending(approval: Approval, event: str, actor: dict[str, Any], **fields: Any) -> bool:
-    """One conditional update decides between two clicks or two approvers."""
-    pending = Approval.objects.filter(pk=approval.pk, state=State.PENDING)
-    won = pending.update(payload="", decided_at=timezone.now(), **fields)
-    approval.refresh_from_db()
-    if won:
-        record_step(approval, event, actor)
-    return bool(won)
 
 
 def _apply(approval: Approval, arguments: dict[str, Any], call_audit: CallAudit) -> Envelope[Any]:

@@ -15,11 +15,12 @@ from clusters.results import Output
 from endpoints import repeats
 from endpoints.approvals.events import record_step
 from endpoints.approvals.shown import shown_item
+from endpoints.approvals.states import reference_to
 from endpoints.context import CallContext
 from endpoints.models import Approval
 from tools.arguments import Input
 from tools.context import Caller
-from tools.writes import ApprovalRef, EarlierWrite, Preview, Previews, RecordResult, WriteTool
+from tools.writes import EarlierWrite, Preview, Previews, RecordResult, WriteTool
 
 MOST_PENDING_PER_REQUESTER = 100
 
@@ -59,16 +60,6 @@ def request_approval(
             "which is the limit. Nothing changed."
         )
     return tool.unapplied(previews, reference_to(approval, caller) if approval else None)
-
-
-def reference_to(approval: Approval, caller: Caller) -> ApprovalRef:
-    origin = caller.origin or settings.PUBLIC_URL
-    return ApprovalRef(
-        id=str(approval.pk),
-        url=f"{origin}{settings.BASE_PATH}/approvals/{approval.pk}/",
-        state=approval.state,
-        expires_at=approval.expires_at,
-    )
 
 
 def _as_asked(

@@ -2,7 +2,7 @@ from celery import shared_task
 from django.core.management import call_command
 
 from audit.retention import prune
-from endpoints.approvals.decisions import expire_overdue
+from endpoints.approvals.states import expire_overdue
 
 SCHEDULE = {"endpoints.tasks.housekeeping.tidy": 60.0}
 

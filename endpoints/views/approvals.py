@@ -23,6 +23,7 @@ from endpoints.approvals import decisions
 from endpoints.approvals.events import record_refused_decision
 from endpoints.approvals.review import Review, review
 from endpoints.approvals.shown import ShownItem, in_words, loss_limits
+from endpoints.approvals.states import expire_overdue
 from endpoints.models import Approval
 
 PERMISSION = "endpoints.decide_approval"
@@ -41,7 +42,7 @@ class DecisionForm(forms.Form):
 
 @page_for(PERMISSION)
 def approval_list(request: HttpRequest) -> HttpResponse:
-    decisions.expire_overdue()
+    expire_overdue()
     approvals = Approval.objects.defer("payload", "result")
     decided = approvals.exclude(state=PENDING).order_by("-decided_at")
     context = {
@@ -60,7 +61,7 @@ def approval_detail(request: HttpRequest, pk: UUID) -> HttpResponse:
         if request.method == "POST" and (approval := Approval.objects.filter(pk=pk).first()):
             _record_refusal(request, approval, _obstacle(approval, user))
         raise PermissionDenied
-    decisions.expire_overdue()
+    expire_overdue()
     approval = get_object_or_404(Approval, pk=pk)
     form = DecisionForm(request.POST if request.method == "POST" else None)
     if form.is_valid():

@@ -8,7 +8,8 @@ from django.db import connection
 from django.utils import timezone
 
 from audit.models import AuditRecord
-from endpoints.approvals.decisions import LONGEST_APPLY, CannotDecide, approve, reject
+from endpoints.approvals.decisions import CannotDecide, approve, reject
+from endpoints.approvals.states import LONGEST_APPLY
 from endpoints.models import Approval
 from tests.support.agent import CallFailed
 from tests.support.groups import commit, commits_of, fill

@@ -6,7 +6,6 @@ from clusters.errors import RequestError
 from clusters.results import Output
 from clusters.wording import quoted
 from tools.arguments import Input
-from tools.catalogue import tools_by_family
 from tools.context import ToolContext
 from tools.declaration import read_tool
 from tools.guides.skill import OVERVIEW, guides
@@ -33,8 +32,5 @@ def get_guide(context: ToolContext, arguments: Arguments) -> Result:
         raise RequestError(
             f"There is no guide {quoted(arguments.name)}. Choose from: {', '.join(guides())}."
         )
-    known = {tool.name for family in tools_by_family().values() for tool in family}
-    used = known & set(re.findall(r"`(\w+)", guide.source))
-    return Result(
-        name=guide.name, text=guide.text, tools_not_offered=sorted(used - context.here.tools)
-    )
+    missing = context.tools_not_offered() & set(re.findall(r"`(\w+)", guide.source))
+    return Result(name=guide.name, text=guide.text, tools_not_offered=sorted(missing))

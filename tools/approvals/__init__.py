@@ -1,0 +1,3 @@
+"""Writes that wait for a person."""
+
+TOOLS = ("get_approval",)
