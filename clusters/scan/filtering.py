@@ -13,7 +13,7 @@ from clusters.scan import export_lines
 from clusters.scan.findings import Findings, Match, Stamp, Unjudged
 from clusters.scan.offsets import Offsets, Span
 from clusters.scan.query import Block, Query
-from clusters.scripting import Predicate, Verdict
+from clusters.scripting import Evaluation, Predicate
 from clusters.scripting.causes import NO_REGISTRY, NO_TIME, REAL_TIMES, Cause, decoding_cause
 
 MAX_LABEL_BYTES = 200
@@ -49,10 +49,10 @@ class Judge:
             found = self._sum_up(read, judged, verdict, send) if read else Findings()
             yield run.partition, found, unjudged[0].offset if unjudged else None
 
-    def _evaluate(self, batch: Batch, deadline: float) -> Verdict:
+    def _evaluate(self, batch: Batch, deadline: float) -> Evaluation:
         if self.query.export and not self.query.scripts.script.strip():
             # Everything matches, and the export will learn what cannot be decoded.
-            return Verdict(evaluated=len(batch), matches=list(range(len(batch))))
+            return Evaluation(evaluated=len(batch), matches=list(range(len(batch))))
         return self._predicate.evaluate(batch, deadline)
 
     def _timely(self, run: RecordRun) -> RecordRun:
@@ -64,7 +64,7 @@ class Judge:
         self,
         read: list[ParsedRecord],
         timely: RecordRun,
-        verdict: Verdict,
+        verdict: Evaluation,
         send: Callable[[Block], None],
     ) -> Findings:
         goal, partition, judged = self.query.goal, timely.partition, timely.records
@@ -98,7 +98,7 @@ class Judge:
         return found
 
     def _causes(
-        self, read: list[ParsedRecord], judged: list[ParsedRecord], verdict: Verdict
+        self, read: list[ParsedRecord], judged: list[ParsedRecord], verdict: Evaluation
     ) -> dict[int, Cause]:
         """By offset, why records were not really judged."""
         undecodable = (judged[index].offset for index in verdict.undecodable)
@@ -109,7 +109,7 @@ class Judge:
             causes = dict.fromkeys(untimed, NO_TIME) | causes
         return causes
 
-    def _count_matches(self, run: RecordRun, verdict: Verdict, found: Findings) -> None:
+    def _count_matches(self, run: RecordRun, verdict: Evaluation, found: Findings) -> None:
         if run.transaction:
             found.in_transactions = {run.transaction: len(verdict.matches)}
         if run.transaction == "aborted" and self.query.skips_aborted:
@@ -153,7 +153,7 @@ class Judge:
         return Block(matches.partition, matches.records[0].offset, data)
 
 
-def _part(whole: Verdict, start: int, size: int) -> Verdict:
+def _part(whole: Evaluation, start: int, size: int) -> Evaluation:
     """The verdict on `size` of the records, from index `start`."""
     if start == 0 and size >= whole.evaluated:
         return whole
@@ -165,7 +165,7 @@ def _part(whole: Verdict, start: int, size: int) -> Verdict:
         return [index - start for index in indexes[within(indexes)]]
 
     errors = shifted(whole.errors)
-    return Verdict(
+    return Evaluation(
         evaluated=max(0, min(size, whole.evaluated - start)),
         matches=shifted(whole.matches),
         labels=whole.labels[within(whole.matches)],

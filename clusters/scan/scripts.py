@@ -7,7 +7,7 @@ from typing import Any
 from clusters.errors import RequestError
 from clusters.scan import tasks
 from clusters.scan.process_group import Task, acquire
-from clusters.scripting import Scripts, Verdict
+from clusters.scripting import Evaluation, Scripts
 
 CHECK_SECONDS = 30
 
@@ -18,11 +18,11 @@ def filter_rows(
     timeout_seconds: float,
     cancelled: threading.Event,
     user: str = "",
-) -> Verdict:
+) -> Evaluation:
     """The keys of the rows are the script's variables."""
     deadline = time.monotonic() + timeout_seconds
     with acquire(user, lambda: stop_if(cancelled)) as crew:
-        return crew.run(Task(tasks.filter_rows, (script, rows, deadline), deadline)) or Verdict()
+        return crew.run(Task(tasks.filter_rows, (script, rows, deadline), deadline)) or Evaluation()
 
 
 def check_scripts(scripts: Scripts, cancelled: threading.Event, user: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from clusters import scripting
 from clusters.scan.planner import Slice
 from clusters.scan.query import Block, Query, Report
-from clusters.scripting import Scripts, Verdict
+from clusters.scripting import Evaluation, Scripts
 
 
 def check(_send: object, scripts: Scripts) -> bool:
@@ -14,7 +14,9 @@ def check(_send: object, scripts: Scripts) -> bool:
     return True
 
 
-def filter_rows(_send: object, script: str, rows: list[dict[str, Any]], deadline: float) -> Verdict:
+def filter_rows(
+    _send: object, script: str, rows: list[dict[str, Any]], deadline: float
+) -> Evaluation:
     return scripting.keep_rows(script, rows, deadline)
 
 

@@ -5,13 +5,16 @@ V8, the parser and the decoders are slow to import, so they load on first use.
 
 from typing import TYPE_CHECKING, Any
 
-from clusters.scripting.scripts import Scripts, Verdict
+from clusters.scripting.scripts import Evaluation, Scripts
 
 if TYPE_CHECKING:
     from clusters.scripting.predicate import Predicate, keep_rows
     from clusters.scripting.realm import warm_up
 
-__all__ = ["Predicate", "Scripts", "Verdict", "keep_rows", "warm_up"]
+__all__ = ["Evaluation", "Predicate", "Scripts", "keep_rows", "warm_up"]
+
+
+Verdict = Evaluation
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,7 @@ from clusters.errors import QuotingError, RequestError
 from clusters.scripting.columns import Columns
 from clusters.scripting.integers import with_exact_integers
 from clusters.scripting.realm import fresh_realm
-from clusters.scripting.scripts import Scripts, Verdict
+from clusters.scripting.scripts import Evaluation, Scripts
 from clusters.scripting.syntax import error_place, forgets_return
 from clusters.scripting.uses import uses_of
 from clusters.scripting.watching import watch_for
@@ -43,17 +43,17 @@ class Isolate:
                 "with `return` and the result on one line"
             )
 
-    def judge(self, columns: Columns, deadline: float) -> Verdict:
+    def judge(self, columns: Columns, deadline: float) -> Evaluation:
         text, attached = columns.pack()
         self._realm.attach(attached)
         seconds = deadline - time.monotonic()
         if seconds <= 0:
-            return Verdict()
+            return Evaluation()
         with suppress(TimeoutError):
             return _verdict(self._realm.call("judge", text, seconds))
         with suppress(TimeoutError, JSEvalException):
             return _verdict(self._realm.call("report", seconds=SECONDS_TO_REPORT))
-        return Verdict()
+        return Evaluation()
 
 
-_verdict = msgspec.json.Decoder(Verdict).decode
+_verdict = msgspec.json.Decoder(Evaluation).decode

@@ -12,7 +12,7 @@ from clusters.scripting.kinds import Kind, Kinds, merge_kinds
 from clusters.scripting.nearest import Nearest, find_nearest, missing_paths
 from clusters.scripting.reach import reach
 from clusters.scripting.realm import warm_up
-from clusters.scripting.scripts import VARIABLES, Scripts, Verdict
+from clusters.scripting.scripts import VARIABLES, Evaluation, Scripts
 
 __all__ = ["Predicate", "keep_rows", "warm_up"]
 
@@ -43,12 +43,12 @@ class Predicate:
     def close(self) -> None:
         self._isolate.close()
 
-    def evaluate(self, whole: Batch, deadline: float) -> Verdict:
+    def evaluate(self, whole: Batch, deadline: float) -> Evaluation:
         """The deadline is on the monotonic clock."""
         some = whole[::8].values if self._reads_values else []
         pieces = sum(map(len, filter(None, some))) * 8 // PIECE_BYTES + 1
         size = len(whole) // pieces + 1
-        verdict = Verdict()
+        verdict = Evaluation()
         while verdict.evaluated < len(whole) and time.monotonic() < deadline:
             batch = whole[verdict.evaluated : verdict.evaluated + size]
             judged = self._judge(batch, deadline)
@@ -57,7 +57,7 @@ class Predicate:
                 break
         return verdict
 
-    def _judge(self, batch: Batch, deadline: float) -> Verdict:
+    def _judge(self, batch: Batch, deadline: float) -> Evaluation:
         columns = self._packer.columns(batch)
         judged, causes = self._isolate.judge(columns, deadline), columns.undecodable
         for index, path, kind in judged.unfit:
@@ -84,7 +84,7 @@ class Predicate:
         return find_nearest(missing, self._packer.rows(batch[:: len(batch) // SAMPLED + 1]))
 
 
-def keep_rows(script: str, rows: list[dict[str, Any]], deadline: float) -> Verdict:
+def keep_rows(script: str, rows: list[dict[str, Any]], deadline: float) -> Evaluation:
     """The keys of the rows, six at most, are the script's variables."""
     variables = tuple(rows[0]) if rows else ("row",)
     columns = Columns(len(rows), {name: [row[name] for row in rows] for name in variables})

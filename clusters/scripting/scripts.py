@@ -32,7 +32,7 @@ class Scripts:
 
 
 @dataclass
-class Verdict:
+class Evaluation:
     """What became of a batch. Each list of numbers holds ascending indexes into it."""
 
     # Less than the size of the batch only when the deadline came first.
@@ -55,7 +55,7 @@ class Verdict:
     # From the runner: a record's index, the number of a watched path, and the kind found there.
     unfit: list[tuple[int, int, int]] = field(default_factory=list)
 
-    def extend(self, later: "Verdict") -> None:
+    def extend(self, later: "Evaluation") -> None:
         """Takes in the verdict on the records that follow."""
         for indexes, more in (
             (self.matches, later.matches),
