@@ -1,14 +1,20 @@
-"""Topics: their partitions, configuration, offsets and size."""
+"""Topics: their partitions, configuration, offsets and size, and changes to them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from clusters.errors import ClusterError
-from clusters.kafka import configs, log_dirs, offsets, topics
-from clusters.kafka.configs import Configs
+from clusters.errors import ClusterError, Denied, RequestError
+from clusters.kafka import configs, log_dirs, offsets, permissions, topic_changes, topics
+from clusters.kafka.client.responses import AlreadyExists, RequiredPermission
+from clusters.kafka.configs import Config, Configs
+from clusters.kafka.fetch.state_lookup import Ranges, state_of
 from clusters.kafka.offsets import OffsetRange, Offsets, TimedOffset
+from clusters.kafka.permissions import Operations
+from clusters.kafka.state_topics import State
+from clusters.kafka.topic_changes import Layout
 from clusters.kafka.topics import Topic, TopicPartition
 from clusters.scoped.base import ScopedApi
+from clusters.write_rates import steady_write_rates
 
 
 class ScopedTopics(ScopedApi):
@@ -19,7 +25,14 @@ class ScopedTopics(ScopedApi):
         return topics.describe_topic(self._connection, name)
 
     def describe_many(self, names: Iterable[str]) -> dict[str, Topic | ClusterError]:
-        return topics.describe_topics(self._connection, self._scope.check_all("topic", names))
+        found: dict[str, Topic | ClusterError] = {}
+        allowed = []
+        for name in names:
+            try:
+                allowed.append(self._scope.check("topic", name))
+            except ClusterError as error:
+                found[name] = error
+        return dict(sorted((found | topics.describe_topics(self._connection, allowed)).items()))
 
     def all(self) -> dict[str, Topic | ClusterError]:
         return self._scope.visible("topic", topics.list_topics(self._connection))
@@ -37,6 +50,9 @@ class ScopedTopics(ScopedApi):
 
     def config_values(self, names: Iterable[str], key: str) -> dict[str, str | ClusterError]:
         return configs.topic_settings(self._connection, self._names(names), key)
+
+    def inherited_value(self, key: str, config: Config) -> str | None:
+        return configs.inherited_value(self._connection, key, config)
 
     def ranges(self, name: str, partitions: Iterable[int] | None = None) -> dict[int, OffsetRange]:
         return offsets.topic_ranges(self._connection, self._scope.check("topic", name), partitions)
@@ -58,14 +74,73 @@ class ScopedTopics(ScopedApi):
     def last_stable_offsets(self, partitions: Iterable[TopicPartition]) -> Offsets:
         return offsets.last_stable_offsets(self._connection, self._partitions(partitions))
 
+    def local_start_offsets(self, partitions: Iterable[TopicPartition]) -> Offsets:
+        return offsets.local_start_offsets(self._connection, self._partitions(partitions))
+
     def offsets_at(
         self, partitions: Iterable[TopicPartition], moment: datetime
     ) -> dict[TopicPartition, TimedOffset | ClusterError | None]:
         return offsets.offsets_at(self._connection, self._partitions(partitions), moment)
 
     def partition_sizes(self, topic: Topic) -> dict[int, int]:
-        self._scope.check("topic", topic.name)
+        self._names([topic.name])
         return log_dirs.partition_sizes(self._connection, topic)
+
+    def write_rates(self, described: Mapping[str, Topic]) -> dict[str, float]:
+        self._names(described)
+        return steady_write_rates(self._connection, described)
+
+    def state(self, topic: Topic, ranges: Ranges | None = None) -> State | None:
+        self._names([topic.name])
+        return state_of(self._connection, topic, ranges)
+
+    def operations(self, names: Iterable[str]) -> dict[str, Operations]:
+        return permissions.topic_operations(self._connection, self._names(names))
+
+    def require_permission(self, name: str, permission: str) -> None:
+        allowed = self.operations([name]).get(name)
+        need = RequiredPermission(permission, "topic", name)
+        permissions.require_permission(self._connection, allowed, need)
+
+    def check_may_delete(self, name: str, allowed: Operations, *, whole: bool = False) -> None:
+        """Its records, or with `whole` the topic itself. `allowed` comes from `operations`."""
+        need = RequiredPermission("DELETE", "topic", self._writable(name))
+        try:
+            permissions.require_permission(self._connection, allowed, need)
+        except Denied:
+            if not (whole and permissions.may_delete_any_topic(self._connection)):
+                raise
+
+    def create(self, name: str, layout: Layout, *, validate_only: bool = False) -> Layout:
+        try:
+            return topic_changes.create_topic(
+                self._connection, self._writable(name), *layout, validate_only=validate_only
+            )
+        except AlreadyExists:
+            raise RequestError(
+                f"Topic {name!r} already exists on cluster {self._connection.name!r} and was left "
+                "as it is. To change it, use add_partitions or alter_topic_config."
+            ) from None
+
+    def add_partitions(self, name: str, total: int, *, validate_only: bool = False) -> None:
+        self._writable(name)
+        topic_changes.add_partitions(self._connection, name, total, validate_only=validate_only)
+
+    def alter_config(
+        self, name: str, values: Mapping[str, str | None], *, validate_only: bool = False
+    ) -> None:
+        self._writable(name)
+        topic_changes.alter_config(self._connection, name, values, validate_only=validate_only)
+
+    def delete(self, name: str) -> None:
+        topic_changes.delete_topic(self._connection, self._writable(name))
+
+    def delete_records(self, name: str, partition: int, before_offset: int) -> int:
+        address = TopicPartition(self._writable(name), partition)
+        return topic_changes.delete_records(self._connection, address, before_offset)
+
+    def _writable(self, name: str) -> str:
+        return self._scope.check("topic", name, write=True)
 
     def _names(self, names: Iterable[str]) -> list[str]:
         """For names from `describe_many` or `all`, so that a listing adds no audit target."""

@@ -13,9 +13,9 @@ from tools.arguments import Input, Integer, amount
 from tools.budget import budget_of
 from tools.context import ToolContext
 from tools.state_warnings import STATE_TOPICS
+from tools.topics.batch_reads import begin, known_policies, ranges_of
 from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic, state_warnings_of
 from tools.topics.readers import ALL_GROUPS, GroupName, Readers, readers_of
-from tools.topics.shared_reads import begin, known_policies, ranges_of
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 _SAMPLE_BYTES = 48 * 2**20

@@ -12,6 +12,7 @@ from clusters.wording import quoted
 from tools.arguments import Input
 from tools.context import ToolContext
 from tools.state_warnings import STATE_TOPICS
+from tools.topics.batch_reads import begin, configs_of, find_topic
 from tools.topics.checks import NOT_YET_VISIBLE, check_configs, state_warnings_of, tidied
 from tools.topics.config_losses import BY_AGE, IN_REMOTE_STORAGE, Loss, count_losses
 from tools.topics.config_risks import config_warnings, replica_warnings
@@ -22,7 +23,6 @@ from tools.topics.retention import (
     retention_warnings,
     tightened_age_limit,
 )
-from tools.topics.shared_reads import begin, configs_of, find_topic
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 # They decide what a change to other keys does.

@@ -8,7 +8,7 @@ from clusters.kafka.topics import Topic
 from clusters.wording import quoted
 from tools.context import ToolContext
 from tools.state_warnings import state_warnings
-from tools.topics.shared_reads import find_topic, ranges_of
+from tools.topics.batch_reads import find_topic, ranges_of
 
 MAX_CONFIG_BYTES = 2**15 - 1
 _TRIMMED = "".join(map(chr, range(ord(" ") + 1)))

@@ -12,7 +12,9 @@ from clusters.kafka.log_dirs import partition_sizes
 from clusters.kafka.offsets import EPOCH, OffsetRange, local_start_offsets, topic_offsets_at
 from clusters.kafka.topics import Topic
 from clusters.wording import counted, listed
+from clusters.write_rates import SOON, written_in
 from tools.context import ToolContext
+from tools.topics.batch_reads import ranges_of, write_rate_of
 from tools.topics.readers import readers_of
 from tools.topics.retention import (
     RETENTION_KEYS,
@@ -23,8 +25,6 @@ from tools.topics.retention import (
     tightened_age_limit,
     tightened_size_limit,
 )
-from tools.topics.shared_reads import ranges_of, write_rate_of
-from tools.topics.traffic import SOON, written_in
 
 BY_AGE = "messages older than retention.ms"
 BY_SIZE = "messages beyond retention.bytes"

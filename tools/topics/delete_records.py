@@ -11,9 +11,9 @@ from clusters.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut, list
 from tools.arguments import Input, Integer
 from tools.context import ToolContext
 from tools.state_warnings import STATE_TOPICS
+from tools.topics.batch_reads import begin, known_policies, operations_on, ranges_of
 from tools.topics.checks import find_ordinary_topic, state_warnings_of
 from tools.topics.readers import ALL_GROUPS, GroupName, group_loss_counts, readers_of
-from tools.topics.shared_reads import begin, known_policies, operations_on, ranges_of
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 

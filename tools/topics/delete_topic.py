@@ -12,13 +12,13 @@ from clusters.kafka.permissions import may_delete_any_topic, require_permission
 from clusters.kafka.topic_changes import read_back
 from clusters.kafka.topics import Topic, describe_topics
 from clusters.wording import counted, listed
+from clusters.write_rates import SOON, written_in
 from tools.arguments import Input
 from tools.context import ToolContext
 from tools.state_warnings import STATE_TOPICS
+from tools.topics.batch_reads import begin, known_policies, operations_on, ranges_of, write_rate_of
 from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic, state_warnings_of
 from tools.topics.readers import ALL_GROUPS, GroupName, Readers, readers_of
-from tools.topics.shared_reads import begin, known_policies, operations_on, ranges_of, write_rate_of
-from tools.topics.traffic import SOON, written_in
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 _EVER_WRITTEN = "messages ever written, expired ones included"

@@ -18,8 +18,8 @@ from tools.arguments import Input, Integer, amount
 from tools.batch import bulk_tool, for_each
 from tools.budget import budget_of
 from tools.context import ToolContext
+from tools.topics.batch_reads import begin, configs_of, find_topic, ranges_of
 from tools.topics.retention import cleanup_policies
-from tools.topics.shared_reads import begin, configs_of, find_topic, ranges_of
 
 T = TypeVar("T")
 

@@ -13,10 +13,10 @@ from clusters.kafka.configs import Configs, topic_configs
 from clusters.kafka.offsets import OffsetRange, offset_ranges
 from clusters.kafka.permissions import Operations, topic_operations
 from clusters.kafka.topics import Topic, TopicPartition, describe_topics
+from clusters.write_rates import steady_write_rates
 from tools.arguments import require
 from tools.context import ToolContext
 from tools.topics.retention import cleanup_policies
-from tools.topics.traffic import steady_write_rates
 
 T = TypeVar("T")
 

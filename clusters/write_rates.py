@@ -1,4 +1,4 @@
-"""How much a busy topic will grow while someone decides on a change to it."""
+"""How fast topics are written to, for estimating what arrives while an approval waits."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
@@ -16,9 +16,9 @@ _PERIODS_IN_A_ROW = 3
 
 
 def steady_write_rates(connection: Connection, topics: Mapping[str, Topic]) -> dict[str, float]:
-    """Messages a second, in the quietest of the last few minutes or seconds.
+    """Messages a second, in the slowest of the last few minutes or seconds.
 
-    So one burst counts for nothing, and neither does a partition that cannot be read.
+    A single burst is thus ignored, and so is a partition that cannot be read.
     """
     now = datetime.now(UTC)
     ends = end_offsets(connection, [at for topic in topics.values() for at in topic.addresses])
