@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 
 from clusters.scan import tasks
 from clusters.scan.backlog import Backlog
+from clusters.scan.export_buffer import ExportBuffer
 from clusters.scan.findings import Findings
 from clusters.scan.offsets import Offsets
 from clusters.scan.planner import Outcome, Round, search
 from clusters.scan.pool import CORES
 from clusters.scan.process_group import ProcessGroup, Task, acquire
 from clusters.scan.query import Query, Report
-from clusters.scan.spool import Spool
 from clusters.scan.window import Window
 
 FIRST_PORTION = 10_000
@@ -33,7 +33,7 @@ class Scanner:
     on_progress: Callable[[int], None]
     # The most processes at once; 0 is one for each core.
     parallelism: int = 0
-    spool: Spool | None = None
+    spool: ExportBuffer | None = None
 
     # Whether the last thing to happen was the deadline stopping the script.
     interrupted: bool = field(default=False, init=False)

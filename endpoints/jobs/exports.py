@@ -16,9 +16,9 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from clusters.errors import RequestError
+from clusters.scan.export_buffer import ExportBuffer
 from clusters.scan.export_lines import preamble
 from clusters.scan.query import ExportFormat, Query
-from clusters.scan.spool import Spool
 from endpoints.jobs.models import Export
 from tools.context import Access, Caller
 from tools.scans.results import SearchResult
@@ -39,14 +39,14 @@ def max_bytes() -> int:
 
 
 @contextmanager
-def spooling(query: Query, already: int = 0) -> Iterator[Spool | None]:
+def spooling(query: Query, already: int = 0) -> Iterator[ExportBuffer | None]:
     """A spool if the query exports. Within it, a failure to write is a `RequestError`."""
     if not query.export:
         yield None
         return
     try:
         with tempfile.TemporaryFile(dir=_scratch_folder()) as scratch:
-            yield Spool(scratch, max_bytes() - already, newest_first=query.goal.newest_first)
+            yield ExportBuffer(scratch, max_bytes() - already, newest_first=query.goal.newest_first)
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         cause = "the server's disk is full" if full else error.strerror or type(error).__name__

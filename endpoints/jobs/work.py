@@ -13,6 +13,7 @@ from django.db import DatabaseError, InterfaceError, close_old_connections
 
 from clusters.errors import Failure, PolicyError, RequestError, Unreachable
 from clusters.kafka.topics import describe_topic
+from clusters.scan.export_buffer import ExportBuffer, TooLarge
 from clusters.scan.findings import Findings
 from clusters.scan.offsets import Offsets, Span
 from clusters.scan.planner import Outcome
@@ -20,7 +21,6 @@ from clusters.scan.pool import Busy
 from clusters.scan.process_group import Killed
 from clusters.scan.query import Query
 from clusters.scan.scanner import PATIENCE_SECONDS, Scanner
-from clusters.scan.spool import Spool, TooLarge
 from clusters.scan.window import Window
 from endpoints.jobs import dispatch, exports, lifecycle
 from endpoints.jobs.heartbeat import Heartbeat, WorkerStopping, stopping
@@ -116,7 +116,7 @@ class _Work:
         self._access()
 
     def _scan(
-        self, query: Query, spool: Spool | None, window: Window, earlier: Findings
+        self, query: Query, spool: ExportBuffer | None, window: Window, earlier: Findings
     ) -> Outcome:
         # With a pooled connection each, slow jobs would leave none for the lag collector.
         close_old_connections()
@@ -127,7 +127,7 @@ class _Work:
             raise RequestError(f"The script ran for {PATIENCE_SECONDS:.0f} seconds on one record.")
         return outcome
 
-    def _read_share(self, query: Query, spool: Spool | None) -> None:
+    def _read_share(self, query: Query, spool: ExportBuffer | None) -> None:
         share, goal = self._lease.range, query.goal
         window = Window(Offsets.of(Span(*span) for span in share.spans or ()))
         whole = replace(query, goal=replace(goal, stop_when_full=False))
@@ -164,7 +164,7 @@ class _Work:
             if full or job.stalled_ranges >= MAX_STALLED_RANGES or self._out_of_time:
                 job.ranges.filter(spans__isnull=False, lease=None).update(done=True)
 
-    def _finish(self, query: Query, spool: Spool | None) -> None:
+    def _finish(self, query: Query, spool: ExportBuffer | None) -> None:
         search, earlier = self._search, findings_of(self._job)
         outcome = self._scan(query, spool, search.plan.window, earlier)
         result, access = describe(search, query, outcome), self._access()
@@ -185,7 +185,7 @@ class _Work:
             if export:
                 exports.delete(export)
 
-    def _chunks(self, spool: Spool) -> Iterator[bytes]:
+    def _chunks(self, spool: ExportBuffer) -> Iterator[bytes]:
         for part in list(self._job.ranges.exclude(part="").values_list("part", flat=True)):
             for chunk in exports.read_chunks(part):
                 self._heartbeat.check()

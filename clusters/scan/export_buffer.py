@@ -23,7 +23,7 @@ class TooLarge(RequestError):
         )
 
 
-class Spool:
+class ExportBuffer:
     def __init__(self, scratch: IO[bytes], room: int, *, newest_first: bool) -> None:
         self._scratch, self._room, self._newest_first = scratch, room, newest_first
         self._accepted: list[Placed] = []
