@@ -9,7 +9,6 @@ from operator import itemgetter
 from typing import Any
 
 from asgiref.sync import sync_to_async
-from django.db import close_old_connections
 
 from audit.models import AuditRecord, AuditSubject
 from audit.search import Search
@@ -40,15 +39,7 @@ FORMATS: dict[str, tuple[str, Callable[[Search], Iterator[str]]]] = {
 
 async def streamed(chunks: Iterator[str]) -> AsyncIterator[str]:
     """Under ASGI, Django would read a plain iterator to its end before it sent anything."""
-
-    def next_chunk() -> str | None:
-        try:
-            return next(chunks, None)
-        finally:
-            # A slow reader must not hold a pooled connection.
-            close_old_connections()
-
-    while (chunk := await sync_to_async(next_chunk)()) is not None:
+    while (chunk := await sync_to_async(next)(chunks, None)) is not None:
         yield chunk
 
 

@@ -46,8 +46,9 @@ if _database.get("ENGINE") == "django.db.backends.sqlite3":
         "timeout": 20,
     }
 elif _database.get("ENGINE") == "django.db.backends.postgresql":
-    from kafkamcp.postgresql import BoundedConnection
+    from kafkamcp.postgresql.timeouts import BoundedConnection
 
+    _database["ENGINE"] = "kafkamcp.postgresql"
     _database["CONN_HEALTH_CHECKS"] = True
     _database["OPTIONS"] = {
         "connect_timeout": 5,

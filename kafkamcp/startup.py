@@ -11,7 +11,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.files import locks
 from django.core.management import call_command
-from django.db import OperationalError, close_old_connections, connection
+from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils.crypto import salted_hmac
 
@@ -41,8 +41,6 @@ def prepare(*, serving: bool = False, load_config: bool = True) -> None:
                 )
     except OperationalError as error:
         raise ImproperlyConfigured(f"Cannot use the database: {error}") from None
-    finally:
-        close_old_connections()
 
 
 def _migrate() -> None:

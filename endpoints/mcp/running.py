@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from django.conf import settings
-from django.db import OperationalError, close_old_connections
+from django.db import OperationalError
 
 T = TypeVar("T")
 
@@ -20,24 +20,21 @@ DATABASE_SECONDS = 10.0
 # How long one query may take. Only requests have a limit: a migration may take much longer.
 query_seconds: ContextVar[float | None] = ContextVar("query_seconds", default=None)
 
-# Admission has threads of its own, so that slow calls cannot keep a request waiting for one.
-_admission_threads = ThreadPoolExecutor(4, "admission")
+# Access checks have their own threads, so that slow calls cannot keep a request waiting for one.
+_query_threads = ThreadPoolExecutor(4, "query")
 _call_threads = ThreadPoolExecutor(MOST_CALLS, "call")
 
 
-def _with_database(work: Callable[..., T], *arguments: Any) -> T:
+def _with_query_timeout(work: Callable[..., T], *arguments: Any) -> T:
     query_seconds.set(DATABASE_SECONDS)
-    try:
-        return work(*arguments)
-    finally:
-        close_old_connections()
+    return work(*arguments)
 
 
 async def run_db(work: Callable[..., T], *arguments: Any) -> T:
     """Run a few database queries, with one time limit over them and their wait for a thread."""
     try:
         async with asyncio.timeout(DATABASE_SECONDS):
-            queued = _admission_threads.submit(_with_database, work, *arguments)
+            queued = _query_threads.submit(_with_query_timeout, work, *arguments)
             return await asyncio.wrap_future(queued)
     except TimeoutError:
         raise OperationalError(f"No answer within {DATABASE_SECONDS:.0f} seconds.") from None
@@ -67,7 +64,7 @@ class RunningCalls:
         self, work: Callable[[], T], caller: Hashable, request: Hashable, cancelled: threading.Event
     ) -> T:
         """The thread outlives a cancelled task, to write the audit record. `cancelled` stops it."""
-        call = asyncio.wrap_future(_call_threads.submit(_with_database, work))
+        call = asyncio.wrap_future(_call_threads.submit(_with_query_timeout, work))
         self._calls[call] = ((caller, request), cancelled)
         self._per_caller[caller] += 1
 

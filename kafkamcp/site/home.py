@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from django.db import close_old_connections
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
-from django.utils import timezone
 
 from audit.search import Search
 from audit.visitors import page_for
@@ -30,7 +28,7 @@ def next_step() -> str:
 
 def overview() -> dict[str, Any]:
     jobs = Job.objects.filter(state__in=Job.ACTIVE).defer(*BULKY)
-    waiting = Approval.objects.filter(state=Approval.State.PENDING, expires_at__gt=timezone.now())
+    waiting = Approval.objects.waiting()
     return {
         "clusters": Cluster.objects.all(),
         "endpoints": Endpoint.objects.select_related("cluster").prefetch_related("masking_rules"),
@@ -48,8 +46,6 @@ def cluster_health(request: HttpRequest, pk: int) -> HttpResponse:
     context: dict[str, Any]
     try:
         connection = get_object_or_404(Cluster, pk=pk).connection()
-        # A dead cluster must not keep a pooled database connection waiting.
-        close_old_connections()
         context = {"health": check_health(connection, TopicSelection(include_internal=True))}
     except ClusterError as error:
         context = {"error": error}
