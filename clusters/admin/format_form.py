@@ -9,6 +9,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 
 from clusters.admin.fields import LinesField, UploadsField, lines_widget
+from clusters.codecs.formats import TOPIC_FORMATS
 from clusters.proto_imports import imported_paths
 
 UNNAMED = "schema"
@@ -37,6 +38,15 @@ class SourcesField(LinesField):
         return dict(named)
 
 
+class FormatSelect(forms.Select):
+    """Says what schema each format takes, so that the style sheet can hide the other fields."""
+
+    def create_option(self, name: str, value: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        option = super().create_option(name, value, *args, **kwargs)
+        option["attrs"]["data-schema"] = _schema_kind(value) or False
+        return option
+
+
 class TopicFormatForm(forms.ModelForm):  # type: ignore[type-arg]
     sources = SourcesField(
         label="Schema",
@@ -51,6 +61,9 @@ class TopicFormatForm(forms.ModelForm):  # type: ignore[type-arg]
         required=False,
         help_text="From protoc --include_imports --descriptor_set_out.",
     )
+
+    class Meta:
+        widgets = {"format": FormatSelect}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -80,9 +93,10 @@ class TopicFormatForm(forms.ModelForm):  # type: ignore[type-arg]
         if files or descriptors:
             data["sources"] = files or {}
         # The page hides what a format does not use, so nobody could empty it.
-        if data.get("format") not in ("avro", "protobuf"):
+        schema = _schema_kind(data.get("format"))
+        if not schema:
             data["sources"] = {}
-        if data.get("format") != "protobuf":
+        if schema != "proto":
             data["message_type"], self.instance.descriptor_set = "", b""
         elif descriptors or data.get("sources"):
             # Descriptor sets that follow each other are one descriptor set.
@@ -93,6 +107,10 @@ class TopicFormatForm(forms.ModelForm):  # type: ignore[type-arg]
         # compile every untouched one again.
         if not self.errors and self.has_changed():
             super()._post_clean()  # type: ignore[misc]
+
+
+def _schema_kind(format_name: Any) -> str:
+    return TOPIC_FORMATS[format_name].schema if format_name in TOPIC_FORMATS else ""
 
 
 def _named_as_imported(files: Mapping[str, str]) -> dict[str, str]:

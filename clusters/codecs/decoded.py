@@ -2,13 +2,13 @@
 
 from base64 import b64encode
 from codecs import BOM_UTF8
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import msgspec
 
 from clusters.codecs.documents import json_bytes
-from clusters.errors import ClusterError
 from clusters.kafka.records import Transaction
+from clusters.registry.schemas import BadSchema
 
 UNSTRUCTURED = frozenset({"null", "text", "binary"})
 MAX_DEPTH = 300
@@ -20,10 +20,6 @@ UNKNOWN_FIELDS = "@unknown_fields"
 
 class Undecodable(Exception):
     """Bytes that do not fit their format. The text never quotes them."""
-
-
-class BadSchema(ClusterError):
-    """A schema that cannot be compiled."""
 
 
 class Unfit(Exception):
@@ -101,7 +97,9 @@ class Codec:
 
     format: str
     message_type: str = ""
-    shown_as_stored: ClassVar[bool] = False
+    message_types: list[str] | None = None
+    # The payload is JSON text, which is shown as it is stored.
+    is_json: ClassVar[bool] = False
 
     def read(self, data: bytes, start: int) -> Any:
         """The document in `data[start:]`. Raises `Undecodable`."""
@@ -110,3 +108,25 @@ class Codec:
     def write(self, text: str) -> Encoded:
         """The bytes for a document as an agent is shown it. Raises `Unfit`."""
         raise NotImplementedError
+
+    # A codec is also the `Schema` of a registered schema that has one type.
+    def codec_at(self, data: bytes, at: int) -> tuple["Codec", int]:
+        return self, at
+
+    def codec_named(self, message_type: str) -> tuple["Codec", bytes]:
+        if message_type not in ("", self.message_type, self.message_type.rpartition(".")[2]):
+            raise BadSchema(f"The {self.format} schema has no message type {message_type}.")
+        return self, b""
+
+
+class Schema(Protocol):
+    """A compiled registry schema. Only Protobuf has several message types in one."""
+
+    @property
+    def message_types(self) -> list[str] | None: ...
+
+    def codec_at(self, data: bytes, at: int) -> tuple[Codec, int]:
+        """The codec chosen by the bytes after a schema id, and the position after them."""
+
+    def codec_named(self, message_type: str) -> tuple[Codec, bytes]:
+        """A codec, and the bytes to put after the schema id to choose it."""

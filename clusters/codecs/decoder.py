@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from cachetools import TTLCache, cached
 from msgspec.structs import replace
 
-from clusters.codecs.decoded import Codec, Decoded, DecodedRecord, Header, Undecodable
+from clusters.codecs.decoded import Codec, Decoded, DecodedRecord, Header, Schema, Undecodable
 from clusters.codecs.documents import parse_all_exactly, parse_json_exactly
-from clusters.codecs.formats import Schema, codec_of_rule
-from clusters.codecs.framing import Tag, find_tag, schema_header
+from clusters.codecs.formats import codec_of_rule, registered_schema
+from clusters.codecs.framing import Tag, find_schema_id, schema_header
 from clusters.codecs.headers import decode_header
 from clusters.codecs.masks.masker import Masker
 from clusters.codecs.masks.parts import Parts
@@ -59,14 +59,18 @@ class PartDecoder:
         self._schemas: dict[bytes, Schema] = {}
         self._frames: dict[tuple[bytes, bool], Frame] = {}
 
-    def tag(self, data: bytes | None, headers: Headers) -> Tag | None:
-        return None if self.rule or data is None else find_tag(data, headers, self.header_name)
+    def schema_id(self, data: bytes | None, headers: Headers) -> Tag | None:
+        return (
+            None if self.rule or data is None else find_schema_id(data, headers, self.header_name)
+        )
+
+    tag = schema_id
 
     def frame(self, data: bytes, headers: Headers = ()) -> Frame | None:
         """None if nothing names a format. Raises `Undecodable` or a `ClusterError`."""
         if self._ruled:
             return self._ruled
-        tag = find_tag(data, headers, self.header_name)
+        tag = find_schema_id(data, headers, self.header_name)
         if tag is None:
             return None
         return self._frames.get((tag.name, tag.in_header)) or self._resolve(tag)
@@ -76,10 +80,9 @@ class PartDecoder:
         if schema is None:
             if self._registry is None:
                 raise Undecodable("this cluster has no Schema Registry configured")
-            registry = registry_for(self._registry)
-            schema = registry.compiled(tag.schema, self._subject)
+            schema = registered_schema(registry_for(self._registry), tag.schema, self._subject)
             self._schemas[tag.name] = schema
-        codec, end = schema.codec_at(tag.carrier, len(tag.name))
+        codec, end = schema.codec_at(tag.data, len(tag.name))
         frame = Frame(codec, 0 if tag.in_header else end, tag.schema_id, tag.schema_guid)
         if end == len(tag.name):
             self._frames[tag.name, tag.in_header] = frame
@@ -98,12 +101,12 @@ class PartDecoder:
             try:
                 document = codec.read(data, start)
             except Undecodable:
-                if mended := codec.shown_as_stored and self._with_nan(data[start:]):
+                if mended := codec.is_json and self._with_nan(data[start:]):
                     return replace(mended, schema_id=schema_id, schema_guid=schema_guid)
                 raise
         except (Undecodable, ClusterError, RecursionError) as error:
             return self._failed(data, headers, frame, error)
-        stored = data[start:] if codec.shown_as_stored else None
+        stored = data[start:] if codec.is_json else None
         return Decoded(codec.format, document, stored, schema_id, schema_guid, codec.message_type)
 
     def documents(self, payloads: list[bytes], headers: list[Headers], tagged: bool) -> list[Any]:
@@ -111,7 +114,7 @@ class PartDecoder:
 
         `tagged` says whether a header may name a schema. A prefix that does so is no JSON.
         """
-        if self._ruled.codec.shown_as_stored if self._ruled else not tagged:
+        if self._ruled.codec.is_json if self._ruled else not tagged:
             with suppress(ValueError, RecursionError):
                 return parse_all_exactly(payloads)
         return list(map(self._document, payloads, headers))
@@ -119,7 +122,7 @@ class PartDecoder:
     def _document(self, data: bytes, headers: Headers) -> Any:
         try:
             frame = self.frame(data, headers)
-            if frame and not frame.codec.shown_as_stored:
+            if frame and not frame.codec.is_json:
                 document = frame.codec.read(data, frame.start)
                 is_unsound = Decoded(frame.codec.format, document).has_unknown_fields
                 return None if is_unsound else document
@@ -134,7 +137,7 @@ class PartDecoder:
     def _failed(
         self, data: bytes, headers: Headers, frame: Frame | None, error: Exception
     ) -> Decoded:
-        tag = self.tag(data, headers)
+        tag = self.schema_id(data, headers)
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
         as_format = f" as {frame.codec.format}" if frame else ""
         with_schema = f" with schema {tag.schema}" if tag else ""

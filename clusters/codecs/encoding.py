@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from clusters.codecs.decoded import Codec, Encoded, Unfit
-from clusters.codecs.formats import codec_of_rule
+from clusters.codecs.formats import codec_of_rule, registered_schema
 from clusters.codecs.framing import id_prefix
 from clusters.codecs.settings import FormatRule
-from clusters.registry.client import Registry, StoredSchema
+from clusters.registry.client import Registry
+from clusters.registry.schemas import StoredSchema
 
 
 class Written(NamedTuple):
@@ -24,7 +25,7 @@ def encode_by_schema(
     registry: Registry, schema: StoredSchema, message_type: str, text: str, subject: str
 ) -> Written:
     """Validated and framed. The subject says in which context the id is meant."""
-    codec, indexes = registry.compiled(schema.id, subject).codec_named(message_type)
+    codec, indexes = registered_schema(registry, schema.id, subject).codec_named(message_type)
     body = _write(codec, text)
     return Written(body._replace(data=id_prefix(schema.id) + indexes + body.data), codec, schema)
 

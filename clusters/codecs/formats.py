@@ -1,96 +1,110 @@
-"""Finds the codec for a format. Schema libraries are slow to import, so each loads on first use."""
+"""The table of formats, and the codec for a topic format or a registered schema."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Protocol
+from pkgutil import resolve_name
+from typing import Any, Literal
 
-from clusters.codecs.decoded import BadSchema, Codec
-from clusters.codecs.plain import BinaryCodec, IntegerCodec, JsonCodec, TextCodec, UuidCodec
-from clusters.codecs.settings import FORMATS, FormatRule, check_topic_pattern
+from clusters.codecs.decoded import Codec, Schema
+from clusters.codecs.settings import FormatRule, check_topic_pattern
+from clusters.registry.client import Registry
+from clusters.registry.schemas import BadSchema, SchemaText
 
 MAX_SCHEMA_BYTES = 5_000_000
 
-_PLAIN = {
-    codec.format: codec
-    for codec in (
-        JsonCodec(),
-        TextCodec(),
-        BinaryCodec(),
-        IntegerCodec(4),
-        IntegerCodec(8),
-        UuidCodec(),
-    )
-}
-
 
 @dataclass(frozen=True)
-class Source:
-    """A schema's text, and the name by which others refer to it."""
+class Format:
+    """Code is named as `module:name` within this package, since schema libraries load slowly."""
 
     name: str
-    text: str
+    label: str
+    # Makes the `Codec` of a topic format, from its `FormatRule` if it takes a schema.
+    # Empty if a topic format cannot name this one.
+    codec: str = ""
+    # What a topic format supplies: one schema file, or .proto files and a message type.
+    schema: Literal["", "file", "proto"] = ""
+    # Makes a `Schema` from a registered schema's text and its references.
+    registered: str = ""
+    # Makes the `BatchDecoder` with which scans decode only the fields that they read.
+    projection: str = "projection.base:record_by_record"
+    # The text that is shown holds every stored byte, so an export needs no base64 copy.
+    lossless: bool = False
 
 
-class Schema(Protocol):
-    """A compiled registry schema. Only Protobuf has several message types in one."""
+_ROWS = (
+    Format(
+        "avro",
+        "Avro",
+        "avro.codec:rule_codec",
+        schema="file",
+        registered="avro.codec:RegisteredAvroCodec",
+        projection="projection.avro:avro_decoder",
+    ),
+    Format(
+        "protobuf",
+        "Protobuf",
+        "protobuf.schema:rule_codec",
+        schema="proto",
+        registered="protobuf.schema:registry_schema",
+        projection="projection.protobuf:protobuf_decoder",
+    ),
+    Format(
+        "json", "JSON", "plain:JsonCodec", projection="projection.plain:json_decoder", lossless=True
+    ),
+    Format(
+        "json_schema",
+        "JSON Schema",
+        registered="json_schema:JsonSchemaCodec",
+        projection="projection.plain:json_schema_decoder",
+    ),
+    Format("json_nan", "JSON with NaN"),
+    Format(
+        "msgpack",
+        "MessagePack",
+        "messagepack:MsgpackCodec",
+        projection="projection.messagepack:msgpack_decoder",
+    ),
+    Format(
+        "text", "Text", "plain:TextCodec", projection="projection.plain:text_decoder", lossless=True
+    ),
+    Format(
+        "binary",
+        "Binary",
+        "plain:BinaryCodec",
+        projection="projection.plain:binary_decoder",
+        lossless=True,
+    ),
+    Format("int32", "32-bit integer", "plain:Int32Codec"),
+    Format("int64", "64-bit integer", "plain:Int64Codec"),
+    Format("uuid", "UUID", "plain:UuidCodec"),
+    Format("null", "Null", lossless=True),
+)
+FORMATS = {row.name: row for row in _ROWS}
+TOPIC_FORMATS = {row.name: row for row in _ROWS if row.codec}
 
-    @property
-    def message_types(self) -> list[str] | None: ...
 
-    def codec_at(self, data: bytes, at: int) -> tuple[Codec, int]:
-        """The codec chosen by the bytes after a schema id, and the position after them."""
-
-    def codec_named(self, message_type: str) -> tuple[Codec, bytes]:
-        """A codec, and the bytes to put after the schema id to choose it."""
+def load(path: str) -> Any:
+    return resolve_name(f"{__package__}.{path}")
 
 
-@dataclass(frozen=True)
-class _SingleType:
-    codec: Codec
-    message_types = None
-
-    def codec_at(self, data: bytes, at: int) -> tuple[Codec, int]:
-        return self.codec, at
-
-    def codec_named(self, message_type: str) -> tuple[Codec, bytes]:
-        name = self.codec.message_type
-        if message_type not in ("", name, name.rpartition(".")[2]):
-            raise BadSchema(f"The {self.codec.format} schema has no message type {message_type}.")
-        return self.codec, b""
+def registered_schema(registry: Registry, id_or_guid: int | str, subject: str) -> Schema:
+    return registry.load(id_or_guid, subject, compile_schema)
 
 
 @lru_cache(maxsize=512)
-def compile_schema(format_name: str, text: str, references: tuple[Source, ...] = ()) -> Schema:
+def compile_schema(format_name: str, text: str, references: tuple[SchemaText, ...] = ()) -> Schema:
     """Each reference must come after those that it refers to. Raises `BadSchema`."""
-    if format_name == "protobuf":
-        from clusters.codecs.protobuf.schema import registry_schema
-
-        return registry_schema(text, references)
-    if format_name == "avro":
-        from clusters.codecs.avro.codec import RegisteredAvroCodec
-
-        return _SingleType(RegisteredAvroCodec(text, [source.text for source in references]))
-    from clusters.codecs.json_schema import JsonSchemaCodec
-
-    return _SingleType(JsonSchemaCodec(text, {source.name: source.text for source in references}))
+    schema: Schema = load(FORMATS[format_name].registered)(text, references)
+    return schema
 
 
 @lru_cache(maxsize=256)
 def codec_of_rule(rule: FormatRule) -> Codec:
-    if rule.format == "protobuf":
-        from clusters.codecs.protobuf.schema import descriptor_set_codec
-
-        return descriptor_set_codec(rule.schema, rule.message_type)
-    if rule.format == "avro":
-        from clusters.codecs.avro.codec import AvroCodec
-
-        return AvroCodec(rule.schema.decode())
-    if rule.format == "msgpack":
-        from clusters.codecs.messagepack import MsgpackCodec
-
-        return MsgpackCodec()
-    return _PLAIN[rule.format]
+    row = FORMATS[rule.format]
+    codec: Codec = load(row.codec)(rule) if row.schema else load(row.codec)()
+    return codec
 
 
 def compile_format(
@@ -109,12 +123,12 @@ def compile_format(
     check_topic_pattern(topic)
     format_name = format_name.lower()
     texts = {name: text.removeprefix("\ufeff") for name, text in (sources or {}).items()}
-    if format_name not in FORMATS:
-        raise ValueError(f"Unknown format {format_name!r}. Use one of: {', '.join(FORMATS)}.")
+    if format_name not in TOPIC_FORMATS:
+        raise ValueError(f"Unknown format {format_name!r}. Use one of: {', '.join(TOPIC_FORMATS)}.")
     if len(descriptor_set) + sum(map(len, texts.values())) > MAX_SCHEMA_BYTES:
         raise ValueError(f"The schema is larger than the limit of {MAX_SCHEMA_BYTES:,} bytes.")
     try:
-        schema = _schema_bytes(format_name, texts, descriptor_set, message_type)
+        schema = _schema_bytes(FORMATS[format_name], texts, descriptor_set, message_type)
         rule = FormatRule(topic, part, format_name, schema, message_type)
         codec_of_rule(rule)
     except BadSchema as error:
@@ -123,19 +137,19 @@ def compile_format(
 
 
 def _schema_bytes(
-    format_name: str, sources: Mapping[str, str], descriptor_set: bytes, message_type: str
+    row: Format, sources: Mapping[str, str], descriptor_set: bytes, message_type: str
 ) -> bytes:
-    if format_name == "protobuf":
+    if row.schema == "proto":
         from clusters.codecs.protobuf.compiler import compile_sources
 
         if not message_type:
-            raise BadSchema("The protobuf format needs a message type.")
+            raise BadSchema(f"The {row.name} format needs a message type.")
         if bool(sources) == bool(descriptor_set):
-            raise BadSchema("The protobuf format needs either .proto files or a descriptor set.")
+            raise BadSchema(f"The {row.name} format needs either .proto files or a descriptor set.")
         return descriptor_set or compile_sources(sources).SerializeToString()
     if descriptor_set or message_type:
         raise BadSchema("Only the protobuf format takes a descriptor set or a message type.")
-    if len(sources) != (format_name == "avro"):
-        needs = "exactly one schema" if format_name == "avro" else "no schema"
-        raise BadSchema(f"The {format_name} format takes {needs}.")
+    if len(sources) != bool(row.schema):
+        needs = "exactly one schema" if row.schema else "no schema"
+        raise BadSchema(f"The {row.name} format takes {needs}.")
     return "".join(sources.values()).encode()

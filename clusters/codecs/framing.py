@@ -14,12 +14,12 @@ _LENGTHS = {b"\0": 5, b"\1": 17}
 
 
 class Tag(NamedTuple):
-    """Where a payload names its schema."""
+    """A payload's schema id or GUID, and where it is stored."""
 
     # The magic byte with the id or GUID.
     name: bytes
     # The header's value or the payload itself. Protobuf's message indexes follow the name in it.
-    carrier: bytes
+    data: bytes
     in_header: bool
 
     @property
@@ -39,7 +39,7 @@ def schema_header(part: str) -> str:
     return f"__{part}_schema_id"
 
 
-def find_tag(data: bytes, headers: Headers, header_name: str) -> Tag | None:
+def find_schema_id(data: bytes, headers: Headers, header_name: str) -> Tag | None:
     """A header comes before a prefix, and the last of several counts, as in the Java client."""
     for name, value in reversed(headers):
         if name == header_name and value and len(value) >= _LENGTHS.get(value[:1], len(value) + 1):

@@ -1,19 +1,20 @@
 """JSON with a registered schema. It is shown as stored, and validated only when written."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any
 
-from clusters.codecs.decoded import BadSchema, Encoded, Unfit
+from clusters.codecs.decoded import Encoded, Unfit
 from clusters.codecs.plain import JsonCodec
+from clusters.registry.schemas import BadSchema, SchemaText
 
 
 class JsonSchemaCodec(JsonCodec):
     format = "json_schema"
 
-    def __init__(self, text: str, references: Mapping[str, str]) -> None:
+    def __init__(self, text: str, references: Iterable[SchemaText]) -> None:
         self._text = text
-        self._references = references
+        self._references = dict(references)
 
     def write(self, text: str) -> Encoded:
         encoded = super().write(text)

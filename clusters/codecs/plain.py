@@ -3,6 +3,7 @@
 from base64 import b64decode
 from codecs import BOM_UTF8
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from clusters.codecs.decoded import Codec, Decoded, Encoded, Undecodable, Unfit
@@ -47,7 +48,7 @@ def given_base64(text: str) -> bytes:
 
 class JsonCodec(Codec):
     format = "json"
-    shown_as_stored = True
+    is_json = True
 
     def read(self, data: bytes, start: int) -> Any:
         try:
@@ -100,6 +101,10 @@ class IntegerCodec(Codec):
             return Encoded(int(text).to_bytes(self.size, signed=True))
         except (ValueError, OverflowError):
             raise Unfit(f"it is not a whole number that fits in {self.size * 8} bits") from None
+
+
+Int32Codec = partial(IntegerCodec, 4)
+Int64Codec = partial(IntegerCodec, 8)
 
 
 class UuidCodec(Codec):

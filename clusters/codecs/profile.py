@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pydantic import Field
+from pydantic import Field, create_model
 
 from clusters.codecs.decoded import Decoded, DecodedRecord
 from clusters.codecs.documents import json_bytes
+from clusters.codecs.formats import FORMATS
 from clusters.codecs.leaves import leaves_of
 from clusters.codecs.masks.masker import REDACTED
 from clusters.codecs.rendering import cut_bytes
@@ -20,22 +21,22 @@ KEY_EXAMPLE_BYTES = 512
 MAX_PATHS = 20_000
 
 _TYPES = {str: "string", bool: "boolean", type(None): "null"}
+_ALWAYS_COUNTED = {"json": 0, "text": 0, "binary": 0}
 
 
-class ValueFormats(Output):
+class _CommonFormats(Output):
     json_count: int = Field(alias="json")
     text: int
     binary: int
-    avro: int = 0
-    protobuf: int = 0
-    json_schema: int = 0
-    json_nan: int = 0
-    msgpack: int = 0
-    int32: int = 0
-    int64: int = 0
-    uuid: int = 0
-    null: int = 0
-    undecodable: int = 0
+
+
+_OTHER_COUNTS: dict[str, Any] = {
+    name: (int, 0) for name in (*FORMATS, "undecodable") if name not in _ALWAYS_COUNTED
+}
+if TYPE_CHECKING:
+    ValueFormats = _CommonFormats
+else:
+    ValueFormats = create_model("ValueFormats", __base__=_CommonFormats, **_OTHER_COUNTS)
 
 
 class JsonField(Output):
@@ -71,7 +72,7 @@ class Tally:
     paths: Counter[str] = field(default_factory=Counter)
 
     def value_formats(self) -> ValueFormats:
-        return ValueFormats.model_validate({"json": 0, "text": 0, "binary": 0, **self.formats})
+        return ValueFormats.model_validate(_ALWAYS_COUNTED | self.formats)
 
 
 class Profile:
@@ -138,7 +139,7 @@ class Profile:
     def _add_value(self, record: DecodedRecord, tally: Tally) -> None:
         value = record.value
         tally.formats["undecodable" if value.error else value.format] += 1
-        if value.format in ("avro", "protobuf", "json_schema"):
+        if (row := FORMATS[value.format]).schema or row.registered:
             schema = (value.schema_id or 0, value.schema_guid, value.message_type, value.format)
             tally.schemas[schema] += 1
         leaves, whole = leaves_of(value.document)

@@ -4,9 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-from clusters.connection import Tls
-
-FORMATS = ("avro", "protobuf", "json", "msgpack", "text", "binary", "int32", "int64", "uuid")
+from clusters.registry.settings import RegistrySettings
 
 _TOPIC_PATTERN = re.compile(r"(?:[\w.*?-]|\[!?[\w.-]+\])+", re.ASCII)
 
@@ -18,20 +16,6 @@ def check_topic_pattern(pattern: str) -> None:
             f"{pattern!r} is not a topic name or glob: use letters, digits, '.', '_' and '-', "
             "with *, ?, [abc] or [!abc] as wildcards."
         )
-
-
-@dataclass(frozen=True)
-class RegistrySettings:
-    urls: tuple[str, ...]
-    user: str = ""
-    password: str = field(default="", repr=False)
-    bearer_token: str = field(default="", repr=False)
-    tls: Tls | None = None
-
-    @property
-    def addresses(self) -> frozenset[str]:
-        """Equal for two clusters that share a registry."""
-        return frozenset(url.rstrip("/") for url in self.urls)
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,15 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from clusters.codecs.settings import FORMATS, FormatRule
+from clusters.codecs.settings import FormatRule
 from clusters.models.cluster import Cluster, ClusterPart
+
+
+def format_choices() -> dict[str, str]:
+    """A callable, so that a new format needs no migration and the table loads on first use."""
+    from clusters.codecs.formats import TOPIC_FORMATS
+
+    return {name: row.label for name, row in TOPIC_FORMATS.items()}
 
 
 class TopicFormat(ClusterPart):
@@ -17,7 +24,7 @@ class TopicFormat(ClusterPart):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="topic_formats")
     topic = models.CharField(max_length=255, help_text="A name, or a glob such as orders-*.")
     part = models.CharField(max_length=5, choices=Part, default=Part.VALUE)
-    format = models.CharField(max_length=10, choices=[(name, name) for name in FORMATS])
+    format = models.CharField(max_length=10, choices=format_choices)
     message_type = models.CharField(
         max_length=500, blank=True, help_text="The full name, such as shop.Order."
     )

@@ -4,31 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache
 from threading import Lock
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from cachetools import TTLCache
 
-from clusters.codecs.decoded import BadSchema
-from clusters.codecs.formats import Schema, Source, compile_schema
-from clusters.codecs.settings import RegistrySettings
 from clusters.errors import ClusterError, NotFound, Unreachable
+from clusters.registry.schemas import BadSchema, Reference, SchemaText, StoredSchema
+from clusters.registry.settings import RegistrySettings
 
 if TYPE_CHECKING:
     from confluent_kafka.schema_registry import SchemaRegistryClient
 
 T = TypeVar("T")
 Form = Literal["serialized"] | None
+# Takes a format's name, a schema's text and the schemas that it refers to.
+Compiler = Callable[[str, str, tuple[SchemaText, ...]], T]
 
 REQUEST_TIMEOUT = 10
 # How long a failed lookup is remembered, so that a scan does not repeat it for each record.
 FAILURE_LIFETIME = 3.0
-SILENCE_LIFETIME = 15.0
+# How long no request is sent after one has timed out.
+OUTAGE_LIFETIME = 15.0
 MAX_REFERENCES = 500
 
+# The registry's schema types, and the names of their formats.
 _FORMATS = {"AVRO": "avro", "PROTOBUF": "protobuf", "JSON": "json_schema"}
 _TYPES = {format_name: kind for kind, format_name in _FORMATS.items()}
 
@@ -41,35 +44,6 @@ class RegistryDenied(RegistryUnavailable):
     """The credentials are wrong, or do not allow this request."""
 
 
-class Reference(NamedTuple):
-    name: str
-    subject: str
-    version: int
-
-
-@dataclass(frozen=True)
-class StoredSchema:
-    format: str
-    text: str
-    references: tuple[Reference, ...]
-    # 0 if it was found by its GUID.
-    id: int = 0
-    guid: str = ""
-    subject: str = ""
-    version: int | None = None
-    # Such as ":.prod:", which its references are relative to. Empty for the default context.
-    context: str = ""
-    # Its data contract, as in the registry's API. Rules may encrypt the fields that tags name.
-    rule_set: dict[str, Any] = field(default_factory=dict)
-    metadata: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def rules(self) -> list[dict[str, Any]]:
-        return [
-            rule for rules in self.rule_set.values() if isinstance(rules, list) for rule in rules
-        ]
-
-
 class Registry:
     def __init__(self, settings: RegistrySettings) -> None:
         self._settings = settings
@@ -79,36 +53,47 @@ class Registry:
         self._failures: TTLCache[tuple[int | str, str], ClusterError, float] = TTLCache(
             maxsize=10_000, ttl=FAILURE_LIFETIME
         )
-        self._silence: tuple[float, str] = (0, "")
+        self._outage: tuple[float, str] = (0, "")
 
-    def compiled(self, id_or_guid: int | str, subject: str) -> Schema:
-        """The schema of a payload. The subject tells the registry which context to look in."""
+    def compiled(self, id_or_guid: int | str, subject: str) -> Any:
+        from clusters.codecs.formats import registered_schema
+
+        return registered_schema(self, id_or_guid, subject)
+
+    def load(self, id_or_guid: int | str, subject: str, compile_schema: Compiler[T]) -> T:
+        """Fetches and compiles a schema. The subject says which context to look in."""
         with self._lookup_lock:
             if failure := self._failures.get((id_or_guid, subject)):
                 raise type(failure)(*failure.args)
             try:
-                return self._compile(id_or_guid, subject)
+                return compile_schema(*self._texts(id_or_guid, subject))
             except ClusterError as error:
                 self._failures[id_or_guid, subject] = type(error)(*error.args)
                 raise
 
-    def _compile(self, id_or_guid: int | str, subject: str) -> Schema:
+    def _texts(
+        self, id_or_guid: int | str, subject: str
+    ) -> tuple[str, str, tuple[SchemaText, ...]]:
         form: Form = None
         schema = self.by_id(id_or_guid, subject)
         if schema.format == "protobuf":
-            # Descriptors spare us from running protoc, which is also stricter than a registry.
+            # Descriptors avoid running protoc, which is also stricter than a registry.
             form = "serialized"
             schema = self.by_id(id_or_guid, subject, form)
         referenced = self.referenced_by(schema, form).items()
-        sources = tuple(Source(reference.name, found.text) for reference, found in referenced)
-        return compile_schema(schema.format, schema.text, sources)
+        sources = tuple(SchemaText(reference.name, found.text) for reference, found in referenced)
+        return schema.format, schema.text, sources
 
     def by_id(self, id_or_guid: int | str, subject: str = "", form: Form = None) -> StoredSchema:
         what = f"schema {id_or_guid}"
         if isinstance(id_or_guid, str):
-            return _stored(self._ask(what, lambda c: c.get_schema_by_guid(id_or_guid, form), form))
+            return _stored(
+                self._request(what, lambda c: c.get_schema_by_guid(id_or_guid, form), form)
+            )
         try:
-            found = self._ask(what, lambda c: c.get_schema(id_or_guid, subject or None, form), form)
+            found = self._request(
+                what, lambda c: c.get_schema(id_or_guid, subject or None, form), form
+            )
         except NotFound:
             # Some registries read the subject as a filter, and producers may use another one.
             if not subject:
@@ -128,24 +113,24 @@ class Registry:
         self, subject: str, version: int | None = None, form: Form = None, *, deleted: bool = False
     ) -> StoredSchema:
         what = f"version {version} of subject {subject!r}" if version else f"subject {subject!r}"
-        found = self._ask(
+        found = self._request(
             what, lambda c: c.get_version(subject, version or "latest", deleted, form), form
         )
         subject = found.subject or subject
-        place = {"subject": subject, "version": found.version, "context": _context_of(subject)}
-        return _stored(found.schema, id=found.schema_id, **place)
+        identity = {"subject": subject, "version": found.version, "context": _context_of(subject)}
+        return _stored(found.schema, id=found.schema_id, **identity)
 
     def check(self) -> None:
-        self._ask("list of subjects", lambda client: client.get_subjects(limit=1))
+        self._request("list of subjects", lambda client: client.get_subjects(limit=1))
 
     def versions(self, subject: str) -> list[int]:
         return sorted(
-            self._ask(f"subject {subject!r}", lambda client: client.get_versions(subject))
+            self._request(f"subject {subject!r}", lambda client: client.get_versions(subject))
         )
 
     def users(self, schema_id: int, subject: str = "") -> list[tuple[str, int]]:
         """The subjects and versions under which a schema is registered."""
-        found = self._ask(
+        found = self._request(
             f"schema {schema_id}",
             lambda client: client.get_schema_versions(schema_id, subject or None),
         )
@@ -187,8 +172,8 @@ class Registry:
             schema_registry.RuleSet.from_dict(schema.rule_set) if schema.rule_set else None,
         )
         what = f"subject {subject!r}"
-        self._ask(what, lambda client: client.register_schema(subject, request))
-        found = self._ask(what, lambda client: client.lookup_schema(subject, request))
+        self._request(what, lambda client: client.register_schema(subject, request))
+        found = self._request(what, lambda client: client.lookup_schema(subject, request))
         if schema.rule_set or schema.metadata:
             # The client's lookup answers with the schema that it was given.
             schema = self.by_subject(subject, found.version)
@@ -200,10 +185,12 @@ class Registry:
             version=found.version,
         )
 
-    def _ask(self, what: str, request: Callable[[SchemaRegistryClient], T], form: Form = None) -> T:
+    def _request(
+        self, what: str, request: Callable[[SchemaRegistryClient], T], form: Form = None
+    ) -> T:
         from confluent_kafka.schema_registry import SchemaRegistryError
 
-        until, reason = self._silence
+        until, reason = self._outage
         if (started := monotonic()) < until:
             raise RegistryUnavailable(reason)
         try:
@@ -212,14 +199,14 @@ class Registry:
             client.clear_caches()  # type: ignore[no-untyped-call]
             return request(client)
         except SchemaRegistryError as error:
-            raise _refusal(what, error.http_status_code, error.error_message) from None
+            raise _http_error(what, error.http_status_code, error.error_message) from None
         except Exception as error:
-            # The client lets through whatever its HTTP library or a stray web page causes.
+            # The client lets through whatever its HTTP library or an HTML error page causes.
             cause = f"{type(error).__name__}: {error}"[:200]
             reason = f"The Schema Registry is unavailable ({cause})."
             if monotonic() - started > REQUEST_TIMEOUT / 2:
                 # Any other request would wait just as long.
-                self._silence = (monotonic() + SILENCE_LIFETIME, reason)
+                self._outage = (monotonic() + OUTAGE_LIFETIME, reason)
             raise RegistryUnavailable(reason) from None
 
 
@@ -228,7 +215,7 @@ def registry_for(settings: RegistrySettings) -> Registry:
     return Registry(settings)
 
 
-def _refusal(what: str, status: int, message: str) -> ClusterError:
+def _http_error(what: str, status: int, message: str) -> ClusterError:
     what = what if len(what) <= 400 else f"{what[:400]}…"
     if status == 404:
         return NotFound(f"The Schema Registry has no {what}.")
@@ -241,13 +228,13 @@ def _refusal(what: str, status: int, message: str) -> ClusterError:
     return RegistryUnavailable(f"The Schema Registry is unavailable (HTTP {status}).")
 
 
-def _stored(schema: Any, **place: Any) -> StoredSchema:
+def _stored(schema: Any, **identity: Any) -> StoredSchema:
     kind = schema.schema_type or "AVRO"
     if kind not in _FORMATS or not isinstance(schema.schema_str, str):
         raise BadSchema(f"The registry's answer is not a schema of a known type ({kind}).")
     references = (Reference(each.name, each.subject, each.version) for each in schema.references)
     return StoredSchema(
-        _FORMATS[kind], schema.schema_str, tuple(references), **_contract(schema), **place
+        _FORMATS[kind], schema.schema_str, tuple(references), **_contract(schema), **identity
     )
 
 

@@ -7,7 +7,8 @@ from uuid import UUID
 from clusters.codecs.framing import Tag, id_prefix, schema_header
 from clusters.errors import ClusterError
 from clusters.kafka.records import Record
-from clusters.registry.client import Reference, Registry, StoredSchema
+from clusters.registry.client import Registry
+from clusters.registry.schemas import Reference, StoredSchema
 
 # A registry's own note of the version number, which is another in another subject.
 _VERSION_PROPERTY = "confluent:version"
@@ -51,14 +52,12 @@ class Translation:
         """Only the bytes that name the schema change."""
         by_guid = self.tag.schema_guid and registered.guid
         name = b"\1" + UUID(registered.guid).bytes if by_guid else id_prefix(registered.id)
-        carrier = name + self.tag.carrier[len(self.tag.name) :]
+        data = name + self.tag.data[len(self.tag.name) :]
         if self.tag.in_header:
-            old = (schema_header(self.part), self.tag.carrier)
-            headers = [(old[0], carrier) if header == old else header for header in record.headers]
+            old = (schema_header(self.part), self.tag.data)
+            headers = [(old[0], data) if header == old else header for header in record.headers]
             return record._replace(headers=headers)
-        return (
-            record._replace(key=carrier) if self.part == "key" else record._replace(value=carrier)
-        )
+        return record._replace(key=data) if self.part == "key" else record._replace(value=data)
 
 
 def _portable(metadata: dict[str, Any]) -> dict[str, Any]:

@@ -4,17 +4,19 @@ from typing import Any
 from clusters.codecs.avro.reader import ReaderSource
 from clusters.codecs.avro.types import parse_schema
 from clusters.codecs.avro.writer import Writer
-from clusters.codecs.decoded import BadSchema, Codec, Encoded
+from clusters.codecs.decoded import Codec, Encoded
 from clusters.codecs.framing import long_bytes, read_long
 from clusters.codecs.plain import given_document
+from clusters.codecs.settings import FormatRule
+from clusters.registry.schemas import BadSchema, SchemaText
 
 
 class AvroCodec(Codec):
     format = "avro"
 
-    def __init__(self, text: str, references: Iterable[str] = ()) -> None:
+    def __init__(self, text: str, references: Iterable[SchemaText] = ()) -> None:
         try:
-            self.type = parse_schema(text, references)
+            self.type = parse_schema(text, [each.text for each in references])
             self._read = ReaderSource().compile(self.type)
         except RecursionError:
             raise BadSchema("The Avro schema is nested too deeply, or without end.") from None
@@ -25,6 +27,10 @@ class AvroCodec(Codec):
 
     def write(self, text: str) -> Encoded:
         return Writer().write(self.type, given_document(text))
+
+
+def rule_codec(rule: FormatRule) -> AvroCodec:
+    return AvroCodec(rule.schema.decode())
 
 
 class RegisteredAvroCodec(AvroCodec):

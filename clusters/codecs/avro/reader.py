@@ -13,9 +13,10 @@ from typing import Any
 
 from clusters.codecs.avro.logical import bytes_text
 from clusters.codecs.avro.types import BRANCH, AvroType
-from clusters.codecs.decoded import MAX_DEPTH, BadSchema, Undecodable
+from clusters.codecs.decoded import MAX_DEPTH, Undecodable
 from clusters.codecs.framing import read_long
 from clusters.codecs.scalars import double_value, float_value
+from clusters.registry.schemas import BadSchema
 
 # Nulls and empty records take no bytes, so the payload's size does not bound their number.
 MAX_FREE_VALUES = 100_000

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from clusters.codecs.avro.logical import Logical, logical_type
-from clusters.codecs.decoded import BadSchema
+from clusters.registry.schemas import BadSchema
 
 PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "string")
 NO_DEFAULT = object()

@@ -11,9 +11,9 @@ from clusters.codecs.avro.reader import conversion
 from clusters.codecs.avro.types import BRANCH, AvroType
 from clusters.codecs.projection import shapes
 from clusters.codecs.projection.arrow_scalars import moments, packed, shortest_floats
+from clusters.codecs.projection.base import Unsuited
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.shapes import Column
-from clusters.codecs.projection.shortcuts import Unsuited
 
 Show = Callable[[Any], Column]
 

@@ -16,9 +16,9 @@ import pyruhvro
 from clusters.codecs.avro.types import AvroType, Field
 from clusters.codecs.framing import long_bytes
 from clusters.codecs.projection.arrow import show, symbols
+from clusters.codecs.projection.base import Projection, Shortcut, Unsuited, record_by_record
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.shapes import Column
-from clusters.codecs.projection.shortcuts import Shortcut, Unsuited
 
 # Each named type is spelt out wherever it is used.
 MAX_TYPES = 2_000
@@ -33,14 +33,13 @@ _NEVER = Field("", AvroType("enum", "never"), None)
 _REACHED_NEVER = "enum index"
 
 
-def avro_shortcut(
-    root: AvroType, start: int, fields: Fields, too_deep: Shortcut[bytes]
-) -> Shortcut[bytes]:
+def avro_decoder(projection: Projection) -> Shortcut[bytes]:
     """A recursive type is unrolled further whenever a batch needs it, for as long as that fits."""
+    root, too_deep = projection.codec.type, record_by_record(projection)
     # Any other root has rules of its own, in masks and in the registry's framing.
     if root.kind != "record":
         raise Unsuited
-    deeper = _unrollings(root, start, fields)
+    deeper = _unrollings(root, projection.start, projection.fields)
     if not (first := next(deeper, None)):
         raise Unsuited
     current = first

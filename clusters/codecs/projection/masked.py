@@ -12,9 +12,9 @@ from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.headers import decode_header
 from clusters.codecs.masks.masker import Masker
 from clusters.codecs.masks.parts import OWN_HEADERS, Hidden
+from clusters.codecs.projection.base import Projected
 from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.fields import Fields, cut
-from clusters.codecs.projection.shortcuts import Projected
 
 _LEFT = ...
 

@@ -14,10 +14,15 @@ import msgspec
 from msgspec import Raw
 from msgspec.msgpack import Decoder, Ext
 
-from clusters.codecs.decoded import MAX_DEPTH, Codec
+from clusters.codecs.decoded import MAX_DEPTH
 from clusters.codecs.documents import check_depths
-from clusters.codecs.projection.fields import Fields
-from clusters.codecs.projection.shortcuts import Shortcut, cut_type, first_of
+from clusters.codecs.projection.base import (
+    Projection,
+    Shortcut,
+    cut_type,
+    first_of,
+    record_by_record,
+)
 
 # msgspec has no recursive types, and each level that is spelt out doubles their size.
 LEVELS = 8
@@ -30,7 +35,8 @@ _decode_anything = Decoder(ext_hook=lambda code, data: msgpack.ExtType(code, byt
 _write_anything = msgspec.json.Encoder(order="sorted").encode
 
 
-def msgpack_shortcut(codec: Codec, fields: Fields) -> Shortcut[bytes]:
+def msgpack_decoder(projection: Projection) -> Shortcut[bytes]:
+    codec, _, fields, _ = projection
     wanted = cut_type(fields, Any)
     decode_wanted = Decoder(wanted).decode
     write = msgspec.json.Encoder(
@@ -63,8 +69,8 @@ def msgpack_shortcut(codec: Codec, fields: Fields) -> Shortcut[bytes]:
         return column
 
     if fields is None:
-        return first_of(whole_like_json, with_extensions)
-    return first_of(like_json, like_json_where_read, with_extensions)
+        return first_of(whole_like_json, with_extensions, record_by_record(projection))
+    return first_of(like_json, like_json_where_read, with_extensions, record_by_record(projection))
 
 
 @cache

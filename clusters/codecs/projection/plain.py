@@ -10,9 +10,9 @@ import msgspec
 
 from clusters.codecs.documents import OPENS_JSON, check_depths, quote_non_finite
 from clusters.codecs.headers import NUMERIC_HEADERS
+from clusters.codecs.projection.base import Projection, Shortcut, cut_type, first_of
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.shapes import Binaries, Column
-from clusters.codecs.projection.shortcuts import Shortcut, cut_type
 from clusters.kafka.records import Headers
 
 # Everything that is JSON, and little else.
@@ -22,6 +22,33 @@ MAY_BE_JSON = re.compile(
 _MAY_OPEN_JSON = bytes(byte in b'\xef \t\r\n[{"-0123456789tfn' for byte in range(256))
 # Everything that is UTF-8, and little else. Failing to decode takes several times as long.
 _MAY_BE_TEXT = re.compile(rb"(?:[\0-\x7f]++|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2,3})*+")
+
+
+def guessing_decoder(projection: Projection) -> Shortcut[bytes]:
+    """For payloads with neither a topic format nor a schema id."""
+    if projection.is_key:
+        return first_of(any_text, binary_but_not_text)
+    strict, with_nan = json_shortcut(projection.fields), json_with_nan_shortcut(projection.fields)
+    return first_of(strict, text_but_not_json, with_nan, binary_but_not_text)
+
+
+def json_decoder(projection: Projection) -> Shortcut[bytes] | None:
+    """A script gets a key that has no schema as text, even if it is JSON."""
+    return None if projection.is_key else json_schema_decoder(projection)
+
+
+def json_schema_decoder(projection: Projection) -> Shortcut[bytes]:
+    _, start, fields, is_key = projection
+    strict = json_shortcut(fields, start)
+    return strict if is_key else first_of(strict, json_with_nan_shortcut(fields, start))
+
+
+def text_decoder(projection: Projection) -> Shortcut[bytes]:
+    return any_text if projection.is_key else text_but_not_json
+
+
+def binary_decoder(_: Projection) -> Shortcut[bytes]:
+    return Binaries.of
 
 
 def bodies_of(payloads: list[bytes], start: int) -> list[bytes]:

@@ -10,12 +10,18 @@ from typing import cast
 
 from clusters.codecs.decoded import Codec, Undecodable
 from clusters.codecs.decoder import Frame, TopicDecoder
+from clusters.codecs.formats import FORMATS, load
+from clusters.codecs.projection.base import (
+    Projected,
+    Projection,
+    Shortcut,
+    Unsuited,
+    record_by_record,
+)
 from clusters.codecs.projection.batch import Batch
-from clusters.codecs.projection.choice import key_shortcut, value_shortcut
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.masked import masked_part
-from clusters.codecs.projection.plain import headers_shortcut
-from clusters.codecs.projection.shortcuts import Projected
+from clusters.codecs.projection.plain import guessing_decoder, headers_shortcut
 from clusters.errors import ClusterError
 
 # A codec, or None for a guess, and where the body starts.
@@ -42,12 +48,22 @@ def _headers(fields: Fields, batch: Batch) -> Projected:
     return projected
 
 
+def _batch_decoder(
+    fields: Fields, is_key: bool, codec: Codec | None, start: int
+) -> Shortcut[bytes] | None:
+    projection = Projection(codec, start, fields, is_key)
+    make = load(FORMATS[codec.format].projection) if codec else guessing_decoder
+    try:
+        return make(projection)
+    except Unsuited:
+        return record_by_record(projection)
+
+
 class _Payloads:
     def __init__(self, decoder: TopicDecoder, part: str, fields: Fields) -> None:
         self._is_key = part == "key"
         self._frames = decoder.unmasked_keys if self._is_key else decoder.unmasked_values
-        choose = key_shortcut if self._is_key else value_shortcut
-        self._shortcut = cache(partial(choose, fields))
+        self._shortcut = cache(partial(_batch_decoder, fields, self._is_key))
 
     def project(self, batch: Batch) -> Projected:
         payloads = batch.keys if self._is_key else batch.values

@@ -10,20 +10,21 @@ from google.protobuf.message_factory import GetMessageClass
 
 from clusters.codecs.framing import long_bytes
 from clusters.codecs.projection import messages
+from clusters.codecs.projection.base import Projection, Shortcut, Unsuited
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.shapes import Column
-from clusters.codecs.projection.shortcuts import Shortcut, Unsuited
 from clusters.codecs.protobuf import well_known
 from clusters.codecs.protobuf.unknown import UnknownFields
 
 
-def protobuf_shortcut(descriptor: Any, start: int, fields: Fields) -> Shortcut[bytes]:
+def protobuf_decoder(projection: Projection) -> Shortcut[bytes]:
     """Reads the batch as one repeated field, which saves an arena and a call for each record."""
+    descriptor, fields = projection.codec.descriptor, projection.fields
     _check_suited(descriptor, fields)
     parse = _batch_class(descriptor).FromString
     show = messages.show(descriptor, fields)
     unknown = UnknownFields(descriptor)
-    body = itemgetter(slice(start, None))
+    body = itemgetter(slice(projection.start, None))
 
     def shortcut(payloads: list[bytes]) -> Column:
         bodies = list(map(body, payloads))

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 
-from clusters.codecs.decoded import BadSchema
+from clusters.registry.schemas import BadSchema
 
 COMPILE_SECONDS = 30
 

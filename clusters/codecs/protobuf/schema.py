@@ -11,8 +11,7 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError, EncodeError
 from google.protobuf.message_factory import GetMessageClass
 
-from clusters.codecs.decoded import UNKNOWN_FIELDS, BadSchema, Codec, Encoded, Undecodable, Unfit
-from clusters.codecs.formats import Source
+from clusters.codecs.decoded import UNKNOWN_FIELDS, Codec, Encoded, Undecodable, Unfit
 from clusters.codecs.framing import message_index_bytes, read_message_indexes
 from clusters.codecs.plain import given_document
 from clusters.codecs.protobuf.compiler import compile_sources, with_imports
@@ -20,6 +19,8 @@ from clusters.codecs.protobuf.given import exact
 from clusters.codecs.protobuf.reader import converter
 from clusters.codecs.protobuf.unknown import UnknownFields
 from clusters.codecs.protobuf.well_known import SPECIAL, LoadedTypes, redefined
+from clusters.codecs.settings import FormatRule
+from clusters.registry.schemas import BadSchema, SchemaText
 
 _ROOT = "registered-schema.proto"
 
@@ -96,10 +97,10 @@ class ProtobufSchema:
         return self._codecs[indexes]
 
 
-def registry_schema(text: str, references: Sequence[Source]) -> ProtobufSchema:
+def registry_schema(text: str, references: Sequence[SchemaText]) -> ProtobufSchema:
     """A registry gives each file either as .proto text or as a descriptor in base64."""
     files, texts = {}, {}
-    for source in [*references, Source(_ROOT, text)]:
+    for source in [*references, SchemaText(_ROOT, text)]:
         try:
             files[source.name] = FileDescriptorProto.FromString(b64decode(source.text, None, True))
             files[source.name].name = source.name
@@ -111,16 +112,16 @@ def registry_schema(text: str, references: Sequence[Source]) -> ProtobufSchema:
     return ProtobufSchema(files[_ROOT], _pool(files.values()))
 
 
-def descriptor_set_codec(descriptor_set: bytes, message_type: str) -> ProtobufCodec:
+def rule_codec(rule: FormatRule) -> ProtobufCodec:
     try:
-        files = FileDescriptorSet.FromString(descriptor_set).file
+        files = FileDescriptorSet.FromString(rule.schema).file
     except DecodeError:
         raise BadSchema(
             "That is not a descriptor set. Make one with protoc --include_imports "
             "--descriptor_set_out."
         ) from None
     names = [name for file in files for _, name in _message_paths(file.message_type, file.package)]
-    return ProtobufCodec(_pool(files).FindMessageTypeByName(_choose(names, message_type)))
+    return ProtobufCodec(_pool(files).FindMessageTypeByName(_choose(names, rule.message_type)))
 
 
 def _pool(files: Iterable[FileDescriptorProto]) -> DescriptorPool:

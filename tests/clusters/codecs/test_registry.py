@@ -9,13 +9,14 @@ from confluent_kafka.schema_registry import (
 
 from clusters.codecs.decoded import BadSchema, Unfit
 from clusters.codecs.decoder import TopicDecoder
-from clusters.codecs.formats import Source, compile_schema
+from clusters.codecs.formats import compile_schema, registered_schema
 from clusters.codecs.framing import id_prefix
 from clusters.codecs.masks.rules import Masking
 from clusters.codecs.settings import Decoding, RegistrySettings
 from clusters.connection import Tls
 from clusters.registry import client as registry_module
 from clusters.registry.client import registry_for
+from clusters.registry.schemas import SchemaText
 from kafkamcp.sandbox import Registry
 from tests.support.certificates import Authority
 from tests.support.serializers import Serializers, proto_classes, record_schema, show
@@ -112,7 +113,7 @@ def test_message_indexes_give_the_right_type_or_an_error(confluent, classes, ind
 
 
 def test_a_registry_that_serves_only_proto_text_is_understood():
-    schema = compile_schema("protobuf", ORDERS, (Source("shop/common.proto", COMMON),))
+    schema = compile_schema("protobuf", ORDERS, (SchemaText("shop/common.proto", COMMON),))
     codec, _ = schema.codec_named("Inner")
     assert codec.read(codec.write('{"price":{"cents":5}}').data, 0) == {"price": {"cents": "5"}}
 
@@ -124,7 +125,9 @@ def test_json_schema_is_shown_as_stored_and_validated_with_its_references(conflu
     value = confluent.json("t", schema, {"total": 5, "a": 1}, references=references)
     message = show(value, confluent.decoding)
     assert (message["format"], message["value"]) == ("json_schema", value[5:].decode())
-    codec, _ = registry_for(confluent.decoding.registry).compiled(2, "t-value").codec_named("")
+    codec, _ = registered_schema(
+        registry_for(confluent.decoding.registry), 2, "t-value"
+    ).codec_named("")
     with pytest.raises(Unfit, match=r"\$\.total, 'x' is not of type 'integer'"):
         codec.write('{"total":"x"}')
 
@@ -163,7 +166,9 @@ def test_an_id_in_a_header_is_read_and_a_malformed_header_is_passed_over(conflue
 def test_a_schema_of_bytes_alone_has_no_length_before_them(confluent):
     value = confluent.avro("t", {"type": "bytes"}, b"\x01\xff")
     assert show(value, confluent.decoding)["value"] == '"\\u0001\xff"'
-    codec, _ = registry_for(confluent.decoding.registry).compiled(1, "t-value").codec_named("")
+    codec, _ = registered_schema(
+        registry_for(confluent.decoding.registry), 1, "t-value"
+    ).codec_named("")
     assert codec.write('"\\u0001\xff"').data == value[5:]
 
 

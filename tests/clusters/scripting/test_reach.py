@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from clusters.codecs.masks.rules import MaskRule
-from clusters.codecs.projection.shortcuts import Projected
+from clusters.codecs.projection.base import Projected
 from clusters.scripting import Predicate, Scripts, columns, predicate
 from clusters.scripting.reach import reach
 from clusters.scripting.scripts import VARIABLES

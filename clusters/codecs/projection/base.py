@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from itertools import repeat
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from clusters.codecs.decoded import Undecodable
-from clusters.codecs.projection.fields import Fields
+from clusters.codecs.decoded import Decoded, Undecodable
+from clusters.codecs.documents import json_bytes
+from clusters.codecs.projection.fields import Fields, cut
 from clusters.codecs.projection.shapes import Column, Scattered
 
 T = TypeVar("T")
@@ -24,6 +26,16 @@ SMALLEST_PIECE = 48
 
 class Unsuited(Exception):
     """No shortcut can be made for a schema, or for these fields of it."""
+
+
+class Projection(NamedTuple):
+    """Which fields are wanted, of payloads whose bodies begin at `start`."""
+
+    # Of the class that the format's row names.
+    codec: Any
+    start: int
+    fields: Fields
+    is_key: bool
 
 
 @dataclass
@@ -51,6 +63,19 @@ class Projected:
         if self.pieces and len(self.pieces[0][0]) == self.size:
             return self.pieces[0][1]
         return Scattered([(list(places), column) for places, column in self.pieces])
+
+
+def record_by_record(projection: Projection) -> Shortcut[bytes]:
+    """Works for any codec: it reads each document whole, and then drops the other fields."""
+    codec, start, fields, _ = projection
+
+    def shortcut(payloads: list[bytes]) -> Column:
+        documents = list(map(codec.read, payloads, repeat(start)))
+        if any(Decoded(codec.format, each).has_unknown_fields for each in documents):
+            raise ValueError("a record has fields that the schema lacks")
+        return msgspec.Raw(json_bytes(list(map(cut, documents, repeat(fields)))))
+
+    return shortcut
 
 
 def first_of(*shortcuts: Shortcut[T]) -> Shortcut[T]:

@@ -1,0 +1,17 @@
+from dataclasses import dataclass, field
+
+from clusters.connection import Tls
+
+
+@dataclass(frozen=True)
+class RegistrySettings:
+    urls: tuple[str, ...]
+    user: str = ""
+    password: str = field(default="", repr=False)
+    bearer_token: str = field(default="", repr=False)
+    tls: Tls | None = None
+
+    @property
+    def addresses(self) -> frozenset[str]:
+        """Equal for two clusters that share a registry."""
+        return frozenset(url.rstrip("/") for url in self.urls)
