@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from django.conf import settings
-from django.db import DatabaseError, close_old_connections
+from django.db import DatabaseError
 from pydantic import ValidationError
 
 from audit.models import Outcome
@@ -51,8 +51,6 @@ def call_tool(context: CallContext, arguments: Any) -> Output:
 @contextmanager
 def audited(call_audit: CallAudit, context: CallContext) -> Iterator[None]:
     """Record the end of a call that fails, however it fails."""
-    # A pooled connection must not be held for as long as the tool runs.
-    close_old_connections()
     call_audit.note_policy(context.here)
     try:
         try:

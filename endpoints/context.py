@@ -6,8 +6,6 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
-from django.db import close_old_connections
-
 from clusters.errors import PolicyError
 from clusters.scoped.scope import Scope
 from clusters.wording import quoted
@@ -15,6 +13,7 @@ from endpoints import policy
 from endpoints.approvals.states import status_for
 from endpoints.catalogue import all_tools
 from tools.context import Access, ApprovalStatus, Caller
+from tools.jobs import Jobs
 
 T = TypeVar("T")
 
@@ -40,8 +39,14 @@ class CallContext:
         policy.check_tool(here, tool)
         return cls(caller, here, tool)
 
+    @property
+    def jobs(self) -> Jobs:
+        from endpoints.jobs.caller_jobs import CallerJobs
+
+        return CallerJobs(self, self.tool)
+
     def usable_endpoints(self) -> list[Access]:
-        return self.once("usable endpoints", lambda: _look_up(policy.usable_endpoints, self.caller))
+        return self.once("usable endpoints", lambda: policy.usable_endpoints(self.caller))
 
     def reach(self, cluster: str, *, write: bool = False) -> Access:
         if cluster in ("", self.here.cluster.name):
@@ -75,7 +80,7 @@ class CallContext:
 
     def refresh(self) -> None:
         self._reads.clear()
-        here = _look_up(self.resume, self.caller, self.here.endpoint_id, self.tool).here
+        here = self.resume(self.caller, self.here.endpoint_id, self.tool).here
         if here.cluster.id != self.here.cluster.id:
             raise PolicyError(f"The endpoint {here.endpoint} now serves another cluster.")
         self._scopes.append(self.here.cluster.scope)
@@ -85,7 +90,7 @@ class CallContext:
         return all_tools().keys() - self.here.tools
 
     def approval(self, approval_id: str) -> ApprovalStatus:
-        return _look_up(status_for, self.caller, self.here.endpoint_id, approval_id)
+        return status_for(self.caller, self.here.endpoint_id, approval_id)
 
     def names_used(self) -> list[tuple[str, str]]:
         """The topics, groups and subjects that the call has named to any cluster."""
@@ -106,11 +111,3 @@ def _shared(results: dict[Hashable, Future[Any]], key: Hashable, make: Callable[
         except BaseException as error:
             mine.set_exception(error)
     return shared.result()
-
-
-def _look_up(query: Callable[..., T], *arguments: Any) -> T:
-    """A tool asks Kafka next, and must not hold a pooled database connection while it waits."""
-    try:
-        return query(*arguments)
-    finally:
-        close_old_connections()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
-from django.db import DatabaseError, close_old_connections
+from django.db import DatabaseError
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
@@ -102,8 +102,6 @@ def _claim(context: CallContext, key: str) -> SentRecord | None:
             row, first = SentRecord.objects.get_or_create(key=key, defaults={"sent_at": now})
         except DatabaseError:
             raise RequestError("Not applied: the server's database is unavailable.") from None
-        finally:
-            close_old_connections()
         if first:
             return None
         sending = row.state == State.SENDING and now < row.sent_at + LONGEST_SEND

@@ -6,7 +6,6 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any, Generic, TypeVar, get_args
 
-from django.db import connections
 from pydantic import Field, PrivateAttr, create_model
 from pydantic_core import to_json
 
@@ -76,16 +75,10 @@ def for_each(step: Callable[[Item], T], items: Sequence[Item]) -> list[T | Failu
     if len(items) <= 1:
         return [attempt(step, item) for item in items]
 
-    def in_thread(item: Item) -> T | Failure:
-        try:
-            return attempt(step, item)
-        finally:
-            connections.close_all()
-
     # It holds the call's limit on waiting for the database.
     variables = copy_context()
     with ThreadPoolExecutor(min(len(items), ITEMS_AT_ONCE)) as threads:
-        return list(threads.map(lambda item: variables.copy().run(in_thread, item), items))
+        return list(threads.map(lambda item: variables.copy().run(attempt, step, item), items))
 
 
 def batch_tool(*, max_items: int) -> Callable[[Callable[[ToolContext, In], Out]], ReadTool]:

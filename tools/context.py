@@ -11,6 +11,7 @@ from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
 from clusters.results import Output
 from clusters.scoped.cluster import ScopedCluster
+from tools.jobs import Jobs
 
 T = TypeVar("T")
 
@@ -96,6 +97,10 @@ class ToolContext(Protocol):
     @property
     def cancelled(self) -> threading.Event:
         """Set when the caller has gone. Long work waits on this instead of sleeping."""
+
+    @property
+    def jobs(self) -> Jobs:
+        """The caller's jobs and exports."""
 
     def usable_endpoints(self) -> list[Access]:
         """Every endpoint that the caller may use, this one included."""
