@@ -20,7 +20,7 @@ else:
     Admin = object
 
 # Fields of our own say so with `secret = True`.
-SECRET_NAMES = {"password", "digest"}
+SECRET_NAMES = {"password"}
 # The kinds of subject, each with the field that names a row of that kind.
 NAME_FIELDS = {"endpoint": "name", "cluster": "name", "user": "username", "topic": "topic"}
 Snapshot = dict[str, Any]

@@ -130,15 +130,15 @@ class AuditSubject(models.Model):
     cluster = models.CharField(max_length=100, blank=True)
     outcome = models.CharField(max_length=16, blank=True)
     writes = models.BooleanField(default=False)
-    # The `subject_bit` of each of the record's subjects, which rules out most others unseen.
-    company = models.BigIntegerField(default=-1)
+    # The `subject_bit` of each of the record's subjects, a Bloom filter for a second subject.
+    subject_bits = models.BigIntegerField(default=-1)
 
     class Meta:
         default_permissions = []
         indexes = [
             models.Index(
                 name="audit_by_subject",
-                fields=["kind", "name", "time", "record", "company", *COMMON],
+                fields=["kind", "name", "time", "record", "subject_bits", *COMMON],
             )
         ]
 

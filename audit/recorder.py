@@ -8,7 +8,6 @@ from typing import Any
 
 from django.db import DatabaseError, OperationalError, connection, transaction
 
-from audit.inserts import insert, insert_all
 from audit.models import COMMON, AuditRecord, AuditSubject, Kind, Outcome, subject_bit
 
 logger = logging.getLogger(__name__)
@@ -16,7 +15,7 @@ logger = logging.getLogger(__name__)
 LONGEST_TEXT = 4000
 Subjects = Iterable[tuple[str, str]]
 
-_turn = threading.Lock()
+_sqlite_write_lock = threading.Lock()
 _FIELDS = [field for field in AuditRecord._meta.concrete_fields if field.name not in ("id", "time")]
 
 
@@ -31,7 +30,7 @@ def record_event(kind: Kind, action: str, subjects: Subjects = (), **fields: Any
 def record_intent(record: AuditRecord, subjects: Subjects) -> None:
     """Record a write before it happens. Raises if it cannot be stored."""
     record.outcome = Outcome.STARTED
-    with _surviving_power_loss():
+    with _synced_to_disk():
         _store(record, subjects)
 
 
@@ -56,7 +55,7 @@ def _store(record: AuditRecord, subjects: Subjects) -> None:
     for field in _FIELDS:
         value = getattr(record, field.attname)
         setattr(record, field.attname, storable(value, field.max_length or LONGEST_TEXT))
-    with _in_turn():
+    with _queued_for_sqlite():
         _write(record, subjects)
 
 
@@ -66,25 +65,22 @@ def _write(record: AuditRecord, subjects: Subjects) -> None:
         # A write's outcome can name more subjects than its intent did.
         names.update(record.subjects.values_list("kind", "name"))
     elif not names:
-        insert(record)
+        record.save()
         return
     copied = {column: getattr(record, column) for column in COMMON}
-    copied["company"] = sum({subject_bit(kind, name) for kind, name in names})
+    copied["subject_bits"] = sum({subject_bit(kind, name) for kind, name in names})
+    is_update = record.pk is not None
     with transaction.atomic():
-        if record.pk is None:
-            insert(record)
-        else:
-            record.save()
+        record.save()
+        if is_update:
             record.subjects.all().delete()
-        if names:
-            rows = [
-                AuditSubject(record=record, kind=kind, name=name, **copied) for kind, name in names
-            ]
-            insert_all(rows)
+        AuditSubject.objects.bulk_create(
+            AuditSubject(record=record, kind=kind, name=name, **copied) for kind, name in names
+        )
 
 
 def storable(value: Any, longest: int | None = LONGEST_TEXT) -> Any:
-    """Callers choose much of this text. Neither its length nor a NUL may cost us the row."""
+    """Callers choose much of this text. Neither its length nor a NUL may fail the insert."""
     if isinstance(value, str):
         return value[:longest].replace("\0", "\ufffd")
     if isinstance(value, dict):
@@ -108,21 +104,21 @@ def _line(record: AuditRecord) -> dict[str, Any]:
 
 
 @contextmanager
-def _in_turn() -> Iterator[None]:
+def _queued_for_sqlite() -> Iterator[None]:
     """SQLite has no queue for its one writer: the others sleep and try again, some for seconds."""
     if connection.vendor != "sqlite" or connection.in_atomic_block:
         yield
         return
-    if not _turn.acquire(timeout=connection.settings_dict["OPTIONS"]["timeout"]):
+    if not _sqlite_write_lock.acquire(timeout=connection.settings_dict["OPTIONS"]["timeout"]):
         raise OperationalError("database is locked")
     try:
         yield
     finally:
-        _turn.release()
+        _sqlite_write_lock.release()
 
 
 @contextmanager
-def _surviving_power_loss() -> Iterator[None]:
+def _synced_to_disk() -> Iterator[None]:
     """SQLite otherwise runs without a sync per commit, which a read can afford."""
     if connection.vendor != "sqlite":
         yield

@@ -80,7 +80,8 @@ class Subject:
         named = Q(Exists(self.entries().rows.filter(**same)))
         if entries.rows.model is AuditRecord:
             return named
-        return Q(GreaterThan(F("company").bitand(subject_bit(self.kind, self.name)), 0)) & named
+        bit = F("subject_bits").bitand(subject_bit(self.kind, self.name))
+        return Q(GreaterThan(bit, 0)) & named
 
 
 Place = Column | Subject

@@ -5,7 +5,6 @@ from uuid import UUID
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
 from django.utils.crypto import salted_hmac
 
 from clusters.codecs.masks.rules import Masking
@@ -17,15 +16,17 @@ from clusters.scoped.cluster import ScopedCluster
 from clusters.scoped.scope import Scope
 from endpoints.catalogue import all_tools, writes_own_cluster
 from endpoints.models import AccessToken, Endpoint
-from endpoints.models.repeated import repeated
+from endpoints.models.endpoint import get_or_none
 from endpoints.offers import offered_tools
 from tools.context import Access, Caller
+
+_endpoints = Endpoint.objects.select_related("cluster__limits")
 
 
 def endpoint_at(path: str) -> Endpoint | None:
     if not path.startswith(settings.BASE_PATH):
         return None
-    return next(iter(_endpoints_with("path", path.removeprefix(settings.BASE_PATH))), None)
+    return get_or_none(_endpoints, path=path.removeprefix(settings.BASE_PATH))
 
 
 def check_token(token: AccessToken | None, endpoint: Endpoint) -> None:
@@ -35,17 +36,17 @@ def check_token(token: AccessToken | None, endpoint: Endpoint) -> None:
         return
     if token is None:
         raise PolicyError("This endpoint needs a token: send Authorization: Bearer <token>.")
-    if not token.opens(endpoint):
+    if not token.allows(endpoint):
         raise PolicyError(f"The token is not valid for the endpoint {endpoint.name}.")
 
 
 def check_person(user: User, endpoint: Endpoint) -> None:
-    """For a login: it opens only what a token of theirs does, or one that they could make."""
+    """A logged-in user may use the endpoints that they have a token or a grant for."""
     tokens = (token for token in user.access_tokens.all() if token.state == "active")
     if not (
         endpoint.auth == Endpoint.Auth.NONE
         or Endpoint.objects.granted_to(user).contains(endpoint)
-        or any(token.opens(endpoint) for token in tokens)
+        or any(token.allows(endpoint) for token in tokens)
     ):
         raise PolicyError(
             f"You no longer have a token or a grant for the endpoint {endpoint.name}."
@@ -54,7 +55,7 @@ def check_person(user: User, endpoint: Endpoint) -> None:
 
 def authorize(caller: Caller, endpoint_id: int | None) -> Access:
     """Check a caller who was identified earlier: over stdio, in a job or in an approval."""
-    endpoint = next(iter(_endpoints_with("pk", endpoint_id or 0)), None)
+    endpoint = get_or_none(_endpoints, pk=endpoint_id)
     if endpoint is None:
         raise PolicyError("The endpoint no longer exists.")
     if not caller.local:
@@ -72,11 +73,11 @@ def check_tool(access: Access, name: str) -> None:
 
 def usable_endpoints(caller: Caller) -> list[Access]:
     token = _token_of(caller)
-    named = set(token.endpoint_ids() if token and token.state == "active" else ())
+    allowed = set(token.allowed_endpoints() if token and token.state == "active" else ())
     return [
         access_to(endpoint)
-        for endpoint in Endpoint.objects.select_related("cluster__limits")
-        if caller.local or endpoint.auth == Endpoint.Auth.NONE or endpoint.pk in named
+        for endpoint in _endpoints.all()
+        if caller.local or endpoint.auth == Endpoint.Auth.NONE or endpoint in allowed
     ]
 
 
@@ -118,11 +119,6 @@ def _endpoint_settings(endpoint: Endpoint, *_revisions: UUID) -> tuple[set[str],
     rules = tuple(rule.rule() for rule in endpoint.masking_rules.all())
     hash_key = salted_hmac("kafkamcp.masking", "", algorithm="sha256").digest()
     return endpoint.switched_off(), Masking(rules, hash_key) if rules else Masking()
-
-
-@repeated
-def _endpoints_with(field: str, value: object) -> QuerySet[Endpoint]:
-    return Endpoint.objects.select_related("cluster__limits").filter((field, value)).order_by()
 
 
 def _token_of(caller: Caller) -> AccessToken | None:

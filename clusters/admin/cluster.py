@@ -18,10 +18,11 @@ from clusters.admin.fields import SecretFormField, TextField, lines_widget
 from clusters.admin.format_form import TopicFormatForm
 from clusters.admin.managed import ManagedByFileAdmin
 from clusters.models import Cluster, SaslEntry, SchemaRegistry, TopicFormat
-from clusters.models.sasl import OPTIONS
+from clusters.models.registry import REGISTRY_OPTIONS
+from clusters.models.sasl import FIELDS_OF, OPTIONS
+from clusters.models.tls import TLS_OPTIONS
 from clusters.secrets import SecretField
 
-TLS_FILES = ["tls_ca", "tls_certificate", "tls_key"]
 FORM_FIELDS: Any = {
     SecretField: {"form_class": SecretFormField},
     models.TextField: {"form_class": TextField, "widget": lines_widget(3)},
@@ -72,7 +73,7 @@ class SaslInline(PartInline):
 class RegistryInline(PartInline):
     model = SchemaRegistry
     form = forms.RegistryForm
-    fields = ["urls", "user", "password", "bearer_token", *TLS_FILES]
+    fields = [*REGISTRY_OPTIONS, *TLS_OPTIONS]
 
 
 class TopicFormatInline(PartInline):
@@ -95,7 +96,7 @@ class ClusterAdmin(ManagedByFileAdmin):
     actions = ["test_connection"]
     fieldsets = [
         (None, {"fields": ["name", "brokers"]}),
-        ("TLS", {"fields": ["tls_enabled", *TLS_FILES]}),
+        ("TLS", {"fields": ["tls_enabled", *TLS_OPTIONS]}),
         (
             "Lag history",
             {
@@ -119,6 +120,15 @@ class ClusterAdmin(ManagedByFileAdmin):
     @method_decorator(sensitive_post_parameters())
     def changeform_view(self, *args: Any, **kwargs: Any) -> HttpResponse:
         return super().changeform_view(*args, **kwargs)
+
+    def render_change_form(
+        self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> HttpResponse:
+        context["mechanisms_by_option"] = {
+            option: [mechanism for mechanism, own in FIELDS_OF.items() if option in own]
+            for option in OPTIONS
+        }
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         """Only what people made. Django would also list every row of the lag history."""

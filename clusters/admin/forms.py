@@ -10,6 +10,7 @@ from clusters.admin.fields import LinesField, PairsField, SecretFormField
 from clusters.connection import AWS_MSK_IAM
 from clusters.models import Cluster
 from clusters.models.sasl import FIELDS_OF, OPTIONS
+from clusters.models.tls import TLS_OPTIONS
 from clusters.models.validation import words
 from clusters.references import is_reference
 from clusters.secrets import Secret, secret_fields
@@ -43,7 +44,7 @@ class SecretsForm(forms.ModelForm):  # type: ignore[type-arg]
 
     def _refuse_references(self) -> None:
         """Before the model resolves one: its errors would tell what exists on the server."""
-        for name in {*self.secrets, "tls_ca", "tls_certificate"}.intersection(self.changed_data):
+        for name in {*self.secrets, *TLS_OPTIONS}.intersection(self.changed_data):
             value = self.cleaned_data.get(name, "")
             if is_reference(value.reveal() if isinstance(value, Secret) else value):
                 self.add_error(name, "Only a superuser may use {env:...} or {file:...}.")

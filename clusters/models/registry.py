@@ -3,7 +3,7 @@ from django.db import models
 
 from clusters.codecs.settings import RegistrySettings
 from clusters.models.cluster import Cluster, ClusterPart
-from clusters.models.tls import TlsFiles
+from clusters.models.tls import TLS_OPTIONS, TlsFiles
 from clusters.models.validation import check_url, secret_text, token_text, words
 from clusters.secrets import SecretField
 
@@ -48,3 +48,10 @@ class SchemaRegistry(ClusterPart, TlsFiles):
             token_text("bearer_token", self.bearer_token),
             self.tls() if self.has_tls_files else None,
         )
+
+
+REGISTRY_OPTIONS = [
+    field.name
+    for field in SchemaRegistry._meta.fields
+    if field.name not in ("id", "cluster", *TLS_OPTIONS)
+]

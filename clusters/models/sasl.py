@@ -10,9 +10,7 @@ from clusters import connection
 from clusters.connection import Sasl
 from clusters.models.cluster import Cluster, ClusterPart
 from clusters.models.validation import blame, check_url, secret_text, token_text
-from clusters.secrets import SecretField
-
-DEFAULT_TIMEOUT = timedelta(seconds=10)
+from clusters.secrets import Secret, SecretField
 
 # Keys of a config file that neither Kafka client library can put on the wire.
 UNSUPPORTED = {
@@ -22,6 +20,8 @@ UNSUPPORTED = {
     "token. Use a SCRAM user's own password.",
 }
 
+# The options of each mechanism. Each is a field of `SaslEntry`, of `Sasl` and of its block in
+# a config file, by the same name. The admin form and `config export` follow from those.
 LOGIN = ("user", "password")
 CLIENT_CREDENTIALS = ("token_url", "client_id", "client_secret")
 FIELDS_OF = {
@@ -48,6 +48,20 @@ def validate_extensions(extensions: Any) -> None:
             raise ValidationError(f"{name!r} cannot name an extension: use letters, not 'auth'.")
         if not isinstance(value, str) or not re.fullmatch(r"[ -~]*", value):
             raise ValidationError(f"The value of {name} must be printable ASCII text.")
+
+
+def _plain(name: str, value: Any) -> Any:
+    """A column's value as `Sasl` holds it: hashable, and with any secret revealed."""
+    match value:
+        case Secret():
+            return token_text(name, value) if name == "token" else secret_text(name, value)
+        case dict():
+            return tuple(value.items())
+        case list():
+            return tuple(value)
+        case timedelta():
+            return value.total_seconds()
+    return value
 
 
 class SaslEntry(ClusterPart):
@@ -123,19 +137,9 @@ class SaslEntry(ClusterPart):
             raise ValidationError({"password": message})
 
     def sasl(self) -> Sasl:
-        return Sasl(
-            self.mechanism,
-            user=self.user,
-            password=secret_text("password", self.password),
-            token=token_text("token", self.token),
-            token_url=self.token_url,
-            client_id=self.client_id,
-            client_secret=secret_text("client_secret", self.client_secret),
-            scopes=tuple(self.scopes or ()),
-            extensions=tuple(dict(self.extensions or {}).items()),
-            timeout=(self.timeout or DEFAULT_TIMEOUT).total_seconds(),
-            region=self.region,
-        )
+        """An empty option takes the default of `Sasl`."""
+        given = {name: value for name in OPTIONS if (value := getattr(self, name))}
+        return Sasl(self.mechanism, **{name: _plain(name, value) for name, value in given.items()})
 
     def _oauth_errors(self) -> dict[str, str]:
         missing = [field for field in CLIENT_CREDENTIALS if not getattr(self, field)]

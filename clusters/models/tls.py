@@ -26,7 +26,7 @@ class TlsFiles(models.Model):
 
     @property
     def has_tls_files(self) -> bool:
-        return bool(self.tls_ca or self.tls_certificate or self.tls_key)
+        return any(getattr(self, name) for name in TLS_OPTIONS)
 
     def tls(self) -> Tls:
         with blame("tls_ca"):
@@ -55,3 +55,6 @@ class TlsFiles(models.Model):
                 part.context()
             except (ssl.SSLError, TypeError):
                 raise ValidationError({field: f"{message}."}) from None
+
+
+TLS_OPTIONS = [field.name for field in TlsFiles._meta.fields]

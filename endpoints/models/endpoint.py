@@ -1,9 +1,10 @@
 import re
 from difflib import get_close_matches
+from typing import Any, TypeVar
 
 from django.conf import settings
 from django.contrib.auth.models import Group, User
-from django.core.exceptions import ValidationError
+from django.core.exceptions import ObjectDoesNotExist, ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 
@@ -11,8 +12,19 @@ from clusters.codecs.masks.rules import MaskRule, check_mask_rule
 from clusters.models import Cluster
 from clusters.models.cluster import ClusterPart
 from clusters.models.revisions import Part, Revised
+from endpoints.catalogue import ALWAYS_ON, all_tools
+
+M = TypeVar("M", bound=models.Model)
 
 LONGEST_PATH = 200
+
+
+def get_or_none(rows: models.QuerySet[M], **lookup: Any) -> M | None:
+    """For the lookups of every request: `first()` adds an ordering and takes a third longer."""
+    try:
+        return rows.get(**lookup)
+    except ObjectDoesNotExist:
+        return None
 
 
 class EndpointQuerySet(models.QuerySet["Endpoint"]):
@@ -144,8 +156,6 @@ class ToolSwitch(Part):
         return f"{self.tool} {'on' if self.enabled else 'off'}"
 
     def clean(self) -> None:
-        from endpoints.catalogue import ALWAYS_ON, all_tools  # tools import models
-
         if self.tool not in all_tools():
             nearest = get_close_matches(self.tool.lower(), all_tools(), n=1)
             hint = f" Did you mean {nearest[0]}?" if nearest else ""

@@ -2,7 +2,6 @@ import hashlib
 import secrets
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import models, transaction
@@ -12,8 +11,7 @@ from django.utils import timezone
 from audit.models import Kind
 from audit.recorder import record_event
 from audit.visitors import visitor_fields
-from endpoints.models.endpoint import Endpoint
-from endpoints.models.repeated import repeated
+from endpoints.models.endpoint import Endpoint, EndpointQuerySet, get_or_none
 
 PREFIX = "kmcp_"
 
@@ -56,11 +54,13 @@ class AccessToken(models.Model):
     @staticmethod
     def in_header(authorization: str) -> "AccessToken | None":
         """The token that an Authorization header holds, whatever its state."""
-        return next(iter(_tokens_with("digest", _digest(bearer_secret(authorization)))), None)
+        return get_or_none(
+            AccessToken.objects.select_related("user"), digest=_digest(bearer_secret(authorization))
+        )
 
     @staticmethod
     def with_id(pk: int) -> "AccessToken | None":
-        return next(iter(_tokens_with("pk", pk)), None)
+        return get_or_none(AccessToken.objects.select_related("user"), pk=pk)
 
     @property
     def state(self) -> str:
@@ -70,11 +70,12 @@ class AccessToken(models.Model):
             return "expired"
         return "active" if self.user.is_active else "suspended"
 
-    def opens(self, endpoint: Endpoint) -> bool:
-        return endpoint.pk in self.endpoint_ids()
+    def allows(self, endpoint: Endpoint) -> bool:
+        return self.allowed_endpoints().contains(endpoint)
 
-    def endpoint_ids(self) -> list[int]:
-        return _endpoint_ids(self.pk, self.user if self.self_issued else None)
+    def allowed_endpoints(self) -> EndpointQuerySet:
+        listed = Endpoint.objects.filter(tokens=self)
+        return listed.granted_to(self.user) if self.self_issued else listed
 
     @transaction.atomic
     def issue(
@@ -123,16 +124,3 @@ class AccessToken(models.Model):
             details={"owner": self.user.username, "endpoints": endpoints},
             **(visitor_fields(request) if request else {}) | {"user": by},
         )
-
-
-@repeated
-def _tokens_with(field: str, value: object) -> models.QuerySet[AccessToken]:
-    return AccessToken.objects.select_related("user").filter((field, value)).order_by()
-
-
-@repeated
-def _endpoint_ids(token_id: int, grantee: User | None) -> "models.QuerySet[Any, int]":
-    named = AccessToken.endpoints.through.objects.filter(accesstoken=token_id)
-    if grantee:
-        named = named.filter(endpoint__in=Endpoint.objects.granted_to(grantee))
-    return named.values_list("endpoint_id", flat=True)

@@ -6,14 +6,16 @@ from datetime import timedelta
 from typing import Any
 
 import yaml
+from django.db.models import Model
 
-from clusters import connection
 from clusters.models import Cluster, SaslEntry, SchemaRegistry, TopicFormat
 from clusters.models.validation import words
 from clusters.references import is_reference
 from clusters.secrets import Secret
 from endpoints.models import Endpoint
+from kafkamcp.config import schema
 from kafkamcp.config.overrides import PREFIX, variable_for
+from kafkamcp.config.rows import SASL_BLOCKS, columns_of
 
 
 def export_yaml() -> str:
@@ -40,6 +42,15 @@ def _reference(secret: Secret, *name: str) -> str:
     return f"{{env:KAFKA{variable_for(name).removeprefix(PREFIX)}}}"
 
 
+def _block(kind: type[schema.Block], row: Model, *name: str) -> dict[str, Any]:
+    """`name` begins the name of the variable that stands for each secret."""
+    values = {kind.key_of(column): getattr(row, column) for column in columns_of(kind, type(row))}
+    return {
+        key: _reference(value, *name, key) if isinstance(value, Secret) else value
+        for key, value in values.items()
+    }
+
+
 def _cluster(cluster: Cluster) -> dict[str, Any]:
     formats: dict[str, dict[str, Any]] = defaultdict(dict)
     for rule in cluster.topic_formats.all():
@@ -52,42 +63,26 @@ def _cluster(cluster: Cluster) -> dict[str, Any]:
         },
         "schema_registry": _registry(cluster.registry) if hasattr(cluster, "registry") else None,
         "topic_formats": dict(formats),
-        "lag": {
-            option: getattr(cluster, f"lag_{option}")
-            for option in ("enabled", "interval", "include", "exclude")
-        },
+        "lag": _block(schema.Lag, cluster),
     }
 
 
 def _tls(row: Cluster | SchemaRegistry, *name: str) -> dict[str, Any]:
-    key = _reference(row.tls_key, *name, "tls_key")
-    return {"enabled": True, "ca": row.tls_ca, "cert": row.tls_certificate, "key": key}
+    return {"enabled": True, **_block(schema.Tls, row, *name, "tls")}
 
 
 def _sasl(entry: SaslEntry, cluster: str) -> dict[str, Any]:
-    if entry.mechanism == connection.AWS_MSK_IAM:
-        return {"aws_msk_iam": {"enabled": True, "region": entry.region}}
-    if entry.mechanism == connection.OAUTHBEARER:
-        options = ("token_url", "client_id", "scopes", "extensions", "timeout")
-        oauth = {option: getattr(entry, option) for option in options} | {
-            "token": _reference(entry.token, cluster, "token"),
-            "client_secret": _reference(entry.client_secret, cluster, "client_secret"),
-        }
-        return {"oauth": {"enabled": True, **oauth}}
-    password = _reference(entry.password, cluster, entry.mechanism, "pass")
-    login = {"enabled": True, "user": entry.user, "pass": password}
-    if entry.mechanism == connection.PLAIN:
-        return {"plain": login}
-    return {"scram": login | {"algorithm": entry.mechanism.upper()}}
+    key, kind = SASL_BLOCKS[entry.mechanism]
+    # Several of a cluster's mechanisms may each have a password.
+    name = (cluster, entry.mechanism) if entry.password else (cluster,)
+    algorithm = {"algorithm": entry.mechanism.upper()} if kind is schema.Scram else {}
+    return {key: {"enabled": True, **_block(kind, entry, *name), **algorithm}}
 
 
 def _registry(registry: SchemaRegistry) -> dict[str, Any]:
     name = (registry.cluster.name, "registry")
-    return {
+    return _block(schema.Registry, registry, *name) | {
         "urls": list(words(registry.urls)),
-        "user": registry.user,
-        "password": _reference(registry.password, *name, "password"),
-        "bearer_token": _reference(registry.bearer_token, *name, "bearer_token"),
         "tls": _tls(registry, *name) if registry.has_tls_files else None,
     }
 

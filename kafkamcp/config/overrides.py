@@ -70,7 +70,7 @@ def _children(given: Any, kind: Any) -> Iterator[tuple[Any, Any]]:
         kind = get_args(kind)[0]
     if _is_block(kind) and isinstance(given, dict | None):
         for name, field in kind.model_fields.items():
-            yield field.alias or name, field.annotation
+            yield kind.key_of(name), field.annotation
     elif get_origin(kind) is dict and isinstance(given, dict):
         yield from ((name, get_args(kind)[1]) for name in given)
     elif get_origin(kind) is list and _is_block(get_args(kind)[0]) and isinstance(given, list):

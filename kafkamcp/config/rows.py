@@ -15,6 +15,13 @@ from kafkamcp.config.errors import Key
 from kafkamcp.config.source import Source
 
 SCRAM = (connection.SCRAM_SHA_256, connection.SCRAM_SHA_512)
+# Each mechanism's key in an entry of `security.sasl`, and the block under that key.
+SASL_BLOCKS: dict[str, tuple[str, type[schema.Block]]] = {
+    connection.PLAIN: ("plain", schema.Plain),
+    **dict.fromkeys(SCRAM, ("scram", schema.Scram)),
+    connection.OAUTHBEARER: ("oauth", schema.OAuth),
+    connection.AWS_MSK_IAM: ("aws_msk_iam", schema.AwsMskIam),
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,12 @@ class Row:
         return replace(self, fields=self.fields | fields, origins={**self.origins, **origins})
 
 
+def columns_of(block: type[schema.Block], model: type[Model]) -> list[str]:
+    """The fields that a block and a model have in common."""
+    columns = {column.name for column in model._meta.fields}
+    return [name for name in block.model_fields if name in columns]
+
+
 def cluster_rows(source: Source, config: schema.Config) -> list[Row]:
     return [_cluster(source, name, block) for name, block in config.clusters.items()]
 
@@ -49,43 +62,36 @@ def _cluster(source: Source, name: str, block: schema.Cluster) -> Row:
     tls, tls_key = block.tls, (*key, "tls")
     if block.security:
         tls, tls_key = block.security.tls, (*key, "security", "tls")
-    lag = {f"lag_{option}": value for option, value in block.lag}
     parts = [*_sasl_entries(source, key, block), *_topic_formats(source, key, block)]
     if block.schema_registry:
         parts.append(_registry(source, (*key, "schema_registry"), block.schema_registry))
     off = [tool for tool, enabled in block.tools.items() if not enabled]
     if block.read_only or off:
         parts.append(Row(ClusterLimits, key, {"read_only": block.read_only, "switched_off": off}))
-    row = Row(
-        Cluster,
-        key,
-        {"name": name, "brokers": ",".join(block.brokers), **lag},
-        {"name": key, **{f"lag_{option}": (*key, "lag", option) for option, _ in block.lag}},
-        tuple(parts),
-    )
-    switch = {"tls_enabled": bool(tls and tls.enabled)}
-    return _with_tls(source, row.extended(switch, {}), tls_key, tls)
+    fields = {"name": name, "brokers": ",".join(block.brokers)}
+    row = Row(Cluster, key, fields, {"name": key}, tuple(parts))
+    row = _with_block(source, row, (*key, "lag"), block.lag)
+    row = row.extended({"tls_enabled": bool(tls and tls.enabled)}, {})
+    return _with_tls(source, row, tls_key, tls)
 
 
-def _with_tls(source: Source, row: Row, key: Key, tls: schema.Tls | None) -> Row:
-    for column, option in (("tls_ca", "ca"), ("tls_certificate", "cert"), ("tls_key", "key")):
-        used = tls if tls and tls.enabled else schema.Tls()
-        text, file = getattr(used, option), getattr(used, f"{option}_file")
-        origin = (*key, option if text else f"{option}_file")
-        row = row.extended({column: _text_or_file(source, origin, text, file)}, {column: origin})
+def _with_block(source: Source, row: Row, key: Key, block: schema.Block) -> Row:
+    """Fill the columns that the block has fields for."""
+    names = list(type(block).model_fields)
+    for column in columns_of(type(block), row.model):
+        value, file = getattr(block, column), getattr(block, f"{column}_file", "")
+        if value and file:
+            raise source.error((*key, block.key_of(column)), "give this or its file, not both")
+        # An error names the key that was given, or else the first that could have been.
+        choices = [name for name in names if name in (column, f"{column}_file")]
+        origin = next((name for name in choices if getattr(block, name)), choices[0])
+        value = f"{{file:{source.locate(file)}}}" if file else value
+        row = row.extended({column: value}, {column: (*key, block.key_of(origin))})
     return row
 
 
-def _text_or_file(source: Source, key: Key, text: str, file: str) -> str:
-    if text and file:
-        raise source.error(key, "give this or its file, not both")
-    return f"{{file:{source.locate(file)}}}" if file else text
-
-
-def _with_login(source: Source, row: Row, block: Any, option: str = "password") -> Row:
-    origin = (*row.key, "password_file" if block.password_file and not block.password else option)
-    password = _text_or_file(source, origin, block.password, block.password_file)
-    return row.extended({"user": block.user, "password": password}, {"password": origin})
+def _with_tls(source: Source, row: Row, key: Key, tls: schema.Tls | None) -> Row:
+    return _with_block(source, row, key, tls if tls and tls.enabled else schema.Tls())
 
 
 def _sasl_entries(source: Source, key: Key, cluster: schema.Cluster) -> Iterator[Row]:
@@ -94,7 +100,8 @@ def _sasl_entries(source: Source, key: Key, cluster: schema.Cluster) -> Iterator
         if mechanism not in (connection.PLAIN, *SCRAM):
             choices = "must be plain, scram-sha-256 or scram-sha-512"
             raise source.error((*key, "sasl", "mechanism"), choices)
-        yield _with_login(source, Row(SaslEntry, (*key, "sasl"), {"mechanism": mechanism}), legacy)
+        row = _with_block(source, Row(SaslEntry, (*key, "sasl"), {}), (*key, "sasl"), legacy)
+        yield row.extended({"mechanism": mechanism}, {})
     for index, entry in enumerate(cluster.security.sasl if cluster.security else ()):
         entry_key = (*key, "security", "sasl", index)
         enabled = [(name, block) for name, block in entry if block and block.enabled]
@@ -109,20 +116,17 @@ def _sasl_entry(source: Source, key: Key, block: Any) -> Row:
     for option, refusal in UNSUPPORTED.items():
         if getattr(block, option, None):
             raise source.error((*key, option), refusal)
-    if isinstance(block, schema.Plain):
-        mechanism = block.algorithm.lower() if isinstance(block, schema.Scram) else connection.PLAIN
-        if isinstance(block, schema.Scram) and mechanism not in SCRAM:
+    if isinstance(block, schema.Scram):
+        if (mechanism := block.algorithm.lower()) not in SCRAM:
             raise source.error((*key, "algorithm"), "must be SCRAM-SHA-256 or SCRAM-SHA-512")
-        return _with_login(source, Row(SaslEntry, key, {"mechanism": mechanism}), block, "pass")
-    oauth = isinstance(block, schema.OAuth)
-    options = {name: value for name, value in block if name not in ("enabled", "zid")}
-    mechanism = connection.OAUTHBEARER if oauth else connection.AWS_MSK_IAM
-    return Row(SaslEntry, key, {"mechanism": mechanism, **options})
+    else:
+        mechanism = next(name for name, (_, kind) in SASL_BLOCKS.items() if kind is type(block))
+    return _with_block(source, Row(SaslEntry, key, {"mechanism": mechanism}), key, block)
 
 
 def _registry(source: Source, key: Key, block: schema.Registry) -> Row:
-    fields = {"urls": "\n".join(block.urls), "bearer_token": block.bearer_token}
-    row = _with_login(source, Row(SchemaRegistry, key, fields), block)
+    row = _with_block(source, Row(SchemaRegistry, key, {}), key, block)
+    row = row.extended({"urls": "\n".join(block.urls)}, {})
     return _with_tls(source, row, (*key, "tls"), block.tls)
 
 

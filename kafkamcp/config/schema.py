@@ -1,4 +1,9 @@
-"""The keys of a config file. What their values must satisfy is for the models to say."""
+"""The keys of a config file. What their values must satisfy is for the models to say.
+
+A field that has the name of a model's column fills that column, and `config export` writes it
+back. Its alias, if any, is its key. A field `NAME_file` holds the path of a file that stands in
+for `NAME`.
+"""
 
 import re
 from collections.abc import Mapping
@@ -81,12 +86,16 @@ Secret = Annotated[str, BeforeValidator(_reference)]
 class Block(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
+    @classmethod
+    def key_of(cls, name: str) -> str:
+        return cls.model_fields[name].alias or name
+
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, given: Any) -> Any:
         if not isinstance(given, Mapping):
             raise ValueError("is empty" if given is None else "must be a block of keys")
-        known = {field.alias or name: field for name, field in cls.model_fields.items()}
+        known = {cls.key_of(name): field for name, field in cls.model_fields.items()}
         for key in given.keys() - known.keys():
             (nearest,) = get_close_matches(str(key).lower(), known, n=1, cutoff=0)
             problem = "unknown key; the nearest known one is {nearest}"
@@ -132,13 +141,13 @@ class Http(Block):
 
 class Tls(Block):
     enabled: bool = False
-    ca_file: str = ""
-    cert_file: str = ""
-    key_file: str = ""
+    tls_ca_file: str = Field("", alias="ca_file")
+    tls_certificate_file: str = Field("", alias="cert_file")
+    tls_key_file: str = Field("", alias="key_file")
     # PEM text in place of the files, as `config export` writes it.
-    ca: Secret = ""
-    cert: Secret = ""
-    key: Secret = ""
+    tls_ca: Secret = Field("", alias="ca")
+    tls_certificate: Secret = Field("", alias="cert")
+    tls_key: Secret = Field("", alias="key")
 
     @model_validator(mode="after")
     def _check_enabled(self) -> Self:
@@ -223,10 +232,10 @@ class TopicFormats(Block):
 
 
 class Lag(Block):
-    enabled: bool = True
-    interval: Duration = timedelta(seconds=60)
-    include: Names = []
-    exclude: Names = []
+    lag_enabled: bool = Field(True, alias="enabled")
+    lag_interval: Duration = Field(timedelta(seconds=60), alias="interval")
+    lag_include: Names = Field([], alias="include")
+    lag_exclude: Names = Field([], alias="exclude")
 
 
 class Cluster(Block):
