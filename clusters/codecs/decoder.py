@@ -9,7 +9,7 @@ from cachetools import TTLCache, cached
 from msgspec.structs import replace
 
 from clusters.codecs.decoded import Codec, Decoded, DecodedRecord, Header, Schema, Undecodable
-from clusters.codecs.documents import parse_all_exactly, parse_json_exactly
+from clusters.codecs.documents import drops_members, parse_all_exactly, parse_json_exactly
 from clusters.codecs.formats import codec_of_rule, registered_schema
 from clusters.codecs.framing import Tag, find_schema_id, schema_header
 from clusters.codecs.headers import decode_header
@@ -110,13 +110,15 @@ class PartDecoder:
         return Decoded(codec.format, document, stored, schema_id, schema_guid, codec.message_type)
 
     def documents(self, payloads: list[bytes], headers: list[Headers], tagged: bool) -> list[Any]:
-        """With numbers as they are spelt, and None for what is unsound.
+        """With the stored digits of each number, and None for a payload that needs `decode`.
 
         `tagged` says whether a header may name a schema. A prefix that does so is no JSON.
         """
         if self._ruled.codec.is_json if self._ruled else not tagged:
             with suppress(ValueError, RecursionError):
-                return parse_all_exactly(payloads)
+                documents = parse_all_exactly(payloads)
+                if not drops_members(b"".join(payloads), documents):
+                    return documents
         return list(map(self._document, payloads, headers))
 
     def _document(self, data: bytes, headers: Headers) -> Any:
@@ -124,9 +126,11 @@ class PartDecoder:
             frame = self.frame(data, headers)
             if frame and not frame.codec.is_json:
                 document = frame.codec.read(data, frame.start)
-                is_unsound = Decoded(frame.codec.format, document).has_unknown_fields
-                return None if is_unsound else document
-            return parse_json_exactly(data[frame.start :] if frame else data)
+                return (
+                    None if Decoded(frame.codec.format, document).has_unknown_fields else document
+                )
+            document = parse_json_exactly(text := data[frame.start :] if frame else data)
+            return None if drops_members(text, document) else document
         except (ValueError, Undecodable, ClusterError, RecursionError):
             return None
 

@@ -3,6 +3,7 @@
 import json
 import re
 from array import array
+from contextlib import suppress
 from decimal import Decimal
 from itertools import accumulate
 from typing import Any, NoReturn
@@ -50,6 +51,29 @@ def parse_all_exactly(texts: list[bytes]) -> list[Any]:
     check_depths(texts)
     parse = parse_json_exactly if _MINUS_ZERO.search(b"".join(texts)) else _decode_exactly
     return list(map(parse, texts))
+
+
+def drops_members(text: bytes, document: Any) -> bool:
+    """False only if no object in the text repeats a name. Texts may be joined, for a list."""
+    colons = text.count(b":")
+    if text.find(b"\\u003") >= 0:
+        colons += text.count(b"\\u003a") + text.count(b"\\u003A")
+    return colons > json_bytes(document).count(b":")
+
+
+def replaced_values(text: bytes, document: Any) -> list[Any]:
+    """Those that a later member of the same name replaced in the document, with another value."""
+    replaced: list[Any] = []
+
+    def members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        last = dict(pairs)
+        replaced.extend(x for name, x in pairs if x is not last[name] and x != last[name])
+        return last
+
+    if drops_members(text, document):
+        with suppress(ValueError):
+            json.loads(text, parse_float=str, parse_int=str, object_pairs_hook=members)
+    return replaced
 
 
 def check_depths(texts: list[bytes], limit: int = MAX_JSON_DEPTH) -> None:

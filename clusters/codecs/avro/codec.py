@@ -3,7 +3,6 @@ from typing import Any
 
 from clusters.codecs.avro.reader import ReaderSource
 from clusters.codecs.avro.types import parse_schema
-from clusters.codecs.avro.writer import Writer
 from clusters.codecs.decoded import Codec, Encoded
 from clusters.codecs.framing import long_bytes, read_long
 from clusters.codecs.plain import given_document
@@ -26,7 +25,10 @@ class AvroCodec(Codec):
         return self._read(data, start)
 
     def write(self, text: str) -> Encoded:
-        return Writer().write(self.type, given_document(text))
+        # Scans only read, and fastavro is slow to import.
+        from clusters.codecs.avro.writer import write
+
+        return write(self.type, given_document(text))
 
 
 def rule_codec(rule: FormatRule) -> AvroCodec:

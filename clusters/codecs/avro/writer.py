@@ -1,27 +1,83 @@
-"""Writes a document as Avro, refusing whatever would be dropped or guessed."""
+"""Checks a document against its Avro schema, and writes it with fastavro.
 
+By itself fastavro would guess a union's branch, and drop or round what does not fit. So it gets
+values that are already checked and converted, with each branch chosen.
+"""
+
+import io
 import struct
 from collections.abc import Iterable
 from decimal import Decimal
 from difflib import get_close_matches
 from math import isinf
-from typing import Any
+from typing import Any, NamedTuple
+
+from fastavro import schemaless_writer
 
 from clusters.codecs.avro.types import BRANCH, NO_DEFAULT, AvroType
 from clusters.codecs.decoded import Encoded, Unfit
-from clusters.codecs.framing import long_bytes
 from clusters.codecs.scalars import NON_FINITE
 
+MAX_WARNINGS = 5
 
-class Writer:
-    """Writes one document. A schema's defaults are `raw`: they ignore logical types."""
+
+class _Datum(NamedTuple):
+    """A value as fastavro takes it."""
+
+    value: Any
+    warnings: tuple[str, ...] = ()
+
+
+def write(of: AvroType, document: Any) -> Encoded:
+    value, warnings = _Validator().datum(of, document)
+    schemaless_writer(buffer := io.BytesIO(), _plain_schema(of, set()), value)
+    return Encoded(buffer.getvalue(), warnings)
+
+
+def _plain_schema(of: AvroType, defined: set[AvroType]) -> Any:
+    """Encodes the same, without the logical types and the names that fastavro would refuse."""
+    if of in defined:
+        return _name(of)
+    if of.kind in ("record", "fixed", "enum"):
+        defined.add(of)
+    members = [_plain_schema(each, defined) for each in of.members]
+    fields = [{"name": each.name, "type": _plain_schema(each.type, defined)} for each in of.fields]
+    named = {"type": of.kind, "name": _name(of)}
+    match of.kind:
+        case "union":
+            # Fastavro finds a branch by its name, and two may be of one type.
+            return [
+                {
+                    "type": "record",
+                    "name": _name(of, index),
+                    "fields": [{"name": "value", "type": each}],
+                }
+                for index, each in enumerate(members)
+            ]
+        case "array" | "map":
+            return {"type": of.kind, "items" if of.kind == "array" else "values": members[0]}
+        case "record":
+            return named | {"fields": fields}
+        case "fixed":
+            return named | {"size": of.size}
+        case "enum":
+            return named | {"symbols": [f"s{index}" for index in range(len(of.symbols))]}
+    return of.kind
+
+
+def _name(of: AvroType, branch: int = 0) -> str:
+    return f"t{id(of)}_{branch}"
+
+
+class _Validator:
+    """For one document. A schema's defaults are `raw`: they ignore logical types."""
 
     def __init__(self, *, raw: bool = False) -> None:
         self._raw = raw
         # Each branch of a union is tried, so without this nested unions take exponential time.
-        self._tried: dict[tuple[AvroType, int], Encoded | Unfit] = {}
+        self._tried: dict[tuple[AvroType, int], _Datum | Unfit] = {}
 
-    def write(self, of: AvroType, value: Any, path: str = "") -> Encoded:
+    def datum(self, of: AvroType, value: Any, path: str = "") -> _Datum:
         try:
             if of.logical and not self._raw:
                 value = of.logical.parse(value)
@@ -31,25 +87,23 @@ class Writer:
                 case "record", dict():
                     return self._record(of, value, path)
                 case "array", list():
-                    items = (
-                        self.write(of.members[0], item, f"{path}[{index}]")
+                    items = [
+                        self.datum(of.members[0], item, f"{path}[{index}]")
                         for index, item in enumerate(value)
-                    )
-                    return _blocks(len(value), items)
+                    ]
+                    return _Datum([item.value for item in items], _warnings(items))
                 case "map", dict():
-                    return _blocks(len(value), self._entries(of, value, path))
-            return Encoded(_scalar(of, value))
+                    inner = _member(path, "*")
+                    return _object(
+                        {_utf8(k): self.datum(of.members[0], x, inner) for k, x in value.items()}
+                    )
+            return _Datum(_scalar(of, value))
         except ValueError as error:
             raise Unfit(f"{_place(path)}: {error}") from None
         except OverflowError:
             raise Unfit(f"{_place(path)}: the number is too large for {of.name}") from None
 
-    def _entries(self, of: AvroType, value: dict[str, Any], path: str) -> Iterable[Encoded]:
-        for key, item in value.items():
-            yield Encoded(_sized(key.encode()))
-            yield self.write(of.members[0], item, _member(path, "*"))
-
-    def _record(self, of: AvroType, value: dict[str, Any], path: str) -> Encoded:
+    def _record(self, of: AvroType, value: dict[str, Any], path: str) -> _Datum:
         names = [each.name for each in of.fields]
         if BRANCH in value and not _is_called(of, value[BRANCH]):
             raise ValueError(f"expected {BRANCH} to be {of.name}")
@@ -58,28 +112,31 @@ class Writer:
                 f"; did you mean {near}?" for near in get_close_matches(unknown[0], names, 1)
             )
             raise Unfit(f"unknown field {_member(path, unknown[0])} (not in {of.name}){hint}")
-        parts = []
+        parts = {}
         for name, field_type, default in of.fields:
             if name in value:
-                parts.append(self.write(field_type, value[name], _member(path, name)))
+                parts[name] = self.datum(field_type, value[name], _member(path, name))
             elif default is NO_DEFAULT:
                 raise Unfit(f"missing field {_member(path, name)}, which has no default")
             else:
-                parts.append(Writer(raw=True).write(field_type, default, _member(path, name)))
-        return _joined(parts)
+                parts[name] = _Validator(raw=True).datum(field_type, default, _member(path, name))
+        return _object(parts)
 
-    def _union(self, of: AvroType, value: Any, path: str) -> Encoded:
+    def _union(self, of: AvroType, value: Any, path: str) -> _Datum:
         bare = [(branch, value) for branch in of.members]
         wrapped = []
         if isinstance(value, dict) and len(value) == 1:
             [(name, inner)] = value.items()
             wrapped = [(branch, inner) for branch in of.members if _is_called(branch, name)]
-        tried = [(branch, self._try(branch, given, path)) for branch, given in bare + wrapped]
-        fits = [(branch, outcome) for branch, outcome in tried if isinstance(outcome, Encoded)]
+        tried = [(branch, self._try(branch, inner, path)) for branch, inner in bare + wrapped]
+        fits = [(branch, outcome) for branch, outcome in tried if isinstance(outcome, _Datum)]
         if not fits:
             raise _no_branch(tried[len(bare) :] or tried, value, path)
-        chosen, encoded = fits[0]
-        written = _joined([Encoded(long_bytes(of.members.index(chosen))), encoded])
+        chosen, datum = fits[0]
+        written = _Datum(
+            (_name(of, of.members.index(chosen)), {"value": datum.value}),
+            datum.warnings[:MAX_WARNINGS],
+        )
         if len(fits) == 1 or self._raw:
             return written
         several = f"{_place(path)} fits {' and '.join(branch.name for branch, _ in fits)}"
@@ -89,40 +146,40 @@ class Writer:
             f"In the Avro union, {several}, and is written as {chosen.name}. "
             f'To choose, wrap it: {{"{fits[1][0].name}": …}}.'
         )
-        return Encoded(written.data, (*written.warnings, warning))
+        return _Datum(written.value, (*written.warnings, warning))
 
-    def _try(self, of: AvroType, value: Any, path: str) -> Encoded | Unfit:
+    def _try(self, of: AvroType, value: Any, path: str) -> _Datum | Unfit:
         key = (of, id(value))
         if key not in self._tried or not isinstance(value, dict | list):
             try:
-                self._tried[key] = self.write(of, value, path)
+                self._tried[key] = self.datum(of, value, path)
             except Unfit as error:
                 self._tried[key] = error
         return self._tried[key]
 
 
-def _scalar(of: AvroType, value: Any) -> bytes:
+def _scalar(of: AvroType, value: Any) -> Any:
     match of.kind, value:
-        case "null", None:
-            return b""
-        case "boolean", bool():
-            return bytes([value])
+        case ("null", None) | ("boolean", bool()):
+            return value
         case _, bool():
             pass
         case "int" | "long", int():
             if max(value, ~value).bit_length() >= (32 if of.kind == "int" else 64):
                 raise OverflowError
-            return long_bytes(value)
+            return value
         case "float" | "double", int() | float() | Decimal() | "NaN" | "Infinity" | "-Infinity":
             if isinf(float(value)) and value not in NON_FINITE:
                 raise OverflowError
-            return struct.pack("<f" if of.kind == "float" else "<d", float(value))
+            # Raises `OverflowError` where fastavro would write infinity.
+            struct.pack("<f" if of.kind == "float" else "<d", float(value))
+            return float(value)
         case "string", str():
-            return _sized(value.encode())
+            return _utf8(value)
         case "enum", _:
             if value not in of.symbols:
                 raise ValueError(f"expected one of {', '.join(of.symbols[:50])}")
-            return long_bytes(of.symbols.index(value))
+            return f"s{of.symbols.index(value)}"
         case "bytes" | "fixed", str() | bytes():
             return _bytes(of, value)
     raise ValueError(f"expected {of.name}")
@@ -133,22 +190,20 @@ def _bytes(of: AvroType, value: str | bytes) -> bytes:
         if max(value, default="") > "\xff":
             raise ValueError("expected bytes, as one character from \\u0000 to \\u00ff for each")
         value = value.encode("latin-1")
-    if of.kind == "bytes":
-        return _sized(value)
-    if len(value) != of.size:
+    if of.kind == "fixed" and len(value) != of.size:
         raise ValueError(f"expected exactly {of.size} bytes")
     return value
 
 
-def _no_branch(tried: list[tuple[AvroType, Encoded | Unfit]], value: Any, path: str) -> Unfit:
-    """The reason from the one branch that was meant, if that can be told."""
-    meant = [(branch, error) for branch, error in tried if branch.kind != "null"]
-    if isinstance(value, dict) and len(meant) > 1:
-        objects = [pair for pair in meant if pair[0].kind in ("record", "map")]
-        meant = [pair for pair in objects if _is_called(pair[0], value.get(BRANCH))] or objects
-    if len(meant) == 1:
-        return Unfit(str(meant[0][1]))
-    reasons = "; ".join(f"as {branch.name}, {error}" for branch, error in meant or tried)
+def _no_branch(tried: list[tuple[AvroType, _Datum | Unfit]], value: Any, path: str) -> Unfit:
+    """The reason from the branch that the caller meant, if only one is likely."""
+    likely = [(branch, error) for branch, error in tried if branch.kind != "null"]
+    if isinstance(value, dict) and len(likely) > 1:
+        objects = [pair for pair in likely if pair[0].kind in ("record", "map")]
+        likely = [pair for pair in objects if _is_called(pair[0], value.get(BRANCH))] or objects
+    if len(likely) == 1:
+        return Unfit(str(likely[0][1]))
+    reasons = "; ".join(f"as {branch.name}, {error}" for branch, error in likely or tried)
     return Unfit(f"{_place(path)} fits no branch of its union ({reasons[:600]})")
 
 
@@ -156,18 +211,17 @@ def _is_called(of: AvroType, name: Any) -> bool:
     return name in (of.name, of.name.rpartition(".")[2])
 
 
-def _sized(data: bytes) -> bytes:
-    return long_bytes(len(data)) + data
+def _utf8(text: str) -> str:
+    """Raises `ValueError` for half a surrogate pair."""
+    return text.encode().decode()
 
 
-def _blocks(count: int, parts: Iterable[Encoded]) -> Encoded:
-    opening = [Encoded(long_bytes(count))] if count else []
-    return _joined([*opening, *parts, Encoded(b"\0")])
+def _object(members: dict[str, _Datum]) -> _Datum:
+    return _Datum({name: each.value for name, each in members.items()}, _warnings(members.values()))
 
 
-def _joined(parts: list[Encoded]) -> Encoded:
-    warnings = tuple(warning for part in parts for warning in part.warnings)
-    return Encoded(b"".join(part.data for part in parts), warnings[:5])
+def _warnings(parts: Iterable[_Datum]) -> tuple[str, ...]:
+    return tuple(warning for part in parts for warning in part.warnings)[:MAX_WARNINGS]
 
 
 def _member(path: str, name: str) -> str:

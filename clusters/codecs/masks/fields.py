@@ -4,11 +4,11 @@ from contextlib import suppress
 from typing import Any
 
 from clusters.codecs.decoded import OPAQUE
-from clusters.codecs.documents import json_bytes
+from clusters.codecs.documents import json_bytes, replaced_values
 from clusters.codecs.masks.embedded import MAX_LAYERS, Unreadable, embedded, may_embed, scalar_text
 from clusters.codecs.masks.parts import Hidden
 from clusters.codecs.masks.paths import Place
-from clusters.codecs.masks.repeats import LEAST_LENGTH, REDACTED, Hide
+from clusters.codecs.masks.repeats import LEAST_LENGTH, REDACTED, Hide, redact
 
 # Fewer small numbers than this are not taken for bytes.
 _LEAST_BYTES = 12
@@ -72,6 +72,9 @@ class FieldMasker:
                 self._unread(text)
         elif self._depth == MAX_LAYERS:
             self._unread(text)
+        elif replaced := replaced_values(text.strip().encode(errors="replace"), inner):
+            self._unread(text)
+            self.hidden.hide([replaced, inner], redact)
         else:
             self._layers.append(inner if type(inner) is str else json_bytes(inner).decode())
             self._depth += 1

@@ -11,7 +11,7 @@ from operator import itemgetter
 from typing import Any
 
 from clusters.codecs.decoded import Decoded, Header
-from clusters.codecs.documents import json_bytes
+from clusters.codecs.documents import json_bytes, replaced_values
 from clusters.codecs.masks.columns import masked_column
 from clusters.codecs.masks.embedded import has_control, may_embed, scalar_text
 from clusters.codecs.masks.fields import FieldMasker
@@ -166,8 +166,12 @@ class Masker:
     def _without_fields(self, part: Decoded, hidden: Hidden, start: str) -> Decoded:
         try:
             document = exact_document(part)
+            replaced = replaced_values(part.json(), document) if part.stored else []
             for paths, hide in self._fields:
                 document = FieldMasker(hidden, hide).masked(document, getattr(paths, start))
+            # The paths were not applied to these, so any of them may be a masked value.
+            for value in replaced:
+                hidden.hide(value, redact)
         except RecursionError:
             return self._withheld(part, hidden)
         return with_document(part, document)
