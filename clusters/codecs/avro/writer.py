@@ -36,6 +36,8 @@ def write(of: AvroType, document: Any) -> Encoded:
 
 def _plain_schema(of: AvroType, defined: set[AvroType]) -> Any:
     """Encodes the same, without the logical types and the names that fastavro would refuse."""
+    if of.kind == "fixed" and not of.size:
+        return "null"
     if of in defined:
         return _name(of)
     if of.kind in ("record", "fixed", "enum"):
