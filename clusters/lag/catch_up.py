@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from clusters.kafka.commits import Commits
 from clusters.kafka.offsets import Offsets
-from clusters.lag.positions import Position, gaps, total_lag
-from clusters.lag.trend import trend
+from clusters.lag.positions import LagPosition, lag_caveats, total_lag
+from clusters.lag.stats import trend
 from clusters.results import Output
 from clusters.wording import duration_text
 
@@ -39,7 +39,7 @@ class ConsumeRate(Rate):
     note: str
 
 
-class Outlook(Output):
+class CatchUp(Output):
     status: Status
     consume_rate: ConsumeRate | None = None
     drain_per_second: float | None = None
@@ -58,7 +58,7 @@ class CommitPattern:
     commit_gap: float
     last_commit_ago: float
 
-    def outlasts(self, sample_seconds: float) -> bool:
+    def is_slower_than(self, sample_seconds: float) -> bool:
         """Its commits are further apart than the sample, and the next is not overdue."""
         return self.commit_gap > sample_seconds and self.last_commit_ago <= 2 * self.commit_gap
 
@@ -69,7 +69,10 @@ def rate_fields(per_second: float) -> dict[str, Any]:
 
 
 def consume_rate(
-    before: Sequence[Position], after: Commits, seconds: float, habit: CommitPattern | None
+    before: Sequence[LagPosition],
+    after: Commits,
+    seconds: float,
+    commit_pattern: CommitPattern | None,
 ) -> ConsumeRate:
     steps = [
         after[position.address] - position.committed
@@ -81,13 +84,13 @@ def consume_rate(
     per_second, note = consumed / seconds, "Sampled from two readings of the committed offsets."
     if rewound:
         note += " A commit moved back between them."
-    elif not consumed and habit and habit.outlasts(seconds):
-        per_second = habit.per_second
+    elif not consumed and commit_pattern and commit_pattern.is_slower_than(seconds):
+        per_second = commit_pattern.per_second
         note = (
             "From the lag history: no commit moved during the sample, but they may be up to "
-            f"{duration_text(habit.commit_gap)} apart. One that just stalled looks the same."
+            f"{duration_text(commit_pattern.commit_gap)} apart. One that just stalled looks the same."
         )
-    elif not consumed and not habit:
+    elif not consumed and not commit_pattern:
         note += " They did not move, but a group that commits less often would look the same."
     return ConsumeRate(
         messages_consumed=consumed,
@@ -98,7 +101,7 @@ def consume_rate(
     )
 
 
-def arrival_rate(before: Sequence[Position], ends: Offsets, seconds: float) -> float | None:
+def arrival_rate(before: Sequence[LagPosition], ends: Offsets, seconds: float) -> float | None:
     """How fast the partitions that have a lag grew; None if an end could not be read again."""
     steps = [
         end - at.end if isinstance(end := ends[at.address], int) else None
@@ -108,17 +111,17 @@ def arrival_rate(before: Sequence[Position], ends: Offsets, seconds: float) -> f
     return None if None in steps else sum(max(0, step or 0) for step in steps) / seconds
 
 
-def outlook(
-    positions: Sequence[Position],
+def estimate_catch_up(
+    positions: Sequence[LagPosition],
     *,
     active: bool,
     only_markers: bool,
     consuming: ConsumeRate | None,
     produced_per_second: float,
     now: datetime,
-) -> Outlook:
-    lag, left_out = total_lag(positions) if positions else None, gaps(positions)
-    result = Outlook(status="draining", consume_rate=consuming, note=" ".join(left_out))
+) -> CatchUp:
+    lag, left_out = total_lag(positions) if positions else None, lag_caveats(positions)
+    result = CatchUp(status="draining", consume_rate=consuming, note=" ".join(left_out))
     drain = round(consuming.per_second - produced_per_second, 3) if consuming else 0.0
     if consuming:
         result.drain_per_second = drain

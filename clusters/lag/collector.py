@@ -16,11 +16,11 @@ from clusters.errors import ClusterError
 from clusters.kafka.groups import list_groups
 from clusters.lag import history
 from clusters.lag.group_offsets import with_members
-from clusters.lag.models import Snapshot, source_of
-from clusters.lag.observations import GroupLag, Summary
-from clusters.lag.observing import ROUTINE, observe
+from clusters.lag.merge_readings import with_error
+from clusters.lag.models import Snapshot, settings_digest
+from clusters.lag.observations import GroupSummary, ObservedGroup
+from clusters.lag.read_observations import COLLECTOR_LIMITS, observe
 from clusters.lag.store import LagStore
-from clusters.lag.tracking import failed
 from clusters.models import Cluster
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ _EARLY = timedelta(seconds=0.4)
 
 @dataclass(frozen=True)
 class Cycle:
-    groups: list[GroupLag]
+    groups: list[ObservedGroup]
     # Why groups may be missing.
     warnings: list[str]
 
@@ -73,11 +73,11 @@ def read_cycle(connection: Connection, store: LagStore) -> Cycle:
     previous = store.groups()
     close_old_connections()
     groups = with_members(connection, replace(listing, groups=chosen))
-    observed = observe(connection, groups, previous, ROUTINE, store.interval)
+    observed = observe(connection, groups, previous, COLLECTOR_LIMITS, store.interval)
     if listing.errors:
         # An absent group has vanished only if every coordinator answered.
         for name in filter(store.covers, previous.keys() - observed.keys()):
-            observed[name] = failed(previous[name], listing.errors[0])
+            observed[name] = with_error(previous[name], listing.errors[0])
     warnings = [f"Some groups may be missing or out of date. {error}" for error in listing.errors]
     return Cycle([observed[name] for name in sorted(observed)], warnings)
 
@@ -87,7 +87,7 @@ def _is_due(snapshot: Snapshot, cluster: Cluster) -> bool:
     if snapshot.leased_until:
         # A lease that was never given back means that its worker died.
         return snapshot.leased_until < now
-    if snapshot.started_at is None or snapshot.source != source_of(cluster):
+    if snapshot.started_at is None or snapshot.source != settings_digest(cluster):
         return True
     return now - snapshot.started_at >= cluster.lag_interval - _EARLY
 
@@ -120,7 +120,7 @@ def _lease_renewed(cluster_id: int, started_at: datetime) -> Iterator[None]:
 
 
 def _publish(store: LagStore, cycle: Cycle, started_at: datetime) -> None:
-    summaries = msgpack.encode([Summary.of(group) for group in cycle.groups if group.consumes])
+    summaries = msgpack.encode([GroupSummary.of(group) for group in cycle.groups if group.consumes])
     now = timezone.now()
     with transaction.atomic():
         if _finish(store, started_at, taken_at=now, warnings=cycle.warnings, summaries=summaries):
@@ -134,7 +134,7 @@ def _finish(store: LagStore, started_at: datetime, error: str = "", **figures: o
     ours = Snapshot.objects.filter(pk=store.cluster_id, started_at=started_at)
     return bool(
         ours.update(
-            source=source_of(store.cluster),
+            source=settings_digest(store.cluster),
             leased_until=None,
             finished_at=now,
             duration=now - started_at,

@@ -10,11 +10,11 @@ from clusters.kafka.commits import Commits, committed_offsets, share_progress
 from clusters.kafka.groups import Group, Listing, describe_group, describe_groups
 from clusters.kafka.offsets import OffsetRange, offset_ranges
 from clusters.kafka.topics import Topic, TopicPartition, describe_topics
-from clusters.lag.positions import Owner, Position
+from clusters.lag.positions import LagPosition, Owner
 
 
 @dataclass(frozen=True)
-class Progress:
+class GroupCommits:
     commits: Commits
     counted_lags: Mapping[TopicPartition, int | None]
 
@@ -27,12 +27,12 @@ class Progress:
 class GroupOffsets:
     group: Group
     # Sorted: every partition of each topic that the group subscribes to or has commits on.
-    positions: list[Position]
+    positions: list[LagPosition]
 
 
 @dataclass(frozen=True)
 class Survey:
-    standings: dict[str, GroupOffsets | ClusterError]
+    offsets_by_group: dict[str, GroupOffsets | ClusterError]
     topics: dict[str, Topic | ClusterError]
 
 
@@ -46,13 +46,13 @@ def with_members(connection: Connection, listing: Listing) -> dict[str, Group | 
     return {name: group for name, group in groups.items() if not isinstance(group, NotFound)}
 
 
-def read_progress(
+def read_commits(
     connection: Connection, groups: Iterable[Group]
-) -> dict[str, Progress | ClusterError]:
+) -> dict[str, GroupCommits | ClusterError]:
     shared = {group.name: group.type == "share" for group in groups}
     classic = committed_offsets(connection, (name for name in shared if not shared[name]))
-    progress: dict[str, Progress | ClusterError] = {
-        name: found if isinstance(found, ClusterError) else Progress(found, {})
+    progress: dict[str, GroupCommits | ClusterError] = {
+        name: found if isinstance(found, ClusterError) else GroupCommits(found, {})
         for name, found in classic.items()
     }
     for name, found in share_progress(connection, filter(shared.get, shared)).items():
@@ -60,11 +60,13 @@ def read_progress(
             progress[name] = found
         else:
             starts = {address: at.start for address, at in found.items() if at.start >= 0}
-            progress[name] = Progress(starts, {address: at.lag for address, at in found.items()})
+            progress[name] = GroupCommits(
+                starts, {address: at.lag for address, at in found.items()}
+            )
     return progress
 
 
-def survey(
+def read_offsets(
     connection: Connection,
     groups: Groups,
     only: Collection[str] | None = None,
@@ -75,16 +77,16 @@ def survey(
     Kafka forgets what a group read if it stops before its first commit. `former` stands in then.
     """
     described = {name: group for name, group in groups.items() if isinstance(group, Group)}
-    progress = read_progress(connection, described.values())
+    progress = read_commits(connection, described.values())
 
-    def topics_of(group: Group, found: Progress) -> set[str]:
+    def topics_of(group: Group, found: GroupCommits) -> set[str]:
         names = group.topics | found.topics or (former or {}).get(group.name, set())
         return {name for name in names if only is None or name in only}
 
     used = {
         name: topics_of(described[name], found)
         for name, found in progress.items()
-        if isinstance(found, Progress)
+        if isinstance(found, GroupCommits)
     }
     topics = describe_topics(connection, set().union(*used.values()))
     addresses = {
@@ -92,7 +94,7 @@ def survey(
     }
     ranges = offset_ranges(connection, (at for listed in addresses.values() for at in listed))
 
-    def standing(name: str) -> GroupOffsets | ClusterError:
+    def offsets(name: str) -> GroupOffsets | ClusterError:
         group = groups[name]
         if isinstance(group, ClusterError):
             return group
@@ -111,14 +113,16 @@ def survey(
             positions.append(position)
         return GroupOffsets(group, positions)
 
-    return Survey({name: standing(name) for name in groups}, topics)
+    return Survey({name: offsets(name) for name in groups}, topics)
 
 
 def standing_of(connection: Connection, name: str) -> GroupOffsets:
-    return unwrap(survey(connection, {name: describe_group(connection, name)}).standings[name])
+    return unwrap(
+        read_offsets(connection, {name: describe_group(connection, name)}).offsets_by_group[name]
+    )
 
 
-def uncommitted(connection: Connection, topic: Topic) -> list[Position]:
+def uncommitted(connection: Connection, topic: Topic) -> list[LagPosition]:
     """Where a group stands on a topic that it has no commit on."""
     ranges = offset_ranges(connection, topic.addresses)
     return [_position(address, log, topic) for address, log in ranges.items()]
@@ -126,8 +130,8 @@ def uncommitted(connection: Connection, topic: Topic) -> list[Position]:
 
 def _position(
     address: TopicPartition, log: OffsetRange | ClusterError | None, topic: Topic | ClusterError
-) -> Position:
-    position = Position(topic=address.topic, partition=address.partition)
+) -> LagPosition:
+    position = LagPosition(topic=address.topic, partition=address.partition)
     if isinstance(log, OffsetRange):
         position.start, position.end = log.start, log.end
         return position

@@ -7,7 +7,7 @@ from django.utils import timezone
 from msgspec import Raw, msgpack
 
 from clusters.lag.models import HistoryPoint
-from clusters.lag.observations import GroupLag
+from clusters.lag.observations import ObservedGroup
 
 KEPT = timedelta(days=7)
 RECENT_POINTS = 60
@@ -22,7 +22,7 @@ _TIERS = (
 Series = list[tuple[datetime, int]]
 
 
-def record(cluster_id: int, groups: Iterable[GroupLag], now: datetime) -> None:
+def record(cluster_id: int, groups: Iterable[ObservedGroup], now: datetime) -> None:
     lags = {
         group.name: {topic.name: lag for topic in group.topics if (lag := topic.lag) is not None}
         for group in groups
@@ -30,7 +30,7 @@ def record(cluster_id: int, groups: Iterable[GroupLag], now: datetime) -> None:
     }
     points = HistoryPoint.objects.filter(cluster_id=cluster_id)
     points.create(cluster_id=cluster_id, taken_at=now, lags=msgpack.encode(lags))
-    points.filter(pk__in=surplus(dict(points.values_list("pk", "taken_at")), now)).delete()
+    points.filter(pk__in=points_to_drop(dict(points.values_list("pk", "taken_at")), now)).delete()
 
 
 def spacing(age: timedelta) -> timedelta | None:
@@ -38,7 +38,7 @@ def spacing(age: timedelta) -> timedelta | None:
     return next((span for oldest, span in _TIERS if age <= oldest), None)
 
 
-def surplus(points: Mapping[int, datetime], now: datetime) -> list[int]:
+def points_to_drop(points: Mapping[int, datetime], now: datetime) -> list[int]:
     """The points to drop. A span keeps its earliest, so the survivors never creep."""
     oldest_first = sorted(points, key=points.__getitem__)
     recent = set(oldest_first[-RECENT_POINTS:])
@@ -53,7 +53,7 @@ def surplus(points: Mapping[int, datetime], now: datetime) -> list[int]:
 
 
 def series(
-    cluster_id: int, groups: Collection[GroupLag], span: timedelta, most: int | None = None
+    cluster_id: int, groups: Collection[ObservedGroup], span: timedelta, most: int | None = None
 ) -> dict[str, Series]:
     """Each group's total lag, oldest first. A cycle that could not read it leaves no point."""
     found: dict[str, Series] = {group.name: [] for group in groups}

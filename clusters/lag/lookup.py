@@ -8,23 +8,23 @@ from clusters.connection import Connection
 from clusters.errors import RequestError, Unreachable
 from clusters.kafka.groups import describe_group
 from clusters.lag.collector import read_cycle
+from clusters.lag.merge_readings import with_error
 from clusters.lag.models import age_ms
-from clusters.lag.observations import GroupLag, Summary
-from clusters.lag.observing import THOROUGH, observe
+from clusters.lag.observations import GroupSummary, ObservedGroup
+from clusters.lag.read_observations import ON_DEMAND_LIMITS, observe
 from clusters.lag.store import LagStore
-from clusters.lag.tracking import failed
 from clusters.wording import duration_text
 
 
 @dataclass(frozen=True)
-class Ranking:
-    summaries: list[Summary]
+class GroupSummaries:
+    summaries: list[GroupSummary]
     age_ms: int
     stale: bool
     warnings: list[str]
 
 
-def all_groups(connection: Connection, store: LagStore) -> Ranking:
+def latest_summaries(connection: Connection, store: LagStore) -> GroupSummaries:
     snapshot = store.snapshot
     error = snapshot.error
     if not snapshot.collecting or not snapshot.taken_at:
@@ -37,23 +37,23 @@ def all_groups(connection: Connection, store: LagStore) -> Ranking:
         else:
             # Without a collector, each call is a sample for the next.
             store.save(cycle.groups, forget_others=True)
-            summaries = [Summary.of(group) for group in cycle.groups if group.consumes]
-            return Ranking(summaries, 0, False, cycle.warnings)
+            summaries = [GroupSummary.of(group) for group in cycle.groups if group.consumes]
+            return GroupSummaries(summaries, 0, False, cycle.warnings)
     age = snapshot.age_ms or 0
     warnings = [stale_warning(age, error)] if error else snapshot.warnings
-    return Ranking(store.summaries(), age, bool(error), warnings)
+    return GroupSummaries(store.summaries(), age, bool(error), warnings)
 
 
-def latest(connection: Connection, store: LagStore, name: str) -> GroupLag:
+def latest_group(connection: Connection, store: LagStore, name: str) -> ObservedGroup:
     """With `error` set if these are old figures that could not be renewed."""
     snapshot = store.snapshot
     if not snapshot.collecting:
-        return look_now(connection, store, name)
+        return read_group(connection, store, name)
     stored = _stored(store, name)
     if snapshot.error:
         if stored is None:
-            return look_now(connection, store, name)
-        return failed(stored, snapshot.error)
+            return read_group(connection, store, name)
+        return with_error(stored, snapshot.error)
     if stored is None:
         raise RequestError(
             f"Group {name!r} was not found in the lag snapshot, taken "
@@ -63,18 +63,18 @@ def latest(connection: Connection, store: LagStore, name: str) -> GroupLag:
     return stored
 
 
-def look_now(connection: Connection, store: LagStore, name: str) -> GroupLag:
+def read_group(connection: Connection, store: LagStore, name: str) -> ObservedGroup:
     """One group as it is now, joined to its history. Old figures if Kafka does not answer."""
     stored = _stored(store, name)
     previous = {name: stored} if stored else {}
     close_old_connections()
     try:
         groups = {name: describe_group(connection, name)}
-        group = observe(connection, groups, previous, THOROUGH, store.interval)[name]
+        group = observe(connection, groups, previous, ON_DEMAND_LIMITS, store.interval)[name]
     except Unreachable as error:
         if stored is None:
             raise
-        return failed(stored, error)
+        return with_error(stored, error)
     if not group.error and not store.snapshot.collecting:
         store.save([group], forget_others=False)
     return group
@@ -84,13 +84,13 @@ def stale_warning(age: int, error: str) -> str:
     return f"These figures are {duration_text(age / 1000)} old and could not be renewed. {error}"
 
 
-def group_warning(group: GroupLag) -> str:
+def group_warning(group: ObservedGroup) -> str:
     if not group.topics:
         return f"The group's lag could not be read. {group.error}"
     return stale_warning(age_ms(group.observed_at), group.error)
 
 
-def _stored(store: LagStore, name: str) -> GroupLag | None:
+def _stored(store: LagStore, name: str) -> ObservedGroup | None:
     if not store.covers(name):
         raise RequestError(
             f"Group {name!r} was not found in the lag snapshot: this cluster's lag settings "

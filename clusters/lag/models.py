@@ -44,7 +44,7 @@ class Snapshot(models.Model):
         """A collector has tried lately, with the cluster's present settings."""
         return (
             self.cluster.lag_enabled
-            and self.source == source_of(self.cluster)
+            and self.source == settings_digest(self.cluster)
             and self.finished_at is not None
             and timezone.now() - self.finished_at <= self.lifetime
         )
@@ -94,7 +94,7 @@ def digest(text: str) -> str:
     return sha256(text.encode()).hexdigest()
 
 
-def source_of(cluster: Cluster) -> str:
+def settings_digest(cluster: Cluster) -> str:
     return digest(repr((cluster.brokers, cluster.lag_include, cluster.lag_exclude)))
 
 

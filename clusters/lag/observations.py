@@ -2,22 +2,21 @@
 
 from typing import Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from clusters.lag import figures
+from clusters.lag import stats
 from clusters.lag.catch_up import CommitPattern
-from clusters.lag.figures import Change, Outlier
-from clusters.lag.positions import Position, total_backlog, total_lag
-from clusters.lag.trend import Trend
+from clusters.lag.positions import LagPosition, total_backlog, total_lag
+from clusters.lag.stats import LagChange, Outlier, Trend
 
 REBALANCING = ("preparing_rebalance", "completing_rebalance", "assigning", "reconciling")
 # How long a rewind or a rebalance stays news.
 RECENT_SECONDS = 30 * 60
 
-Method = Literal["next_record", "end_offset_samples", "record_timestamps"]
+TimeMethod = Literal["next_record", "end_offset_samples", "record_timestamps"]
 
 
-class Transition(NamedTuple):
+class StateTransition(NamedTuple):
     at: float
     before: str
     after: str
@@ -29,11 +28,11 @@ class Rewind(NamedTuple):
     after: int
 
 
-class Written(NamedTuple):
+class WriteTime(NamedTuple):
     """When the next unread record was written, and how that is known."""
 
     at: float
-    method: Method
+    method: TimeMethod
 
 
 class NextRecord(NamedTuple):
@@ -53,11 +52,11 @@ class Retention(NamedTuple):
     error: str = ""
 
 
-class PartitionLag(Position, kw_only=True, omit_defaults=True):
+class ObservedPartition(LagPosition, kw_only=True, omit_defaults=True):
     # Read only where something is unread.
     last_stable: int | None = None
     next_record: NextRecord | None = None
-    written: Written | None = None
+    written: WriteTime | None = None
     # Only markers lay between the commit and this offset, so their deletion loses nothing.
     markers_until: int | None = None
     missing_replicas: tuple[int, ...] = ()
@@ -70,7 +69,7 @@ class PartitionLag(Position, kw_only=True, omit_defaults=True):
     commits: list[int] = []
     ends: list[int] = []
     # (end offset, time) of each cycle since the log passed the commit.
-    marks: list[tuple[int, float]] = []
+    end_samples: list[tuple[int, float]] = field(default_factory=list, name="marks")
 
     @property
     def nothing_readable(self) -> bool:
@@ -125,12 +124,12 @@ class PartitionLag(Position, kw_only=True, omit_defaults=True):
         return max(0.0, now - self.written.at) if self.written else None
 
 
-class TopicLag(Struct, kw_only=True, omit_defaults=True):
+class ObservedTopic(Struct, kw_only=True, omit_defaults=True):
     name: str
     id: str
     # History from before this belongs to an earlier topic or group of the same name.
     since: float
-    partitions: list[PartitionLag]
+    partitions: list[ObservedPartition]
     # The group is running, and no member subscribes to the topic or commits on it.
     leftover: bool = False
     retention: Retention | None = None
@@ -149,8 +148,8 @@ class TopicLag(Struct, kw_only=True, omit_defaults=True):
         return total_lag(self.partitions)
 
     @property
-    def change(self) -> Change:
-        return figures.lag_change(self.times, self.lags)
+    def change(self) -> LagChange:
+        return stats.lag_change(self.times, self.lags)
 
     @property
     def velocity(self) -> float | None:
@@ -158,7 +157,7 @@ class TopicLag(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def time_to_close(self) -> int | None:
-        return figures.time_to_close(self.lag or 0, self.velocity)
+        return stats.time_to_close(self.lag or 0, self.velocity)
 
     @property
     def retention_percent(self) -> float | None:
@@ -168,11 +167,11 @@ class TopicLag(Struct, kw_only=True, omit_defaults=True):
     @property
     def hot_by_lag(self) -> dict[int, Outlier]:
         lags = {p.partition: lag for p in self.partitions if (lag := p.lag) is not None}
-        return figures.outliers(lags)
+        return stats.outliers(lags)
 
     @property
     def produce_rates(self) -> dict[int, float]:
-        rates = {p.partition: figures.slope(self.times, p.ends) for p in self.partitions}
+        rates = {p.partition: stats.slope(self.times, p.ends) for p in self.partitions}
         return {number: rate for number, rate in rates.items() if rate is not None}
 
     def staleness(self, now: float) -> int | None:
@@ -180,21 +179,21 @@ class TopicLag(Struct, kw_only=True, omit_defaults=True):
         waits = [int(p.waited(now)) for p in self.partitions if p.behind and not self.leftover]
         return max(waits, default=None)
 
-    def time_lag(self, now: float) -> tuple[float, PartitionLag] | None:
+    def time_lag(self, now: float) -> tuple[float, ObservedPartition] | None:
         """That of the worst partition. It is zero only if no partition is behind."""
         candidates = [p for p in self.partitions if p.behind] or self.partitions
         known = [(seconds, p) for p in candidates if (seconds := p.time_lag(now)) is not None]
         return max(known, key=lambda pair: pair[0], default=None)
 
 
-class GroupLag(Struct, kw_only=True, omit_defaults=True):
+class ObservedGroup(Struct, kw_only=True, omit_defaults=True):
     name: str
     observed_at: float
     first_seen: float
     state: str
     state_since: float
     # The reading before `state_since` came shortly before it, and had another state.
-    change_witnessed: bool = False
+    state_since_exact: bool = field(default=False, name="change_witnessed")
     protocol_type: str = ""
     # False for Connect workers and the like, which have no lag.
     consumes: bool = True
@@ -205,17 +204,17 @@ class GroupLag(Struct, kw_only=True, omit_defaults=True):
     missing_topics: list[str] = []
     # Why the latest attempt failed. The rest is then from `observed_at`.
     error: str = ""
-    topics: list[TopicLag] = []
-    transitions: list[Transition] = []
+    topics: list[ObservedTopic] = []
+    transitions: list[StateTransition] = []
     # Cycles in a row in which the state changed.
     change_streak: int = 0
     # When the set of members changed. A rebalance that fits between two cycles shows only here.
-    reshuffles: list[float] = []
+    member_changes: list[float] = field(default_factory=list, name="reshuffles")
     # When commits last advanced although the group had no members.
-    solo_commits: list[float] = []
+    memberless_commits: list[float] = field(default_factory=list, name="solo_commits")
 
     @property
-    def partitions(self) -> list[PartitionLag]:
+    def partitions(self) -> list[ObservedPartition]:
         return [partition for topic in self.topics for partition in topic.partitions]
 
     @property
@@ -228,11 +227,11 @@ class GroupLag(Struct, kw_only=True, omit_defaults=True):
         return total_backlog(self.partitions)
 
     @property
-    def change(self) -> Change:
+    def change(self) -> LagChange:
         """Of the total, over the readings that all its topics share."""
         series = [dict(zip(t.times, t.lags, strict=True)) for t in self.topics if t.lags]
         times = sorted(set.intersection(*map(set, series))) if series else []
-        change = figures.lag_change(times, [sum(lags[at] for lags in series) for at in times])
+        change = stats.lag_change(times, [sum(lags[at] for lags in series) for at in times])
         return change._replace(trend="stable") if self.lag == 0 and not self.backlog else change
 
     @property
@@ -240,7 +239,7 @@ class GroupLag(Struct, kw_only=True, omit_defaults=True):
         return self.change.trend
 
     @property
-    def fastest_growing(self) -> TopicLag | None:
+    def fastest_growing(self) -> ObservedTopic | None:
         """The total can fall while one topic loses ground."""
         growing = (topic for topic in self.topics if topic.lag and topic.change.trend == "growing")
         return max(growing, key=lambda topic: topic.velocity or 0, default=None)
@@ -255,10 +254,10 @@ class GroupLag(Struct, kw_only=True, omit_defaults=True):
         errors = (self.error, *(p.error for p in self.partitions if not p.orphaned))
         return [error for error in errors if error]
 
-    def habit(self, topic_name: str, now: float) -> CommitPattern | None:
+    def commit_pattern(self, topic_name: str, now: float) -> CommitPattern | None:
         for topic in self.topics:
             if topic.name == topic_name and topic.velocity is not None:
-                rates = (figures.slope(topic.times, p.commits) for p in topic.partitions)
+                rates = (stats.slope(topic.times, p.commits) for p in topic.partitions)
                 moved_at = max((p.moved_at or self.first_seen) for p in topic.partitions)
                 return CommitPattern(
                     sum(rate or 0 for rate in rates), topic.commit_gap, now - moved_at
@@ -266,7 +265,7 @@ class GroupLag(Struct, kw_only=True, omit_defaults=True):
         return None
 
 
-class Summary(Struct, array_like=True):
+class GroupSummary(Struct, array_like=True):
     """What rankings need of a group."""
 
     name: str
@@ -282,7 +281,7 @@ class Summary(Struct, array_like=True):
     backlog: int = 0
 
     @classmethod
-    def of(cls, group: GroupLag) -> "Summary":
+    def of(cls, group: ObservedGroup) -> "GroupSummary":
         velocities = [v for topic in group.topics if (v := topic.velocity) is not None]
         percents = [p for topic in group.topics if (p := topic.retention_percent) is not None]
         change, fastest = group.change, group.fastest_growing

@@ -34,7 +34,7 @@ class OpenProducer(Output):
 
 
 @dataclass(frozen=True)
-class Blockage:
+class BlockedPartition:
     last_stable: int
     end: int
     # The one that holds the last stable offset comes first.
@@ -42,14 +42,14 @@ class Blockage:
     warnings: list[str]
 
 
-def find_blockages(
+def find_blocked(
     connection: Connection, addresses: Iterable[TopicPartition]
-) -> dict[TopicPartition, Blockage | ClusterError]:
+) -> dict[TopicPartition, BlockedPartition | ClusterError]:
     """The partitions that are held back, and those that could not be checked, sorted."""
     # Read the other way round, any new record would look like an open transaction.
     ends = end_offsets(connection, addresses)
     stables = last_stable_offsets(connection, ends)
-    found: dict[TopicPartition, Blockage | ClusterError] = {}
+    found: dict[TopicPartition, BlockedPartition | ClusterError] = {}
     gaps = {}
     for address, end in ends.items():
         stable = stables[address]
@@ -70,16 +70,16 @@ def find_blockages(
     transactions = open_transactions_of(connection, ids)
     for address, (stable, end) in gaps.items():
         if address in holders:
-            found[address] = _blockage(stable, end, holders[address], transactions)
+            found[address] = _blocked(stable, end, holders[address], transactions)
         else:
             warning = f"The producers could not be listed. {producers[address]}"
-            found[address] = Blockage(stable, end, [], [warning])
+            found[address] = BlockedPartition(stable, end, [], [warning])
     return dict(sorted(found.items()))
 
 
-def _blockage(
+def _blocked(
     stable: int, end: int, holders: list[Producer], transactions: Transactions
-) -> Blockage:
+) -> BlockedPartition:
     warnings = [f"Transaction details are incomplete. {error}" for error in transactions.errors]
     if not warnings:
         warnings = [
@@ -91,7 +91,7 @@ def _blockage(
         ]
     producers = [_open_producer(one, transactions.by_producer.get(one.id)) for one in holders]
     producers.sort(key=lambda producer: producer.transaction_start_offset)
-    return Blockage(stable, end, producers, warnings)
+    return BlockedPartition(stable, end, producers, warnings)
 
 
 def _open_producer(producer: Producer, transaction: Transaction | None) -> OpenProducer:

@@ -20,7 +20,7 @@ class Owner(Struct, frozen=True, array_like=True):
     host: str
 
 
-class Position(Struct, kw_only=True, omit_defaults=True):
+class LagPosition(Struct, kw_only=True, omit_defaults=True):
     """None is unknown, and never counts as zero."""
 
     topic: str
@@ -90,20 +90,20 @@ class Position(Struct, kw_only=True, omit_defaults=True):
         return 100 * self.lag / (self.end - self.start)
 
 
-P = TypeVar("P", bound=Position)
+P = TypeVar("P", bound=LagPosition)
 
 
-def known_lags(positions: Iterable[Position]) -> list[int]:
+def known_lags(positions: Iterable[LagPosition]) -> list[int]:
     return [lag for position in positions if (lag := position.lag) is not None]
 
 
-def total_lag(positions: Sequence[Position]) -> int | None:
+def total_lag(positions: Sequence[LagPosition]) -> int | None:
     """The sum of the known lags; None if there are partitions and none has one."""
     lags = known_lags(positions)
     return sum(lags) if lags or not positions else None
 
 
-def total_backlog(positions: Iterable[Position]) -> int:
+def total_backlog(positions: Iterable[LagPosition]) -> int:
     """What the partitions without a commit hold, which no lag counts."""
     return sum(position.backlog or 0 for position in positions)
 
@@ -115,7 +115,7 @@ def worst(positions: Sequence[P], most: int) -> list[P]:
     return [position for position in positions if position.address in kept]
 
 
-def gaps(positions: Sequence[Position]) -> list[str]:
+def lag_caveats(positions: Sequence[LagPosition]) -> list[str]:
     """What a total over these partitions leaves out, in words."""
     unreadable = [position.error for position in positions if position.error]
     uncommitted = [backlog for position in positions if (backlog := position.backlog)]

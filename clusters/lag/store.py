@@ -11,7 +11,7 @@ from msgspec import msgpack
 
 from clusters.lag import history
 from clusters.lag.models import Snapshot, TrackedGroup, digest
-from clusters.lag.observations import GroupLag, Summary
+from clusters.lag.observations import GroupSummary, ObservedGroup
 from clusters.models import Cluster
 
 # Within SQLite's limit on a statement's variables.
@@ -43,22 +43,22 @@ class LagStore:
         included = not self.cluster.lag_include or matches(self.cluster.lag_include)
         return included and not matches(self.cluster.lag_exclude)
 
-    def summaries(self) -> list[Summary]:
-        return msgpack.decode(self.snapshot.summaries, type=list[Summary])
+    def summaries(self) -> list[GroupSummary]:
+        return msgpack.decode(self.snapshot.summaries, type=list[GroupSummary])
 
-    def groups(self, names: Collection[str] | None = None) -> dict[str, GroupLag]:
+    def groups(self, names: Collection[str] | None = None) -> dict[str, ObservedGroup]:
         rows = self._rows()
         if names is not None and len(names) <= _NAMES_PER_QUERY:
             rows = rows.filter(name_digest__in=[digest(name) for name in names])
         packed = rows.values_list("observation", flat=True)
-        groups = (msgpack.decode(observation, type=GroupLag) for observation in packed)
+        groups = (msgpack.decode(observation, type=ObservedGroup) for observation in packed)
         return {group.name: group for group in groups if names is None or group.name in names}
 
-    def recent(self, names: Collection[str]) -> dict[str, GroupLag]:
+    def recent(self, names: Collection[str]) -> dict[str, ObservedGroup]:
         """As a running collector has them; otherwise none."""
         return self.groups(names) if self.snapshot.fresh else {}
 
-    def save(self, groups: Iterable[GroupLag], *, forget_others: bool) -> None:
+    def save(self, groups: Iterable[ObservedGroup], *, forget_others: bool) -> None:
         now = timezone.now()
         rows = [
             TrackedGroup(

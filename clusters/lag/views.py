@@ -14,10 +14,10 @@ from clusters.codecs.masks.rules import Masking
 from clusters.errors import Failure, Unreachable
 from clusters.lag import history
 from clusters.lag.charts import chart
+from clusters.lag.diagnosis.checks import run_checks
 from clusters.lag.diagnosis.findings import Finding
-from clusters.lag.diagnosis.gathering import gather
-from clusters.lag.diagnosis.verdict import judge
-from clusters.lag.lookup import all_groups
+from clusters.lag.diagnosis.read_facts import read_facts
+from clusters.lag.lookup import latest_summaries
 from clusters.lag.ranking import MEASURES, SortBy, ranked
 from clusters.lag.store import LagStore
 from clusters.models import Cluster
@@ -45,7 +45,7 @@ def index(request: HttpRequest) -> HttpResponse:
     sort: SortBy = next((name for name in MEASURES if name == request.GET.get("sort")), "lag")
     context |= {"cluster": cluster, "search": search, "sort": sort, "snapshot": store.snapshot}
     try:
-        ranking = all_groups(cluster.connection(), store)
+        ranking = latest_summaries(cluster.connection(), store)
     except Failure as failure:
         return render(request, "lag/index.html", context | {"error": failure})
     matching = [s for s in ranking.summaries if search.casefold() in s.name.casefold()]
@@ -64,19 +64,19 @@ def group(request: HttpRequest) -> HttpResponse:
     context: dict[str, Any] = {"title": name, "cluster": cluster, "spans": SPANS, "span": span}
     try:
         connection, decoding = cluster.connection(), cluster.decoding()
-        case = gather(connection, decoding, Masking(), LagStore(cluster.pk), name)
+        facts = read_facts(connection, decoding, Masking(), LagStore(cluster.pk), name)
     except Failure as failure:
         down = isinstance(failure, Unreachable)
         status = HTTPStatus.SERVICE_UNAVAILABLE if down else HTTPStatus.NOT_FOUND
         return render(request, "lag/group.html", context | {"error": failure}, status=status)
-    verdict, now = judge(case), case.now
-    partitions = sorted(case.group.partitions, key=lambda partition: -(partition.lag or 0))
+    report, now = run_checks(facts), facts.now
+    partitions = sorted(facts.group.partitions, key=lambda partition: -(partition.lag or 0))
     page = Paginator(partitions, PARTITIONS_PER_PAGE).get_page(request.GET.get("page"))
-    series = history.series(cluster.pk, [case.group], SPANS[span])[name]
+    series = history.series(cluster.pk, [facts.group], SPANS[span])[name]
     context |= {
-        "group": case.group,
-        "findings": [_shown(finding) for finding in verdict.findings],
-        "notes": verdict.notes,
+        "group": facts.group,
+        "findings": [_shown(finding) for finding in report.findings],
+        "notes": report.notes,
         "chart": chart(series, cluster.lag_interval),
         "page": page,
         "rows": [(p, p.time_lag(now), p.waited(now) if p.behind else None) for p in page],
@@ -92,9 +92,9 @@ def _chosen(request: HttpRequest, clusters: list[Cluster]) -> Cluster:
 
 
 def _shown(finding: Finding) -> dict[str, Any]:
-    step = finding.steps[0] if finding.steps else None
+    call = finding.next_calls[0] if finding.next_calls else None
     return {
         "finding": finding,
         "evidence": json.dumps(finding.evidence_without_content, indent=2, ensure_ascii=False),
-        "next": f"{step.tool} {json.dumps(step.arguments, ensure_ascii=False)}" if step else "",
+        "next": f"{call.tool} {json.dumps(call.arguments, ensure_ascii=False)}" if call else "",
     }

@@ -18,7 +18,7 @@ BUCKET_SECONDS = (0.01, 0.05, 0.25, 1, 5, 30, 120)
 _LONGEST_CALL = timedelta(hours=1)
 
 
-class Key(NamedTuple):
+class CallLabels(NamedTuple):
     cluster: str
     endpoint: str
     tool: str
@@ -26,7 +26,7 @@ class Key(NamedTuple):
 
 
 # "calls", "milliseconds", "scanned", and the calls within each bucket's bound.
-Totals = dict[Key, Counter[str]]
+Totals = dict[CallLabels, Counter[str]]
 
 
 def call_totals() -> Totals:
@@ -48,7 +48,7 @@ def bucket_name(seconds: float) -> str:
 def _with_calls(settled: SettledCalls, before: datetime | None) -> Totals:
     totals: Totals = defaultdict(Counter)
     for *key, figures in settled.totals:
-        totals[Key(*key)].update(figures)
+        totals[CallLabels(*key)].update(figures)
     records = AuditRecord.objects.filter(kind=Kind.CALL).exclude(outcome=Outcome.STARTED)
     if settled.until:
         records = records.filter(time__gte=settled.until)
@@ -66,6 +66,6 @@ def _with_calls(settled: SettledCalls, before: datetime | None) -> Totals:
     grouped = records.order_by().values_list("cluster", "endpoint", "action", "outcome")
     for cluster, endpoint, action, outcome, *values in grouped.annotate(**measures):
         # A caller can ask for any name, and each would become a series.
-        key = Key(cluster, endpoint, action if action in all_tools() else "other", outcome)
+        key = CallLabels(cluster, endpoint, action if action in all_tools() else "other", outcome)
         totals[key].update(dict(zip(measures, map(round, values), strict=True)))
     return totals

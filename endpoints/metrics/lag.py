@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from clusters.lag import figures
-from clusters.lag.observations import GroupLag, TopicLag
+from clusters.lag import stats
+from clusters.lag.observations import ObservedGroup, ObservedTopic
 from clusters.lag.positions import known_lags, total_backlog
 from clusters.lag.store import LagStore
 from clusters.models import Cluster
@@ -39,7 +39,7 @@ _UNOWNED = ("", "", "")
 
 Labels = dict[str, str]
 # A value of None is unknown, and makes no series.
-Reading = tuple[str, Labels, float | None]
+Sample = tuple[str, Labels, float | None]
 
 
 def lag_metrics(clusters: Sequence[Cluster]) -> Iterator[Metric]:
@@ -52,7 +52,7 @@ def lag_metrics(clusters: Sequence[Cluster]) -> Iterator[Metric]:
     yield from families.values()
 
 
-def _cluster(store: LagStore, labels: Labels) -> Iterator[Reading]:
+def _cluster(store: LagStore, labels: Labels) -> Iterator[Sample]:
     snapshot = store.snapshot
     yield "kafkamcp_lag_collector_up", labels, int(snapshot.fresh)
     if snapshot.age_ms is None:
@@ -63,7 +63,7 @@ def _cluster(store: LagStore, labels: Labels) -> Iterator[Reading]:
     expired = time.time() - snapshot.lifetime.total_seconds()
     groups = [group for group in store.groups().values() if group.observed_at >= expired]
     # Each group carries its own copy of a topic's figures. The longest window knows most.
-    topics: dict[str, TopicLag] = {}
+    topics: dict[str, ObservedTopic] = {}
     for group in groups:
         yield from _group(group, labels | {"consumer_group": group.name})
         for topic in group.topics:
@@ -73,13 +73,13 @@ def _cluster(store: LagStore, labels: Labels) -> Iterator[Reading]:
         yield from _topic(topic, labels | {"topic": name})
 
 
-def _group(group: GroupLag, labels: Labels) -> Iterator[Reading]:
+def _group(group: ObservedGroup, labels: Labels) -> Iterator[Sample]:
     yield "klag_consumer_group_state", labels | {"state": group.state}, group.change_streak
     for topic in group.topics:
         yield from _group_on_topic(topic, labels | {"topic": topic.name}, group.observed_at)
 
 
-def _group_on_topic(topic: TopicLag, labels: Labels, now: float) -> Iterator[Reading]:
+def _group_on_topic(topic: ObservedTopic, labels: Labels, now: float) -> Iterator[Sample]:
     yield "kafkamcp_consumer_backlog", labels, total_backlog(topic.partitions) or None
     if not (lags := known_lags(topic.partitions)):
         return
@@ -107,10 +107,10 @@ def _group_on_topic(topic: TopicLag, labels: Labels, now: float) -> Iterator[Rea
         yield "klag_consumer_lag_retention_percent", own, _scaled(partition.retention_percent, 100)
 
 
-def _topic(topic: TopicLag, labels: Labels) -> Iterator[Reading]:
+def _topic(topic: ObservedTopic, labels: Labels) -> Iterator[Sample]:
     existing = [partition for partition in topic.partitions if not partition.orphaned]
     yield "klag_topic_partitions", labels, len(existing) if topic.id and existing else None
-    for number, outlier in figures.outliers(topic.produce_rates).items():
+    for number, outlier in stats.outliers(topic.produce_rates).items():
         yield "klag_hot_partition", labels | {"partition": str(number)}, _scaled(outlier.value, 100)
     for partition in existing:
         own = labels | {"partition": str(partition.partition)}

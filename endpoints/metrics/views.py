@@ -13,7 +13,7 @@ from prometheus_client.core import Metric
 from clusters.errors import PolicyError
 from clusters.models import Cluster
 from endpoints.metrics.lag import lag_metrics
-from endpoints.metrics.own import call_metrics, job_metrics
+from endpoints.metrics.server import call_metrics, job_metrics
 from endpoints.models import AccessToken
 from endpoints.policy import check_token
 

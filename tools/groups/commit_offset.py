@@ -13,14 +13,14 @@ from clusters.kafka.fetch.state_lookup import state_of
 from clusters.kafka.groups import Group, describe_group
 from clusters.kafka.permissions import group_operations, require_permission, topic_operations
 from clusters.kafka.topics import TopicPartition, describe_topic
-from clusters.lag.activity import Activity
+from clusters.lag.commit_activity import CommitActivity
 from clusters.lag.positions import or_minus_one
 from clusters.results import Output
 from clusters.wording import LISTED_CHARACTERS, counted, cut, listed
 from tools.context import ToolContext
-from tools.groups.checks import activity_of, begin, commits_condition
-from tools.groups.moves import Move, Undo, consequences, undo
-from tools.groups.targets import OffsetChange, check, moves_of, pinned, pins_of
+from tools.groups.offset_moves import OffsetMove, Undo, move_warnings, undo
+from tools.groups.offset_targets import OffsetChange, check, moves_of, pinned, pins_of
+from tools.groups.write_checks import activity_of, begin, commits_condition
 from tools.state_warnings import state_warnings
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
@@ -79,11 +79,11 @@ class CommittedOffsets(WriteResult):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan(Preview[CommittedOffsets]):
+class CommitPlan(Preview[CommittedOffsets]):
     targets: dict[TopicPartition, Commit]
 
 
-def _preview(context: ToolContext, item: OffsetChange) -> Plan:
+def _preview(context: ToolContext, item: OffsetChange) -> CommitPlan:
     connection = context.here.connection
     check(item)
     group = describe_group(connection, item.group)
@@ -100,13 +100,13 @@ def _preview(context: ToolContext, item: OffsetChange) -> Plan:
         for m in moves
         if m.changes
     }
-    warnings = consequences(moves)
+    warnings = move_warnings(moves)
     if targets:
         _check_accepted(connection, group, item, warnings)
         warnings += _running_warnings(item, activity, targets)
         state = context.once((state_of, topic.name), lambda: state_of(connection, topic))
         warnings += state_warnings(topic.name, state)
-    steps = listed(_in_words(move) for move in moves if move.changes)
+    steps = listed(_move_text(move) for move in moves if move.changes)
     name = cut(group.name, LISTED_CHARACTERS)
     summary = " ".join([f"Move group {name} on {item.scope} to {item.goal} ({steps}).", *warnings])
     result = CommittedOffsets(
@@ -121,7 +121,7 @@ def _preview(context: ToolContext, item: OffsetChange) -> Plan:
         undo=undo(item.topic, group.name, moves),
         warnings=warnings,
     )
-    return Plan(
+    return CommitPlan(
         result=result,
         summary=summary,
         changes=bool(targets),
@@ -149,7 +149,7 @@ def _preview(context: ToolContext, item: OffsetChange) -> Plan:
     destructive=True,
     idempotent=False,
 )
-def commit_offset(context: ToolContext, item: OffsetChange, plan: Plan) -> CommittedOffsets:
+def commit_offset(context: ToolContext, item: OffsetChange, plan: CommitPlan) -> CommittedOffsets:
     """Move a group forward to skip messages, or back to replay them. Give one of offset, timestamp
     and position. Skipped messages are never processed, so show the user the preview. Stop the
     group's consumers first. `undo` holds the call that restores the earlier commits.
@@ -197,7 +197,7 @@ def _check_accepted(
 
 
 def _running_warnings(
-    item: OffsetChange, activity: Activity, moved: Iterable[TopicPartition]
+    item: OffsetChange, activity: CommitActivity, moved: Iterable[TopicPartition]
 ) -> list[str]:
     if not any(address in activity.partitions for address in moved):
         return list(activity.warnings)
@@ -210,12 +210,12 @@ def _running_warnings(
     return ["The group keeps committing, so its next commit will undo this one."]
 
 
-def _in_words(move: Move) -> str:
+def _move_text(move: OffsetMove) -> str:
     old, new = ("no commit" if at is None else at for at in (move.committed, move.target))
     return f"partition {move.partition}: {old} to {new}"
 
 
-def _partition(move: Move) -> MovedPartition:
+def _partition(move: OffsetMove) -> MovedPartition:
     return MovedPartition(
         partition=move.partition,
         current_offset=move.current,

@@ -12,18 +12,31 @@ from clusters.kafka.client.responses import unwrap
 from clusters.kafka.groups import Group, describe_groups, list_groups
 from clusters.kafka.offsets import end_offsets
 from clusters.kafka.topics import Topic, describe_topics
-from clusters.lag.catch_up import ConsumeRate, Outlook, arrival_rate, consume_rate, outlook
+from clusters.lag.catch_up import (
+    CatchUp,
+    ConsumeRate,
+    arrival_rate,
+    consume_rate,
+    estimate_catch_up,
+)
 from clusters.lag.group_offsets import (
     GroupOffsets,
-    read_progress,
-    survey,
+    read_commits,
+    read_offsets,
     uncommitted,
     with_members,
 )
-from clusters.lag.next_records import MarkerCheck
-from clusters.lag.positions import Position, gaps, or_minus_one, total_backlog, total_lag, worst
+from clusters.lag.positions import (
+    LagPosition,
+    lag_caveats,
+    or_minus_one,
+    total_backlog,
+    total_lag,
+    worst,
+)
 from clusters.lag.produce_rate import ProduceRate, produce_rates
 from clusters.lag.store import LagStore
+from clusters.lag.transaction_markers import MarkerCheck
 from clusters.results import Output
 from clusters.wording import counted
 from tools.arguments import Input, Integer, require
@@ -54,7 +67,7 @@ class PartitionLag(Output):
     error: str = ""
 
 
-class GroupOnTopic(Outlook):
+class GroupOnTopic(CatchUp):
     group: str
     state: str
     members: int | None
@@ -72,10 +85,10 @@ class TopicLag(Output):
 
 
 @dataclass
-class _Reading:
+class _TopicReading:
     item: LagQuery
     produced: ProduceRate
-    standings: list[GroupOffsets]
+    offsets_by_group: list[GroupOffsets]
     warnings: list[str]
     # It has searched every group, so finding none means that there is no lag.
     complete: bool = False
@@ -85,7 +98,7 @@ class _Reading:
 
     @property
     def wait(self) -> int:
-        if self.item.skip_consume_rate or not self.standings:
+        if self.item.skip_consume_rate or not self.offsets_by_group:
             return 0
         return self.item.sample_seconds or DEFAULT_SAMPLE_SECONDS
 
@@ -98,7 +111,9 @@ def consumer_lag(context: ToolContext, items: list[LagQuery]) -> list[TopicLag |
     """
     connection = context.here.connection
     readings, read_at = _first_readings(connection, items)
-    sampled = [reading for reading in readings if isinstance(reading, _Reading) and reading.wait]
+    sampled = [
+        reading for reading in readings if isinstance(reading, _TopicReading) and reading.wait
+    ]
     for seconds in sorted({reading.wait for reading in sampled}):
         close_old_connections()
         if context.cancelled.wait(read_at + seconds - time.monotonic()):
@@ -109,7 +124,7 @@ def consumer_lag(context: ToolContext, items: list[LagQuery]) -> list[TopicLag |
 
 def _first_readings(
     connection: Connection, items: Sequence[LagQuery]
-) -> tuple[list[_Reading | Failure], float]:
+) -> tuple[list[_TopicReading | Failure], float]:
     topics = describe_topics(connection, (item.topic for item in items))
     existing = [topic for topic in topics.values() if isinstance(topic, Topic)]
     produced = produce_rates(connection, existing)
@@ -121,61 +136,63 @@ def _first_readings(
     listed = list(groups)
     groups |= describe_groups(connection, {item.group for item in items if item.group} - {*groups})
     read_at = time.monotonic()
-    standings = survey(connection, groups, only=produced).standings
+    offsets_by_group = read_offsets(connection, groups, only=produced).offsets_by_group
 
-    def on_topic(standing: GroupOffsets, topic: str) -> GroupOffsets:
-        return GroupOffsets(standing.group, [at for at in standing.positions if at.topic == topic])
+    def on_topic(offsets: GroupOffsets, topic: str) -> GroupOffsets:
+        return GroupOffsets(offsets.group, [at for at in offsets.positions if at.topic == topic])
 
-    def reading(item: LagQuery) -> _Reading:
+    def reading(item: LagQuery) -> _TopicReading:
         topic = unwrap(topics[require("topic", item.topic)]).name
         if item.sample_seconds < 0:
             raise RequestError("sample_seconds must not be negative.")
         rate = unwrap(produced[topic])
         if item.group:
-            standing = on_topic(unwrap(standings[item.group]), topic)
-            positions = standing.positions or uncommitted(connection, unwrap(topics[topic]))
-            return _Reading(item, rate, [GroupOffsets(standing.group, positions)], [])
-        everyone = [standings[name] for name in listed]
+            offsets = on_topic(unwrap(offsets_by_group[item.group]), topic)
+            positions = offsets.positions or uncommitted(connection, unwrap(topics[topic]))
+            return _TopicReading(item, rate, [GroupOffsets(offsets.group, positions)], [])
+        everyone = [offsets_by_group[name] for name in listed]
         found = [on_topic(s, topic) for s in everyone if isinstance(s, GroupOffsets)]
         errors = [s for s in everyone if isinstance(s, ClusterError)]
         warnings = [f"Some groups may be missing. {error}" for error in [*unlisted, *errors][:3]]
-        return _Reading(item, rate, [s for s in found if s.positions], warnings, not warnings)
+        return _TopicReading(item, rate, [s for s in found if s.positions], warnings, not warnings)
 
     return [attempt(reading, item) for item in items], read_at
 
 
-def _sample(context: ToolContext, readings: Sequence[_Reading], read_at: float) -> None:
-    groups = {s.group.name: s.group for reading in readings for s in reading.standings}
+def _sample(context: ToolContext, readings: Sequence[_TopicReading], read_at: float) -> None:
+    groups = {s.group.name: s.group for reading in readings for s in reading.offsets_by_group}
     elapsed = time.monotonic() - read_at
-    progress = read_progress(context.here.connection, groups.values())
-    addresses = (at.address for r in readings for s in r.standings for at in s.positions)
+    progress = read_commits(context.here.connection, groups.values())
+    addresses = (at.address for r in readings for s in r.offsets_by_group for at in s.positions)
     ends = end_offsets(context.here.connection, addresses)
     history = LagStore(context.here.cluster.id).recent(groups)
     for reading in readings:
-        for standing in reading.standings:
-            name = standing.group.name
+        for offsets in reading.offsets_by_group:
+            name = offsets.group.name
             after = progress[name]
             if isinstance(after, ClusterError):
                 reading.warnings.append(f"The consume rate of {name!r} is unknown. {after}")
                 continue
             past = history.get(name)
-            habit = past.habit(reading.item.topic, time.time()) if past else None
-            reading.rates[name] = consume_rate(standing.positions, after.commits, elapsed, habit)
-            if (arrivals := arrival_rate(standing.positions, ends, elapsed)) is not None:
+            commit_pattern = past.commit_pattern(reading.item.topic, time.time()) if past else None
+            reading.rates[name] = consume_rate(
+                offsets.positions, after.commits, elapsed, commit_pattern
+            )
+            if (arrivals := arrival_rate(offsets.positions, ends, elapsed)) is not None:
                 reading.arrivals[name] = arrivals
 
 
-def _topic_lag(connection: Connection, reading: _Reading) -> TopicLag:
-    item, standings, warnings = reading.item, reading.standings, reading.warnings
+def _topic_lag(connection: Connection, reading: _TopicReading) -> TopicLag:
+    item, offsets_by_group, warnings = reading.item, reading.offsets_by_group, reading.warnings
     markers = MarkerCheck(connection, item.topic)
-    shown = _most_behind(standings)
+    shown = _most_behind(offsets_by_group)
     warnings += cut_notice(
         "groups (those most behind)",
-        len(standings),
+        len(offsets_by_group),
         len(shown),
         "total_lag covers them all; list_consumer_groups with topic names the rest.",
     )
-    rows = sum(len(standing.positions) for standing in shown)
+    rows = sum(len(offsets.positions) for offsets in shown)
     if rows > MAX_PARTITION_ROWS:
         rows = MAX_PARTITION_ROWS // len(shown)
         warnings.append(
@@ -183,25 +200,25 @@ def _topic_lag(connection: Connection, reading: _Reading) -> TopicLag:
             "The totals cover them all; describe_consumer_group has the rest."
         )
 
-    def group_on_topic(standing: GroupOffsets) -> GroupOnTopic:
-        group, positions = standing.group, standing.positions
-        lately = reading.produced.last_minute.per_second
-        verdict = outlook(
+    def group_on_topic(offsets: GroupOffsets) -> GroupOnTopic:
+        group, positions = offsets.group, offsets.positions
+        last_minute = reading.produced.last_minute.per_second
+        catch_up = estimate_catch_up(
             positions,
             active=group.active,
             only_markers=markers.only_markers(positions),
             consuming=reading.rates.get(group.name),
-            produced_per_second=reading.arrivals.get(group.name, lately),
+            produced_per_second=reading.arrivals.get(group.name, last_minute),
             now=datetime.now(UTC),
         )
-        if verdict.status in ("stalled", "not_measured") and group.has_left(item.topic):
+        if catch_up.status in ("stalled", "not_measured") and group.has_left(item.topic):
             leftover = "No member subscribes to this topic: its commits are left over, not stuck."
-            verdict.note = f"{leftover} {verdict.note}".strip()
-        if verdict.status == "draining" and lately > reading.rates[group.name].per_second:
+            catch_up.note = f"{leftover} {catch_up.note}".strip()
+        if catch_up.status == "draining" and last_minute > reading.rates[group.name].per_second:
             burst = (
                 "Over the last minute more was produced than this rate clears: it may be a lull."
             )
-            verdict.note = f"{burst} {verdict.note}".strip()
+            catch_up.note = f"{burst} {catch_up.note}".strip()
         return GroupOnTopic(
             group=group.name,
             state=group.state,
@@ -209,26 +226,26 @@ def _topic_lag(connection: Connection, reading: _Reading) -> TopicLag:
             lag=total_lag(positions),
             backlog=total_backlog(positions),
             partitions=[_partition(position) for position in worst(positions, rows)],
-            **dict(verdict),
+            **dict(catch_up),
         )
 
-    everywhere = [position for standing in standings for position in standing.positions]
-    warnings += gaps(everywhere)
+    everywhere = [position for offsets in offsets_by_group for position in offsets.positions]
+    warnings += lag_caveats(everywhere)
     return TopicLag(
         topic=item.topic,
         total_lag=total_lag(everywhere) if everywhere or reading.complete else None,
         produce_rate=reading.produced,
-        groups=[group_on_topic(standing) for standing in shown],
+        groups=[group_on_topic(offsets) for offsets in shown],
         warnings=warnings,
     )
 
 
-def _most_behind(standings: Sequence[GroupOffsets]) -> list[GroupOffsets]:
-    ranked = sorted(standings, key=lambda standing: -(total_lag(standing.positions) or 0))
-    return sorted(ranked[:MAX_GROUPS], key=lambda standing: standing.group.name)
+def _most_behind(offsets_by_group: Sequence[GroupOffsets]) -> list[GroupOffsets]:
+    ranked = sorted(offsets_by_group, key=lambda offsets: -(total_lag(offsets.positions) or 0))
+    return sorted(ranked[:MAX_GROUPS], key=lambda offsets: offsets.group.name)
 
 
-def _partition(position: Position) -> PartitionLag:
+def _partition(position: LagPosition) -> PartitionLag:
     return PartitionLag(
         partition=position.partition,
         committed_offset=or_minus_one(position.committed),

@@ -7,12 +7,12 @@ from clusters.kafka.groups import delete_group
 from clusters.kafka.permissions import group_operations, require_permission
 from clusters.kafka.state_topics import state_by_name
 from clusters.lag.group_offsets import standing_of
-from clusters.lag.positions import gaps, or_minus_one, total_lag
+from clusters.lag.positions import lag_caveats, or_minus_one, total_lag
 from clusters.results import Output
 from clusters.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut
 from tools.arguments import Input, require
 from tools.context import ToolContext
-from tools.groups.checks import activity_of, begin, commits_condition
+from tools.groups.write_checks import activity_of, begin, commits_condition
 from tools.state_warnings import state_warnings
 from tools.writes import Preview, WriteResult, write_tool
 
@@ -55,8 +55,8 @@ class DeletedGroup(WriteResult):
 
 def _preview(context: ToolContext, item: GroupDeletion) -> Preview[DeletedGroup]:
     connection = context.here.connection
-    standing = standing_of(connection, require("group", item.group))
-    group = standing.group
+    offsets = standing_of(connection, require("group", item.group))
+    group = offsets.group
     if group.active:
         raise RequestError(
             f"Group {group.name!r} is {group.state} and has active members, so it cannot be "
@@ -70,7 +70,7 @@ def _preview(context: ToolContext, item: GroupDeletion) -> Preview[DeletedGroup]
             f"Group {group.name!r} is running: it has no members, but keeps committing, as Flink "
             "and Spark do. Its next commit would bring it back. Stop it first."
         )
-    positions = [position for position in standing.positions if position.committed is not None]
+    positions = [position for position in offsets.positions if position.committed is not None]
     topics = sorted({position.topic for position in positions})
     lag = total_lag(positions)
     state = [text for topic in topics for text in state_warnings(topic, state_by_name(topic))]
@@ -78,7 +78,7 @@ def _preview(context: ToolContext, item: GroupDeletion) -> Preview[DeletedGroup]
         "A consumer that uses this group id again starts from its auto.offset.reset, "
         "so it may skip or repeat messages.",
         *([f"A lag of {lag} disappears without being processed."] if lag else []),
-        *gaps(positions),
+        *lag_caveats(positions),
         *activity.warnings,
         *state[:LISTED_ITEMS],
     ]

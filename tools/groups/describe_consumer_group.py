@@ -4,11 +4,11 @@ from clusters.kafka.client.responses import unwrap
 from clusters.kafka.groups import describe_groups
 from clusters.kafka.members import Member
 from clusters.kafka.topics import TopicPartition
-from clusters.lag.group_offsets import GroupOffsets, survey
+from clusters.lag.group_offsets import GroupOffsets, read_offsets
 from clusters.lag.positions import (
     NO_PARTITIONS,
-    Position,
-    gaps,
+    LagPosition,
+    lag_caveats,
     or_minus_one,
     total_backlog,
     total_lag,
@@ -77,19 +77,21 @@ def describe_consumer_group(
     """
     connection = context.here.connection
     groups = describe_groups(connection, (item.group for item in items if item.group.strip()))
-    standings = survey(connection, groups).standings
+    offsets_by_group = read_offsets(connection, groups).offsets_by_group
 
     def describe(item: GroupName) -> DescribedGroup:
-        return _described(unwrap(standings[require("group", item.group)]), item.max_partitions)
+        return _described(
+            unwrap(offsets_by_group[require("group", item.group)]), item.max_partitions
+        )
 
     return [attempt(describe, item) for item in items]
 
 
-def _described(standing: GroupOffsets, max_partitions: int) -> DescribedGroup:
-    group = standing.group
-    positions = [at for at in standing.positions if at.owner or at.committed is not None]
-    unknown = group.consumes and not standing.positions
-    warnings = [NO_PARTITIONS] if unknown else gaps(standing.positions)
+def _described(offsets: GroupOffsets, max_partitions: int) -> DescribedGroup:
+    group = offsets.group
+    positions = [at for at in offsets.positions if at.owner or at.committed is not None]
+    unknown = group.consumes and not offsets.positions
+    warnings = [NO_PARTITIONS] if unknown else lag_caveats(offsets.positions)
     shown = worst(positions, max_partitions)
     if len(shown) < len(positions):
         warnings.append(
@@ -109,8 +111,8 @@ def _described(standing: GroupOffsets, max_partitions: int) -> DescribedGroup:
         group_type=group.type,
         assignor=group.assignor,
         coordinator=group.coordinator,
-        total_lag=None if unknown else total_lag(standing.positions),
-        backlog=total_backlog(standing.positions),
+        total_lag=None if unknown else total_lag(offsets.positions),
+        backlog=total_backlog(offsets.positions),
         members=members,
         partitions=[_partition(position) for position in shown],
         warnings=warnings,
@@ -130,7 +132,7 @@ def _member(member: Member, shown: set[TopicPartition]) -> DescribedMember:
     )
 
 
-def _partition(position: Position) -> DescribedPartition:
+def _partition(position: LagPosition) -> DescribedPartition:
     return DescribedPartition(
         topic=position.topic,
         partition=position.partition,

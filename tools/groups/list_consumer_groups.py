@@ -5,7 +5,7 @@ from pydantic import Field
 
 from clusters.errors import ClusterError, RequestError
 from clusters.kafka.groups import Group, list_groups
-from clusters.lag.group_offsets import Progress, read_progress, with_members
+from clusters.lag.group_offsets import GroupCommits, read_commits, with_members
 from clusters.lag.store import LagStore
 from clusters.results import Output
 from clusters.wording import listed, quoted
@@ -65,7 +65,7 @@ def list_consumer_groups(context: ToolContext, wanted: GroupFilter) -> GroupList
         if not states or not group.state or group.state in states
     }
     groups = with_members(connection, replace(listing, groups=chosen))
-    progress = read_progress(connection, (g for g in groups.values() if isinstance(g, Group)))
+    progress = read_commits(connection, (g for g in groups.values() if isinstance(g, Group)))
 
     found = []
     for name, group in groups.items():
@@ -100,15 +100,15 @@ def _state_named(given: str) -> str:
     raise RequestError(f"{quoted(given)} is not a group state. The states are {', '.join(STATES)}.")
 
 
-def _listed(group: Group, progress: Progress | ClusterError) -> ListedGroup:
-    committed = progress.topics if isinstance(progress, Progress) else set()
+def _listed(group: Group, progress: GroupCommits | ClusterError) -> ListedGroup:
+    committed = progress.topics if isinstance(progress, GroupCommits) else set()
     return ListedGroup(
         group=group.name,
         state=group.state,
         protocol_type=group.protocol_type,
         members=group.member_count,
         topics=sorted(group.topics | committed),
-        error="" if isinstance(progress, Progress) else f"topics may be incomplete. {progress}",
+        error="" if isinstance(progress, GroupCommits) else f"topics may be incomplete. {progress}",
     )
 
 

@@ -1,7 +1,7 @@
 from clusters.errors import ClusterError, Failure
 from clusters.kafka.client.responses import unwrap
 from clusters.kafka.topics import Topic, describe_topics
-from clusters.lag.open_transactions import Blockage, OpenProducer, find_blockages
+from clusters.lag.open_transactions import BlockedPartition, OpenProducer, find_blocked
 from clusters.results import Output
 from clusters.wording import LISTED_ITEMS, counted
 from tools.arguments import Input, Integer, amount, require
@@ -10,7 +10,7 @@ from tools.context import ToolContext
 from tools.cutting import cut_notice
 
 
-class TopicName(Input):
+class TransactionQuery(Input):
     topic: str
     max_partitions: Integer = amount(100, ceiling=100_000)
 
@@ -33,7 +33,7 @@ class TopicTransactions(Output):
 
 @bulk_tool(max_items=100)
 def open_transactions(
-    context: ToolContext, items: list[TopicName]
+    context: ToolContext, items: list[TransactionQuery]
 ) -> list[TopicTransactions | Failure]:
     """Find open transactions that hold back a topic's read_committed consumers, which then look
     stalled. One open for a moment is normal: check open_for. To clear one, restart or fence its
@@ -41,23 +41,23 @@ def open_transactions(
     """
     connection = context.here.connection
     topics = describe_topics(connection, (item.topic for item in items))
-    blockages = find_blockages(
+    blocked = find_blocked(
         connection,
         (at for topic in topics.values() if isinstance(topic, Topic) for at in topic.addresses),
     )
 
-    def report(item: TopicName) -> TopicTransactions:
+    def report(item: TransactionQuery) -> TopicTransactions:
         topic = unwrap(topics[require("topic", item.topic)])
-        found = {at.partition: blockages[at] for at in topic.addresses if at in blockages}
-        held = [blockage for blockage in found.values() if isinstance(blockage, Blockage)]
-        warnings = list(dict.fromkeys(text for blockage in held for text in blockage.warnings))
+        found = {at.partition: blocked[at] for at in topic.addresses if at in blocked}
+        held = [blocked for blocked in found.values() if isinstance(blocked, BlockedPartition)]
+        warnings = list(dict.fromkeys(text for blocked in held for text in blocked.warnings))
         # There may be one for each producer, and `partitions` lists those.
         del warnings[LISTED_ITEMS:]
         if unchecked := len(found) - len(held):
             warnings.append(
                 f"{counted(unchecked, 'partition')} could not be checked, and may be blocked."
             )
-        partitions = [_partition(number, blockage) for number, blockage in found.items()]
+        partitions = [_partition(number, blocked) for number, blocked in found.items()]
         partitions.sort(key=lambda partition: -(partition.unreadable_messages or 0))
         shown = sorted(partitions[: item.max_partitions], key=lambda each: each.partition)
         warnings += cut_notice(
@@ -76,7 +76,7 @@ def open_transactions(
     return [attempt(report, item) for item in items]
 
 
-def _partition(number: int, found: Blockage | ClusterError) -> HeldPartition:
+def _partition(number: int, found: BlockedPartition | ClusterError) -> HeldPartition:
     if isinstance(found, ClusterError):
         return HeldPartition(
             partition=number,

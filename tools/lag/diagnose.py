@@ -1,9 +1,9 @@
 from collections.abc import Container
 from typing import Any
 
+from clusters.lag.diagnosis.checks import run_checks
 from clusters.lag.diagnosis.findings import Cause, Finding
-from clusters.lag.diagnosis.gathering import gather
-from clusters.lag.diagnosis.verdict import judge
+from clusters.lag.diagnosis.read_facts import read_facts
 from clusters.lag.store import LagStore
 from clusters.results import Output
 from tools.arguments import Input
@@ -51,22 +51,22 @@ def diagnose(context: ToolContext, request: GroupRequest) -> Diagnosis:
     """
     here = context.here
     store = LagStore(here.cluster.id)
-    case = gather(here.connection, here.decoding, here.masking, store, request.group)
-    verdict = judge(case)
-    worst = verdict.findings[0]
+    facts = read_facts(here.connection, here.decoding, here.masking, store, request.group)
+    report = run_checks(facts)
+    worst = report.findings[0]
     return Diagnosis(
         group=request.group,
         severity=worst.severity.name,
         summary=f"Group {request.group}: {worst.severity.name}. {worst.title}.",
-        findings=[_shown(finding, here.tools) for finding in verdict.findings],
-        notes=verdict.notes,
-        stale=bool(case.group.error and case.group.topics),
-        partial=bool(case.group.errors),
+        findings=[_shown(finding, here.tools) for finding in report.findings],
+        notes=report.notes,
+        stale=bool(facts.group.error and facts.group.topics),
+        partial=bool(facts.group.errors),
     )
 
 
 def _shown(finding: Finding, offered: Container[str]) -> ShownFinding:
-    step = next((step for step in finding.steps if step.tool in offered), None)
+    call = next((call for call in finding.next_calls if call.tool in offered), None)
     shows_records = any(tool in offered for tool in _RECORD_TOOLS)
     return ShownFinding(
         severity=finding.severity.name,
@@ -74,5 +74,5 @@ def _shown(finding: Finding, offered: Container[str]) -> ShownFinding:
         title=finding.title,
         detail=finding.detail,
         evidence=finding.evidence if shows_records else finding.evidence_without_content,
-        next=NextCall(tool=step.tool, arguments=step.arguments) if step else None,
+        next=NextCall(tool=call.tool, arguments=call.arguments) if call else None,
     )

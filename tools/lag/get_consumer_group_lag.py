@@ -1,10 +1,10 @@
 from pydantic import Field
 
-from clusters.lag import figures
-from clusters.lag.lookup import group_warning, latest
+from clusters.lag import stats
+from clusters.lag.lookup import group_warning, latest_group
 from clusters.lag.models import age_ms
-from clusters.lag.observations import GroupLag, PartitionLag, TopicLag
-from clusters.lag.positions import NO_PARTITIONS, gaps, known_lags, worst
+from clusters.lag.observations import ObservedGroup, ObservedPartition, ObservedTopic
+from clusters.lag.positions import NO_PARTITIONS, known_lags, lag_caveats, worst
 from clusters.lag.store import LagStore
 from clusters.results import CamelOutput
 from clusters.wording import listed
@@ -105,7 +105,7 @@ def get_consumer_group_lag(context: ToolContext, request: LagRequest) -> GroupFi
     trend, time behind, time to catch up and percent of the log unread. null means unknown. For the
     cause of the lag, call diagnose.
     """
-    group = latest(context.here.connection, LagStore(context.here.cluster.id), request.group)
+    group = latest_group(context.here.connection, LagStore(context.here.cluster.id), request.group)
     now, partitions = group.observed_at, group.partitions
     lags = known_lags(partitions)
     behind = sorted(group.topics, key=lambda topic: -(topic.lag or 0))
@@ -120,7 +120,7 @@ def get_consumer_group_lag(context: ToolContext, request: LagRequest) -> GroupFi
         min_lag=min(lags, default=group.lag),
         backlog=group.backlog,
         overall_trend=group.trend,
-        total_velocity=figures.rounded(group.change.velocity, 3),
+        total_velocity=stats.rounded(group.change.velocity, 3),
         growing_topic=fastest.name if (fastest := group.fastest_growing) else "",
         commit_staleness_seconds=group.staleness,
         partitions=[
@@ -160,7 +160,7 @@ def get_consumer_group_lag(context: ToolContext, request: LagRequest) -> GroupFi
     )
 
 
-def _partition(partition: PartitionLag, leftover: bool, now: float) -> PartitionFigures:
+def _partition(partition: ObservedPartition, leftover: bool, now: float) -> PartitionFigures:
     held = partition.last_stable != partition.end
     return PartitionFigures(
         topic=partition.topic,
@@ -183,7 +183,7 @@ def _partition(partition: PartitionLag, leftover: bool, now: float) -> Partition
     )
 
 
-def _time_lag(topic: TopicLag, now: float) -> TimeLag | None:
+def _time_lag(topic: ObservedTopic, now: float) -> TimeLag | None:
     if not (found := topic.time_lag(now)):
         return None
     seconds, partition = found
@@ -195,10 +195,10 @@ def _time_lag(topic: TopicLag, now: float) -> TimeLag | None:
     )
 
 
-def _warnings(group: GroupLag, request: LagRequest) -> list[str]:
+def _warnings(group: ObservedGroup, request: LagRequest) -> list[str]:
     partitions = group.partitions
     warnings = [group_warning(group)] if group.error else []
-    warnings += gaps(partitions)
+    warnings += lag_caveats(partitions)
     if not group.consumes:
         warnings.append(f"A {group.protocol_type!r} group reads no topics, so it has no lag.")
     elif not partitions and not group.error:
@@ -213,7 +213,7 @@ def _warnings(group: GroupLag, request: LagRequest) -> list[str]:
     if any(topic.lag is not None and topic.velocity is None for topic in group.topics):
         warnings.append(
             "velocity, trends, timeToClose and commitStalenessSeconds need more history: "
-            f"at least {figures.MIN_SAMPLES} readings, by the collector or by calls like this one."
+            f"at least {stats.MIN_SAMPLES} readings, by the collector or by calls like this one."
         )
     if len(partitions) > request.max_partitions:
         warnings.append(

@@ -5,28 +5,28 @@ from clusters.errors import RequestError
 from clusters.wording import about, listed
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.simulator.grammar.domains import Whole, one_of
-from tools.simulator.grammar.kinds import KINDS
-from tools.simulator.grammar.log import MAX_ACTIONS
-from tools.simulator.grammar.parts import Action
+from tools.simulator.grammar.action_kinds import KINDS
+from tools.simulator.grammar.action_log import MAX_ACTIONS
+from tools.simulator.grammar.payload_parts import Action
+from tools.simulator.grammar.value_types import IntegerValue, one_of
 from tools.simulator.links import free_play_link
 from tools.simulator.schemas import ActionInput, CamelInput, LinkOutput, link_fields
-from tools.simulator.shape import Shape, size_of
+from tools.simulator.shape import ClusterShape, size_of
 from tools.simulator.topologies import SINGLE_DC, TOPOLOGIES
 
 
-class Arguments(CamelInput):
+class PlaygroundRequest(CamelInput):
     cluster: str = Field("", description=" | ".join(TOPOLOGIES))
-    shape: Shape | None = None
+    shape: ClusterShape | None = None
     actions: list[ActionInput] = []
 
 
-class Result(LinkOutput):
+class PlaygroundUrl(LinkOutput):
     cluster: str = ""
 
 
 @read_tool
-def build_playground_url(context: ToolContext, arguments: Arguments) -> Result:
+def build_playground_url(context: ToolContext, arguments: PlaygroundRequest) -> PlaygroundUrl:
     """Make a link that animates a scenario in the Kafka playground, a simulator, to show a
     person what happened. Touches no cluster.
 
@@ -39,7 +39,9 @@ def build_playground_url(context: ToolContext, arguments: Arguments) -> Result:
     actions = _checked(arguments.actions)
     cluster = "" if topology is SINGLE_DC else topology.name
     link = free_play_link(settings.PLAYGROUND_URL, actions, cluster=cluster, size=size)
-    return Result(cluster=cluster, size=size, **link_fields(link, notes + _lost_keys(actions)))
+    return PlaygroundUrl(
+        cluster=cluster, size=size, **link_fields(link, notes + _lost_keys(actions))
+    )
 
 
 def _checked(given: list[ActionInput]) -> list[Action]:
@@ -52,7 +54,7 @@ def _checked(given: list[ActionInput]) -> list[Action]:
             kind = one_of(kinds, action["kind"])
         with about(f"actions[{index}] ({kind.name}):"):
             with about("at"):
-                Whole(least=0).write(action["at"])
+                IntegerValue(least=0).write(action["at"])
             kind.write(action)
     return actions
 

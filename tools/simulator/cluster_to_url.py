@@ -12,12 +12,12 @@ from clusters.wording import listed, quoted
 from tools.arguments import Integer, amount
 from tools.context import ToolContext
 from tools.declaration import read_tool
-from tools.simulator.drawing.draw import DEFAULT_RECORDS, Options, draw
-from tools.simulator.drawing.scene import fit
+from tools.simulator.drawing.draw import DEFAULT_RECORDS, DrawOptions, draw
+from tools.simulator.drawing.layout import fit_layout
 from tools.simulator.links import free_play_link
 from tools.simulator.schemas import CamelInput, LinkOutput, link_fields
-from tools.simulator.survey.reading import Survey
-from tools.simulator.survey.selection import Selection
+from tools.simulator.snapshot_reader import SnapshotReader
+from tools.simulator.topic_filter import TopicFilter
 
 # Some chat tools and proxies cut a longer link.
 SAFE_LINK_LENGTH = 2048
@@ -33,7 +33,7 @@ CONNECTION_ARGUMENTS = (
 )
 
 
-class Arguments(CamelInput):
+class DrawingRequest(CamelInput):
     brokers: list[str] | None = None
     """host:port of another configured cluster. Default: this endpoint's."""
     topics: list[str] = []
@@ -64,7 +64,7 @@ class Name(CamelOutput):
     simulator: str
 
 
-class Result(LinkOutput):
+class ClusterDrawing(LinkOutput):
     warnings: list[str] = []
     broker_names: list[Name] = []
     topic_names: list[Name] = []
@@ -72,7 +72,7 @@ class Result(LinkOutput):
 
 
 @read_tool
-def cluster_to_url(context: ToolContext, arguments: Arguments) -> Result:
+def cluster_to_url(context: ToolContext, arguments: DrawingRequest) -> ClusterDrawing:
     """Make a link that draws the real cluster in the Kafka playground: replicas, dead and slow
     brokers, groups and lag. Reads only metadata.
 
@@ -80,30 +80,35 @@ def cluster_to_url(context: ToolContext, arguments: Arguments) -> Result:
     playground's site: tell the user.
     """
     connection = _connection(context, arguments.brokers)
-    selection = Selection.of(arguments.topics, arguments.topics_regex)
-    options = Options(
+    selection = TopicFilter.of(arguments.topics, arguments.topics_regex)
+    options = DrawOptions(
         selection.names, arguments.max_records_per_partition, arguments.clamp, arguments.producers
     )
     late = (
         f"The snapshot of cluster {connection.name!r} did not finish in "
         f"{arguments.timeout_seconds} s. Raise timeoutSeconds, or check cluster_health."
     )
-    survey = Survey(connection, Deadline(arguments.timeout_seconds, late))
-    outline = survey.outline(selection)
-    shown = [topic.real.name for topic in fit(outline, selection.names, clamp=options.clamp).topics]
-    scene, actions = draw(survey.with_details(outline, shown, producers=options.producers), options)
-    link = free_play_link(
-        settings.PLAYGROUND_URL, actions, size=scene.size, aim_below=SAFE_LINK_LENGTH
+    reader = SnapshotReader(connection, Deadline(arguments.timeout_seconds, late))
+    overview = reader.overview(selection)
+    shown = [
+        topic.real.name
+        for topic in fit_layout(overview, selection.names, clamp=options.clamp).topics
+    ]
+    layout, actions = draw(
+        reader.with_details(overview, shown, producers=options.producers), options
     )
-    result = Result(
-        size=scene.size,
-        warnings=survey.warnings + scene.warnings,
-        broker_names=_names((str(real), name) for real, name in scene.brokers.items()),
-        topic_names=_names((topic.real.name, topic.size.name) for topic in scene.topics),
-        group_names=_names((group.real, group.name) for group in scene.groups),
+    link = free_play_link(
+        settings.PLAYGROUND_URL, actions, size=layout.size, aim_below=SAFE_LINK_LENGTH
+    )
+    result = ClusterDrawing(
+        size=layout.size,
+        warnings=reader.warnings + layout.warnings,
+        broker_names=_names((str(real), name) for real, name in layout.brokers.items()),
+        topic_names=_names((topic.real.name, topic.size.name) for topic in layout.topics),
+        group_names=_names((group.real, group.name) for group in layout.groups),
         **link_fields(link, []),
     )
-    _remark_on_length(result)
+    _limit_length(result)
     return result
 
 
@@ -128,7 +133,7 @@ def _names(pairs: Iterable[tuple[str, str]]) -> list[Name]:
     return [Name(real=real, simulator=simulator) for real, simulator in sorted(pairs)]
 
 
-def _remark_on_length(result: Result) -> None:
+def _limit_length(result: ClusterDrawing) -> None:
     if len(result.url) > SAFE_LINK_LENGTH:
         result.warnings.append(
             f"The link has {len(result.url)} characters, and some programs cut one at "

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from urllib.parse import parse_qs, urlencode
 
 from clusters.errors import RequestError
+from tools.simulator.grammar.action_kinds import BY_NAME
+from tools.simulator.grammar.action_log import in_time_order, read_log, write_log
 from tools.simulator.grammar.compression import COMPRESSION_THRESHOLD, compress, expand
-from tools.simulator.grammar.kinds import BY_NAME
-from tools.simulator.grammar.log import in_time_order, read_log, write_log
-from tools.simulator.grammar.parts import Action
+from tools.simulator.grammar.payload_parts import Action
 
 
 @dataclass(frozen=True)
-class Link:
+class PlaygroundLink:
     url: str
     # As read back from `url`.
     actions: list[Action]
@@ -27,7 +27,7 @@ def playground_url(base: str, scenario: str = "free", **parameters: str) -> str:
 
 def free_play_link(
     base: str, actions: list[Action], *, cluster: str = "", size: str, aim_below: int | None = None
-) -> Link:
+) -> PlaygroundLink:
     """`aim_below` is a length of link past which even a short log is compressed."""
 
     def url_for(value: str) -> str:
@@ -39,7 +39,7 @@ def free_play_link(
     if aim_below is not None and plain:
         compressed = compressed or len(url_for(plain)) > aim_below
     url = url_for(packed if compressed else plain)
-    return Link(url, _read_back(url, actions, plain) if plain else [], length, compressed)
+    return PlaygroundLink(url, _read_back(url, actions, plain) if plain else [], length, compressed)
 
 
 def is_link(text: str) -> bool:

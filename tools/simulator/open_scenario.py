@@ -11,19 +11,19 @@ from tools.simulator.links import playground_url
 from tools.simulator.schemas import CamelInput
 
 
-class Arguments(CamelInput):
+class ScenarioRequest(CamelInput):
     scenario_id: str
     """track.module.scenario, such as 00.1.3."""
 
 
-class Result(CamelOutput):
+class ScenarioUrl(CamelOutput):
     url: str
     scenario_id: str
     note: str = ""
 
 
 @read_tool
-def open_scenario(context: ToolContext, arguments: Arguments) -> Result:
+def open_scenario(context: ToolContext, arguments: ScenarioRequest) -> ScenarioUrl:
     """Make a link to one of the Kafka playground's own walkthroughs."""
     scenario = arguments.scenario_id
     if not re.fullmatch(r"[0-9]{2}\.[0-9]+\.[0-9]+", scenario):
@@ -31,7 +31,7 @@ def open_scenario(context: ToolContext, arguments: Arguments) -> Result:
             "scenarioId must be a two-digit track, a module and a scenario, such as 00.1.3, "
             f"not {quoted(scenario)}."
         )
-    return Result(
+    return ScenarioUrl(
         url=playground_url(settings.PLAYGROUND_URL, scenario),
         scenario_id=scenario,
         note="The walkthrough opens paused. Whether the playground has this id was not checked.",

@@ -7,9 +7,9 @@ from pydantic.alias_generators import to_camel
 
 from clusters.results import CamelOutput
 from tools.arguments import Input, Integer
-from tools.simulator.grammar.kinds import KINDS
-from tools.simulator.grammar.parts import Action
-from tools.simulator.links import Link
+from tools.simulator.grammar.action_kinds import KINDS
+from tools.simulator.grammar.payload_parts import Action
+from tools.simulator.links import PlaygroundLink
 
 
 class CamelInput(Input):
@@ -54,7 +54,7 @@ class LinkOutput(CamelOutput):
     notes: list[str] = []
 
 
-def link_fields(link: Link, notes: list[str]) -> dict[str, Any]:
+def link_fields(link: PlaygroundLink, notes: list[str]) -> dict[str, Any]:
     compression = "The actions are compressed in the link; validate_actions reads them back."
     return {
         "url": link.url,

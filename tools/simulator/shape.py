@@ -8,7 +8,7 @@ from pydantic import Field
 from clusters.errors import RequestError
 from clusters.wording import about, quoted
 from tools.arguments import Integer
-from tools.simulator.grammar.domains import one_of
+from tools.simulator.grammar.value_types import one_of
 from tools.simulator.schemas import CamelInput
 from tools.simulator.size import (
     CLEANUP_CODES,
@@ -38,7 +38,7 @@ class DisklessTiming(CamelInput):
     upload_ms: Integer | None = None
 
 
-class Shape(CamelInput):
+class ClusterShape(CamelInput):
     brokers: Integer = 0
     brokers_per_zone: list[Integer] = []
     """Instead of brokers, for active-* (2 zones) and stretched-3."""
@@ -48,7 +48,7 @@ class Shape(CamelInput):
     diskless_timing: DisklessTiming | None = None
 
 
-def size_of(topology: Topology, shape: Shape) -> tuple[str, list[str]]:
+def size_of(topology: Topology, shape: ClusterShape) -> tuple[str, list[str]]:
     """The `size` parameter, empty if it is the topology's default, and notes."""
     if not topology.zones:
         raise RequestError(f"shape cannot be given for {topology.name}, whose layout is fixed.")
@@ -70,7 +70,7 @@ def size_of(topology: Topology, shape: Shape) -> tuple[str, list[str]]:
     return "" if size == write_size(topology.zones, topology.primary) else size, notes
 
 
-def _zones(topology: Topology, shape: Shape) -> list[int]:
+def _zones(topology: Topology, shape: ClusterShape) -> list[int]:
     count, zones = len(topology.zones), shape.brokers_per_zone
     if shape.brokers and zones:
         raise RequestError("shape.brokers and shape.brokersPerZone exclude each other.")
@@ -136,7 +136,7 @@ def _check_counts(path: str, topology: Topology, zones: list[int], topic: TopicS
     )
 
 
-def _timing(topology: Topology, shape: Shape) -> tuple[int | None, int | None]:
+def _timing(topology: Topology, shape: ClusterShape) -> tuple[int | None, int | None]:
     timing = shape.diskless_timing or DisklessTiming()
     given = timing.model_dump(by_alias=True, exclude_none=True)
     for name, milliseconds in given.items():

@@ -10,9 +10,9 @@ from clusters.wording import cut
 from tools.arguments import Integer, amount
 from tools.context import ToolContext
 from tools.declaration import read_tool
+from tools.simulator.grammar.action_log import MAX_ACTIONS, ParsedLog, read_log, write_log
 from tools.simulator.grammar.compression import COMPRESSION_THRESHOLD, PREFIX, expand
-from tools.simulator.grammar.log import MAX_ACTIONS, Reading, read_log, write_log
-from tools.simulator.grammar.parts import Action
+from tools.simulator.grammar.payload_parts import Action
 from tools.simulator.links import actions_parameter, is_link
 from tools.simulator.schemas import CamelInput
 
@@ -20,7 +20,7 @@ MAX_DROPS_LISTED = 50
 MAX_DROP_CHARACTERS = 500
 
 
-class Arguments(CamelInput):
+class ActionsRequest(CamelInput):
     actions: str
     """A whole link, or its actions value: plain, percent-encoded or compressed (~1)."""
     # A short compressed value can expand to megabytes.
@@ -32,7 +32,7 @@ class Dropped(CamelOutput):
     reason: str
 
 
-class Result(CamelOutput):
+class ValidatedActions(CamelOutput):
     entries: list[Action] = []
     kept_count: int
     dropped: list[Dropped] = []
@@ -47,14 +47,14 @@ class Result(CamelOutput):
 
 
 @read_tool
-def validate_actions(context: ToolContext, arguments: Arguments) -> Result:
+def validate_actions(context: ToolContext, arguments: ActionsRequest) -> ValidatedActions:
     """Decode a Kafka playground link without fetching it: the actions that it would load, and
     those that it would silently drop, with reasons.
     """
     value, notes = _unwrapped(arguments.actions.strip())
     plain = expand(value)
     reading = read_log(plain)
-    result = Result(
+    result = ValidatedActions(
         kept_count=len(reading.actions),
         dropped=[
             Dropped(entry=cut(drop.entry, MAX_DROP_CHARACTERS), reason=drop.reason)
@@ -66,9 +66,9 @@ def validate_actions(context: ToolContext, arguments: Arguments) -> Result:
         plain_length=len(plain.encode()),
         compression_threshold=COMPRESSION_THRESHOLD,
         max_url_actions=MAX_ACTIONS,
-        notes=notes + _remarks(reading),
+        notes=notes + _notes(reading),
     )
-    _list_survivors(result, reading.actions, arguments.max_bytes)
+    _list_kept(result, reading.actions, arguments.max_bytes)
     return result
 
 
@@ -84,27 +84,27 @@ def _unwrapped(text: str) -> tuple[str, list[str]]:
     return text, []
 
 
-def _remarks(reading: Reading) -> list[str]:
-    remarks = []
+def _notes(reading: ParsedLog) -> list[str]:
+    notes = []
     if unchecked := sum(drop.unchecked for drop in reading.dropped):
-        remarks.append(
+        notes.append(
             f"kafkamcp does not check the code of {unchecked} of the dropped entries. "
             "The playground may load them."
         )
     if len(reading.dropped) > MAX_DROPS_LISTED:
-        remarks.append(
+        notes.append(
             f"Only the first {MAX_DROPS_LISTED} dropped entries are listed. "
             "Mend those and check again to see the rest."
         )
     if reading.past_cap:
-        remarks.append(
+        notes.append(
             f"The playground loads only the earliest {MAX_ACTIONS} actions, "
             f"which leaves out {reading.past_cap} valid ones."
         )
-    return remarks
+    return notes
 
 
-def _list_survivors(result: Result, actions: list[Action], max_bytes: int) -> None:
+def _list_kept(result: ValidatedActions, actions: list[Action], max_bytes: int) -> None:
     sizes = list(accumulate(len(json.dumps(action)) for action in actions))
     result.entries = actions[: bisect(sizes, max_bytes)]
     if len(result.entries) < len(actions):

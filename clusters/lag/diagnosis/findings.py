@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
-from clusters.lag.positions import Position
+from clusters.lag.positions import LagPosition
 
 Cause = Literal[
     "stuck_partition",
@@ -43,7 +43,7 @@ class Severity(IntEnum):
     CRITICAL = 3
 
 
-class Step(NamedTuple):
+class ToolCall(NamedTuple):
     tool: str
     arguments: dict[str, Any]
 
@@ -56,23 +56,23 @@ class Finding:
     detail: str
     evidence: dict[str, Any] = field(default_factory=dict)
     # Best first. The caller is given the first that its endpoint offers.
-    steps: tuple[Step, ...] = ()
+    next_calls: tuple[ToolCall, ...] = ()
 
     @property
     def evidence_without_content(self) -> dict[str, Any]:
         return {key: value for key, value in self.evidence.items() if key not in _CONTENT_EVIDENCE}
 
 
-def batch_step(tool: str, **item: Any) -> Step:
+def batch_call(tool: str, **item: Any) -> ToolCall:
     """For a write this is a preview, since it has no `confirm`."""
-    return Step(tool, {"items": [item]})
+    return ToolCall(tool, {"items": [item]})
 
 
-def address(position: Position) -> dict[str, Any]:
+def address(position: LagPosition) -> dict[str, Any]:
     return {"topic": position.topic, "partition": position.partition}
 
 
-def place(position: Position) -> str:
+def partition_text(position: LagPosition) -> str:
     return f"partition {position.partition} of {position.topic}"
 
 

@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 
-from clusters.lag.diagnosis.case import Case
-from clusters.lag.diagnosis.findings import Finding, Severity, Step, evidence_list, time_text
-from clusters.lag.observations import REBALANCING, RECENT_SECONDS, GroupLag
+from clusters.lag.diagnosis.facts import GroupFacts
+from clusters.lag.diagnosis.findings import Finding, Severity, ToolCall, evidence_list, time_text
+from clusters.lag.observations import REBALANCING, RECENT_SECONDS, ObservedGroup
 from clusters.lag.positions import NO_PARTITIONS
 from clusters.wording import counted, duration_text
 
-_CHURN = 3
+_FREQUENT_CHANGES = 3
 
 
-def no_consumers(case: Case) -> Iterator[Finding]:
-    if not case.running:
-        yield _empty(case)
+def no_consumers(facts: GroupFacts) -> Iterator[Finding]:
+    if not facts.running:
+        yield _empty(facts)
 
 
-def missing_topics(case: Case) -> Iterator[Finding]:
-    group = case.group
+def missing_topics(facts: GroupFacts) -> Iterator[Finding]:
+    group = facts.group
     halted = group.state == "not_ready"
     if not (group.missing_topics or halted):
         return
@@ -32,41 +32,41 @@ def missing_topics(case: Case) -> Iterator[Finding]:
             "A streams group gets no tasks until all its topics exist, and those that it joins "
             "have equal partition counts. That is normal for a moment after its first start."
         )
-    reads_others = any(p.owner and not p.orphaned for _, p in case.partitions)
+    reads_others = any(p.owner and not p.orphaned for _, p in facts.partitions)
     yield Finding(
         severity=Severity.INFO if reads_others else Severity.WARNING,
         cause="missing_topic",
         title=title,
         detail=detail,
         evidence={"state": group.state, **evidence_list("missing_topics", group.missing_topics)},
-        steps=(Step("list_topics", {}), case.describe_step),
+        next_calls=(ToolCall("list_topics", {}), facts.describe_call),
     )
 
 
-def rebalancing(case: Case) -> Iterator[Finding]:
-    group, recently = case.group, case.now - RECENT_SECONDS
+def rebalancing(facts: GroupFacts) -> Iterator[Finding]:
+    group, recently = facts.group, facts.now - RECENT_SECONDS
     transitions = [change for change in group.transitions if change.at >= recently]
-    reshuffles = sum(at >= recently for at in group.reshuffles)
+    member_changes = sum(at >= recently for at in group.member_changes)
     # One rebalance, if watched closely, passes through three states.
-    passing = (*REBALANCING, "not_ready")
-    upheavals = reshuffles + sum(change.before not in passing for change in transitions)
-    lasted = case.now - group.state_since
+    transient = (*REBALANCING, "not_ready")
+    rebalances = member_changes + sum(change.before not in transient for change in transitions)
+    lasted = facts.now - group.state_since
     advice = (
         "Partitions are not read while they change hands. Look for consumers that crash, are "
         "redeployed, or take longer than max.poll.interval.ms over a batch."
     )
     severity, title = Severity.INFO, "The group is rebalancing"
-    if len(transitions) + reshuffles >= _CHURN and upheavals > 1:
+    if len(transitions) + member_changes >= _FREQUENT_CHANGES and rebalances > 1:
         severity, title = Severity.WARNING, "The group keeps rebalancing"
         lead = (
             f"In the last {RECENT_SECONDS // 60} minutes it had at least "
             f"{counted(len(transitions), 'state change')}, and its members were replaced between "
-            f"readings {counted(reshuffles, 'time')}."
+            f"readings {counted(member_changes, 'time')}."
         )
-    elif case.rebalancing and lasted >= case.patience():
+    elif facts.rebalancing and lasted >= facts.stuck_after():
         severity, title = Severity.WARNING, "The group's rebalance does not finish"
         lead = f"It has been {group.state} for {duration_text(lasted)}."
-    elif case.rebalancing:
+    elif facts.rebalancing:
         lead = f"It is {group.state}, which is normal for a moment."
     elif group.state == "unknown":
         title, lead = "The group's state is unknown", "Kafka reports no settled state for it."
@@ -84,26 +84,26 @@ def rebalancing(case: Case) -> Iterator[Finding]:
                 {"from": before, "to": after, "at": time_text(at)}
                 for at, before, after in transitions
             ],
-            "membership_changes": reshuffles,
+            "membership_changes": member_changes,
         },
-        steps=(case.describe_step,),
+        next_calls=(facts.describe_call,),
     )
 
 
-def _empty(case: Case) -> Finding:
-    group = case.group
-    witnessed = group.change_witnessed and not group.solo_commits
-    since = max([group.state_since, *group.solo_commits])
-    age = max((p.time_lag(case.now) or 0 for _, p in case.partitions), default=0)
+def _empty(facts: GroupFacts) -> Finding:
+    group = facts.group
+    exact = group.state_since_exact and not group.memberless_commits
+    since = max([group.state_since, *group.memberless_commits])
+    age = max((p.time_lag(facts.now) or 0 for _, p in facts.partitions), default=0)
     broken = [
         {**at._asdict(), "offset": found.offset}
-        for at, found in case.inspections.items()
+        for at, found in facts.inspections.items()
         if found.fails_to_decode and not found.passed_another
     ]
-    ago = duration_text(case.now - since)
+    ago = duration_text(facts.now - since)
     detail = [
         f"The last one left at about {time_text(since)}, {ago} ago."
-        if witnessed
+        if exact
         else f"It has had none since at least {time_text(since)}, {ago} ago.",
         _lag_text(group),
         f"The oldest unread record is about {duration_text(age)} old." if age else "",
@@ -124,18 +124,18 @@ def _empty(case: Case) -> Finding:
         detail=" ".join(filter(None, detail)),
         evidence={
             "since": time_text(since),
-            "since_is_exact": witnessed,
-            "empty_seconds": round(case.now - since),
+            "since_is_exact": exact,
+            "empty_seconds": round(facts.now - since),
             "lag": group.lag,
             "backlog": group.backlog if group.topics else None,
             **(evidence_list("undecodable_records", broken) if broken else {}),
             "oldest_unread_seconds": round(age) if age else None,
         },
-        steps=(case.describe_step,),
+        next_calls=(facts.describe_call,),
     )
 
 
-def _lag_text(group: GroupLag) -> str:
+def _lag_text(group: ObservedGroup) -> str:
     if not group.topics:
         return NO_PARTITIONS
     text = "Its lag is unknown." if group.lag is None else f"Its lag is {group.lag:,}."

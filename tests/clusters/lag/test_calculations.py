@@ -17,17 +17,17 @@ from clusters.kafka.members import Member
 from clusters.kafka.offsets import TimedOffset
 from clusters.kafka.records import Record
 from clusters.kafka.topics import Partition, Topic
-from clusters.lag import figures, history
+from clusters.lag import history, stats
 from clusters.lag.charts import chart
-from clusters.lag.diagnosis.case import Case
-from clusters.lag.diagnosis.contents import Inspection, inspect, look_ahead
+from clusters.lag.diagnosis.checks import run_checks
+from clusters.lag.diagnosis.facts import GroupFacts
 from clusters.lag.diagnosis.findings import Severity
-from clusters.lag.diagnosis.verdict import judge
+from clusters.lag.diagnosis.record_comparison import Inspection, find_poison_message, inspect
 from clusters.lag.group_offsets import GroupOffsets
-from clusters.lag.observations import NextRecord, Retention, Summary
-from clusters.lag.observing import estimate
-from clusters.lag.positions import Owner, Position
-from clusters.lag.tracking import advance, failed
+from clusters.lag.merge_readings import merge_reading, with_error
+from clusters.lag.observations import GroupSummary, NextRecord, Retention
+from clusters.lag.positions import LagPosition, Owner
+from clusters.lag.read_observations import estimate_write_time
 from endpoints.metrics.lag import _group_on_topic
 from tools.groups.list_consumer_groups import GroupList, ListedGroup, _add_lag
 
@@ -39,14 +39,14 @@ def read(before, now, *offsets, state="Stable", member="m", topic_id="id", start
     """One more reading, of a (commit, end) for each partition."""
     members = () if state == "Empty" else (Member(member, "c", "/h", subscribed=("t",)),)
     positions = [
-        Position(topic="t", partition=n, committed=commit, start=start, end=end, **more)
+        LagPosition(topic="t", partition=n, committed=commit, start=start, end=end, **more)
         for n, (commit, end) in enumerate(offsets)
     ]
     for position in positions if members else ():
         position.owner = Owner(member, "c", "/h")
-    standing = GroupOffsets(Group("g", state, "consumer", "classic", 1, members=members), positions)
+    offsets = GroupOffsets(Group("g", state, "consumer", "classic", 1, members=members), positions)
     topic = Topic("t", topic_id, False, ()) if topic_id else NotFound("gone")
-    return advance(before, standing, {"t": topic}, now, 60)
+    return merge_reading(before, offsets, {"t": topic}, now, 60)
 
 
 def followed(offsets_at, times, **fields):
@@ -57,7 +57,7 @@ def followed(offsets_at, times, **fields):
 
 
 def causes(group, interval=60, least=Severity.WARNING, **fields):
-    findings = judge(Case(group, interval, **fields)).findings
+    findings = run_checks(GroupFacts(group, interval, **fields)).findings
     return [finding.cause for finding in findings if finding.severity >= least]
 
 
@@ -104,10 +104,10 @@ def test_partitions_that_may_yet_prove_stuck_do_not_make_a_group_too_slow():
 def test_consumers_that_barely_move_are_not_told_to_add_thousands_of_partitions():
     group = followed(lambda t: [(t // 10, 1000 * t)], range(0, 600, 60))
 
-    (finding,) = judge(Case(group, 60)).findings
+    (finding,) = run_checks(GroupFacts(group, 60)).findings
 
     assert finding.evidence["would_help"] == "faster_consumers"
-    assert "add_partitions" not in [step.tool for step in finding.steps]
+    assert "add_partitions" not in [step.tool for step in finding.next_calls]
 
 
 @pytest.mark.parametrize(("later", "watched"), [(60, True), (400_000, False)])
@@ -115,7 +115,7 @@ def test_a_change_is_dated_only_by_readings_that_are_close(later, watched):
     emptied = read(read(None, 0, (9, 9)), later, (9, 9), state="Empty")
     unsettled = followed(lambda _: [(9, 9)], [0, later], state="PreparingRebalance")
 
-    assert judge(Case(emptied, 60)).findings[0].evidence["since_is_exact"] == watched
+    assert run_checks(GroupFacts(emptied, 60)).findings[0].evidence["since_is_exact"] == watched
     assert causes(unsettled, stuck_seconds=30) == ["rebalancing"] * watched
 
 
@@ -152,7 +152,7 @@ def test_a_group_that_has_just_started_is_not_stuck_for_the_time_it_was_down():
 
 
 def test_one_partition_with_a_lag_of_one_is_stuck_or_a_convention():
-    (finding,) = judge(Case(followed(lambda _: [(8, 9)], [0, 150, 300]), 60)).findings
+    (finding,) = run_checks(GroupFacts(followed(lambda _: [(8, 9)], [0, 150, 300]), 60)).findings
 
     assert finding.cause == "stuck_partition" and "last offset it read" in finding.detail
     assert "may be only a transaction marker" in finding.detail
@@ -162,13 +162,13 @@ def test_a_broken_first_record_is_blamed_with_a_caveat_where_there_is_no_commit(
     group = followed(lambda _: [(None, 9)], [0, 60])
     broken = {group.partitions[0].address: Inspection(fails_to_decode=True)}
 
-    (finding,) = judge(Case(group, 60, inspections=broken)).findings
+    (finding,) = run_checks(GroupFacts(group, 60, inspections=broken)).findings
 
     assert "only if its auto.offset.reset is earliest" in finding.detail
 
 
 def test_many_stuck_partitions_are_cut_and_counted():
-    verdict = judge(Case(followed(lambda _: [(1, 9)] * 50, [0, 150, 300]), 60))
+    verdict = run_checks(GroupFacts(followed(lambda _: [(1, 9)] * 50, [0, 150, 300]), 60))
 
     assert len(verdict.findings) == 5 and "5 of 50 stuck_partition" in verdict.notes[0]
 
@@ -268,7 +268,9 @@ def test_the_rise_and_fall_between_commits_is_no_trend(interval, rate, seed):
 def test_a_broken_record_past_the_commit_is_blamed_once_the_group_has_had_time():
     def severities(group, **fields):
         found = Inspection(fails_to_decode=True, offset=57, preceded_by=17, **fields)
-        findings = judge(Case(group, 60, inspections={group.partitions[0].address: found})).findings
+        findings = run_checks(
+            GroupFacts(group, 60, inspections={group.partitions[0].address: found})
+        ).findings
         return [finding.severity.name for finding in findings if finding.cause == "stuck_partition"]
 
     first, down = read(None, 0, (40, 99)), followed(lambda _: [(40, 99)], [0, 900], state="Empty")
@@ -283,14 +285,14 @@ def test_a_broken_record_past_the_commit_is_blamed_once_the_group_has_had_time()
 @pytest.mark.parametrize(
     ("odd", "offset"), [({17}, 17), (range(20, 50), 20), (range(5, 50, 5), 0), ((), 0)]
 )
-def test_a_later_record_of_another_shape_is_named_unless_the_topic_just_varies(odd, offset):
+def test_a_later_record_of_another_shape_is_named_unless_the_topic_just_varies(suspicious, offset):
     def decoded(number, total):
         record = Record(0, number, 0, b"k", b'{"total": %s}' % total)
         return decoder_for(Decoding(), Masking(), "t").decode(record)
 
-    unread = [decoded(n, b"null" if n in odd else b"5") for n in range(50)]
+    unread = [decoded(n, b"null" if n in suspicious else b"5") for n in range(50)]
 
-    assert look_ahead(unread, [decoded(0, b"5")] * 9, shapes=True).offset == offset
+    assert find_poison_message(unread, [decoded(0, b"5")] * 9, shapes=True).offset == offset
 
 
 def test_a_marker_that_expires_unread_is_no_lost_data():
@@ -310,7 +312,7 @@ def test_a_log_at_its_size_limit_gives_the_time_left_by_rate():
         group = read(group, now, (7000, 100_000 + 10 * now), start=10 * now, state="Empty")
     group.topics[0].retention = Retention(0, bytes=2**20)
 
-    (risk,) = [f for f in judge(Case(group, 60)).findings if f.cause == "retention_risk"]
+    (risk,) = [f for f in run_checks(GroupFacts(group, 60)).findings if f.cause == "retention_risk"]
 
     assert (risk.severity, risk.evidence["time_left_seconds"]) == (Severity.WARNING, 100)
 
@@ -319,8 +321,12 @@ def test_time_lag_is_interpolated_but_never_extrapolated():
     first, newest = TimedOffset(100, 1_000_000), TimedOffset(200, 2_000_000)
     sampled = followed(lambda t: [(max(0, t - 31), t)], [0, 60, 120])
 
-    assert [estimate(offset, first, newest).at for offset in (150, 200, 999)] == [1500, 2000, 2000]
-    assert estimate(150, TimedOffset(100, -1), newest) is None
+    assert [estimate_write_time(offset, first, newest).at for offset in (150, 200, 999)] == [
+        1500,
+        2000,
+        2000,
+    ]
+    assert estimate_write_time(150, TimedOffset(100, -1), newest) is None
     assert sampled.partitions[0].written == (90, "end_offset_samples")
     assert followed(lambda t: [(t, 900 + t)], [0, 60]).partitions[0].written is None
 
@@ -336,7 +342,7 @@ def test_time_lag_is_interpolated_but_never_extrapolated():
     ],
 )
 def test_outliers_are_found_among_few_partitions_as_among_many(lags, hot):
-    assert [*figures.outliers(dict(enumerate(lags)))] == hot
+    assert [*stats.outliers(dict(enumerate(lags)))] == hot
 
 
 @pytest.mark.parametrize(
@@ -377,7 +383,7 @@ def test_history_stays_bounded_and_spans_a_week():
     for key, step in enumerate(steps):
         now += step
         points[key] = now
-        for dropped in history.surplus(points, now):
+        for dropped in history.points_to_drop(points, now):
             del points[dropped]
         assert len(points) < 400
 
@@ -395,7 +401,7 @@ def test_a_chart_leaves_a_gap_where_nothing_was_read():
 
 
 def test_the_list_of_groups_says_when_a_total_is_out_of_date():
-    summary = Summary.of(failed(read(None, 0, (5, 9)), "No coordinator."))
+    summary = GroupSummary.of(with_error(read(None, 0, (5, 9)), "No coordinator."))
     store = SimpleNamespace(
         snapshot=SimpleNamespace(fresh=True, age_ms=1), summaries=lambda: [summary]
     )
@@ -422,8 +428,8 @@ def test_metrics_give_a_backlog_and_no_sum_that_leaves_out_an_unreadable_partiti
 
 
 def test_a_replica_on_a_dead_broker_is_missing_even_if_it_is_said_to_be_in_sync():
-    position = Position(topic="t", partition=0, committed=9, start=0, end=9)
-    standing = GroupOffsets(Group("g", "Stable", "consumer", "classic", 1, members=()), [position])
+    position = LagPosition(topic="t", partition=0, committed=9, start=0, end=9)
+    offsets = GroupOffsets(Group("g", "Stable", "consumer", "classic", 1, members=()), [position])
     topic = Topic("t", "id", False, (Partition(0, 1, (1, 2), (1, 2)).among({1}),))
 
-    assert advance(None, standing, {"t": topic}, 0, 60).partitions[0].missing_replicas == (2,)
+    assert merge_reading(None, offsets, {"t": topic}, 0, 60).partitions[0].missing_replicas == (2,)

@@ -2,23 +2,23 @@ from datetime import UTC, datetime
 
 import pytest
 
-from clusters.lag.catch_up import CommitPattern, consume_rate, outlook
-from clusters.lag.positions import Position, total_lag
+from clusters.lag.catch_up import CommitPattern, consume_rate, estimate_catch_up
+from clusters.lag.positions import LagPosition, total_lag
 from clusters.wording import duration_text
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 
 
 def at(committed, end, start=0, partition=0, **more):
-    return Position(
+    return LagPosition(
         topic="t", partition=partition, committed=committed, start=start, end=end, **more
     )
 
 
-def judged(positions, consumed, produced=50, active=True, habit=None):
+def judged(positions, consumed, produced=50, active=True, commit_pattern=None):
     after = {p.address: p.committed + consumed for p in positions if p.committed is not None}
-    rate = consume_rate(positions, after, 5, habit)
-    return outlook(
+    rate = consume_rate(positions, after, 5, commit_pattern)
+    return estimate_catch_up(
         positions,
         active=active,
         only_markers=False,
@@ -78,7 +78,7 @@ def test_no_other_status_has_an_eta(position, consumed, active, status):
 
 def test_history_stands_in_for_a_slow_committer_until_its_commit_is_overdue():
     def status(last_commit_ago):
-        return judged([at(0, 900)], 0, habit=CommitPattern(80, 30, last_commit_ago)).status
+        return judged([at(0, 900)], 0, commit_pattern=CommitPattern(80, 30, last_commit_ago)).status
 
     assert (status(20), status(61)) == ("draining", "stalled")
 

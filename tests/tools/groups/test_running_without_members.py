@@ -7,7 +7,7 @@ from itertools import count, repeat
 import pytest
 
 from clusters.kafka.fetch.commit_log import offsets_partition
-from clusters.lag.activity import is_regular, seconds_to_wait
+from clusters.lag.commit_activity import is_regular, seconds_to_wait
 from tests.support.agent import ItemFailed
 from tests.support.groups import commit, commits_of, fill
 from tests.support.rows import add_cluster

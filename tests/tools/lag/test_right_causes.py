@@ -7,7 +7,7 @@ import pytest
 
 from clusters.codecs.masks.rules import Masking
 from clusters.kafka.fetch.budget import ByteBudget
-from clusters.lag.diagnosis.gathering import gather
+from clusters.lag.diagnosis.read_facts import read_facts
 from clusters.lag.store import LagStore
 from tests.support.groups import (
     commit,
@@ -174,7 +174,7 @@ def test_large_records_cost_a_bounded_number_of_bytes(agent, cluster, topics, mo
         spend(budget, size)
 
     monkeypatch.setattr(ByteBudget, "spend", counted)
-    gather(cluster.connection(), cluster.decoding(), Masking(), LagStore(cluster.pk), group)
+    read_facts(cluster.connection(), cluster.decoding(), Masking(), LagStore(cluster.pk), group)
 
     assert len(value) < sum(spent) < 4 * len(value)
     assert causes(agent, group) == ["no_consumers"]

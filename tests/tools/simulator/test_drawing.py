@@ -5,26 +5,37 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clusters.errors import RequestError
-from tools.simulator.drawing.draw import Options, draw
+from tools.simulator.drawing.draw import DrawOptions, draw
 from tools.simulator.drawing.names import extra_topic_names, id_names
 from tools.simulator.drawing.placement import key_partition
-from tools.simulator.drawing.snapshot import Group, Member, Partition, Producer, Snapshot, Topic
-from tools.simulator.grammar.log import write_log
+from tools.simulator.drawing.snapshot import (
+    ClusterState,
+    GroupState,
+    MemberState,
+    PartitionState,
+    ProducerState,
+    TopicState,
+)
+from tools.simulator.grammar.action_log import write_log
 from tools.simulator.links import free_play_link
 
 
 def topic(name, partitions=1, configs=None, **fields):
     fields = {"leader": 1, "replicas": (1,), "isr": (1,)} | fields
-    return Topic(name, [Partition(number, **fields) for number in range(partitions)], configs or {})
+    return TopicState(
+        name, [PartitionState(number, **fields) for number in range(partitions)], configs or {}
+    )
 
 
 def drawn(*topics, groups=(), online=(1,), **options):
-    scene, actions = draw(Snapshot(frozenset(online), topics, groups), Options(**options))
+    scene, actions = draw(ClusterState(frozenset(online), topics, groups), DrawOptions(**options))
     return scene, write_log(actions)
 
 
 def test_the_clock_waits_for_records_to_arrive_before_their_producer_goes():
-    group = Group("billing.v2", [Member("m-1", "app"), Member("m-2", "app")], {"orders": {0: 1}})
+    group = GroupState(
+        "billing.v2", [MemberState("m-1", "app"), MemberState("m-2", "app")], {"orders": {0: 1}}
+    )
 
     _, log = drawn(topic("orders", latest=2), groups=[group])
 
@@ -84,7 +95,7 @@ def test_the_warning_says_why_each_topic_was_kept_and_counts_the_rest():
 
 def test_groups_are_kept_by_lag_then_members_then_id():
     def group(name, committed, members=0):
-        return Group(name, [Member("", "")] * members, {"orders": {0: committed}})
+        return GroupState(name, [MemberState("", "")] * members, {"orders": {0: committed}})
 
     groups = [group("a", 5), group("b", 5), group("c", 9), group("y", 5, 1), group("z", 0)]
 
@@ -95,7 +106,7 @@ def test_groups_are_kept_by_lag_then_members_then_id():
 
 
 def test_a_real_group_named_like_the_playgrounds_own_is_not_removed():
-    scene, log = drawn(topic("orders"), groups=[Group("c1", [], {"orders": {0: 0}})])
+    scene, log = drawn(topic("orders"), groups=[GroupState("c1", [], {"orders": {0: 0}})])
     assert "RG:" not in log
     assert "own group c1" in scene.warnings[0]
 
@@ -104,7 +115,7 @@ def test_a_real_group_named_like_the_playgrounds_own_is_not_removed():
     ("age_ms", "shown"), [(900_000, True), (900_001, False), (-5000, True), (None, False)]
 )
 def test_a_producer_is_active_for_fifteen_minutes(age_ms, shown):
-    scene, log = drawn(topic("orders", producers=[Producer(7, age_ms, False)]), producers=True)
+    scene, log = drawn(topic("orders", producers=[ProducerState(7, age_ms, False)]), producers=True)
     assert ("AP:pid-7:orders" in log) == shown
     assert bool(scene.warnings) != shown
 
@@ -129,7 +140,7 @@ brokers = st.integers(0, 12)
 replicas = st.lists(brokers, max_size=4)
 partitions = st.lists(
     st.builds(
-        Partition, st.integers(0, 26), st.none() | brokers, replicas, replicas, latest=brokers
+        PartitionState, st.integers(0, 26), st.none() | brokers, replicas, replicas, latest=brokers
     ),
     min_size=1,
     max_size=4,
@@ -138,15 +149,17 @@ partitions = st.lists(
 topic_names = st.just("orders") | st.text("a.-", min_size=1, max_size=2)
 any_names = st.text(st.characters(codec="utf-8"), max_size=3) | st.text("c1,:@~.|", max_size=3)
 groups = st.builds(
-    Group,
+    GroupState,
     any_names,
-    st.lists(st.builds(Member, any_names, any_names), max_size=5),
+    st.lists(st.builds(MemberState, any_names, any_names), max_size=5),
     st.dictionaries(topic_names, st.just({0: 1}), max_size=3),
 )
 snapshots = st.builds(
-    Snapshot,
+    ClusterState,
     st.frozensets(brokers, min_size=1),
-    st.lists(st.builds(Topic, topic_names, partitions), max_size=9, unique_by=lambda t: t.name),
+    st.lists(
+        st.builds(TopicState, topic_names, partitions), max_size=9, unique_by=lambda t: t.name
+    ),
     st.lists(groups, max_size=6, unique_by=lambda group: group.id),
 )
 
@@ -154,10 +167,10 @@ snapshots = st.builds(
 @settings(derandomize=True, database=None, deadline=None, max_examples=100)
 @given(snapshots)
 def test_any_snapshot_gives_one_loadable_link_with_records_on_their_own_partitions(snapshot):
-    scene, actions = draw(snapshot, Options(clamp=True))
+    scene, actions = draw(snapshot, DrawOptions(clamp=True))
     reordered = replace(snapshot, topics=snapshot.topics[::-1], groups=snapshot.groups[::-1])
 
-    assert draw(reordered, Options(clamp=True)) == (scene, actions)
+    assert draw(reordered, DrawOptions(clamp=True)) == (scene, actions)
     assert free_play_link("https://playground.test/", actions, size=scene.size).actions == actions
     live = scene.online & scene.brokers.keys()
     for shown in scene.topics:

@@ -3,11 +3,18 @@ from pydantic.alias_generators import to_snake
 
 from clusters.errors import RequestError
 from tests.tools.simulator.vectors import each_vector
-from tools.simulator.drawing.draw import Options, draw
+from tools.simulator.drawing.draw import DrawOptions, draw
 from tools.simulator.drawing.placement import default_replicas, key_partition
-from tools.simulator.drawing.snapshot import Group, Member, Partition, Producer, Snapshot, Topic
+from tools.simulator.drawing.snapshot import (
+    ClusterState,
+    GroupState,
+    MemberState,
+    PartitionState,
+    ProducerState,
+    TopicState,
+)
+from tools.simulator.grammar.action_log import write_log
 from tools.simulator.grammar.compression import expand
-from tools.simulator.grammar.log import write_log
 from tools.simulator.links import free_play_link
 from tools.simulator.size import TopicSize, write_size
 
@@ -84,29 +91,34 @@ def test_a_snapshot_is_drawn_as_by_the_reference(vector):
 
 def options(given):
     names = {"listedTopics": "requested", "maxRecordsPerPartition": "max_records"}
-    return Options(**{names.get(name, name): v for name, v in given.get("options", {}).items()})
+    return DrawOptions(**{names.get(name, name): v for name, v in given.get("options", {}).items()})
 
 
 def snapshot(given):
-    return Snapshot(
+    return ClusterState(
         frozenset(given["brokers"]),
-        tuple(Topic(t["name"], tuple(map(partition, t["partitions"]))) for t in given["topics"]),
+        tuple(
+            TopicState(t["name"], tuple(map(partition, t["partitions"]))) for t in given["topics"]
+        ),
         tuple(map(group, given.get("groups", []))),
     )
 
 
 def partition(given):
     producers = [
-        Producer(p["id"], p["ageMs"], p.get("txnStartOffset", -1) >= 0)
+        ProducerState(p["id"], p["ageMs"], p.get("txnStartOffset", -1) >= 0)
         for p in given.get("producers", [])
     ]
-    return Partition(**given | {"producers": producers})
+    return PartitionState(**given | {"producers": producers})
 
 
 def group(given):
-    return Group(
+    return GroupState(
         given["id"],
-        [Member(m.get("memberId", ""), m.get("clientId", "")) for m in given.get("members", [])],
+        [
+            MemberState(m.get("memberId", ""), m.get("clientId", ""))
+            for m in given.get("members", [])
+        ],
         {
             topic: {int(number): offset for number, offset in offsets.items()}
             for topic, offsets in given["offsets"].items()

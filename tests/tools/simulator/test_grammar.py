@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from clusters.errors import RequestError
 from tools.simulator import links
+from tools.simulator.grammar.action_kinds import BY_CODE, KINDS
+from tools.simulator.grammar.action_log import MAX_ENTRIES_READ, read_log, write_log
 from tools.simulator.grammar.compression import BASE64URL, MAX_LOG_BYTES, compress, expand
-from tools.simulator.grammar.domains import RESERVED
-from tools.simulator.grammar.kinds import BY_CODE, KINDS
-from tools.simulator.grammar.log import MAX_ENTRIES_READ, read_log, write_log
+from tools.simulator.grammar.value_types import RESERVED
 from tools.simulator.links import actions_parameter, free_play_link
 from tools.simulator.schemas import ActionInput
 

@@ -1,17 +1,17 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from tools.simulator.drawing.producers import pinned_producers
-from tools.simulator.drawing.scene import Scene, fit
-from tools.simulator.drawing.script import write_script
-from tools.simulator.drawing.snapshot import Snapshot
-from tools.simulator.grammar.parts import Action
+from tools.simulator.drawing.actions import actions_for
+from tools.simulator.drawing.layout import PlaygroundLayout, fit_layout
+from tools.simulator.drawing.producers import shown_producers
+from tools.simulator.drawing.snapshot import ClusterState
+from tools.simulator.grammar.payload_parts import Action
 
 DEFAULT_RECORDS = 8
 
 
 @dataclass(frozen=True)
-class Options:
+class DrawOptions:
     # The topics that the caller named.
     requested: Collection[str] = ()
     max_records: int = DEFAULT_RECORDS
@@ -19,8 +19,8 @@ class Options:
     producers: bool = False
 
 
-def draw(snapshot: Snapshot, options: Options) -> tuple[Scene, list[Action]]:
+def draw(snapshot: ClusterState, options: DrawOptions) -> tuple[PlaygroundLayout, list[Action]]:
     """The same snapshot always gives the same drawing."""
-    scene = fit(snapshot, options.requested, clamp=options.clamp)
-    producers = pinned_producers(scene) if options.producers else {}
-    return scene, write_script(scene, options.max_records, producers)
+    layout = fit_layout(snapshot, options.requested, clamp=options.clamp)
+    producers = shown_producers(layout) if options.producers else {}
+    return layout, actions_for(layout, options.max_records, producers)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import chain, count
 
-from tools.simulator.grammar.domains import RESERVED
+from tools.simulator.grammar.value_types import RESERVED
 from tools.simulator.size import MAX_NAME_LENGTH, PRIMARY
 
 

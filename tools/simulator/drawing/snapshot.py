@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Producer:
+class ProducerState:
     """An idempotent or transactional producer, as one partition's leader remembers it."""
 
     id: int
@@ -15,14 +15,14 @@ class Producer:
 
 
 @dataclass(frozen=True)
-class Partition:
+class PartitionState:
     id: int
     leader: int | None
     replicas: tuple[int, ...]
     isr: tuple[int, ...]
     earliest: int = 0
     latest: int = 0
-    producers: tuple[Producer, ...] = ()
+    producers: tuple[ProducerState, ...] = ()
     # Why the producers could not be read.
     producers_error: str = ""
 
@@ -32,26 +32,26 @@ class Partition:
 
 
 @dataclass(frozen=True)
-class Topic:
+class TopicState:
     name: str
-    partitions: tuple[Partition, ...]
+    partitions: tuple[PartitionState, ...]
     configs: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Member:
+class MemberState:
     member_id: str
     client_id: str
 
 
 @dataclass(frozen=True)
-class Group:
+class GroupState:
     id: str
-    members: tuple[Member, ...]
+    members: tuple[MemberState, ...]
     # Committed offsets, by topic and then by partition.
     commits: Mapping[str, Mapping[int, int]]
 
-    def lag(self, topic: Topic) -> int:
+    def lag(self, topic: TopicState) -> int:
         commits = self.commits.get(topic.name, {})
         return sum(
             max(0, partition.latest - commits[partition.id])
@@ -61,7 +61,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class ClusterState:
     online: frozenset[int]
-    topics: tuple[Topic, ...]
-    groups: tuple[Group, ...] = ()
+    topics: tuple[TopicState, ...]
+    groups: tuple[GroupState, ...] = ()

@@ -7,50 +7,60 @@ from typing import Any
 
 from clusters.errors import RequestError
 from clusters.wording import about, quoted
-from tools.simulator.grammar.domains import BOOLEAN, Choice, Domain, Matching, Text, Whole, one_of
+from tools.simulator.grammar.value_types import (
+    BOOLEAN,
+    ChoiceValue,
+    IntegerValue,
+    PatternValue,
+    TextValue,
+    ValueType,
+    one_of,
+)
 
-ASSIGNOR = Choice.of("range", "roundrobin", "sticky", "cooperative-sticky")
-ISOLATION = Choice.of("read_committed", "read_uncommitted")
-POSITIVE = Whole(least=1)
+ASSIGNOR = ChoiceValue.of("range", "roundrobin", "sticky", "cooperative-sticky")
+ISOLATION = ChoiceValue.of("read_committed", "read_uncommitted")
+POSITIVE = IntegerValue(least=1)
 TOPIC = "[A-Za-z0-9_-]+"
 
 
 @dataclass(frozen=True)
-class Setting:
-    domain: Domain
+class LinkSetting:
+    value_type: ValueType
     clearable: bool = False
 
 
-FLAG = Setting(BOOLEAN)
-LIMIT = Setting(POSITIVE, clearable=True)
+FLAG = LinkSetting(BOOLEAN)
+LIMIT = LinkSetting(POSITIVE, clearable=True)
 CONSUMER = {
-    "pollMs": Setting(Whole()),
-    "autoOffsetReset": Setting(Choice.of("earliest", "latest", "none")),
-    "isolationLevel": Setting(ISOLATION),
+    "pollMs": LinkSetting(IntegerValue()),
+    "autoOffsetReset": LinkSetting(ChoiceValue.of("earliest", "latest", "none")),
+    "isolationLevel": LinkSetting(ISOLATION),
 }
-CONFIG_PATHS: dict[str, dict[str, Setting]] = {
-    "producers.<id>.": {"topic": Setting(Matching(TOPIC, "a name of letters, digits, _ and -"))},
+CONFIG_PATHS: dict[str, dict[str, LinkSetting]] = {
+    "producers.<id>.": {
+        "topic": LinkSetting(PatternValue(TOPIC, "a name of letters, digits, _ and -"))
+    },
     "producers.<id>.config.": {
-        "acks": Setting(Choice.of("0", "1", "all")),
+        "acks": LinkSetting(ChoiceValue.of("0", "1", "all")),
         "enableIdempotence": FLAG,
-        "retries": Setting(Whole(least=0)),
-        "retryBackoffMs": Setting(Whole(least=0)),
-        "lingerMs": Setting(Whole(least=0)),
+        "retries": LinkSetting(IntegerValue(least=0)),
+        "retryBackoffMs": LinkSetting(IntegerValue(least=0)),
+        "lingerMs": LinkSetting(IntegerValue(least=0)),
         "maxInFlight": LIMIT,
         "produceIntervalMs": LIMIT,
         "quotaProducerByteRate": LIMIT,
         "bufferMemory": LIMIT,
         "maxBlockMs": LIMIT,
         "batchSize": LIMIT,
-        "partitioner": Setting(Choice.of("default", "roundrobin", "uniform-sticky")),
-        "compressionType": Setting(Choice.of("none", "gzip", "snappy", "lz4", "zstd")),
-        "keyStrategy": Setting(Choice.of("current", "empty", "fixed")),
-        "keyValue": Setting(Matching("[^~:@]*", "text without ~ : @")),
+        "partitioner": LinkSetting(ChoiceValue.of("default", "roundrobin", "uniform-sticky")),
+        "compressionType": LinkSetting(ChoiceValue.of("none", "gzip", "snappy", "lz4", "zstd")),
+        "keyStrategy": LinkSetting(ChoiceValue.of("current", "empty", "fixed")),
+        "keyValue": LinkSetting(PatternValue("[^~:@]*", "text without ~ : @")),
     },
     "topics.<id>.": {
-        "minInSyncReplicas": Setting(Whole()),
-        "partitions": Setting(POSITIVE),
-        "cleanupPolicy": Setting(Choice.of("delete", "compact", "compact,delete")),
+        "minInSyncReplicas": LinkSetting(IntegerValue()),
+        "partitions": LinkSetting(POSITIVE),
+        "cleanupPolicy": LinkSetting(ChoiceValue.of("delete", "compact", "compact,delete")),
         "remoteStorageEnable": FLAG,
         "disklessEnable": FLAG,
         "retentionMs": LIMIT,
@@ -61,23 +71,25 @@ CONFIG_PATHS: dict[str, dict[str, Setting]] = {
     "consumer.": CONSUMER,
     "group.<id>.consumer.": CONSUMER,
     "group.<id>.": {
-        "partition.assignment.strategy": Setting(ASSIGNOR),
-        "topics": Setting(
-            Matching(rf"{TOPIC}(?:\.{TOPIC})*+", "names of letters, digits, _ and - joined by dots")
+        "partition.assignment.strategy": LinkSetting(ASSIGNOR),
+        "topics": LinkSetting(
+            PatternValue(
+                rf"{TOPIC}(?:\.{TOPIC})*+", "names of letters, digits, _ and - joined by dots"
+            )
         ),
     },
     "shareGroup.<id>.": {
-        "ackMode": Setting(Choice.of("implicit", "explicit")),
-        "acquireMode": Setting(Choice.of("record_limit", "batch_optimized")),
+        "ackMode": LinkSetting(ChoiceValue.of("implicit", "explicit")),
+        "acquireMode": LinkSetting(ChoiceValue.of("record_limit", "batch_optimized")),
         "renewAckEnable": FLAG,
-        "deliveryLimit": Setting(POSITIVE),
-        "maxPollRecords": Setting(POSITIVE),
+        "deliveryLimit": LinkSetting(POSITIVE),
+        "maxPollRecords": LinkSetting(POSITIVE),
     },
     "member.<id>.": {"groupInstanceId": FLAG},
 }
 
 
-def find_setting(path: str) -> Setting | None:
+def find_setting(path: str) -> LinkSetting | None:
     for prefix, endings in CONFIG_PATHS.items():
         if found := _pattern(prefix).fullmatch(path):
             return endings[found[1]]
@@ -94,13 +106,13 @@ def config_paths() -> str:
     return "; ".join(f"{prefix}{{{'|'.join(endings)}}}" for prefix, endings in CONFIG_PATHS.items())
 
 
-ANY_TEXT = Text({"~": "~-", ",": "~_"})
-GROUP_DOMAINS: dict[str, Domain] = {
+ANY_TEXT = TextValue({"~": "~-", ",": "~_"})
+GROUP_DOMAINS: dict[str, ValueType] = {
     "region": ANY_TEXT,
     "assignor": ASSIGNOR,
     "isolationLevel": ISOLATION,
     "autoCommit": BOOLEAN,
-    "pollMs": Whole(),
+    "pollMs": IntegerValue(),
     "maxPollRecords": POSITIVE,
     "maxPollIntervalMs": POSITIVE,
     "rack": ANY_TEXT,
@@ -120,14 +132,14 @@ class GroupSettings:
             if name in settings:
                 raise RequestError(f"must not repeat {name}")
             with about("name"):
-                domain = one_of(GROUP_DOMAINS, name)
+                value_type = one_of(GROUP_DOMAINS, name)
             with about(name):
-                settings[name] = domain.read(value)
+                settings[name] = value_type.read(value)
         return settings
 
     def write(self, value: dict[str, Any]) -> str:
         return "~".join(
-            f"{name}={domain.write(value[name])}"
-            for name, domain in GROUP_DOMAINS.items()
+            f"{name}={value_type.write(value[name])}"
+            for name, value_type in GROUP_DOMAINS.items()
             if name in value
         )

@@ -3,44 +3,44 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from clusters.lag.diagnosis import blocks, bookkeeping, logs, membership, speed
-from clusters.lag.diagnosis.case import Case
-from clusters.lag.diagnosis.findings import Finding, Severity, Step, time_text
+from clusters.lag.diagnosis import commits, data_loss, membership, slow_consumers, stuck_partitions
+from clusters.lag.diagnosis.facts import GroupFacts
+from clusters.lag.diagnosis.findings import Finding, Severity, ToolCall, time_text
 from clusters.wording import counted
 
 FINDINGS_PER_CAUSE = 5
 
 # Among findings of one severity, a cause comes before what it brings about.
 _CHECKS = (
-    logs.data_lost,
-    logs.replication,
-    blocks.stuck_partitions,
-    blocks.open_transactions,
+    data_loss.data_lost,
+    data_loss.replication,
+    stuck_partitions.stuck_partitions,
+    stuck_partitions.open_transactions,
     membership.no_consumers,
     membership.missing_topics,
     membership.rebalancing,
-    speed.speed,
-    logs.retention_risk,
-    bookkeeping.commit_past_end,
-    bookkeeping.unreadable,
-    bookkeeping.no_commit,
-    bookkeeping.rewinds,
-    bookkeeping.leftover_commits,
+    slow_consumers.speed,
+    data_loss.retention_risk,
+    commits.commit_past_end,
+    commits.unreadable,
+    commits.no_commit,
+    commits.rewinds,
+    commits.leftover_commits,
 )
 
 
 @dataclass(frozen=True)
-class Verdict:
+class DiagnosisReport:
     # Worst first, and never empty.
     findings: list[Finding]
     notes: list[str]
 
 
-def judge(case: Case) -> Verdict:
-    group = case.group
-    found = [_out_of_date(case)] if group.error else []
+def run_checks(facts: GroupFacts) -> DiagnosisReport:
+    group = facts.group
+    found = [_out_of_date(facts)] if group.error else []
     if group.consumes and (group.topics or not group.error):
-        found += [finding for check in _CHECKS for finding in check(case)]
+        found += [finding for check in _CHECKS for finding in check(facts)]
     found.sort(key=lambda finding: -finding.severity)
     seen: Counter[str] = Counter()
     shown = []
@@ -54,11 +54,11 @@ def judge(case: Case) -> Verdict:
         for cause, count in seen.items()
         if count > FINDINGS_PER_CAUSE
     ]
-    return Verdict(shown or [_healthy(case)], cut + _notes(case, shown))
+    return DiagnosisReport(shown or [_healthy(facts)], cut + _notes(facts, shown))
 
 
-def _out_of_date(case: Case) -> Finding:
-    group = case.group
+def _out_of_date(facts: GroupFacts) -> Finding:
+    group = facts.group
     old = f"The other findings are from {time_text(group.observed_at)}. " if group.topics else ""
     return Finding(
         severity=Severity.WARNING,
@@ -66,12 +66,12 @@ def _out_of_date(case: Case) -> Finding:
         title="The group could not be read" + (", so this answer is stale" if old else ""),
         detail=old + group.error,
         evidence={"error": group.error},
-        steps=(Step("cluster_health", {}), case.describe_step),
+        next_calls=(ToolCall("cluster_health", {}), facts.describe_call),
     )
 
 
-def _healthy(case: Case) -> Finding:
-    group = case.group
+def _healthy(facts: GroupFacts) -> Finding:
+    group = facts.group
     if not group.consumes:
         title = "Not a consumer group"
         detail = f"A {group.protocol_type!r} group only divides work, so it has no lag."
@@ -79,11 +79,11 @@ def _healthy(case: Case) -> Finding:
         title = "No problem found"
         running = (
             "It keeps committing without members, as with manually assigned partitions"
-            if case.self_assigned
+            if facts.self_assigned
             else f"It is {group.state}"
             + ("" if group.members is None else f" with {counted(group.members, 'member')}")
         )
-        behind = any(partition.behind for _, partition in case.partitions)
+        behind = any(partition.behind for _, partition in facts.partitions)
         progress = "is keeping up" if behind else "is caught up"
         detail = f"{running}, and {'has no commit yet' if group.lag is None else progress}."
     return Finding(
@@ -95,11 +95,11 @@ def _healthy(case: Case) -> Finding:
     )
 
 
-def _notes(case: Case, findings: list[Finding]) -> list[str]:
+def _notes(facts: GroupFacts, findings: list[Finding]) -> list[str]:
     """Why a raw figure may look worse than it is."""
     notes = []
-    worried = any(finding.severity > Severity.INFO for finding in findings)
-    for topic in case.topics:
+    has_warning = any(finding.severity > Severity.INFO for finding in findings)
+    for topic in facts.topics:
         if not topic.lag:
             continue
         if markers := sum(p.lag or 0 for p in topic.partitions if p.only_markers):
@@ -109,7 +109,7 @@ def _notes(case: Case, findings: list[Finding]) -> list[str]:
             )
         if topic.retention and topic.retention.compacted:
             notes.append(f"{topic.name} is compacted, so its lag is an upper bound.")
-        if worried or markers == topic.lag:
+        if has_warning or markers == topic.lag:
             continue
         if 0 in topic.lags:
             notes.append(

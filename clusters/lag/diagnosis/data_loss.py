@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from clusters.lag.diagnosis.case import Case
+from clusters.lag.diagnosis.facts import GroupFacts
 from clusters.lag.diagnosis.findings import (
     Finding,
     Severity,
-    Step,
+    ToolCall,
     address,
-    batch_step,
+    batch_call,
     evidence_list,
-    place,
+    partition_text,
 )
-from clusters.lag.diagnosis.pace import pace
-from clusters.lag.observations import PartitionLag, Retention, TopicLag
+from clusters.lag.diagnosis.throughput import throughput
+from clusters.lag.observations import ObservedPartition, ObservedTopic, Retention
 from clusters.wording import counted, duration_text
 
 _RISKY_PERCENT = 80
@@ -26,11 +26,11 @@ _URGENT_SECONDS = 24 * 3600
 class _Risk(NamedTuple):
     severity: Severity
     seconds_left: float | None
-    partition: PartitionLag
+    partition: ObservedPartition
 
 
-def data_lost(case: Case) -> Iterator[Finding]:
-    for topic in case.topics:
+def data_lost(facts: GroupFacts) -> Iterator[Finding]:
+    for topic in facts.topics:
         if not (hit := [partition for partition in topic.partitions if partition.lost]):
             continue
         lost = sum(partition.lost for partition in hit)
@@ -58,27 +58,27 @@ def data_lost(case: Case) -> Iterator[Finding]:
                 "records_lost": lost,
                 **evidence_list("partitions", partitions),
             },
-            steps=(batch_step("describe_topic", topic=topic.name), case.describe_step),
+            next_calls=(batch_call("describe_topic", topic=topic.name), facts.describe_call),
         )
 
 
-def retention_risk(case: Case) -> Iterator[Finding]:
-    for topic in case.topics:
+def retention_risk(facts: GroupFacts) -> Iterator[Finding]:
+    for topic in facts.topics:
         if not topic.retention:
             continue
         risks = [
             risk
             for partition in topic.partitions
             if partition.behind and not partition.lost
-            if (risk := _risk(case, topic, partition, topic.retention))
+            if (risk := _risk(facts, topic, partition, topic.retention))
         ]
         if risks:
             worst = max(risks, key=lambda risk: (risk.severity, -(risk.seconds_left or 0)))
-            yield _retention_finding(case, topic, topic.retention, worst, len(risks))
+            yield _retention_finding(facts, topic, topic.retention, worst, len(risks))
 
 
-def replication(case: Case) -> Iterator[Finding]:
-    short = [p for _, p in case.partitions if p.missing_replicas or p.offline]
+def replication(facts: GroupFacts) -> Iterator[Finding]:
+    short = [p for _, p in facts.partitions if p.missing_replicas or p.offline]
     if not short:
         return
     offline = sum(partition.offline for partition in short)
@@ -99,17 +99,22 @@ def replication(case: Case) -> Iterator[Finding]:
         "Nothing can be read without a leader, and consumers see a record only once enough "
         "replicas have it. This is the cluster's fault, not the group's.",
         evidence={"shared_brokers": shared, **evidence_list("partitions", partitions)},
-        steps=(Step("cluster_health", {}), batch_step("describe_topic", topic=short[0].topic)),
+        next_calls=(
+            ToolCall("cluster_health", {}),
+            batch_call("describe_topic", topic=short[0].topic),
+        ),
     )
 
 
-def _risk(case: Case, topic: TopicLag, partition: PartitionLag, policy: Retention) -> _Risk | None:
+def _risk(
+    facts: GroupFacts, topic: ObservedTopic, partition: ObservedPartition, policy: Retention
+) -> _Risk | None:
     if policy.ms is None and policy.bytes is None and not policy.error:
         return None
-    rates = pace(topic, [partition], case.patience(topic))
-    if rates.verdict in ("keeping_up", "catching_up") and case.running:
+    rates = throughput(topic, [partition], facts.stuck_after(topic))
+    if rates.status in ("keeping_up", "catching_up") and facts.running:
         return None
-    percent, age = partition.retention_percent or 0, partition.time_lag(case.now)
+    percent, age = partition.retention_percent or 0, partition.time_lag(facts.now)
     deadlines, aged = [], False
     if policy.ms is not None and age is not None:
         deadlines.append(policy.ms / 1000 - age)
@@ -123,9 +128,9 @@ def _risk(case: Case, topic: TopicLag, partition: PartitionLag, policy: Retentio
     left = max(0.0, min(deadlines)) if deadlines else None
     urgent = left is not None and (aged or left <= _URGENT_SECONDS)
     # A group that may be replaying looks the same until it is seen to stand still or lose ground.
-    waiting_as_usual = partition.waited(case.now) < case.patience(topic)
-    undecided = rates.verdict == "unknown" or (rates.verdict == "not_moving" and waiting_as_usual)
-    if not urgent or (case.running and undecided):
+    waiting_as_usual = partition.waited(facts.now) < facts.stuck_after(topic)
+    undecided = rates.status == "unknown" or (rates.status == "not_moving" and waiting_as_usual)
+    if not urgent or (facts.running and undecided):
         notable = urgent or percent >= 100 or policy.error
         return _Risk(Severity.INFO, left, partition) if notable else None
     return _Risk(
@@ -134,7 +139,7 @@ def _risk(case: Case, topic: TopicLag, partition: PartitionLag, policy: Retentio
 
 
 def _retention_finding(
-    case: Case, topic: TopicLag, policy: Retention, risk: _Risk, at_risk: int
+    facts: GroupFacts, topic: ObservedTopic, policy: Retention, risk: _Risk, at_risk: int
 ) -> Finding:
     severity, left, partition = risk
     percent = partition.retention_percent or 0
@@ -144,18 +149,21 @@ def _retention_finding(
         when = f"Retention may begin to delete them in {duration_text(left)}."
     else:
         when = "They are past retention, and go as soon as their segment does."
-    steps: tuple[Step, ...] = (batch_step("describe_topic", topic=topic.name), case.describe_step)
+    next_calls: tuple[ToolCall, ...] = (
+        batch_call("describe_topic", topic=topic.name),
+        facts.describe_call,
+    )
     if severity > Severity.INFO:
         when += " Lengthen the retention to buy time, then get the group moving."
-        age_ms = int(1000 * (partition.time_lag(case.now) or 0))
+        age_ms = int(1000 * (partition.time_lag(facts.now) or 0))
         longer = {"retention.bytes": str(2 * policy.bytes)} if policy.bytes else {}
         if policy.ms is not None:
             longer["retention.ms"] = str(max(policy.ms, age_ms) + 2000 * _URGENT_SECONDS)
-        steps = (batch_step("alter_topic_config", topic=topic.name, set=longer), *steps)
+        next_calls = (batch_call("alter_topic_config", topic=topic.name, set=longer), *next_calls)
     return Finding(
         severity=severity,
         cause="retention_risk",
-        title=f"Retention risk: {percent:.0f}% of {place(partition)} is unread",
+        title=f"Retention risk: {percent:.0f}% of {partition_text(partition)} is unread",
         detail=f"Nothing is lost yet, of {counted(len(partition.unread), 'unread record')}. "
         + when,
         evidence={
@@ -166,5 +174,5 @@ def _retention_finding(
             "retention_bytes": policy.bytes,
             "partitions_at_risk": at_risk,
         },
-        steps=steps,
+        next_calls=next_calls,
     )

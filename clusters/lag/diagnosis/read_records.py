@@ -15,8 +15,13 @@ from clusters.kafka.fetch.budget import ByteBudget, OverBudget
 from clusters.kafka.fetch.last_records import last_records
 from clusters.kafka.fetch.reading import RecordStream
 from clusters.kafka.records import Record
-from clusters.lag.diagnosis.contents import DominantKey, Inspection, for_comparison, look_ahead
-from clusters.lag.observations import PartitionLag
+from clusters.lag.diagnosis.record_comparison import (
+    DominantKey,
+    Inspection,
+    find_poison_message,
+    for_comparison,
+)
+from clusters.lag.observations import ObservedPartition
 
 # Twice the batch that Kafka's Java client polls by default.
 AHEAD = 1000
@@ -31,7 +36,7 @@ _AHEAD_BYTES, _BEHIND_BYTES = 16 * 2**20, 4 * 2**20
 _FEWEST_KEYS = 10
 
 
-class Examiner:
+class RecordSampler:
     def __init__(
         self, connection: Connection, decoding: Decoding, masking: Masking, *, running: bool
     ) -> None:
@@ -43,7 +48,7 @@ class Examiner:
     def spent(self) -> bool:
         return self._budget.spent or time.monotonic() > self._deadline
 
-    def inspection(self, partition: PartitionLag, *, shapes: bool) -> Inspection:
+    def inspection(self, partition: ObservedPartition, *, shapes: bool) -> Inspection:
         """With `shapes`, a later record that decodes can be suspected for its fields."""
         if (found := partition.next_record) and found.error:
             return Inspection(error=found.error)
@@ -51,14 +56,14 @@ class Examiner:
             unread = self._unread(partition)
             if not unread:
                 return Inspection(error="It is no longer in the log.")
-            doubtful = shapes or any(map(_may_be_broken, unread))
-            before = self._last(partition, unread[0].offset, NEIGHBOURS) if doubtful else []
+            needs_peers = shapes or any(map(_may_be_broken, unread))
+            before = self._last(partition, unread[0].offset, NEIGHBOURS) if needs_peers else []
         except ClusterError as error:
             return Inspection(error=str(error))
         peers = [self._decoded(partition, record) for record in before]
-        return look_ahead(unread, peers, shapes=shapes)
+        return find_poison_message(unread, peers, shapes=shapes)
 
-    def dominant_key(self, partition: PartitionLag) -> DominantKey | None:
+    def dominant_key(self, partition: ObservedPartition) -> DominantKey | None:
         records = self._last(partition, partition.unread.stop, KEY_SAMPLE)
         if len(records) < _FEWEST_KEYS:
             return None
@@ -70,7 +75,7 @@ class Examiner:
         )
         return DominantKey(key, count / len(records), len(records))
 
-    def _unread(self, partition: PartitionLag) -> list[DecodedRecord]:
+    def _unread(self, partition: ObservedPartition) -> list[DecodedRecord]:
         # Only a group that has read past the last stable offset is given uncommitted records.
         stable, span = partition.last_stable, partition.unread
         committed = stable is not None and stable >= span.start
@@ -87,7 +92,7 @@ class Examiner:
             raise stream.failures[partition.partition]
         return records
 
-    def _last(self, partition: PartitionLag, end: int, count: int) -> list[Record]:
+    def _last(self, partition: ObservedPartition, end: int, count: int) -> list[Record]:
         number, budget = partition.partition, self._budget.part(_BEHIND_BYTES)
         span = {number: range(partition.start or 0, end)}
         found = last_records(self._connection, partition.topic, span, count, budget)[number]
@@ -97,7 +102,7 @@ class Examiner:
             raise found
         return [record for record in found if record.transaction != "aborted"]
 
-    def _decoded(self, partition: PartitionLag, record: Record) -> DecodedRecord:
+    def _decoded(self, partition: ObservedPartition, record: Record) -> DecodedRecord:
         decoder = decoder_for(self._decoding, self._masking, partition.topic)
         return for_comparison(decoder.decode(record))
 

@@ -8,7 +8,7 @@ from clusters.errors import ClusterError
 from clusters.kafka.fetch.reading import RecordStream
 from clusters.kafka.offsets import last_stable_offsets
 from clusters.kafka.topics import TopicPartition
-from clusters.lag.positions import Position
+from clusters.lag.positions import LagPosition
 
 
 class MarkerCheck:
@@ -18,7 +18,7 @@ class MarkerCheck:
         self._connection, self._topic = connection, topic
         self._empty: dict[tuple[int, range], bool] = {}
 
-    def only_markers(self, positions: Sequence[Position]) -> bool:
+    def only_markers(self, positions: Sequence[LagPosition]) -> bool:
         lagging = [position for position in positions if position.lag]
         if not lagging or any(position.lost for position in lagging):
             return False

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
-from clusters.lag.diagnosis.blocks import is_held, is_stuck
-from clusters.lag.diagnosis.case import Case
+from clusters.lag.diagnosis.facts import GroupFacts
 from clusters.lag.diagnosis.findings import (
     Finding,
     Severity,
-    Step,
+    ToolCall,
     address,
     evidence_list,
     time_text,
 )
+from clusters.lag.diagnosis.stuck_partitions import is_held, is_stuck
 from clusters.wording import counted
 
 
-def unreadable(case: Case) -> Iterator[Finding]:
-    failed = [p for p in case.group.partitions if p.error and not p.orphaned]
+def unreadable(facts: GroupFacts) -> Iterator[Finding]:
+    failed = [p for p in facts.group.partitions if p.error and not p.orphaned]
     if failed:
         yield Finding(
             severity=Severity.WARNING,
@@ -26,14 +26,14 @@ def unreadable(case: Case) -> Iterator[Finding]:
             evidence=evidence_list(
                 "partitions", [{**address(p), "error": p.error} for p in failed]
             ),
-            steps=(Step("cluster_health", {}), case.describe_step),
+            next_calls=(ToolCall("cluster_health", {}), facts.describe_call),
         )
 
 
-def commit_past_end(case: Case) -> Iterator[Finding]:
+def commit_past_end(facts: GroupFacts) -> Iterator[Finding]:
     ahead = [
         {**address(p), "committed_offset": p.committed, "log_end_offset": p.end}
-        for _, p in case.partitions
+        for _, p in facts.partitions
         if p.past_end
     ]
     if ahead:
@@ -44,42 +44,43 @@ def commit_past_end(case: Case) -> Iterator[Finding]:
             detail="Lag reads 0 there, but the log was truncated, the topic was made again, or a "
             "reset went too far. New records up to the commit may be skipped.",
             evidence=evidence_list("partitions", ahead),
-            steps=(case.describe_step,),
+            next_calls=(facts.describe_call,),
         )
 
 
-def no_commit(case: Case) -> Iterator[Finding]:
-    bare = [
+def no_commit(facts: GroupFacts) -> Iterator[Finding]:
+    uncommitted = [
         (topic, p)
-        for topic, p in case.partitions
-        if p.backlog and not (p.only_markers or is_held(case, p) or is_stuck(case, topic, p))
+        for topic, p in facts.partitions
+        if p.backlog and not (p.only_markers or is_held(facts, p) or is_stuck(facts, topic, p))
     ]
-    if not bare:
+    if not uncommitted:
         return
     # Records keep coming, the group commits on the topic's other partitions, and not on this one.
-    ignored = case.running and any(
-        p.waited(case.now) >= case.patience(topic) and p.ends[0] < p.ends[-1] and topic.lags
-        for topic, p in bare
+    ignored = facts.running and any(
+        p.waited(facts.now) >= facts.stuck_after(topic) and p.ends[0] < p.ends[-1] and topic.lags
+        for topic, p in uncommitted
     )
     yield Finding(
         severity=Severity.WARNING if ignored else Severity.INFO,
         cause="no_commit",
-        title=f"No commit on {counted(len(bare), 'partition')}, so the lag there is unknown",
-        detail=f"The totals leave out a backlog of {sum(p.backlog or 0 for _, p in bare):,}. "
+        title=f"No commit on {counted(len(uncommitted), 'partition')}, so the lag there is unknown",
+        detail=f"The totals leave out a backlog of {sum(p.backlog or 0 for _, p in uncommitted):,}. "
         "The partitions may be new, the commits may have expired, or the consumer may "
         "never have got past the first record. auto.offset.reset decides where it starts.",
         evidence=evidence_list(
-            "partitions", [{**address(p), "backlog": p.backlog, **p.owner_fields} for _, p in bare]
+            "partitions",
+            [{**address(p), "backlog": p.backlog, **p.owner_fields} for _, p in uncommitted],
         ),
-        steps=(case.describe_step,),
+        next_calls=(facts.describe_call,),
     )
 
 
-def rewinds(case: Case) -> Iterator[Finding]:
+def rewinds(facts: GroupFacts) -> Iterator[Finding]:
     moved = [
         {**address(p), "from": rewind.before, "to": rewind.after, "at": time_text(rewind.at)}
-        for _, p in case.partitions
-        if (rewind := p.recent_rewind(case.now))
+        for _, p in facts.partitions
+        if (rewind := p.recent_rewind(facts.now))
     ]
     if moved:
         yield Finding(
@@ -89,12 +90,12 @@ def rewinds(case: Case) -> Iterator[Finding]:
             detail="The group reads those records again, so the lag that followed is a replay. "
             "Velocity is measured from the rewind on.",
             evidence=evidence_list("partitions", moved),
-            steps=(case.describe_step,),
+            next_calls=(facts.describe_call,),
         )
 
 
-def leftover_commits(case: Case) -> Iterator[Finding]:
-    for topic in case.group.topics:
+def leftover_commits(facts: GroupFacts) -> Iterator[Finding]:
+    for topic in facts.group.topics:
         orphaned = [p for p in topic.partitions if p.orphaned and p.committed is not None]
         if orphaned or (topic.leftover and topic.lag):
             reason = (
@@ -108,5 +109,5 @@ def leftover_commits(case: Case) -> Iterator[Finding]:
                 title=f"Leftover commits on {topic.name}",
                 detail=f"{reason} Kafka expires such commits in time.",
                 evidence={"topic": topic.name, "lag": topic.lag, "orphaned": bool(orphaned)},
-                steps=(case.describe_step,),
+                next_calls=(facts.describe_call,),
             )

@@ -19,21 +19,21 @@ from clusters.kafka.offsets import (
     offsets_at,
 )
 from clusters.kafka.records import Record
-from clusters.lag.figures import interpolate
-from clusters.lag.group_offsets import Groups, survey
+from clusters.lag.group_offsets import Groups, read_offsets
+from clusters.lag.merge_readings import empty_observation, merge_reading, with_error
 from clusters.lag.observations import (
-    GroupLag,
     NextRecord,
-    PartitionLag,
+    ObservedGroup,
+    ObservedPartition,
+    ObservedTopic,
     Retention,
-    TopicLag,
-    Written,
+    WriteTime,
 )
-from clusters.lag.tracking import advance, failed, unseen
+from clusters.lag.stats import interpolate
 
 
 @dataclass(frozen=True)
-class Effort:
+class ReadLimits:
     """How much may be spent on reading next records, and how old a cached answer may be."""
 
     records: int
@@ -42,40 +42,40 @@ class Effort:
 
 
 # What a cycle has no time for is left to the next, since a record that stays next is read once.
-ROUTINE = Effort(records=50, seconds=0.5, cache_seconds=600)
-THOROUGH = Effort(records=200, seconds=5, cache_seconds=0)
+COLLECTOR_LIMITS = ReadLimits(records=50, seconds=0.5, cache_seconds=600)
+ON_DEMAND_LIMITS = ReadLimits(records=200, seconds=5, cache_seconds=0)
 # Past this, the age of a next record is estimated.
 NEXT_RECORD_BYTES = 16 * 2**20
 
-_Place = tuple[str, int, range]
+_Span = tuple[str, int, range]
 
 
 def observe(
     connection: Connection,
     groups: Groups,
-    previous: Mapping[str, GroupLag],
-    effort: Effort,
+    previous: Mapping[str, ObservedGroup],
+    limits: ReadLimits,
     interval: float,
-) -> dict[str, GroupLag]:
+) -> dict[str, ObservedGroup]:
     former = {name: {topic.name for topic in group.topics} for name, group in previous.items()}
-    found = survey(connection, groups, former=former)
+    found = read_offsets(connection, groups, former=former)
     now = time.time()
     observed = {
-        name: failed(previous.get(name) or unseen(name, now), standing)
-        if isinstance(standing, ClusterError)
-        else advance(previous.get(name), standing, found.topics, now, interval)
-        for name, standing in found.standings.items()
+        name: with_error(previous.get(name) or empty_observation(name, now), offsets)
+        if isinstance(offsets, ClusterError)
+        else merge_reading(previous.get(name), offsets, found.topics, now, interval)
+        for name, offsets in found.offsets_by_group.items()
     }
     topics = [topic for group in observed.values() if not group.error for topic in group.topics]
     waiting = [partition for topic in topics for partition in topic.partitions if partition.unread]
     _add_last_stable(connection, waiting)
-    _add_next_records(connection, waiting, effort, now)
+    _add_next_records(connection, waiting, limits, now)
     _add_estimates(connection, [p for p in waiting if p.behind and not p.written])
-    _add_retention(connection, topics, now - effort.cache_seconds, now)
+    _add_retention(connection, topics, now - limits.cache_seconds, now)
     return observed
 
 
-def _add_last_stable(connection: Connection, partitions: Sequence[PartitionLag]) -> None:
+def _add_last_stable(connection: Connection, partitions: Sequence[ObservedPartition]) -> None:
     stables = last_stable_offsets(connection, (partition.address for partition in partitions))
     for partition in partitions:
         if isinstance(stable := stables[partition.address], int):
@@ -86,24 +86,24 @@ def _add_last_stable(connection: Connection, partitions: Sequence[PartitionLag])
 
 
 def _add_next_records(
-    connection: Connection, partitions: Sequence[PartitionLag], effort: Effort, now: float
+    connection: Connection, partitions: Sequence[ObservedPartition], limits: ReadLimits, now: float
 ) -> None:
-    def wanted(partition: PartitionLag) -> bool:
+    def wanted(partition: ObservedPartition) -> bool:
         found = partition.next_record
-        unknown = found is None or (bool(found.error) and not effort.cache_seconds)
+        unknown = found is None or (bool(found.error) and not limits.cache_seconds)
         # A group that is past the last stable offset reads uncommitted records, unlike this fetch.
         stable = partition.last_stable
         return unknown and stable is not None and stable >= partition.unread.start
 
     # Those that have waited longest may be stuck, and the smallest lags may be mere markers.
     ranked = sorted(filter(wanted, partitions), key=lambda p: (-p.waited(now), len(p.unread)))
-    askers: dict[_Place, list[PartitionLag]] = defaultdict(list)
+    by_span: dict[_Span, list[ObservedPartition]] = defaultdict(list)
     for partition in ranked:
         readable = range(partition.unread.start, partition.last_stable or 0)
-        askers[partition.topic, partition.partition, readable].append(partition)
+        by_span[partition.topic, partition.partition, readable].append(partition)
 
-    deadline, budget = time.monotonic() + effort.seconds, ByteBudget(NEXT_RECORD_BYTES)
-    for topic, spans in _fetches(islice(askers, effort.records)):
+    deadline, budget = time.monotonic() + limits.seconds, ByteBudget(NEXT_RECORD_BYTES)
+    for topic, spans in _fetches(islice(by_span, limits.records)):
         if time.monotonic() > deadline or budget.spent:
             return
         try:
@@ -111,21 +111,21 @@ def _add_next_records(
         except ClusterError as error:
             found = dict.fromkeys(spans, error)
         for number, records in found.items():
-            for partition in askers[topic, number, spans[number]]:
+            for partition in by_span[topic, number, spans[number]]:
                 _note_next_record(partition, records)
 
 
-def _fetches(places: Iterable[_Place]) -> list[tuple[str, dict[int, range]]]:
+def _fetches(spans_wanted: Iterable[_Span]) -> list[tuple[str, dict[int, range]]]:
     """One fetch serves one place in each partition of a topic."""
-    turns: Counter[tuple[str, int]] = Counter()
+    seen: Counter[tuple[str, int]] = Counter()
     fetches: dict[tuple[str, int], dict[int, range]] = defaultdict(dict)
-    for topic, number, span in places:
-        turns[topic, number] += 1
-        fetches[topic, turns[topic, number]][number] = span
+    for topic, number, span in spans_wanted:
+        seen[topic, number] += 1
+        fetches[topic, seen[topic, number]][number] = span
     return [(topic, spans) for (topic, _), spans in fetches.items()]
 
 
-def _note_next_record(partition: PartitionLag, records: list[Record] | ClusterError) -> None:
+def _note_next_record(partition: ObservedPartition, records: list[Record] | ClusterError) -> None:
     searched_to = partition.last_stable or 0
     if isinstance(records, OverBudget):
         return
@@ -134,33 +134,33 @@ def _note_next_record(partition: PartitionLag, records: list[Record] | ClusterEr
         return
     partition.next_record = NextRecord(searched_to, records[0].offset if records else None)
     if records and records[0].timestamp is not None and records[0].timestamp > 0:
-        partition.written = Written(records[0].timestamp / 1000, "next_record")
+        partition.written = WriteTime(records[0].timestamp / 1000, "next_record")
 
 
-def _add_estimates(connection: Connection, partitions: Sequence[PartitionLag]) -> None:
+def _add_estimates(connection: Connection, partitions: Sequence[ObservedPartition]) -> None:
     addresses = {partition.address for partition in partitions}
     firsts = offsets_at(connection, addresses, EPOCH)
     newest = highest_timestamps(connection, addresses)
     for partition in partitions:
         first, last = firsts[partition.address], newest[partition.address]
         if isinstance(first, TimedOffset) and isinstance(last, TimedOffset) and not partition.lost:
-            partition.written = estimate(partition.unread.start, first, last)
+            partition.written = estimate_write_time(partition.unread.start, first, last)
 
 
-def estimate(offset: int, first: TimedOffset, newest: TimedOffset) -> Written | None:
+def estimate_write_time(offset: int, first: TimedOffset, newest: TimedOffset) -> WriteTime | None:
     """When an offset was written, had the traffic between these two records been even."""
     if not 0 < first.timestamp_ms <= newest.timestamp_ms:
         return None
     if offset >= newest.offset:
-        return Written(newest.timestamp_ms / 1000, "record_timestamps")
+        return WriteTime(newest.timestamp_ms / 1000, "record_timestamps")
     if offset <= first.offset:
-        return Written(first.timestamp_ms / 1000, "record_timestamps")
+        return WriteTime(first.timestamp_ms / 1000, "record_timestamps")
     low, high = (first.offset, first.timestamp_ms), (newest.offset, newest.timestamp_ms)
-    return Written(interpolate(offset, low, high) / 1000, "record_timestamps")
+    return WriteTime(interpolate(offset, low, high) / 1000, "record_timestamps")
 
 
 def _add_retention(
-    connection: Connection, topics: Sequence[TopicLag], stale_before: float, now: float
+    connection: Connection, topics: Sequence[ObservedTopic], stale_before: float, now: float
 ) -> None:
     due = [
         topic

@@ -16,14 +16,14 @@ V = TypeVar("V")
 RESERVED = ",:@~.|"
 
 
-class Domain(Protocol):
+class ValueType(Protocol):
     def read(self, text: str) -> Any: ...
 
     def write(self, value: Any) -> str: ...
 
 
 @dataclass(frozen=True)
-class Name:
+class NameValue:
     """An id. The playground reads reserved characters in one, but not reliably."""
 
     reserved: str = RESERVED
@@ -43,14 +43,14 @@ class Name:
         return self.read(value)
 
 
-NAME = Name()
-DOTTED_NAME = Name(RESERVED.replace(".", ""))
+NAME = NameValue()
+DOTTED_NAME = NameValue(RESERVED.replace(".", ""))
 
 
 @dataclass(frozen=True)
-class Names:
+class NameList:
     joiner: str
-    item: Name = NAME
+    item: NameValue = NAME
     skips_empty: bool = False
 
     def read(self, text: str) -> list[str]:
@@ -68,7 +68,7 @@ class Names:
 
 
 @dataclass(frozen=True)
-class Whole:
+class IntegerValue:
     """A 64-bit integer in its one plain spelling."""
 
     least: int | None = None
@@ -90,11 +90,11 @@ class Whole:
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChoiceValue:
     meanings: Mapping[str, str | bool]
 
     @classmethod
-    def of(cls, *words: str) -> "Choice":
+    def of(cls, *words: str) -> "ChoiceValue":
         return cls({word: word for word in words})
 
     def read(self, text: str) -> str | bool:
@@ -104,11 +104,11 @@ class Choice:
         return one_of({meaning: text for text, meaning in self.meanings.items()}, value)
 
 
-BOOLEAN = Choice({"true": True, "false": False})
+BOOLEAN = ChoiceValue({"true": True, "false": False})
 
 
 @dataclass(frozen=True)
-class Matching:
+class PatternValue:
     pattern: str
     description: str
 
@@ -121,7 +121,7 @@ class Matching:
 
 
 @dataclass(frozen=True)
-class Text:
+class TextValue:
     """Any text. The escape character `~` comes first in `escapes`."""
 
     escapes: Mapping[str, str]

@@ -4,93 +4,95 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from clusters.lag import figures
-from clusters.lag.diagnosis.blocks import is_held, is_stuck
-from clusters.lag.diagnosis.case import SHORTEST_PATIENCE, Case
+from clusters.lag import stats
+from clusters.lag.diagnosis.facts import MIN_STUCK_SECONDS, GroupFacts
 from clusters.lag.diagnosis.findings import (
     LISTED,
     Finding,
     Severity,
-    Step,
+    ToolCall,
     address,
-    batch_step,
-    place,
+    batch_call,
+    partition_text,
 )
-from clusters.lag.diagnosis.pace import USUAL_COMMIT_GAP, Pace, pace
-from clusters.lag.observations import PartitionLag, TopicLag
+from clusters.lag.diagnosis.stuck_partitions import is_held, is_stuck
+from clusters.lag.diagnosis.throughput import USUAL_COMMIT_GAP, Throughput, throughput
+from clusters.lag.observations import ObservedPartition, ObservedTopic
 from clusters.lag.positions import known_lags
 from clusters.wording import counted, duration_text
 
 # A smaller lag is not worth a finding unless it grows.
 NOTABLE_LAG = 100
 # Consumers that would need more than so many times the partitions are ailing, not too few.
-_WIDEST_GROWTH = 20
+_MAX_PARTITION_FACTOR = 20
 
 
-def hot_partitions(case: Case, topic: TopicLag) -> list[PartitionLag]:
+def hot_partitions(facts: GroupFacts, topic: ObservedTopic) -> list[ObservedPartition]:
     """Those that get far more than their share of the traffic, and are behind because of it."""
-    busiest, laggiest = figures.outliers(_traffic(topic)), topic.hot_by_lag
+    busiest, laggiest = stats.outliers(_traffic(topic)), topic.hot_by_lag
     return [
         partition
-        for partition in _free(case, topic)
+        for partition in _unblocked(facts, topic)
         if partition.partition in busiest
         and (
-            _pace(case, topic, [partition]).verdict == "losing"
-            or (partition.partition in laggiest and _notably_behind(case, topic, partition))
+            _throughput(facts, topic, [partition]).status == "losing"
+            or (partition.partition in laggiest and _notably_behind(facts, topic, partition))
         )
     ]
 
 
-def speed(case: Case) -> Iterator[Finding]:
-    for topic in case.topics:
-        hot = hot_partitions(case, topic)
-        yield from (_hot(case, topic, partition) for partition in hot)
-        if not case.running:
+def speed(facts: GroupFacts) -> Iterator[Finding]:
+    for topic in facts.topics:
+        hot = hot_partitions(facts, topic)
+        yield from (_hot(facts, topic, partition) for partition in hot)
+        if not facts.running:
             continue
-        free = _free(case, topic)
-        rest = [partition for partition in free if partition not in hot]
-        moving = [partition for partition in rest if not _halted(case, topic, partition)]
-        losing = [p for p in moving if _pace(case, topic, [p]).verdict == "losing"]
-        verdict, lag = _pace(case, topic, moving).verdict, sum(known_lags(moving))
-        if losing or verdict == "losing":
-            yield _too_slow(case, topic, moving, losing or moving, Severity.WARNING)
+        unblocked = _unblocked(facts, topic)
+        rest = [partition for partition in unblocked if partition not in hot]
+        moving = [partition for partition in rest if not _halted(facts, topic, partition)]
+        losing = [p for p in moving if _throughput(facts, topic, [p]).status == "losing"]
+        status, lag = _throughput(facts, topic, moving).status, sum(known_lags(moving))
+        if losing or status == "losing":
+            yield _too_slow(facts, topic, moving, losing or moving, Severity.WARNING)
             continue
-        if verdict == "level" and lag > NOTABLE_LAG:
-            yield _too_slow(case, topic, moving, moving, Severity.INFO)
-        overall = _pace(case, topic, free)
-        if overall.verdict == "catching_up" and sum(known_lags(free)) > NOTABLE_LAG:
-            yield _catching_up(case, topic, sum(known_lags(free)), overall)
-        elif doubtful := [
-            p for p in rest if p.behind and (verdict == "unknown" or _overdue(case, topic, p))
+        if status == "level" and lag > NOTABLE_LAG:
+            yield _too_slow(facts, topic, moving, moving, Severity.INFO)
+        overall = _throughput(facts, topic, unblocked)
+        if overall.status == "catching_up" and sum(known_lags(unblocked)) > NOTABLE_LAG:
+            yield _catching_up(facts, topic, sum(known_lags(unblocked)), overall)
+        elif unclear := [
+            p for p in rest if p.behind and (status == "unknown" or _overdue(facts, topic, p))
         ]:
-            yield _undecided(case, topic, doubtful)
-        yield from _uneven(case, topic, rest)
+            yield _needs_history(facts, topic, unclear)
+        yield from _uneven(facts, topic, rest)
 
 
-def _free(case: Case, topic: TopicLag) -> list[PartitionLag]:
+def _unblocked(facts: GroupFacts, topic: ObservedTopic) -> list[ObservedPartition]:
     """The partitions whose lag has no plainer cause."""
     return [
         partition
         for partition in topic.partitions
-        if not (is_held(case, partition) or is_stuck(case, topic, partition) or partition.error)
+        if not (is_held(facts, partition) or is_stuck(facts, topic, partition) or partition.error)
     ]
 
 
-def _halted(case: Case, topic: TopicLag, partition: PartitionLag) -> bool:
+def _halted(facts: GroupFacts, topic: ObservedTopic, partition: ObservedPartition) -> bool:
     """It may yet prove stuck, so its growing lag says nothing of the consumers' speed."""
-    return partition.waited(case.now) > 2 * max(USUAL_COMMIT_GAP, topic.commit_gap)
+    return partition.waited(facts.now) > 2 * max(USUAL_COMMIT_GAP, topic.commit_gap)
 
 
-def _pace(case: Case, topic: TopicLag, partitions: Sequence[PartitionLag]) -> Pace:
-    return pace(topic, partitions, case.patience(topic))
+def _throughput(
+    facts: GroupFacts, topic: ObservedTopic, partitions: Sequence[ObservedPartition]
+) -> Throughput:
+    return throughput(topic, partitions, facts.stuck_after(topic))
 
 
-def _notably_behind(case: Case, topic: TopicLag, partition: PartitionLag) -> bool:
-    keeping_up = _pace(case, topic, [partition]).verdict == "keeping_up"
+def _notably_behind(facts: GroupFacts, topic: ObservedTopic, partition: ObservedPartition) -> bool:
+    keeping_up = _throughput(facts, topic, [partition]).status == "keeping_up"
     return partition.behind and (partition.lag or 0) >= NOTABLE_LAG and not keeping_up
 
 
-def _traffic(topic: TopicLag) -> dict[int, float]:
+def _traffic(topic: ObservedTopic) -> dict[int, float]:
     """Produce rates; or, until there are any, what each partition holds."""
     rates = topic.produce_rates
     if sum(rates.values()) > 0:
@@ -98,14 +100,14 @@ def _traffic(topic: TopicLag) -> dict[int, float]:
     return {p.partition: (p.end or 0) - (p.start or 0) for p in topic.partitions if not p.error}
 
 
-def _outlier_evidence(topic: TopicLag, partition: PartitionLag) -> dict[str, Any]:
+def _outlier_evidence(topic: ObservedTopic, partition: ObservedPartition) -> dict[str, Any]:
     evidence = {**address(partition), "lag": partition.lag, **partition.owner_fields}
     if outlier := topic.hot_by_lag.get(partition.partition):
         evidence |= {"mean_lag": round(outlier.mean, 1), "z_score": round(outlier.z_score, 2)}
     return evidence
 
 
-def _outlier_text(topic: TopicLag, partition: PartitionLag) -> str:
+def _outlier_text(topic: ObservedTopic, partition: ObservedPartition) -> str:
     if not (outlier := topic.hot_by_lag.get(partition.partition)):
         return f"Its lag is {partition.lag:,}."
     return (
@@ -114,19 +116,19 @@ def _outlier_text(topic: TopicLag, partition: PartitionLag) -> str:
     )
 
 
-def _hot(case: Case, topic: TopicLag, partition: PartitionLag) -> Finding:
+def _hot(facts: GroupFacts, topic: ObservedTopic, partition: ObservedPartition) -> Finding:
     traffic = _traffic(topic)
     share = traffic[partition.partition] / sum(traffic.values())
-    own = _pace(case, topic, [partition])
-    fresh = (partition.time_lag(case.now) or math.inf) < SHORTEST_PATIENCE
-    coping = case.running and own.verdict != "losing" and (own.verdict == "catching_up" or fresh)
+    own = _throughput(facts, topic, [partition])
+    fresh = (partition.time_lag(facts.now) or math.inf) < MIN_STUCK_SECONDS
+    keeping_up = facts.running and own.status != "losing" and (own.status == "catching_up" or fresh)
     evidence = _outlier_evidence(topic, partition) | {
         "traffic_share": round(share, 3),
         "even_share": round(1 / len(traffic), 3),
         "traffic_measured_by": "produce_rate" if traffic == topic.produce_rates else "log_size",
     }
     advice = "Its keys could not be sampled."
-    if dominant := case.dominant_keys.get(partition.address):
+    if dominant := facts.dominant_keys.get(partition.address):
         evidence |= {
             "dominant_key": dominant.key,
             "dominant_key_share": round(dominant.share, 3),
@@ -138,48 +140,48 @@ def _hot(case: Case, topic: TopicLag, partition: PartitionLag) -> Finding:
                 f"One key makes up {dominant.share:.0%} of its newest records. Neither more "
                 "consumers nor more partitions can split a key: spread it in the producer."
             )
-    sample = batch_step("sample_messages", topic=topic.name, partitions=[partition.partition])
+    sample = batch_call("sample_messages", topic=topic.name, partitions=[partition.partition])
     return Finding(
-        severity=Severity.INFO if coping else Severity.WARNING,
+        severity=Severity.INFO if keeping_up else Severity.WARNING,
         cause="hot_partition",
-        title=f"Hot partition: {place(partition)} gets {share:.0%} of the traffic",
+        title=f"Hot partition: {partition_text(partition)} gets {share:.0%} of the traffic",
         detail=f"{_outlier_text(topic, partition)} {advice}",
         evidence=evidence,
-        steps=(sample, case.lag_step(topic.name)),
+        next_calls=(sample, facts.lag_call(topic.name)),
     )
 
 
 def _too_slow(
-    case: Case,
-    topic: TopicLag,
-    measured: Sequence[PartitionLag],
-    slow: Sequence[PartitionLag],
+    facts: GroupFacts,
+    topic: ObservedTopic,
+    measured: Sequence[ObservedPartition],
+    slow: Sequence[ObservedPartition],
     severity: Severity,
 ) -> Finding:
-    rates, count = _pace(case, topic, measured), len(topic.partitions)
+    rates, count = _throughput(facts, topic, measured), len(topic.partitions)
     owners = {p.owner for p in topic.partitions if p.owner}
     slow_owners = {p.owner for p in slow if p.owner}
     # Only a consumer that is behind shows what it can do.
-    each = _pace(case, topic, slow).consume / max(1, len(slow_owners))
+    each = _throughput(facts, topic, slow).consume / max(1, len(slow_owners))
     needed = max(math.ceil(rates.produce / each), len(owners) + 1) if each > 0 and owners else None
-    steps: tuple[Step, ...] = (case.lag_step(topic.name), case.describe_step)
+    next_calls: tuple[ToolCall, ...] = (facts.lag_call(topic.name), facts.describe_call)
     if needed is None:
         remedy, advice = None, "Speed the consumers up, or run more: up to one for each partition."
     elif slow_owners < owners and len(slow_owners) * 2 <= len(owners):
         names = ", ".join(sorted({owner.client_id for owner in slow_owners})[:LISTED])
         remedy = "faster_consumers"
         advice = f"The other members keep up, so look at {names} before scaling."
-        steps = steps[::-1]
-    elif needed <= count or case.group.shared:
+        next_calls = next_calls[::-1]
+    elif needed <= count or facts.group.shared:
         remedy = "more_consumers"
         advice = f"More consumers would help: about {needed} in all."
-    elif needed > _WIDEST_GROWTH * count:
+    elif needed > _MAX_PARTITION_FACTOR * count:
         remedy = "faster_consumers"
         advice = (
             f"It would take about {needed:,} consumers and as many partitions, which cannot be "
             "taken away again. Find out what the consumers wait for before scaling."
         )
-        steps = steps[::-1]
+        next_calls = next_calls[::-1]
     else:
         remedy = "more_partitions"
         advice = (
@@ -187,7 +189,10 @@ def _too_slow(
             "add partitions and consumers, or make the consumers faster."
         )
         if len(owners) >= count:
-            steps = (batch_step("add_partitions", topic=topic.name, partitions=needed), *steps)
+            next_calls = (
+                batch_call("add_partitions", topic=topic.name, partitions=needed),
+                *next_calls,
+            )
     problem = "Growing lag" if severity is Severity.WARNING else "Standing lag"
     return Finding(
         severity=severity,
@@ -207,60 +212,64 @@ def _too_slow(
             "consumers_needed": needed,
             "would_help": remedy,
         },
-        steps=steps,
+        next_calls=next_calls,
     )
 
 
-def _catching_up(case: Case, topic: TopicLag, lag: int, rates: Pace) -> Finding:
-    seconds = figures.time_to_close(lag, rates.lately)
+def _catching_up(facts: GroupFacts, topic: ObservedTopic, lag: int, rates: Throughput) -> Finding:
+    seconds = stats.time_to_close(lag, rates.recent_velocity)
     when = "" if seconds is None else f", and will be gone in about {duration_text(seconds)}"
     return Finding(
         severity=Severity.INFO,
         cause="catching_up",
         title=f"Catching up on {topic.name}",
-        detail=f"The lag of {lag:,} falls by {-rates.lately:,.1f} a second{when}.",
+        detail=f"The lag of {lag:,} falls by {-rates.recent_velocity:,.1f} a second{when}.",
         evidence={
             "topic": topic.name,
             "lag": lag,
-            "velocity": round(rates.lately, 3),
+            "velocity": round(rates.recent_velocity, 3),
             "time_to_close_seconds": seconds,
         },
-        steps=(case.lag_step(topic.name),),
+        next_calls=(facts.lag_call(topic.name),),
     )
 
 
-def _overdue(case: Case, topic: TopicLag, partition: PartitionLag) -> bool:
+def _overdue(facts: GroupFacts, topic: ObservedTopic, partition: ObservedPartition) -> bool:
     """Not yet stuck, but not known to be moving either."""
-    waited, watched = partition.waited(case.now), case.now - topic.times[0]
+    waited, watched = partition.waited(facts.now), facts.now - topic.times[0]
     return waited >= watched or waited > max(USUAL_COMMIT_GAP, topic.commit_gap)
 
 
-def _undecided(case: Case, topic: TopicLag, behind: Sequence[PartitionLag]) -> Finding:
-    lag, patience = sum(known_lags(behind)), case.patience(topic)
-    seconds = max((p.time_lag(case.now) or 0 for p in behind), default=0)
+def _needs_history(
+    facts: GroupFacts, topic: ObservedTopic, behind: Sequence[ObservedPartition]
+) -> Finding:
+    lag, stuck_after = sum(known_lags(behind)), facts.stuck_after(topic)
+    seconds = max((p.time_lag(facts.now) or 0 for p in behind), default=0)
     oldest = f" The oldest unread record is about {duration_text(seconds)} old." if seconds else ""
     return Finding(
         severity=Severity.INFO,
         cause="needs_history",
         title=f"Behind by {lag:,} on {topic.name}, and it is too early to say why",
-        detail=f"Rates need more history ({figures.MIN_SAMPLES} readings in which commits move), "
-        f"and a partition is stuck only after {duration_text(patience)} without a commit. Each "
+        detail=f"Rates need more history ({stats.MIN_SAMPLES} readings in which commits move), "
+        f"and a partition is stuck only after {duration_text(stuck_after)} without a commit. Each "
         f"call to diagnose is a reading, so ask again shortly.{oldest}",
         evidence={"topic": topic.name, "lag": lag, "readings": len(topic.times)},
-        steps=(case.lag_step(topic.name),),
+        next_calls=(facts.lag_call(topic.name),),
     )
 
 
-def _uneven(case: Case, topic: TopicLag, partitions: Sequence[PartitionLag]) -> Iterator[Finding]:
+def _uneven(
+    facts: GroupFacts, topic: ObservedTopic, partitions: Sequence[ObservedPartition]
+) -> Iterator[Finding]:
     laggiest = topic.hot_by_lag
     for partition in partitions:
-        if partition.partition in laggiest and _notably_behind(case, topic, partition):
+        if partition.partition in laggiest and _notably_behind(facts, topic, partition):
             yield Finding(
                 severity=Severity.INFO,
                 cause="uneven_lag",
-                title=f"Uneven lag: {place(partition)} is furthest behind",
+                title=f"Uneven lag: {partition_text(partition)} is furthest behind",
                 detail=f"{_outlier_text(topic, partition)} It gets no more traffic than the "
                 "others, so look at the consumer that reads it.",
                 evidence=_outlier_evidence(topic, partition),
-                steps=(case.describe_step,),
+                next_calls=(facts.describe_call,),
             )

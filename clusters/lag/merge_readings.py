@@ -10,21 +10,21 @@ from msgspec import structs
 from clusters.errors import ClusterError, NotFound
 from clusters.kafka.groups import Group
 from clusters.kafka.topics import Topic
-from clusters.lag.figures import interpolate
 from clusters.lag.group_offsets import GroupOffsets
 from clusters.lag.observations import (
     REBALANCING,
-    GroupLag,
-    PartitionLag,
+    ObservedGroup,
+    ObservedPartition,
+    ObservedTopic,
     Rewind,
-    TopicLag,
-    Transition,
-    Written,
+    StateTransition,
+    WriteTime,
 )
-from clusters.lag.positions import Position, known_lags
+from clusters.lag.positions import LagPosition, known_lags
+from clusters.lag.stats import interpolate
 
 WINDOW = 20
-MARKS = 60
+END_SAMPLES = 60
 TRANSITIONS = 10
 COMMIT_GAPS = 8
 STATES = ("stable", "empty", "not_ready", *REBALANCING)
@@ -32,21 +32,21 @@ STATES = ("stable", "empty", "not_ready", *REBALANCING)
 _SHORTEST_STEP = 0.5
 _LONGEST_STEP = 15 * 60
 # Between readings this close, a change is dated well enough by the later one.
-_WATCHED_STEP = 60
+_EXACT_STEP = 60
 
 
-def advance(
-    before: GroupLag | None,
-    standing: GroupOffsets,
+def merge_reading(
+    before: ObservedGroup | None,
+    offsets: GroupOffsets,
     topics: Mapping[str, Topic | ClusterError],
     now: float,
     interval: float,
-) -> GroupLag:
-    group = standing.group
+) -> ObservedGroup:
+    group = offsets.group
     # Rates across a long silence would describe neither then nor now.
     resumed = before is not None and now - before.observed_at > max(_LONGEST_STEP, 3 * interval)
     state = _state_name(group.state)
-    current = GroupLag(
+    current = ObservedGroup(
         name=group.name,
         observed_at=now,
         first_seen=now,
@@ -60,22 +60,24 @@ def advance(
         missing_topics=sorted(name for name in group.topics if isinstance(topics[name], NotFound)),
     )
     earlier = {topic.name: topic for topic in before.topics} if before else {}
-    for name, positions in groupby(standing.positions, key=lambda position: position.topic):
+    for name, positions in groupby(offsets.positions, key=lambda position: position.topic):
         past = earlier.get(name)
-        topic = _advance_topic(past, list(positions), topics[name], now)
+        topic = _merge_topic(past, list(positions), topics[name], now)
         _extend_window(topic, None if resumed or not _comparable(past, topic, now) else past, now)
         topic.leftover = _is_leftover(group, topic, past, now)
         current.topics.append(topic)
     if before and not (before.error and before.state == "unknown"):
-        _remember(current, before, interval, resumed=resumed)
+        _carry_over(current, before, interval, resumed=resumed)
     return current
 
 
-def unseen(name: str, now: float) -> GroupLag:
-    return GroupLag(name=name, observed_at=now, first_seen=now, state="unknown", state_since=now)
+def empty_observation(name: str, now: float) -> ObservedGroup:
+    return ObservedGroup(
+        name=name, observed_at=now, first_seen=now, state="unknown", state_since=now
+    )
 
 
-def failed(before: GroupLag, error: ClusterError | str) -> GroupLag:
+def with_error(before: ObservedGroup, error: ClusterError | str) -> ObservedGroup:
     """A group that could not be read keeps its past, and says why it has no present."""
     return structs.replace(before, error=str(error))
 
@@ -85,33 +87,37 @@ def _state_name(kafka_state: str) -> str:
     return name if name in STATES else "unknown"
 
 
-def _remember(current: GroupLag, before: GroupLag, interval: float, *, resumed: bool) -> None:
+def _carry_over(
+    current: ObservedGroup, before: ObservedGroup, interval: float, *, resumed: bool
+) -> None:
     now = current.observed_at
     current.first_seen = before.first_seen
-    current.transitions, current.reshuffles = before.transitions, before.reshuffles
+    current.transitions, current.member_changes = before.transitions, before.member_changes
     if current.state == before.state:
         # Two readings far apart have most likely met two different rebalances.
         if not (resumed and current.state in REBALANCING):
             current.state_since = before.state_since
-            current.change_witnessed = before.change_witnessed
+            current.state_since_exact = before.state_since_exact
     else:
-        current.change_witnessed = now - before.observed_at <= max(_WATCHED_STEP, 3 * interval)
-        change = Transition(now, before.state, current.state)
+        current.state_since_exact = now - before.observed_at <= max(_EXACT_STEP, 3 * interval)
+        change = StateTransition(now, before.state, current.state)
         current.transitions = [*before.transitions, change][-TRANSITIONS:]
         current.change_streak = before.change_streak + 1
     if current.state == before.state == "stable" and current.member_digest != before.member_digest:
-        current.reshuffles = [*before.reshuffles, now][-TRANSITIONS:]
+        current.member_changes = [*before.member_changes, now][-TRANSITIONS:]
     if current.state == before.state == "empty":
-        current.solo_commits = before.solo_commits
+        current.memberless_commits = before.memberless_commits
         if any(_advanced_at(partition, now) for partition in current.partitions):
-            current.solo_commits = [*before.solo_commits, now][-TRANSITIONS:]
+            current.memberless_commits = [*before.memberless_commits, now][-TRANSITIONS:]
 
 
-def _advanced_at(partition: PartitionLag, now: float) -> bool:
+def _advanced_at(partition: ObservedPartition, now: float) -> bool:
     return partition.moved_at == now and not (partition.rewind and partition.rewind.at == now)
 
 
-def _is_leftover(group: Group, topic: TopicLag, earlier: TopicLag | None, now: float) -> bool:
+def _is_leftover(
+    group: Group, topic: ObservedTopic, earlier: ObservedTopic | None, now: float
+) -> bool:
     if group.state != "Stable":
         # Kafka withholds subscriptions during a classic rebalance.
         return group.active and earlier is not None and earlier.leftover
@@ -119,15 +125,18 @@ def _is_leftover(group: Group, topic: TopicLag, earlier: TopicLag | None, now: f
     return group.has_left(topic.name) and not moved_now
 
 
-def _advance_topic(
-    before: TopicLag | None, positions: Sequence[Position], found: Topic | ClusterError, now: float
-) -> TopicLag:
+def _merge_topic(
+    before: ObservedTopic | None,
+    positions: Sequence[LagPosition],
+    found: Topic | ClusterError,
+    now: float,
+) -> ObservedTopic:
     described = found if isinstance(found, Topic) else None
     topic_id = described.id if described else before.id if before else ""
     if before and _recreated(before, topic_id, positions):
         before = None
     earlier = {partition.partition: partition for partition in before.partitions} if before else {}
-    partitions = [_advance_partition(earlier.get(at.partition), at, now) for at in positions]
+    partitions = [_merge_partition(earlier.get(at.partition), at, now) for at in positions]
     for partition in partitions:
         if described and partition.partition < len(described.partitions):
             replicas = described.partitions[partition.partition]
@@ -135,7 +144,7 @@ def _advance_topic(
             if len(replicas.in_sync) < len(replicas.replicas) or partition.offline:
                 in_sync = () if partition.offline else replicas.in_sync
                 partition.missing_replicas = tuple(sorted({*replicas.replicas} - {*in_sync}))
-    topic = TopicLag(name=positions[0].topic, id=topic_id, since=now, partitions=partitions)
+    topic = ObservedTopic(name=positions[0].topic, id=topic_id, since=now, partitions=partitions)
     if before:
         topic.since, topic.retention = before.since, before.retention
         topic.commit_gaps = before.commit_gaps
@@ -149,7 +158,7 @@ def _advance_topic(
     return topic
 
 
-def _recreated(before: TopicLag, topic_id: str, positions: Sequence[Position]) -> bool:
+def _recreated(before: ObservedTopic, topic_id: str, positions: Sequence[LagPosition]) -> bool:
     if before.id and topic_id != before.id:
         return True
     # Brokers before Kafka 2.8 have no topic ids, and a log can also be truncated.
@@ -157,8 +166,10 @@ def _recreated(before: TopicLag, topic_id: str, positions: Sequence[Position]) -
     return any(at.end is not None and at.end < ends.get(at.partition, 0) for at in positions)
 
 
-def _advance_partition(before: PartitionLag | None, at: Position, now: float) -> PartitionLag:
-    partition = PartitionLag(**structs.asdict(at))
+def _merge_partition(
+    before: ObservedPartition | None, at: LagPosition, now: float
+) -> ObservedPartition:
+    partition = ObservedPartition(**structs.asdict(at))
     waiting = bool(at.unread or at.lag)
     partition.waiting_since = now if waiting else None
     if before:
@@ -176,28 +187,28 @@ def _advance_partition(before: PartitionLag | None, at: Position, now: float) ->
             partition.next_record = before.next_record
             partition.written = None if before.only_markers else before.written
     if at.end is not None:
-        marks = [*(before.marks if before else ()), (at.end, now)]
-        partition.marks = _marks_since(marks, at.unread.start if waiting else at.end)
-        partition.written = partition.written or _written_between_marks(partition)
+        end_samples = [*(before.end_samples if before else ()), (at.end, now)]
+        partition.end_samples = _samples_since(end_samples, at.unread.start if waiting else at.end)
+        partition.written = partition.written or _interpolated_write_time(partition)
     return partition
 
 
-def _marks_since(marks: list[tuple[int, float]], offset: int) -> list[tuple[int, float]]:
-    passed = sum(end <= offset for end, _ in marks)
-    return marks[max(0, passed - 1) :][-MARKS:]
+def _samples_since(end_samples: list[tuple[int, float]], offset: int) -> list[tuple[int, float]]:
+    passed = sum(end <= offset for end, _ in end_samples)
+    return end_samples[max(0, passed - 1) :][-END_SAMPLES:]
 
 
-def _written_between_marks(partition: PartitionLag) -> Written | None:
-    offset, marks = partition.unread.start, partition.marks
-    if len(marks) < 2 or not marks[0][0] <= offset < marks[1][0]:
+def _interpolated_write_time(partition: ObservedPartition) -> WriteTime | None:
+    offset, end_samples = partition.unread.start, partition.end_samples
+    if len(end_samples) < 2 or not end_samples[0][0] <= offset < end_samples[1][0]:
         return None
-    return Written(interpolate(offset + 1, marks[0], marks[1]), "end_offset_samples")
+    return WriteTime(interpolate(offset + 1, end_samples[0], end_samples[1]), "end_offset_samples")
 
 
-def _comparable(before: TopicLag | None, topic: TopicLag, now: float) -> bool:
+def _comparable(before: ObservedTopic | None, topic: ObservedTopic, now: float) -> bool:
     """A rewind, or a partition entering or leaving the sum, is a jump and not a velocity."""
 
-    def shape(of: TopicLag) -> list[tuple[int, ...]]:
+    def shape(of: ObservedTopic) -> list[tuple[int, ...]]:
         return [
             (p.partition, p.committed is None, p.end is None, p.lag is None) for p in of.partitions
         ]
@@ -208,11 +219,11 @@ def _comparable(before: TopicLag | None, topic: TopicLag, now: float) -> bool:
     return not rewound and shape(before) == shape(topic)
 
 
-def _extend_window(topic: TopicLag, before: TopicLag | None, now: float) -> None:
+def _extend_window(topic: ObservedTopic, before: ObservedTopic | None, now: float) -> None:
     times = before.times if before else []
     # A reading that came too soon after the one before it is only kept while it is the newest.
-    crowded = len(times) > 1 and times[-1] - times[-2] < _SHORTEST_STEP
-    kept = slice(-WINDOW, -1) if crowded else slice(1 - WINDOW, None)
+    too_close = len(times) > 1 and times[-1] - times[-2] < _SHORTEST_STEP
+    kept = slice(-WINDOW, -1) if too_close else slice(1 - WINDOW, None)
     topic.times = [*times[kept], now]
     if lags := known_lags(topic.partitions):
         topic.lags = [*(before.lags[kept] if before else ()), sum(lags)]

@@ -4,26 +4,26 @@ import re
 from dataclasses import dataclass
 
 from clusters.errors import RequestError
-from tools.simulator.grammar.domains import DOTTED_NAME, Choice, Names, Whole
-from tools.simulator.grammar.parts import (
+from tools.simulator.grammar.payload_parts import (
     KEY,
     Action,
     ConfigChange,
-    Field,
-    Part,
+    FieldPart,
+    PayloadPart,
     RecordContent,
     TopicOrAll,
 )
 from tools.simulator.grammar.settings import GroupSettings
+from tools.simulator.grammar.value_types import DOTTED_NAME, ChoiceValue, IntegerValue, NameList
 
 
 @dataclass(frozen=True)
-class Kind:
+class ActionKind:
     """An optional part is left out at the end of a payload, and empty before another part."""
 
     name: str
     code: str
-    parts: tuple[Part, ...]
+    parts: tuple[PayloadPart, ...]
     # The last part takes the rest of the payload, colons included.
     open_ended: bool = False
 
@@ -58,48 +58,60 @@ class Kind:
         return "".join(names).removeprefix(":")
 
 
-BROKER, PRODUCER, GROUP, TOPIC = map(Field, ("brokerId", "producerId", "groupId", "topic"))
-COUNT = Whole(least=0, reads_lower=True)
-PARTITION = Field("partition", COUNT)
-RESET = Choice({"e": "earliest", "l": "latest", "n": "none"})
+BROKER, PRODUCER, GROUP, TOPIC = map(FieldPart, ("brokerId", "producerId", "groupId", "topic"))
+COUNT = IntegerValue(least=0, reads_lower=True)
+PARTITION = FieldPart("partition", COUNT)
+RESET = ChoiceValue({"e": "earliest", "l": "latest", "n": "none"})
 # Only the playground starts a group with settings; we keep them in a log that we read.
-GROUP_SETTINGS = Field("settings", GroupSettings(), optional=True)
+GROUP_SETTINGS = FieldPart("settings", GroupSettings(), optional=True)
 
 KINDS = (
-    Kind("kill_broker", "K", (BROKER, Field("graceful", Choice({"g": True}), optional=True))),
-    Kind("restart_broker", "R", (BROKER,), open_ended=True),
-    Kind("add_broker", "AB", (BROKER, Field("rack", optional=True))),
-    Kind("remove_broker", "RB", (BROKER,), open_ended=True),
-    Kind("add_producer", "AP", (PRODUCER, Field("topic", optional=True))),
-    Kind("remove_producer", "RP", (PRODUCER,), open_ended=True),
-    Kind(
+    ActionKind(
+        "kill_broker", "K", (BROKER, FieldPart("graceful", ChoiceValue({"g": True}), optional=True))
+    ),
+    ActionKind("restart_broker", "R", (BROKER,), open_ended=True),
+    ActionKind("add_broker", "AB", (BROKER, FieldPart("rack", optional=True))),
+    ActionKind("remove_broker", "RB", (BROKER,), open_ended=True),
+    ActionKind("add_producer", "AP", (PRODUCER, FieldPart("topic", optional=True))),
+    ActionKind("remove_producer", "RP", (PRODUCER,), open_ended=True),
+    ActionKind(
         "produce",
         "P",
-        (PRODUCER, TOPIC, Field("key", KEY, optional=True), RecordContent()),
+        (PRODUCER, TOPIC, FieldPart("key", KEY, optional=True), RecordContent()),
         open_ended=True,
     ),
-    Kind(
+    ActionKind(
         "add_group",
         "AG",
         (
             GROUP,
-            Field("topics", Names("~", DOTTED_NAME, skips_empty=True)),
-            Field("autoOffsetReset", RESET, optional=True),
+            FieldPart("topics", NameList("~", DOTTED_NAME, skips_empty=True)),
+            FieldPart("autoOffsetReset", RESET, optional=True),
             GROUP_SETTINGS,
         ),
         open_ended=True,
     ),
-    Kind("remove_group", "RG", (GROUP,), open_ended=True),
-    Kind("add_consumer", "AC", (GROUP, Field("memberId"))),
-    Kind("add_share_group", "ASG", (GROUP, TOPIC, Field("members", Names("."), optional=True))),
-    Kind("config_change", "C", (ConfigChange(),), open_ended=True),
-    Kind("reassign_partition", "RA", (TOPIC, PARTITION, Field("replicas", Names(".")))),
-    Kind("change_replication_factor", "CRF", (TOPIC, Field("targetReplicationFactor", COUNT))),
-    Kind("set_replica_speed", "SR", (BROKER, Field("slow", Choice({"1": True, "0": False})))),
-    Kind("tier_offload", "TO", (TOPIC, PARTITION, Field("toOffset", Whole(least=0)))),
+    ActionKind("remove_group", "RG", (GROUP,), open_ended=True),
+    ActionKind("add_consumer", "AC", (GROUP, FieldPart("memberId"))),
+    ActionKind(
+        "add_share_group", "ASG", (GROUP, TOPIC, FieldPart("members", NameList("."), optional=True))
+    ),
+    ActionKind("config_change", "C", (ConfigChange(),), open_ended=True),
+    ActionKind(
+        "reassign_partition", "RA", (TOPIC, PARTITION, FieldPart("replicas", NameList(".")))
+    ),
+    ActionKind(
+        "change_replication_factor", "CRF", (TOPIC, FieldPart("targetReplicationFactor", COUNT))
+    ),
+    ActionKind(
+        "set_replica_speed", "SR", (BROKER, FieldPart("slow", ChoiceValue({"1": True, "0": False})))
+    ),
+    ActionKind(
+        "tier_offload", "TO", (TOPIC, PARTITION, FieldPart("toOffset", IntegerValue(least=0)))
+    ),
 )
 # Likewise kept in a log that we read, but never asked for.
-READ_ONLY_KINDS = (Kind("elect_preferred_leaders", "EL", (TopicOrAll(),), open_ended=True),)
+READ_ONLY_KINDS = (ActionKind("elect_preferred_leaders", "EL", (TopicOrAll(),), open_ended=True),)
 
 BY_NAME = {kind.name: kind for kind in KINDS + READ_ONLY_KINDS}
 BY_CODE = {kind.code: kind for kind in BY_NAME.values()}

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean, linear_regression, median, pstdev
-from typing import NamedTuple
-
-from clusters.lag.trend import Trend, trend
+from typing import Literal, NamedTuple
 
 MIN_SAMPLES = 3
 # No value among so few can lie two standard deviations from their mean.
-_FEW = 5
+_TOO_FEW_FOR_Z_SCORE = 5
 _TIMES_THE_MEDIAN = 3
+# Messages a second within which lag counts as stable.
+DEADBAND = 1.0
+
+Trend = Literal["growing", "shrinking", "stable", "unknown"]
 
 
-class Change(NamedTuple):
+class LagChange(NamedTuple):
     # Messages a second. Positive is losing ground.
     velocity: float | None
     trend: Trend
@@ -22,6 +24,14 @@ class Outlier(NamedTuple):
     value: float
     mean: float
     z_score: float
+
+
+def trend(velocity: float | None) -> Trend:
+    if velocity is None:
+        return "unknown"
+    if abs(velocity) <= DEADBAND:
+        return "stable"
+    return "growing" if velocity > 0 else "shrinking"
 
 
 def slope(times: Sequence[float], values: Sequence[float]) -> float | None:
@@ -34,11 +44,11 @@ def slope(times: Sequence[float], values: Sequence[float]) -> float | None:
     return linear_regression(times, [value - values[0] for value in values]).slope
 
 
-def lag_change(times: Sequence[float], lags: Sequence[float]) -> Change:
+def lag_change(times: Sequence[float], lags: Sequence[float]) -> LagChange:
     """Whether a lag is growing, and how fast, from a window of readings."""
     whole, later = slope(times, lags), later_half(times)
     if whole is None:
-        return Change(None, "unknown")
+        return LagChange(None, "unknown")
     # A burst that is already draining still tilts the whole window upwards.
     lately = slope(times[later], lags[later]) or 0.0
     turned = trend(whole) not in ("stable", trend(lately))
@@ -46,7 +56,7 @@ def lag_change(times: Sequence[float], lags: Sequence[float]) -> Change:
     # Lag rises between commits and falls at each, which is no trend.
     scatter = [lag - velocity * (at - times[0]) for at, lag in zip(times, lags, strict=True)]
     clear = abs(velocity) * (times[-1] - times[0]) > max(scatter) - min(scatter)
-    return Change(velocity, trend(velocity) if clear else "stable")
+    return LagChange(velocity, trend(velocity) if clear else "stable")
 
 
 def later_half(times: Sequence[float]) -> slice:
@@ -67,7 +77,7 @@ def outliers(values: Mapping[int, float]) -> dict[int, Outlier]:
     spread = pstdev(values.values(), mean)
 
     def stands_out(number: int) -> bool:
-        if len(values) > _FEW:
+        if len(values) > _TOO_FEW_FOR_Z_SCORE:
             return values[number] > mean + 2 * spread
         others = median(value for other, value in values.items() if other != number)
         return values[number] > _TIMES_THE_MEDIAN * max(others, 1)

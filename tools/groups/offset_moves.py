@@ -7,13 +7,13 @@ from clusters.kafka.commits import Commit
 from clusters.kafka.offsets import OffsetRange
 from clusters.results import Output
 from clusters.wording import counted
-from tools.groups.saved_commits import pack
+from tools.groups.packed_commits import pack
 
 UNCOMMITTED = "uncommitted"
 
 
 @dataclass(frozen=True)
-class Move:
+class OffsetMove:
     partition: int
     log: OffsetRange
     committed: int | None
@@ -68,7 +68,7 @@ class Undo(Output):
         return Undo(items=[item], confirm=True)
 
 
-def undo(topic: str, group: str, moves: Sequence[Move]) -> Undo | None:
+def undo(topic: str, group: str, moves: Sequence[OffsetMove]) -> Undo | None:
     items = [
         UndoItem(topic=topic, group=group, partition=move.partition, position=UNCOMMITTED)
         if move.committed is None
@@ -85,7 +85,7 @@ def undo(topic: str, group: str, moves: Sequence[Move]) -> Undo | None:
     return Undo(items=items, confirm=True) if items else None
 
 
-def consequences(moves: Sequence[Move]) -> list[str]:
+def move_warnings(moves: Sequence[OffsetMove]) -> list[str]:
     changed = [move for move in moves if move.changes]
     warnings = []
     if skipped := sum(move.skipped for move in changed):
@@ -97,9 +97,9 @@ def consequences(moves: Sequence[Move]) -> list[str]:
             "Without a commit, auto.offset.reset decides where the group resumes, "
             "so it may skip or repeat all that the partition holds."
         )
-    if unplaced := sum(move.committed is None and move.skipped > 0 for move in changed):
+    if uncommitted := sum(move.committed is None and move.skipped > 0 for move in changed):
         warnings.append(
-            f"The group has no commit on {counted(unplaced, 'partition')}, where skipped messages "
+            f"The group has no commit on {counted(uncommitted, 'partition')}, where skipped messages "
             "are counted from the start of the log."
         )
     if replaced := sum(move.old_metadata not in ("", move.new_metadata) for move in changed):

@@ -5,14 +5,14 @@ from typing import Any, Protocol
 
 from clusters.errors import RequestError
 from clusters.wording import about, quoted
-from tools.simulator.grammar.domains import DOTTED_NAME, NAME, Domain, Text
-from tools.simulator.grammar.settings import Setting, config_paths, find_setting
+from tools.simulator.grammar.settings import LinkSetting, config_paths, find_setting
+from tools.simulator.grammar.value_types import DOTTED_NAME, NAME, TextValue, ValueType
 
 # An action in its JSON form: `kind`, `at` and the fields of that kind.
 Action = dict[str, Any]
 
 
-class Part(Protocol):
+class PayloadPart(Protocol):
     @property
     def name(self) -> str:
         """Its fields: `a,b` for both, `a|b` for either."""
@@ -27,29 +27,29 @@ class Part(Protocol):
 
 
 @dataclass(frozen=True)
-class Field:
+class FieldPart:
     name: str
-    domain: Domain = NAME
+    value_type: ValueType = NAME
     optional: bool = False
 
     def read(self, text: str) -> Action:
         with about(self.name):
-            return {self.name: self.domain.read(text)}
+            return {self.name: self.value_type.read(text)}
 
     def write(self, action: Action) -> str | None:
         value = action.get(self.name)
         # Only free text tells empty from absent.
-        is_text = isinstance(self.domain, Text)
+        is_text = isinstance(self.value_type, TextValue)
         if self.optional and (value is None if is_text else not value):
             return None
         with about(self.name):
             if value is None:
                 raise RequestError("is required")
-            return self.domain.write(value)
+            return self.value_type.write(value)
 
 
-VALUE = Text({"~": "~t", ",": "~c"})
-KEY = Text({**VALUE.escapes, ":": "~s"})
+VALUE = TextValue({"~": "~t", ",": "~c"})
+KEY = TextValue({**VALUE.escapes, ":": "~s"})
 
 
 class RecordContent:
@@ -90,7 +90,7 @@ class ConfigChange:
         return {"path": path, "value": value}
 
     def write(self, action: Action) -> str:
-        path = Field("path", DOTTED_NAME).write(action) or ""
+        path = FieldPart("path", DOTTED_NAME).write(action) or ""
         setting = self._setting(path, f". It can set {config_paths()}")
         value, clear = action.get("value"), action.get("clear", False)
         if (value is not None) == clear:
@@ -103,14 +103,14 @@ class ConfigChange:
             raise RequestError(f"path {quoted(path)} takes a value, not clear")
         return f"{path}:{(value or '').replace(',', '~')}"
 
-    def _setting(self, path: str, advice: str = "") -> Setting:
+    def _setting(self, path: str, advice: str = "") -> LinkSetting:
         if setting := find_setting(path):
             return setting
         raise RequestError(f"path {quoted(path)} is not one that a link can set{advice}")
 
-    def _check(self, path: str, setting: Setting, value: str) -> None:
+    def _check(self, path: str, setting: LinkSetting, value: str) -> None:
         with about(f"value of {quoted(path)}"):
-            setting.domain.read(value)
+            setting.value_type.read(value)
 
 
 class TopicOrAll:
@@ -121,4 +121,4 @@ class TopicOrAll:
         return {} if text == "*" else {"topic": text}
 
     def write(self, action: Action) -> str:
-        return Field("topic", optional=True).write(action) or "*"
+        return FieldPart("topic", optional=True).write(action) or "*"

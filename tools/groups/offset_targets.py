@@ -11,8 +11,8 @@ from clusters.kafka.commits import Commit, group_commits
 from clusters.kafka.offsets import EPOCH, OffsetRange, topic_offsets_at, topic_ranges
 from clusters.kafka.topics import TopicPartition
 from tools.arguments import Input, Integer, TimeText, parse_time, require
-from tools.groups.moves import UNCOMMITTED, Move
-from tools.groups.saved_commits import unpack
+from tools.groups.offset_moves import UNCOMMITTED, OffsetMove
+from tools.groups.packed_commits import unpack
 
 # The protocol's limit. A broker's own is offset.metadata.max.bytes.
 LONGEST_METADATA = 32_767
@@ -65,7 +65,7 @@ class OffsetChange(Input):
         )
 
 
-def pins_of(item: OffsetChange, moves: list[Move]) -> dict[str, int]:
+def pins_of(item: OffsetChange, moves: list[OffsetMove]) -> dict[str, int]:
     if item.offset is not None or item.restore:
         return {}
     ends = {str(move.partition): move.log.end for move in moves}
@@ -98,7 +98,7 @@ def check(item: OffsetChange) -> None:
         raise RequestError(f"position must be one of {', '.join(POSITIONS)}, in lower case.")
 
 
-def moves_of(connection: Connection, item: OffsetChange) -> list[Move]:
+def moves_of(connection: Connection, item: OffsetChange) -> list[OffsetMove]:
     moment, ends = item.moment, item._ends
     saved = unpack(item.group, item.topic, item.restore) if item.restore else None
     commits = group_commits(connection, item.group)
@@ -107,7 +107,7 @@ def moves_of(connection: Connection, item: OffsetChange) -> list[Move]:
     )
     firsts = topic_offsets_at(connection, item.topic, logs, moment) if moment else {}
 
-    def move(number: int, log: OffsetRange) -> Move:
+    def move(number: int, log: OffsetRange) -> OffsetMove:
         note, metadata = "", None if item.offset is None else item.metadata
         if saved:
             target, metadata = saved[number]
@@ -123,7 +123,7 @@ def moves_of(connection: Connection, item: OffsetChange) -> list[Move]:
         if ends and target is not None and target > (end := max(ends[number], log.start)):
             target, note = end, "Messages written since the approval was asked for are not skipped."
         old = commits.get(TopicPartition(item.topic, number), Commit())
-        return Move(number, log, old.offset, target, note, old.metadata, metadata)
+        return OffsetMove(number, log, old.offset, target, note, old.metadata, metadata)
 
     return [move(number, log) for number, log in logs.items() if not ends or number in ends]
 

@@ -11,8 +11,8 @@ from clusters.codecs.leaves import leaves_of
 from clusters.codecs.profile import json_fields
 
 # So few records say too little about what is usual.
-_ENOUGH = 3
-_STAND_INS = 10
+_MIN_PEERS = 3
+_LATER_PEERS = 10
 _DIFFERENCES = 10
 _LARGE_BYTES = 10_000
 # The fields of a larger value are not compared: its document takes many times its size.
@@ -35,7 +35,7 @@ class Inspection:
     passed_another: bool = False
 
     @property
-    def odd(self) -> bool:
+    def suspicious(self) -> bool:
         return bool(self.fails_to_decode or self.differences)
 
 
@@ -61,7 +61,7 @@ def inspect(
     return _Peers(before, after).inspect(record)
 
 
-def look_ahead(
+def find_poison_message(
     unread: Sequence[DecodedRecord], before: Sequence[DecodedRecord], *, shapes: bool
 ) -> Inspection:
     """The likeliest poison message, or else the next record.
@@ -74,7 +74,7 @@ def look_ahead(
         later = dict(enumerate(unread[1:], 1))
         broken = (n for n, record in later.items() if onward.failure(record).fails_to_decode)
         index = next(broken, 0)
-        if not index and shapes and not first.odd:
+        if not index and shapes and not first.suspicious:
             index = _first_outlier([n for n in later if onward.differences(later[n])], len(unread))
         found = onward.inspect(unread[index]) if index else first
     return replace(
@@ -88,8 +88,10 @@ def look_ahead(
 
 def _first_outlier(differing: list[int], count: int) -> int:
     """Scattered differences are the topic's variety. A few, or all from some record on, are not."""
-    telling = differing and (len(differing) <= _ENOUGH or len(differing) == count - differing[0])
-    return differing[0] if telling else 0
+    significant = differing and (
+        len(differing) <= _MIN_PEERS or len(differing) == count - differing[0]
+    )
+    return differing[0] if significant else 0
 
 
 class _Peers:
@@ -97,7 +99,7 @@ class _Peers:
 
     def __init__(self, before: Sequence[DecodedRecord], after: Sequence[DecodedRecord]) -> None:
         # The consumer has coped with those before. Those after may share the fault.
-        self._records = before if len(before) >= _ENOUGH else [*before, *after[:_STAND_INS]]
+        self._records = before if len(before) >= _MIN_PEERS else [*before, *after[:_LATER_PEERS]]
         self._values = [record.value for record in self._records]
 
     def inspect(self, record: DecodedRecord) -> Inspection:
@@ -145,13 +147,13 @@ class _Peers:
         return f"The value is plain {value.format} among {' and '.join(sorted(usual))} values."
 
     @cached_property
-    def _fields(self) -> dict[str, "_Fields"]:
+    def _fields(self) -> dict[str, "_FieldTypes"]:
         kept = [peer for peer in self._records if _is_comparable(peer)]
         formats = {peer.value.format for peer in kept}
-        return {name: _Fields([p for p in kept if p.value.format == name]) for name in formats}
+        return {name: _FieldTypes([p for p in kept if p.value.format == name]) for name in formats}
 
 
-class _Fields:
+class _FieldTypes:
     """Those of some records of one format."""
 
     def __init__(self, records: Sequence[DecodedRecord]) -> None:

@@ -19,7 +19,7 @@ Topics = Mapping[str, Topic | ClusterError]
 
 
 @dataclass(frozen=True)
-class Selection:
+class TopicFilter:
     names: frozenset[str]
     # Picks further topics, never internal ones. None if the names are all that is wanted.
     matches: Callable[[str], object] | None

@@ -5,7 +5,7 @@ from hashlib import sha256
 from typing import Any
 
 from clusters.kafka.groups import Group
-from clusters.lag.activity import Activity, watch
+from clusters.lag.commit_activity import CommitActivity, watch_commits
 from clusters.wording import LISTED_ITEMS
 from tools.context import ToolContext
 
@@ -17,11 +17,11 @@ def begin(context: ToolContext, _items: Sequence[Any]) -> None:
     context.once(_FIRST_PREVIEW, lambda: True)
 
 
-def activity_of(context: ToolContext, group: Group) -> Activity:
+def activity_of(context: ToolContext, group: Group) -> CommitActivity:
     if group.active or group.type == "share" or not context.once(_FIRST_PREVIEW, lambda: False):
-        return Activity()
+        return CommitActivity()
     connection, wait = context.here.connection, context.cancelled.wait
-    return context.once((watch, group.name), lambda: watch(connection, group, wait))
+    return context.once((watch_commits, group.name), lambda: watch_commits(connection, group, wait))
 
 
 def commits_condition(commits: Collection[tuple[str, int | None]]) -> dict[str, str]:

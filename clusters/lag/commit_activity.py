@@ -20,14 +20,14 @@ from clusters.kafka.topics import TopicPartition
 # How long after a commit the next is waited for.
 SHORTEST_WAIT, LONGEST_WAIT = 1.5, 8.0
 # An interval may be this much longer or shorter than usual.
-_LEEWAY = 1.5
+_TOLERANCE = 1.5
 _REGULAR_COMMITS = 4
 
 Wait = Callable[[float], object]
 
 
 @dataclass(frozen=True)
-class Activity:
+class CommitActivity:
     # Those on which it keeps committing.
     partitions: Collection[TopicPartition] = ()
     # Why it may be running all the same.
@@ -40,18 +40,18 @@ def is_regular(times: Sequence[float], now: float) -> bool:
     if len(intervals) < _REGULAR_COMMITS - 1:
         return False
     usual = median(intervals)
-    even = all(usual / _LEEWAY <= interval <= usual * _LEEWAY for interval in intervals)
-    return even and usual * _LEEWAY > LONGEST_WAIT and now - times[-1] < usual * _LEEWAY
+    even = all(usual / _TOLERANCE <= interval <= usual * _TOLERANCE for interval in intervals)
+    return even and usual * _TOLERANCE > LONGEST_WAIT and now - times[-1] < usual * _TOLERANCE
 
 
 def seconds_to_wait(times: Sequence[float], now: float) -> float:
     """Until the next commit would have come. A single commit may be a job's first."""
-    expected = (times[-1] - times[-2]) * _LEEWAY if len(times) > 1 else 0
+    expected = (times[-1] - times[-2]) * _TOLERANCE if len(times) > 1 else 0
     wait = max(expected, SHORTEST_WAIT) if expected <= LONGEST_WAIT else SHORTEST_WAIT
     return min(wait, max(0, times[-1] + wait - now))
 
 
-def watch(connection: Connection, group: Group, wait: Wait = time.sleep) -> Activity:
+def watch_commits(connection: Connection, group: Group, wait: Wait = time.sleep) -> CommitActivity:
     """It waits only if the last commit is so recent that another may be on its way."""
     try:
         before, now = recent_commit_times(connection, group.name), time.time()
@@ -62,10 +62,12 @@ def watch(connection: Connection, group: Group, wait: Wait = time.sleep) -> Acti
             running |= {at for at, times in after.items() if times[-1:] != before.get(at, [])[-1:]}
     except ClusterError as error:
         return _watch_offsets(connection, group, wait, error)
-    return Activity(running)
+    return CommitActivity(running)
 
 
-def _watch_offsets(connection: Connection, group: Group, wait: Wait, why: ClusterError) -> Activity:
+def _watch_offsets(
+    connection: Connection, group: Group, wait: Wait, why: ClusterError
+) -> CommitActivity:
     """This misses a job that commits seldom, or has nothing new to commit."""
     before = group_commits(connection, group.name)
     wait(SHORTEST_WAIT)
@@ -75,4 +77,4 @@ def _watch_offsets(connection: Connection, group: Group, wait: Wait, why: Cluste
         f"offsets stood still for a moment, but when it last committed is unknown. {why}"
     )
     moved = {address for address, commit in after.items() if commit != before.get(address)}
-    return Activity(moved, [] if moved or group.protocol_type else [warning])
+    return CommitActivity(moved, [] if moved or group.protocol_type else [warning])

@@ -6,9 +6,9 @@ from operator import itemgetter
 
 from clusters.errors import RequestError
 from clusters.wording import about, quoted
-from tools.simulator.grammar.domains import Whole
-from tools.simulator.grammar.kinds import BY_CODE, BY_NAME, UNCHECKED_CODES
-from tools.simulator.grammar.parts import Action
+from tools.simulator.grammar.action_kinds import BY_CODE, BY_NAME, UNCHECKED_CODES
+from tools.simulator.grammar.payload_parts import Action
+from tools.simulator.grammar.value_types import IntegerValue
 
 # The playground ignores any actions past this many.
 MAX_ACTIONS = 2000
@@ -20,16 +20,16 @@ class UncheckedCode(RequestError):
 
 
 @dataclass(frozen=True)
-class Drop:
+class DroppedEntry:
     entry: str
     reason: str
     unchecked: bool
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedLog:
     actions: list[Action]
-    dropped: list[Drop]
+    dropped: list[DroppedEntry]
     past_cap: int
 
 
@@ -55,7 +55,7 @@ def read_entry(entry: str) -> Action:
     if not at_sign:
         raise RequestError("missing @<at>")
     with about("the time after @"):
-        at = Whole().read(time)
+        at = IntegerValue().read(time)
     code, _, payload = body.partition(":")
     if not payload:
         raise RequestError("missing :<payload> after the code")
@@ -67,7 +67,7 @@ def read_entry(entry: str) -> Action:
     return {"kind": kind.name, "at": at, **kind.read(payload)}
 
 
-def read_log(plain: str) -> Reading:
+def read_log(plain: str) -> ParsedLog:
     """Judge each entry alone, as the playground does."""
     if (entries := plain.count(",") + 1) > MAX_ENTRIES_READ:
         raise RequestError(
@@ -79,6 +79,6 @@ def read_log(plain: str) -> Reading:
         try:
             actions.append(read_entry(entry))
         except RequestError as error:
-            dropped.append(Drop(entry, str(error), isinstance(error, UncheckedCode)))
+            dropped.append(DroppedEntry(entry, str(error), isinstance(error, UncheckedCode)))
     kept = in_time_order(actions)[:MAX_ACTIONS]
-    return Reading(kept, dropped, len(actions) - len(kept))
+    return ParsedLog(kept, dropped, len(actions) - len(kept))

@@ -13,12 +13,12 @@ from prometheus_client.core import (
 
 from clusters.models import Cluster
 from endpoints.jobs.models import Job
-from endpoints.metrics.calls import BUCKET_SECONDS, Key, bucket_name, call_totals
+from endpoints.metrics.calls import BUCKET_SECONDS, CallLabels, bucket_name, call_totals
 
 
 def call_metrics(clusters: Sequence[Cluster]) -> Iterator[Metric]:
     names = {cluster.name for cluster in clusters}
-    calls = CounterMetricFamily("kafkamcp_calls", "Finished tool calls.", labels=Key._fields)
+    calls = CounterMetricFamily("kafkamcp_calls", "Finished tool calls.", labels=CallLabels._fields)
     durations = HistogramMetricFamily(
         "kafkamcp_call_seconds", "How long tool calls took.", labels=["cluster", "tool"]
     )

@@ -11,7 +11,7 @@ from msgspec import Meta, MsgspecError, Struct, msgpack
 from clusters.errors import RequestError
 from clusters.kafka.commits import Commit
 
-_MOST_BYTES = 32 * 2**20
+_MAX_BYTES = 32 * 2**20
 
 
 class _Columns(Struct, array_like=True):
@@ -39,7 +39,7 @@ def unpack(group: str, topic: str, text: str) -> dict[int, Commit]:
     """zlib's checksum catches a text that was copied wrongly."""
     stream = zlib.decompressobj()
     try:
-        packed = stream.decompress(urlsafe_b64decode(text), _MOST_BYTES)
+        packed = stream.decompress(urlsafe_b64decode(text), _MAX_BYTES)
         columns = msgpack.decode(packed if stream.eof else b"", type=_Columns)
         rows = zip(
             accumulate(columns.partition_steps), columns.offsets, columns.metadata, strict=True

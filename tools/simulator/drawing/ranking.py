@@ -5,35 +5,35 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from clusters.wording import listed
-from tools.simulator.drawing.snapshot import Group, Snapshot, Topic
+from tools.simulator.drawing.snapshot import ClusterState, GroupState, TopicState
 
 # A measure and its wording, the weightiest first. Higher is more worth showing.
-Merits = Sequence[tuple[int, str]]
+Scores = Sequence[tuple[int, str]]
 
 
 @dataclass(frozen=True)
 class Candidate:
     name: str
-    merits: Merits
+    scores: Scores
 
     @property
     def rank(self) -> tuple[list[int], str]:
-        return [-measure for measure, _ in self.merits], self.name
+        return [-measure for measure, _ in self.scores], self.name
 
     def __str__(self) -> str:
-        reasons = (wording.format(measure) for measure, wording in self.merits if measure)
+        reasons = (wording.format(measure) for measure, wording in self.scores if measure)
         return f"{self.name} ({next(reasons, 'first by name')})"
 
 
 def topic_candidates(
-    topics: Sequence[Topic], snapshot: Snapshot, requested: Collection[str]
+    topics: Sequence[TopicState], snapshot: ClusterState, requested: Collection[str]
 ) -> list[Candidate]:
     readers = defaultdict(list)
     for group in snapshot.groups:
         for name in group.commits:
             readers[name].append(group)
 
-    def merits(topic: Topic) -> Merits:
+    def scores(topic: TopicState) -> Scores:
         unhealthy = sum(
             partition.leader not in snapshot.online or len(partition.isr) < len(partition.replicas)
             for partition in topic.partitions
@@ -46,19 +46,19 @@ def topic_candidates(
             (sum(partition.records for partition in topic.partitions), "records: {}"),
         )
 
-    return [Candidate(topic.name, merits(topic)) for topic in topics]
+    return [Candidate(topic.name, scores(topic)) for topic in topics]
 
 
-def group_candidate(group: Group, lag: int) -> Candidate:
+def group_candidate(group: GroupState, lag: int) -> Candidate:
     return Candidate(group.id, ((lag, "lag: {}"), (len(group.members), "members: {}")))
 
 
-def keep_best(noun: str, candidates: list[Candidate], places: int) -> tuple[list[str], list[str]]:
+def keep_best(noun: str, candidates: list[Candidate], limit: int) -> tuple[list[str], list[str]]:
     """The names that are kept, sorted, and a warning if any had to go."""
     ranked = sorted(candidates, key=lambda candidate: candidate.rank)
-    kept, dropped = ranked[:places], ranked[places:]
+    kept, dropped = ranked[:limit], ranked[limit:]
     warning = (
-        f"The playground has room for {places} of these {len(ranked)} {noun}. "
+        f"The playground has room for {limit} of these {len(ranked)} {noun}. "
         f"Kept: {listed(kept)}. Left out: {listed(candidate.name for candidate in dropped)}."
     )
     return sorted(candidate.name for candidate in kept), [warning] if dropped else []
