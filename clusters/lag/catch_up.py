@@ -72,7 +72,7 @@ def consume_rate(
     before: Sequence[LagPosition],
     after: Commits,
     seconds: float,
-    commit_pattern: CommitPattern | None,
+    pattern: CommitPattern | None,
 ) -> ConsumeRate:
     steps = [
         after[position.address] - position.committed
@@ -84,13 +84,13 @@ def consume_rate(
     per_second, note = consumed / seconds, "Sampled from two readings of the committed offsets."
     if rewound:
         note += " A commit moved back between them."
-    elif not consumed and commit_pattern and commit_pattern.is_slower_than(seconds):
-        per_second = commit_pattern.per_second
+    elif not consumed and pattern and pattern.is_slower_than(seconds):
+        per_second = pattern.per_second
         note = (
             "From the lag history: no commit moved during the sample, but they may be up to "
-            f"{duration_text(commit_pattern.commit_gap)} apart. One that just stalled looks the same."
+            f"{duration_text(pattern.commit_gap)} apart. One that just stalled looks the same."
         )
-    elif not consumed and not commit_pattern:
+    elif not consumed and not pattern:
         note += " They did not move, but a group that commits less often would look the same."
     return ConsumeRate(
         messages_consumed=consumed,

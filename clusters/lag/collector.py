@@ -4,10 +4,10 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db import DatabaseError, close_old_connections, connections, transaction
+from django.db import DatabaseError, transaction
 from django.utils import timezone
 from msgspec import msgpack
 
@@ -18,7 +18,8 @@ from clusters.lag import history
 from clusters.lag.group_offsets import with_members
 from clusters.lag.merge_readings import with_error
 from clusters.lag.models import Snapshot, settings_digest
-from clusters.lag.observations import GroupSummary, ObservedGroup
+from clusters.lag.observations import ObservedGroup
+from clusters.lag.ranking import GroupSummary
 from clusters.lag.read_observations import COLLECTOR_LIMITS, observe
 from clusters.lag.store import LagStore
 from clusters.models import Cluster
@@ -36,6 +37,9 @@ class Cycle:
     groups: list[ObservedGroup]
     # Why groups may be missing.
     warnings: list[str]
+
+    def summaries(self) -> list[GroupSummary]:
+        return [GroupSummary.of(group) for group in self.groups if group.consumes]
 
 
 def due_clusters() -> list[int]:
@@ -69,10 +73,8 @@ def collect(cluster_id: int) -> bool:
 
 def read_cycle(connection: Connection, store: LagStore) -> Cycle:
     listing = list_groups(connection)
-    chosen = {name: group for name, group in listing.groups.items() if store.covers(name)}
     previous = store.groups()
-    close_old_connections()
-    groups = with_members(connection, replace(listing, groups=chosen))
+    groups = with_members(connection, (g for g in listing.groups.values() if store.covers(g.name)))
     observed = observe(connection, groups, previous, COLLECTOR_LIMITS, store.interval)
     if listing.errors:
         # An absent group has vanished only if every coordinator answered.
@@ -85,7 +87,7 @@ def read_cycle(connection: Connection, store: LagStore) -> Cycle:
 def _is_due(snapshot: Snapshot, cluster: Cluster) -> bool:
     now = timezone.now()
     if snapshot.leased_until:
-        # A lease that was never given back means that its worker died.
+        # A lease that was never released means that its worker died.
         return snapshot.leased_until < now
     if snapshot.started_at is None or snapshot.source != settings_digest(cluster):
         return True
@@ -110,7 +112,6 @@ def _lease_renewed(cluster_id: int, started_at: datetime) -> Iterator[None]:
         while not done.wait(LEASE.total_seconds() / 3):
             with suppress(DatabaseError):
                 ours.update(leased_until=timezone.now() + LEASE)
-            connections.close_all()
 
     threading.Thread(target=renew, name="lag-lease", daemon=True).start()
     try:
@@ -120,8 +121,7 @@ def _lease_renewed(cluster_id: int, started_at: datetime) -> Iterator[None]:
 
 
 def _publish(store: LagStore, cycle: Cycle, started_at: datetime) -> None:
-    summaries = msgpack.encode([GroupSummary.of(group) for group in cycle.groups if group.consumes])
-    now = timezone.now()
+    summaries, now = msgpack.encode(cycle.summaries()), timezone.now()
     with transaction.atomic():
         if _finish(store, started_at, taken_at=now, warnings=cycle.warnings, summaries=summaries):
             store.save(cycle.groups, forget_others=True)

@@ -1,17 +1,16 @@
-"""Serves the collector's snapshot while it is fresh, and otherwise asks Kafka on the spot."""
+"""Serves the collector's snapshot while it is fresh, and otherwise reads from Kafka."""
 
 from dataclasses import dataclass
-
-from django.db import close_old_connections
 
 from clusters.connection import Connection
 from clusters.errors import RequestError, Unreachable
 from clusters.kafka.groups import describe_group
 from clusters.lag.collector import read_cycle
 from clusters.lag.merge_readings import with_error
-from clusters.lag.models import age_ms
-from clusters.lag.observations import GroupSummary, ObservedGroup
+from clusters.lag.observations import ObservedGroup
+from clusters.lag.ranking import GroupSummary
 from clusters.lag.read_observations import ON_DEMAND_LIMITS, observe
+from clusters.lag.stats import stale_warning
 from clusters.lag.store import LagStore
 from clusters.wording import duration_text
 
@@ -37,8 +36,7 @@ def latest_summaries(connection: Connection, store: LagStore) -> GroupSummaries:
         else:
             # Without a collector, each call is a sample for the next.
             store.save(cycle.groups, forget_others=True)
-            summaries = [GroupSummary.of(group) for group in cycle.groups if group.consumes]
-            return GroupSummaries(summaries, 0, False, cycle.warnings)
+            return GroupSummaries(cycle.summaries(), 0, False, cycle.warnings)
     age = snapshot.age_ms or 0
     warnings = [stale_warning(age, error)] if error else snapshot.warnings
     return GroupSummaries(store.summaries(), age, bool(error), warnings)
@@ -67,7 +65,6 @@ def read_group(connection: Connection, store: LagStore, name: str) -> ObservedGr
     """One group as it is now, joined to its history. Old figures if Kafka does not answer."""
     stored = _stored(store, name)
     previous = {name: stored} if stored else {}
-    close_old_connections()
     try:
         groups = {name: describe_group(connection, name)}
         group = observe(connection, groups, previous, ON_DEMAND_LIMITS, store.interval)[name]
@@ -78,16 +75,6 @@ def read_group(connection: Connection, store: LagStore, name: str) -> ObservedGr
     if not group.error and not store.snapshot.collecting:
         store.save([group], forget_others=False)
     return group
-
-
-def stale_warning(age: int, error: str) -> str:
-    return f"These figures are {duration_text(age / 1000)} old and could not be renewed. {error}"
-
-
-def group_warning(group: ObservedGroup) -> str:
-    if not group.topics:
-        return f"The group's lag could not be read. {group.error}"
-    return stale_warning(age_ms(group.observed_at), group.error)
 
 
 def _stored(store: LagStore, name: str) -> ObservedGroup | None:

@@ -1,12 +1,12 @@
 """Figures are kept as MessagePack: they are only ever read whole, and a cycle rewrites them all."""
 
-import time
 from datetime import timedelta
 from hashlib import sha256
 
 from django.db import models
 from django.utils import timezone
 
+from clusters.lag.stats import age_ms
 from clusters.models import Cluster
 
 _GRACE = timedelta(seconds=5)
@@ -96,7 +96,3 @@ def digest(text: str) -> str:
 
 def settings_digest(cluster: Cluster) -> str:
     return digest(repr((cluster.brokers, cluster.lag_include, cluster.lag_exclude)))
-
-
-def age_ms(moment: float) -> int:
-    return max(0, round((time.time() - moment) * 1000))

@@ -250,6 +250,10 @@ class ObservedGroup(Struct, kw_only=True, omit_defaults=True):
         return max((seconds for seconds in waits if seconds is not None), default=-1)
 
     @property
+    def stale(self) -> bool:
+        return bool(self.error and self.topics)
+
+    @property
     def errors(self) -> list[str]:
         errors = (self.error, *(p.error for p in self.partitions if not p.orphaned))
         return [error for error in errors if error]
@@ -263,38 +267,3 @@ class ObservedGroup(Struct, kw_only=True, omit_defaults=True):
                     sum(rate or 0 for rate in rates), topic.commit_gap, now - moved_at
                 )
         return None
-
-
-class GroupSummary(Struct, array_like=True):
-    """What rankings need of a group."""
-
-    name: str
-    state: str
-    total_lag: int | None
-    trend: Trend
-    max_velocity: float | None
-    max_retention_percent: float | None
-    staleness: int
-    error: str
-    velocity: float | None = None
-    growing_topic: str = ""
-    backlog: int = 0
-
-    @classmethod
-    def of(cls, group: ObservedGroup) -> "GroupSummary":
-        velocities = [v for topic in group.topics if (v := topic.velocity) is not None]
-        percents = [p for topic in group.topics if (p := topic.retention_percent) is not None]
-        change, fastest = group.change, group.fastest_growing
-        return cls(
-            name=group.name,
-            state=group.state,
-            total_lag=group.lag,
-            trend=change.trend,
-            max_velocity=max(velocities, default=None),
-            max_retention_percent=max(percents, default=0.0 if group.lag == 0 else None),
-            staleness=group.staleness,
-            error=next(iter(group.errors), ""),
-            velocity=change.velocity,
-            growing_topic=fastest.name if fastest else "",
-            backlog=group.backlog,
-        )

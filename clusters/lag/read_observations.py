@@ -58,13 +58,13 @@ def observe(
     interval: float,
 ) -> dict[str, ObservedGroup]:
     former = {name: {topic.name for topic in group.topics} for name, group in previous.items()}
-    found = read_offsets(connection, groups, former=former)
+    offsets_by_group, described = read_offsets(connection, groups, former=former)
     now = time.time()
     observed = {
         name: with_error(previous.get(name) or empty_observation(name, now), offsets)
         if isinstance(offsets, ClusterError)
-        else merge_reading(previous.get(name), offsets, found.topics, now, interval)
-        for name, offsets in found.offsets_by_group.items()
+        else merge_reading(previous.get(name), offsets, described, now, interval)
+        for name, offsets in offsets_by_group.items()
     }
     topics = [topic for group in observed.values() if not group.error for topic in group.topics]
     waiting = [partition for topic in topics for partition in topic.partitions if partition.unread]

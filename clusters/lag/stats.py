@@ -1,8 +1,11 @@
 """The statistics behind the lag figures."""
 
+import time
 from collections.abc import Mapping, Sequence
 from statistics import fmean, linear_regression, median, pstdev
 from typing import Literal, NamedTuple
+
+from clusters.wording import duration_text
 
 MIN_SAMPLES = 3
 # No value among so few can lie two standard deviations from their mean.
@@ -96,3 +99,11 @@ def interpolate(offset: int, low: tuple[int, float], high: tuple[int, float]) ->
 
 def rounded(figure: float | None, digits: int) -> float | None:
     return None if figure is None else round(figure, digits)
+
+
+def age_ms(moment: float) -> int:
+    return max(0, round((time.time() - moment) * 1000))
+
+
+def stale_warning(age: int, error: str) -> str:
+    return f"These figures are {duration_text(age / 1000)} old and could not be renewed. {error}"

@@ -11,7 +11,8 @@ from msgspec import msgpack
 
 from clusters.lag import history
 from clusters.lag.models import Snapshot, TrackedGroup, digest
-from clusters.lag.observations import GroupSummary, ObservedGroup
+from clusters.lag.observations import ObservedGroup
+from clusters.lag.ranking import GroupSummary
 from clusters.models import Cluster
 
 # Within SQLite's limit on a statement's variables.
@@ -53,10 +54,6 @@ class LagStore:
         packed = rows.values_list("observation", flat=True)
         groups = (msgpack.decode(observation, type=ObservedGroup) for observation in packed)
         return {group.name: group for group in groups if names is None or group.name in names}
-
-    def recent(self, names: Collection[str]) -> dict[str, ObservedGroup]:
-        """As a running collector has them; otherwise none."""
-        return self.groups(names) if self.snapshot.fresh else {}
 
     def save(self, groups: Iterable[ObservedGroup], *, forget_others: bool) -> None:
         now = timezone.now()

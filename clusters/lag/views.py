@@ -17,7 +17,7 @@ from clusters.lag.charts import chart
 from clusters.lag.diagnosis.checks import run_checks
 from clusters.lag.diagnosis.findings import Finding
 from clusters.lag.diagnosis.read_facts import read_facts
-from clusters.lag.lookup import latest_summaries
+from clusters.lag.lookup import latest_summaries, read_group
 from clusters.lag.ranking import MEASURES, SortBy, ranked
 from clusters.lag.store import LagStore
 from clusters.models import Cluster
@@ -63,18 +63,19 @@ def group(request: HttpRequest) -> HttpResponse:
     span = next((label for label in SPANS if label == request.GET.get("span")), "1 hour")
     context: dict[str, Any] = {"title": name, "cluster": cluster, "spans": SPANS, "span": span}
     try:
-        connection, decoding = cluster.connection(), cluster.decoding()
-        facts = read_facts(connection, decoding, Masking(), LagStore(cluster.pk), name)
+        connection, store = cluster.connection(), LagStore(cluster.pk)
+        observed = read_group(connection, store, name)
+        facts = read_facts(connection, cluster.decoding(), Masking(), observed, store.interval)
     except Failure as failure:
         down = isinstance(failure, Unreachable)
         status = HTTPStatus.SERVICE_UNAVAILABLE if down else HTTPStatus.NOT_FOUND
         return render(request, "lag/group.html", context | {"error": failure}, status=status)
     report, now = run_checks(facts), facts.now
-    partitions = sorted(facts.group.partitions, key=lambda partition: -(partition.lag or 0))
+    partitions = sorted(observed.partitions, key=lambda partition: -(partition.lag or 0))
     page = Paginator(partitions, PARTITIONS_PER_PAGE).get_page(request.GET.get("page"))
-    series = history.series(cluster.pk, [facts.group], SPANS[span])[name]
+    series = history.series(cluster.pk, [observed], SPANS[span])[name]
     context |= {
-        "group": facts.group,
+        "group": observed,
         "findings": [_shown(finding) for finding in report.findings],
         "notes": report.notes,
         "chart": chart(series, cluster.lag_interval),

@@ -3,11 +3,14 @@
 from collections import defaultdict
 from typing import Any
 
+from clusters.errors import ClusterError
 from clusters.kafka.acls import Acl, list_acls
 from clusters.kafka.brokers import ClusterDescription, describe_cluster
 from clusters.kafka.client.throttling import quota_text, throttled_since
 from clusters.kafka.configs import broker_settings
 from clusters.kafka.quorum import active_controller
+from clusters.kafka.topics import TopicPartition
+from clusters.kafka.transactions import Producer, describe_producers
 from clusters.scoped.base import ScopedApi
 
 
@@ -38,6 +41,12 @@ class ScopedBrokers(ScopedApi):
         if resource_name and resource_type in ("topic", "group"):
             self._scope.check("topic" if resource_type == "topic" else "group", resource_name)
         return list(filter(visible, list_acls(self._connection, resource_type, resource_name)))
+
+    def producers(
+        self, partitions: list[TopicPartition]
+    ) -> dict[TopicPartition, list[Producer] | ClusterError]:
+        self._scope.check_all("topic", {address.topic for address in partitions})
+        return describe_producers(self._connection, partitions)
 
     def public_settings(self) -> dict[str, Any]:
         """The cluster's fields of `server_config`. They hold no secret."""

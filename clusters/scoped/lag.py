@@ -1,7 +1,8 @@
 """Lag, its history and its causes. The history is stored whole, and narrowed as it is read."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from msgspec import structs
 
@@ -11,13 +12,25 @@ from clusters.lag import lookup
 from clusters.lag.diagnosis.checks import DiagnosisReport, run_checks
 from clusters.lag.diagnosis.read_facts import read_facts
 from clusters.lag.lookup import GroupSummaries
-from clusters.lag.observations import GroupSummary, ObservedGroup
+from clusters.lag.observations import ObservedGroup
 from clusters.lag.open_transactions import BlockedPartition, find_blocked
 from clusters.lag.positions import LagPosition
 from clusters.lag.produce_rate import ProduceRate, produce_rates
-from clusters.lag.store import CollectorStatus, LagStore
+from clusters.lag.ranking import GroupSummary
+from clusters.lag.store import LagStore
 from clusters.lag.transaction_markers import MarkerCheck
 from clusters.scoped.base import ScopedApi
+
+
+@dataclass(frozen=True)
+class CollectorStatus:
+    # The latest cycle is recent and succeeded.
+    fresh: bool
+    # Of the last cycle that succeeded, as are the summaries.
+    age_ms: int | None
+    summaries: list[GroupSummary]
+    duration: timedelta
+    lifetime: timedelta
 
 
 class ScopedLag(ScopedApi):
@@ -39,8 +52,9 @@ class ScopedLag(ScopedApi):
         return replace(found, summaries=self._narrowed_summaries(found.summaries))
 
     def collector_status(self) -> CollectorStatus:
-        status = self._store().status()
-        return replace(status, summaries=self._narrowed_summaries(status.summaries))
+        store = self._store()
+        row, summaries = store.snapshot, self._narrowed_summaries(store.summaries())
+        return CollectorStatus(row.fresh, row.age_ms, summaries, row.duration, row.lifetime)
 
     def stored(self, names: Collection[str] | None = None) -> dict[str, ObservedGroup]:
         """As last observed, however long ago. By default every group."""

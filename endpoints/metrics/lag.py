@@ -1,15 +1,15 @@
 """Lag gauges, under the names and scales of Klag so that its dashboards work."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from clusters.lag import stats
 from clusters.lag.observations import ObservedGroup, ObservedTopic
 from clusters.lag.positions import known_lags, total_backlog
-from clusters.lag.store import LagStore
-from clusters.models import Cluster
+from clusters.scoped.cluster import ScopedCluster
+from clusters.scoped.lag import ScopedLag
 
 _HELP = {
     "klag_consumer_lag": "Log end offset minus committed offset.",
@@ -42,27 +42,26 @@ Labels = dict[str, str]
 Sample = tuple[str, Labels, float | None]
 
 
-def lag_metrics(clusters: Sequence[Cluster]) -> Iterator[Metric]:
+def lag_metrics(clusters: Iterable[ScopedCluster]) -> Iterator[Metric]:
     families = {name: GaugeMetricFamily(name, text) for name, text in _HELP.items()}
     for cluster in clusters:
-        if cluster.lag_enabled:
-            for name, labels, value in _cluster(LagStore(cluster.pk), {"cluster": cluster.name}):
-                if value is not None:
-                    families[name].add_sample(name, labels, value)
+        for name, labels, value in _cluster(cluster.lag, {"cluster": cluster.name}):
+            if value is not None:
+                families[name].add_sample(name, labels, value)
     yield from families.values()
 
 
-def _cluster(store: LagStore, labels: Labels) -> Iterator[Sample]:
-    snapshot = store.snapshot
-    yield "kafkamcp_lag_collector_up", labels, int(snapshot.fresh)
-    if snapshot.age_ms is None:
+def _cluster(lag: ScopedLag, labels: Labels) -> Iterator[Sample]:
+    status = lag.collector_status()
+    yield "kafkamcp_lag_collector_up", labels, int(status.fresh)
+    if status.age_ms is None:
         return
-    yield "kafkamcp_lag_snapshot_age_seconds", labels, snapshot.age_ms / 1000
-    yield "kafkamcp_lag_cycle_seconds", labels, snapshot.duration.total_seconds()
-    yield "kafkamcp_lag_unread_groups", labels, sum(bool(s.error) for s in store.summaries())
-    expired = time.time() - snapshot.lifetime.total_seconds()
-    groups = [group for group in store.groups().values() if group.observed_at >= expired]
-    # Each group carries its own copy of a topic's figures. The longest window knows most.
+    yield "kafkamcp_lag_snapshot_age_seconds", labels, status.age_ms / 1000
+    yield "kafkamcp_lag_cycle_seconds", labels, status.duration.total_seconds()
+    yield "kafkamcp_lag_unread_groups", labels, sum(bool(s.error) for s in status.summaries)
+    expired = time.time() - status.lifetime.total_seconds()
+    groups = [group for group in lag.stored().values() if group.observed_at >= expired]
+    # Each group carries its own copy of a topic's figures. The longest window is used.
     topics: dict[str, ObservedTopic] = {}
     for group in groups:
         yield from _group(group, labels | {"consumer_group": group.name})

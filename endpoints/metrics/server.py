@@ -55,7 +55,7 @@ def job_metrics(clusters: Sequence[Cluster]) -> Iterator[Metric]:
         )
     }
     for cluster in clusters:
-        for state in Job.State.values:
+        for state in map(str, Job.State):
             count, messages = found.get((cluster.pk, state), (0, 0))
             jobs.add_metric([cluster.name, state], count)
             scanned.add_metric([cluster.name, state], messages)

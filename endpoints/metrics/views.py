@@ -11,20 +11,23 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import Metric
 
 from clusters.errors import PolicyError
-from clusters.models import Cluster
 from endpoints.metrics.lag import lag_metrics
 from endpoints.metrics.server import call_metrics, job_metrics
-from endpoints.models import AccessToken
-from endpoints.policy import check_token
+from endpoints.models import AccessToken, Endpoint
+from endpoints.policy import access_to, check_token
 
 
 @dataclass(frozen=True)
 class _Scrape:
-    clusters: Sequence[Cluster]
+    # One for each cluster.
+    endpoints: Sequence[Endpoint]
 
     def collect(self) -> Iterator[Metric]:
-        for metrics_of in (lag_metrics, call_metrics, job_metrics):
-            yield from metrics_of(self.clusters)
+        yield from lag_metrics(
+            access_to(e).cluster for e in self.endpoints if e.cluster.lag_enabled
+        )
+        for metrics_of in (call_metrics, job_metrics):
+            yield from metrics_of([endpoint.cluster for endpoint in self.endpoints])
 
 
 @never_cache
@@ -41,14 +44,14 @@ def metrics(request: HttpRequest) -> HttpResponse:
             headers={"WWW-Authenticate": "Bearer"},
         )
     token.note_use()
-    return HttpResponse(generate_latest(_Scrape(_clusters_of(token))), CONTENT_TYPE_PLAIN_0_0_4)
+    return HttpResponse(generate_latest(_Scrape(_endpoints_of(token))), CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _clusters_of(token: AccessToken) -> list[Cluster]:
+def _endpoints_of(token: AccessToken) -> list[Endpoint]:
     """A token may still name an endpoint for which its owner has lost the grant."""
-    clusters = {}
+    by_cluster = {}
     for endpoint in token.endpoints.select_related("cluster"):
         with suppress(PolicyError):
             check_token(token, endpoint)
-            clusters[endpoint.cluster_id] = endpoint.cluster
-    return list(clusters.values())
+            by_cluster[endpoint.cluster_id] = endpoint
+    return list(by_cluster.values())

@@ -3,14 +3,12 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from clusters.connection import Connection
 from clusters.errors import ClusterError, Denied, Unreachable
-from clusters.kafka.brokers import describe_cluster
-from clusters.kafka.client.throttling import Throttled, quota_text, throttled_since
-from clusters.kafka.configs import topic_settings
-from clusters.kafka.quorum import active_controller
-from clusters.kafka.topics import Topic, list_topics
+from clusters.kafka.client.throttling import Throttled
+from clusters.kafka.topics import Topic
 from clusters.results import Output
+from clusters.scoped.brokers import ScopedBrokers
+from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import counted, listed
 from tools.batch import attempt
 from tools.cluster.problems import Problem, topic_problems, worst
@@ -58,17 +56,17 @@ def cluster_health(context: ToolContext, selection: TopicSelection) -> Health:
     Start here when many clients fail at once, with include_internal if all groups do. Under KRaft
     `controller` may be any broker; `quorum_leader` is the real one.
     """
-    return check_health(context.here.connection, selection)
+    return check_health(context.here.cluster, selection)
 
 
-def check_health(connection: Connection, selection: TopicSelection) -> Health:
+def check_health(cluster: ScopedCluster, selection: TopicSelection) -> Health:
     began = time.monotonic()
-    everything = list_topics(connection)
+    everything = cluster.topics.all()
     topics = selection.among(everything)
-    cluster = describe_cluster(connection)
+    described = cluster.brokers.describe()
     readable = {name: topic for name, topic in topics.items() if isinstance(topic, Topic)}
-    min_isr, warnings = _min_isr(connection, readable)
-    live = {broker.id for broker in cluster.brokers}
+    min_isr, warnings = _min_isr(cluster, readable)
+    live = {broker.id for broker in described.brokers}
     problems = [
         problem
         for name, topic in topics.items()
@@ -79,9 +77,9 @@ def check_health(connection: Connection, selection: TopicSelection) -> Health:
     leaders = Counter(partition.leader for partition in partitions)
     unknown = [name for name in readable if name not in min_isr]
 
-    leader = attempt(active_controller, connection)
+    leader = attempt(ScopedBrokers.active_controller, cluster.brokers)
     unchecked = isinstance(leader, Denied | Throttled)
-    controller = None if isinstance(leader, Unreachable) and not unchecked else cluster.controller
+    controller = None if isinstance(leader, Unreachable) and not unchecked else described.controller
     if unchecked:
         warnings.append(f"Whether a controller answers was not checked. {leader}")
     if controller is None:
@@ -97,14 +95,14 @@ def check_health(connection: Connection, selection: TopicSelection) -> Health:
             f"Internal topics have offline partitions, so some groups or transactions cannot "
             f"work: {listed(internal)}. Set include_internal, without search, to see them."
         )
-    if throttled_since(connection, began):
-        warnings.append(f"{quota_text(connection)} Its calls are slow; the cluster need not be.")
+    if throttled := cluster.brokers.quota_warning(began):
+        warnings.append(f"{throttled} Its calls are slow; the cluster need not be.")
     if selection.search.strip() and not topics:
         warnings.append("No topic matches search, so no partition was checked.")
     warnings += selection.cut_notice("problems (gravest kept)", len(problems))
     warnings += selection.cut_notice("min_isr_unknown", len(unknown))
     return Health(
-        cluster_id=cluster.id,
+        cluster_id=described.id,
         controller=-1 if controller is None else controller,
         quorum_leader=leader if isinstance(leader, int) else None,
         healthy=not (problems or internal) and controller is not None,
@@ -112,7 +110,7 @@ def check_health(connection: Connection, selection: TopicSelection) -> Health:
             BrokerHealth(
                 **asdict(broker), controller=broker.id == controller, leaders=leaders[broker.id]
             )
-            for broker in cluster.brokers
+            for broker in described.brokers
         ],
         summary=Summary(
             topics=len(topics),
@@ -133,9 +131,9 @@ def _offline_internal(topics: Iterable[Topic | ClusterError]) -> list[str]:
     return [topic.name for topic in internal if any(one.offline for one in topic.partitions)]
 
 
-def _min_isr(connection: Connection, topics: Iterable[str]) -> tuple[dict[str, int], list[str]]:
+def _min_isr(cluster: ScopedCluster, topics: Iterable[str]) -> tuple[dict[str, int], list[str]]:
     """The setting of each topic that reports it, and a warning if some could not be read."""
-    found = topic_settings(connection, topics, MIN_ISR)
+    found = cluster.topics.config_values(topics, MIN_ISR)
     values = {name: int(value) for name, value in found.items() if value and isinstance(value, str)}
     errors = [error for error in found.values() if isinstance(error, ClusterError)]
     if not errors:

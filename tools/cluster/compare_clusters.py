@@ -1,17 +1,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound
-from clusters.kafka.brokers import describe_cluster
-from clusters.kafka.configs import topic_overrides
-from clusters.kafka.topics import Topic, describe_topics, list_topics
+from clusters.kafka.topics import Topic
 from clusters.results import Output
+from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import counted
 from tools.arguments import require
 from tools.batch import batch_tool
 from tools.cluster.selection import TopicSelection
-from tools.context import ToolContext
+from tools.context import Access, ToolContext
 
 
 class OtherCluster(TopicSelection):
@@ -65,7 +63,7 @@ Shapes = Mapping[str, Shape | ClusterError]
 
 @dataclass(frozen=True)
 class _Side:
-    connection: Connection
+    cluster: ScopedCluster
     size: ClusterSize
     shapes: Shapes
 
@@ -76,8 +74,8 @@ def compare_clusters(context: ToolContext, item: OtherCluster) -> Comparison:
     cluster from list_clusters. `only_here` and `only_there` entries are valid create_topic items.
     A new topic can look missing for a few seconds: compare again rather than create it twice.
     """
-    other = context.reach(require("cluster", item.cluster)).connection
-    here, there = (_read(context, side, item) for side in (context.here.connection, other))
+    other = context.reach(require("cluster", item.cluster))
+    here, there = (_read(context, side, item) for side in (context.here, other))
     ours, theirs = _with_hidden(here, there), _with_hidden(there, here)
     unreadable = {
         name: UnreadableTopic(topic=name, error=str(shape))
@@ -130,15 +128,14 @@ def differences(one: Shape, other: Shape) -> list[str]:
     ]
 
 
-def _read(context: ToolContext, connection: Connection, selection: TopicSelection) -> _Side:
-    cluster = context.once(("cluster", connection), lambda: describe_cluster(connection))
-    topics = selection.among(context.once(("topics", connection), lambda: list_topics(connection)))
+def _read(context: ToolContext, access: Access, selection: TopicSelection) -> _Side:
+    cluster, endpoint = access.cluster, access.endpoint_id
+    brokers = context.once(("brokers", endpoint), cluster.brokers.describe).brokers
+    topics = selection.among(context.once(("topics", endpoint), cluster.topics.all))
     names = tuple(topics)
-    overrides = context.once(
-        ("overrides", connection, names), lambda: topic_overrides(connection, names)
-    )
-    size = ClusterSize(name=connection.name, brokers=len(cluster.brokers), topics=len(topics))
-    return _Side(connection, size, {name: _shape(topics[name], overrides[name]) for name in names})
+    overrides = context.once((names, endpoint), lambda: cluster.topics.overrides(names))
+    size = ClusterSize(name=cluster.name, brokers=len(brokers), topics=len(topics))
+    return _Side(cluster, size, {name: _shape(topics[name], overrides[name]) for name in names})
 
 
 def _shape(
@@ -157,7 +154,7 @@ def _shape(
 
 def _with_hidden(side: _Side, other: _Side) -> Shapes:
     """Kafka leaves a denied topic out of a listing, and admits that only when asked by name."""
-    unlisted = describe_topics(side.connection, other.shapes.keys() - side.shapes.keys())
+    unlisted = side.cluster.topics.describe_many(other.shapes.keys() - side.shapes.keys())
     hidden = {
         name: outcome
         for name, outcome in unlisted.items()

@@ -53,10 +53,10 @@ def list_acls(context: ToolContext, query: AclQuery) -> AclList:
     if len(query.resource_name.encode()) >= 2**15:
         raise RequestError("resource_name is longer than Kafka's limit of 32767 bytes.")
 
-    found = acls.list_acls(context.here.connection, resource_type, query.resource_name)
+    found = context.here.cluster.brokers.acls(resource_type, query.resource_name)
     matches = [acl for acl in found if query.principal in ("", acl.principal)]
-    way_on = "For the rest, narrow by principal or resource, or raise limit."
-    warnings = cut_notice("acls", len(matches), query.limit, way_on)
+    hint = "For the rest, narrow by principal or resource, or raise limit."
+    warnings = cut_notice("acls", len(matches), query.limit, hint)
     if query.principal and ":" not in query.principal:
         warnings.append("A principal includes its type, as in User:billing.")
     shared = sum(acl.principal == EVERYONE for acl in found)

@@ -1,16 +1,15 @@
 import time
 
-from clusters.connection import Connection
 from clusters.deadline import Deadline
 from clusters.errors import ClusterError
-from clusters.kafka.brokers import ClusterDescription, describe_cluster
-from clusters.kafka.client.throttling import throttled_since
+from clusters.kafka.brokers import ClusterDescription
 from clusters.results import Output
+from clusters.scoped.cluster import ScopedCluster
 from tools.batch import for_each
 from tools.context import ToolContext
 from tools.declaration import NoArguments, read_tool
 
-PATIENCE_SECONDS = 4.0
+TIMEOUT_SECONDS = 4.0
 
 
 class ClusterEntry(Output):
@@ -32,21 +31,21 @@ def list_clusters(context: ToolContext, _: NoArguments) -> ClusterList:
     """
     endpoints = context.usable_endpoints()
     writable = {access.cluster.name for access in endpoints if not access.read_only}
-    connections = sorted({access.connection for access in endpoints}, key=lambda one: one.name)
-    began = time.monotonic()
-    answers = for_each(_ask, connections)
-    throttled = {connection for connection in connections if throttled_since(connection, began)}
-    clusters = [
+    clusters = {access.cluster.name: access.cluster for access in endpoints}
+    names, began = sorted(clusters), time.monotonic()
+    answers = for_each(_describe, [clusters[name] for name in names])
+    throttled = {name for name in names if clusters[name].brokers.quota_warning(began)}
+    entries = [
         ClusterEntry(
-            name=connection.name,
-            connected=connection in throttled or not isinstance(outcome, ClusterError),
-            read_only=connection.name not in writable,
-            throttled=connection in throttled,
+            name=name,
+            connected=name in throttled or not isinstance(answer, ClusterError),
+            read_only=name not in writable,
+            throttled=name in throttled,
         )
-        for connection, outcome in zip(connections, answers, strict=True)
+        for name, answer in zip(names, answers, strict=True)
     ]
-    return ClusterList(clusters=clusters, count=len(clusters))
+    return ClusterList(clusters=entries, count=len(entries))
 
 
-def _ask(connection: Connection) -> ClusterDescription:
-    return Deadline(PATIENCE_SECONDS, "No answer came.").run(describe_cluster, connection)
+def _describe(cluster: ScopedCluster) -> ClusterDescription:
+    return Deadline(TIMEOUT_SECONDS, "No answer came.").run(cluster.brokers.describe)

@@ -4,18 +4,14 @@ from typing import Any, ClassVar, Self
 
 from pydantic_core import to_json
 
-from clusters.connection import Connection
 from clusters.errors import ClusterError, RequestError
-from clusters.kafka.client.responses import RequiredPermission
-from clusters.kafka.commits import Commit, commit_offsets, group_commits
-from clusters.kafka.configs import broker_settings
-from clusters.kafka.fetch.state_lookup import state_of
-from clusters.kafka.groups import Group, describe_group
-from clusters.kafka.permissions import group_operations, require_permission, topic_operations
-from clusters.kafka.topics import TopicPartition, describe_topic
+from clusters.kafka.commits import Commit
+from clusters.kafka.groups import Group
+from clusters.kafka.topics import TopicPartition
 from clusters.lag.commit_activity import CommitActivity
 from clusters.lag.positions import or_minus_one
 from clusters.results import Output
+from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import LISTED_CHARACTERS, counted, cut, listed
 from tools.context import ToolContext
 from tools.groups.offset_moves import OffsetMove, Undo, move_warnings, undo
@@ -84,17 +80,17 @@ class CommitPlan(Preview[CommittedOffsets]):
 
 
 def _preview(context: ToolContext, item: OffsetChange) -> CommitPlan:
-    connection = context.here.connection
+    cluster = context.here.cluster
     check(item)
-    group = describe_group(connection, item.group)
+    group = cluster.groups.describe(item.group, write=True)
     if group.type == "share" or not group.consumes:
         raise RequestError(
             f"Group {group.name!r} is a {group.protocol_type} group: it has no commits."
         )
     # Before the offsets are read, since it may wait.
     activity = activity_of(context, group)
-    topic = describe_topic(connection, item.topic)
-    moves = moves_of(connection, item)
+    topic = cluster.topics.describe(item.topic)
+    moves = moves_of(cluster, item)
     targets = {
         TopicPartition(item.topic, m.partition): Commit(m.target, m.new_metadata or "")
         for m in moves
@@ -102,9 +98,9 @@ def _preview(context: ToolContext, item: OffsetChange) -> CommitPlan:
     }
     warnings = move_warnings(moves)
     if targets:
-        _check_accepted(connection, group, item, warnings)
+        _check_accepted(cluster, group, item, warnings)
         warnings += _running_warnings(item, activity, targets)
-        state = context.once((state_of, topic.name), lambda: state_of(connection, topic))
+        state = context.once(("state", topic.name), lambda: cluster.topics.state(topic))
         warnings += state_warnings(topic.name, state)
     steps = listed(_move_text(move) for move in moves if move.changes)
     name = cut(group.name, LISTED_CHARACTERS)
@@ -154,11 +150,11 @@ def commit_offset(context: ToolContext, item: OffsetChange, plan: CommitPlan) ->
     and position. Skipped messages are never processed, so show the user the preview. Stop the
     group's consumers first. `undo` holds the call that restores the earlier commits.
     """
-    connection = context.here.connection
-    commit_offsets(connection, item.group, plan.targets)
+    cluster = context.here.cluster
+    cluster.groups.commit(item.group, plan.targets)
     result = plan.result.model_copy(update={"applied": True}, deep=True)
     try:
-        after = group_commits(connection, item.group)
+        after = cluster.groups.commits(item.group)
     except ClusterError as error:
         result.warnings.append(f"Kafka accepted the commit, but it could not be read back. {error}")
         return result
@@ -174,7 +170,7 @@ def commit_offset(context: ToolContext, item: OffsetChange, plan: CommitPlan) ->
 
 
 def _check_accepted(
-    connection: Connection, group: Group, item: OffsetChange, effects: list[str]
+    cluster: ScopedCluster, group: Group, item: OffsetChange, effects: list[str]
 ) -> None:
     """Kafka cannot validate a commit, so this refuses what it would."""
     if group.active:
@@ -183,12 +179,10 @@ def _check_accepted(
             "consumers first; describe_consumer_group names them."
             + (f" As it stands, once moved: {' '.join(effects)}" if effects else "")
         )
-    on_group = group_operations(connection, group)
-    require_permission(connection, on_group, RequiredPermission("READ", "group", group.name))
-    on_topic = topic_operations(connection, [item.topic]).get(item.topic)
-    require_permission(connection, on_topic, RequiredPermission("READ", "topic", item.topic))
+    cluster.groups.require_permission(group, "READ")
+    cluster.topics.require_permission(item.topic, "READ")
     if item.metadata:
-        limit = broker_settings(connection, [_METADATA_LIMIT]).get(_METADATA_LIMIT)
+        limit = cluster.brokers.settings([_METADATA_LIMIT]).get(_METADATA_LIMIT)
         if limit and len(item.metadata) > int(limit):
             raise RequestError(
                 f"metadata is longer than the broker's {_METADATA_LIMIT}, {limit} "

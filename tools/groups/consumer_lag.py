@@ -3,15 +3,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from django.db import close_old_connections
 from pydantic import Field
 
-from clusters.connection import Connection
 from clusters.errors import ClusterError, Failure, RequestError
 from clusters.kafka.client.responses import unwrap
-from clusters.kafka.groups import Group, describe_groups, list_groups
-from clusters.kafka.offsets import end_offsets
-from clusters.kafka.topics import Topic, describe_topics
+from clusters.kafka.groups import Group
+from clusters.kafka.topics import Topic
 from clusters.lag.catch_up import (
     CatchUp,
     ConsumeRate,
@@ -21,10 +18,7 @@ from clusters.lag.catch_up import (
 )
 from clusters.lag.group_offsets import (
     GroupOffsets,
-    read_commits,
-    read_offsets,
-    uncommitted,
-    with_members,
+    log_position,
 )
 from clusters.lag.positions import (
     LagPosition,
@@ -34,10 +28,9 @@ from clusters.lag.positions import (
     total_lag,
     worst,
 )
-from clusters.lag.produce_rate import ProduceRate, produce_rates
-from clusters.lag.store import LagStore
-from clusters.lag.transaction_markers import MarkerCheck
+from clusters.lag.produce_rate import ProduceRate
 from clusters.results import Output
+from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import counted
 from tools.arguments import Input, Integer, require
 from tools.batch import attempt, bulk_tool
@@ -88,7 +81,7 @@ class TopicLag(Output):
 class _TopicReading:
     item: LagQuery
     produced: ProduceRate
-    offsets_by_group: list[GroupOffsets]
+    group_offsets: list[GroupOffsets]
     warnings: list[str]
     # It has searched every group, so finding none means that there is no lag.
     complete: bool = False
@@ -98,7 +91,7 @@ class _TopicReading:
 
     @property
     def wait(self) -> int:
-        if self.item.skip_consume_rate or not self.offsets_by_group:
+        if self.item.skip_consume_rate or not self.group_offsets:
             return 0
         return self.item.sample_seconds or DEFAULT_SAMPLE_SECONDS
 
@@ -109,48 +102,51 @@ def consumer_lag(context: ToolContext, items: list[LagQuery]) -> list[TopicLag |
     time to catch up. Waits sample_seconds, once for all items, unless skip_consume_rate is set.
     If a group is stalled or growing, diagnose names the cause.
     """
-    connection = context.here.connection
-    readings, read_at = _first_readings(connection, items)
+    cluster = context.here.cluster
+    readings, read_at = _first_readings(cluster, items)
     sampled = [
         reading for reading in readings if isinstance(reading, _TopicReading) and reading.wait
     ]
     for seconds in sorted({reading.wait for reading in sampled}):
-        close_old_connections()
         if context.cancelled.wait(read_at + seconds - time.monotonic()):
             raise RequestError("The call was cancelled while it sampled the consume rate.")
-        _sample(context, [reading for reading in sampled if reading.wait == seconds], read_at)
-    return [r if isinstance(r, Failure) else _topic_lag(connection, r) for r in readings]
+        _sample(cluster, [reading for reading in sampled if reading.wait == seconds], read_at)
+    return [r if isinstance(r, Failure) else _topic_lag(cluster, r) for r in readings]
 
 
 def _first_readings(
-    connection: Connection, items: Sequence[LagQuery]
+    cluster: ScopedCluster, items: Sequence[LagQuery]
 ) -> tuple[list[_TopicReading | Failure], float]:
-    topics = describe_topics(connection, (item.topic for item in items))
+    topics = cluster.topics.describe_many(item.topic for item in items)
     existing = [topic for topic in topics.values() if isinstance(topic, Topic)]
-    produced = produce_rates(connection, existing)
+    produced = cluster.lag.produce_rates(existing)
     groups: dict[str, Group | ClusterError] = {}
     unlisted: list[ClusterError] = []
     if any(not item.group and item.topic in produced for item in items):
-        listing = list_groups(connection)
-        groups, unlisted = with_members(connection, listing), listing.errors
+        listing = cluster.groups.listing()
+        groups, unlisted = cluster.groups.with_members(listing.groups.values()), listing.errors
     listed = list(groups)
-    groups |= describe_groups(connection, {item.group for item in items if item.group} - {*groups})
+    groups |= cluster.groups.describe_many({item.group for item in items if item.group})
     read_at = time.monotonic()
-    offsets_by_group = read_offsets(connection, groups, only=produced).offsets_by_group
+    group_offsets = cluster.groups.offsets(groups, produced)
 
     def on_topic(offsets: GroupOffsets, topic: str) -> GroupOffsets:
         return GroupOffsets(offsets.group, [at for at in offsets.positions if at.topic == topic])
 
     def reading(item: LagQuery) -> _TopicReading:
-        topic = unwrap(topics[require("topic", item.topic)]).name
+        described = unwrap(topics[require("topic", item.topic)])
+        topic = described.name
         if item.sample_seconds < 0:
             raise RequestError("sample_seconds must not be negative.")
         rate = unwrap(produced[topic])
         if item.group:
-            offsets = on_topic(unwrap(offsets_by_group[item.group]), topic)
-            positions = offsets.positions or uncommitted(connection, unwrap(topics[topic]))
+            offsets = on_topic(unwrap(group_offsets[item.group]), topic)
+            positions = offsets.positions or [
+                log_position(at, log, described)
+                for at, log in cluster.topics.offset_ranges(described.addresses).items()
+            ]
             return _TopicReading(item, rate, [GroupOffsets(offsets.group, positions)], [])
-        everyone = [offsets_by_group[name] for name in listed]
+        everyone = [group_offsets[name] for name in listed]
         found = [on_topic(s, topic) for s in everyone if isinstance(s, GroupOffsets)]
         errors = [s for s in everyone if isinstance(s, ClusterError)]
         warnings = [f"Some groups may be missing. {error}" for error in [*unlisted, *errors][:3]]
@@ -159,17 +155,17 @@ def _first_readings(
     return [attempt(reading, item) for item in items], read_at
 
 
-def _sample(context: ToolContext, readings: Sequence[_TopicReading], read_at: float) -> None:
-    groups = {s.group.name: s.group for reading in readings for s in reading.offsets_by_group}
+def _sample(cluster: ScopedCluster, readings: Sequence[_TopicReading], read_at: float) -> None:
+    groups = {s.group.name: s.group for reading in readings for s in reading.group_offsets}
     elapsed = time.monotonic() - read_at
-    progress = read_commits(context.here.connection, groups.values())
-    addresses = (at.address for r in readings for s in r.offsets_by_group for at in s.positions)
-    ends = end_offsets(context.here.connection, addresses)
-    history = LagStore(context.here.cluster.id).recent(groups)
+    commits = cluster.groups.commits_of(groups.values())
+    addresses = (at.address for r in readings for s in r.group_offsets for at in s.positions)
+    ends = cluster.topics.end_offsets(addresses)
+    history = cluster.lag.recent(groups)
     for reading in readings:
-        for offsets in reading.offsets_by_group:
+        for offsets in reading.group_offsets:
             name = offsets.group.name
-            after = progress[name]
+            after = commits[name]
             if isinstance(after, ClusterError):
                 reading.warnings.append(f"The consume rate of {name!r} is unknown. {after}")
                 continue
@@ -182,13 +178,13 @@ def _sample(context: ToolContext, readings: Sequence[_TopicReading], read_at: fl
                 reading.arrivals[name] = arrivals
 
 
-def _topic_lag(connection: Connection, reading: _TopicReading) -> TopicLag:
-    item, offsets_by_group, warnings = reading.item, reading.offsets_by_group, reading.warnings
-    markers = MarkerCheck(connection, item.topic)
-    shown = _most_behind(offsets_by_group)
+def _topic_lag(cluster: ScopedCluster, reading: _TopicReading) -> TopicLag:
+    item, group_offsets, warnings = reading.item, reading.group_offsets, reading.warnings
+    only_markers = cluster.lag.marker_check(item.topic)
+    shown = _most_behind(group_offsets)
     warnings += cut_notice(
         "groups (those most behind)",
-        len(offsets_by_group),
+        len(group_offsets),
         len(shown),
         "total_lag covers them all; list_consumer_groups with topic names the rest.",
     )
@@ -206,7 +202,7 @@ def _topic_lag(connection: Connection, reading: _TopicReading) -> TopicLag:
         catch_up = estimate_catch_up(
             positions,
             active=group.active,
-            only_markers=markers.only_markers(positions),
+            only_markers=only_markers(positions),
             consuming=reading.rates.get(group.name),
             produced_per_second=reading.arrivals.get(group.name, last_minute),
             now=datetime.now(UTC),
@@ -229,7 +225,7 @@ def _topic_lag(connection: Connection, reading: _TopicReading) -> TopicLag:
             **dict(catch_up),
         )
 
-    everywhere = [position for offsets in offsets_by_group for position in offsets.positions]
+    everywhere = [position for offsets in group_offsets for position in offsets.positions]
     warnings += lag_caveats(everywhere)
     return TopicLag(
         topic=item.topic,
@@ -240,8 +236,8 @@ def _topic_lag(connection: Connection, reading: _TopicReading) -> TopicLag:
     )
 
 
-def _most_behind(offsets_by_group: Sequence[GroupOffsets]) -> list[GroupOffsets]:
-    ranked = sorted(offsets_by_group, key=lambda offsets: -(total_lag(offsets.positions) or 0))
+def _most_behind(group_offsets: Sequence[GroupOffsets]) -> list[GroupOffsets]:
+    ranked = sorted(group_offsets, key=lambda offsets: -(total_lag(offsets.positions) or 0))
     return sorted(ranked[:MAX_GROUPS], key=lambda offsets: offsets.group.name)
 
 

@@ -2,11 +2,8 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from clusters.errors import RequestError
-from clusters.kafka.client.responses import RequiredPermission
-from clusters.kafka.groups import delete_group
-from clusters.kafka.permissions import group_operations, require_permission
+from clusters.kafka.client.responses import unwrap
 from clusters.kafka.state_topics import state_by_name
-from clusters.lag.group_offsets import standing_of
 from clusters.lag.positions import lag_caveats, or_minus_one, total_lag
 from clusters.results import Output
 from clusters.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut
@@ -54,23 +51,22 @@ class DeletedGroup(WriteResult):
 
 
 def _preview(context: ToolContext, item: GroupDeletion) -> Preview[DeletedGroup]:
-    connection = context.here.connection
-    offsets = standing_of(connection, require("group", item.group))
-    group = offsets.group
+    groups = context.here.cluster.groups
+    group = groups.describe(require("group", item.group), write=True)
+    found = unwrap(groups.offsets({group.name: group})[group.name])
     if group.active:
         raise RequestError(
             f"Group {group.name!r} is {group.state} and has active members, so it cannot be "
             "deleted. Stop its consumers first; describe_consumer_group names them."
         )
-    on_group = group_operations(connection, group)
-    require_permission(connection, on_group, RequiredPermission("DELETE", "group", group.name))
+    groups.require_permission(group, "DELETE")
     activity = activity_of(context, group)
     if activity.partitions:
         raise RequestError(
             f"Group {group.name!r} is running: it has no members, but keeps committing, as Flink "
             "and Spark do. Its next commit would bring it back. Stop it first."
         )
-    positions = [position for position in offsets.positions if position.committed is not None]
+    positions = [position for position in found.positions if position.committed is not None]
     topics = sorted({position.topic for position in positions})
     lag = total_lag(positions)
     state = [text for topic in topics for text in state_warnings(topic, state_by_name(topic))]
@@ -134,5 +130,5 @@ def delete_consumer_group(
     Its lag vanishes unprocessed, and a consumer that reuses the id starts from auto.offset.reset.
     To skip or replay messages, use commit_offset instead.
     """
-    delete_group(context.here.connection, item.group)
+    context.here.cluster.groups.delete(item.group)
     return plan.result.model_copy(update={"would_delete": False, "deleted": True})

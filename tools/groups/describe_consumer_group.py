@@ -1,10 +1,9 @@
 from clusters.errors import Failure
 from clusters.kafka.client.requests import by_topic
 from clusters.kafka.client.responses import unwrap
-from clusters.kafka.groups import describe_groups
 from clusters.kafka.members import Member
 from clusters.kafka.topics import TopicPartition
-from clusters.lag.group_offsets import GroupOffsets, read_offsets
+from clusters.lag.group_offsets import GroupOffsets
 from clusters.lag.positions import (
     NO_PARTITIONS,
     LagPosition,
@@ -75,14 +74,11 @@ def describe_consumer_group(
     """Show a group's members, and for each partition its commit, lag, client and host, as they
     are now. lag is null where the group has no commit. For why a group is behind, call diagnose.
     """
-    connection = context.here.connection
-    groups = describe_groups(connection, (item.group for item in items if item.group.strip()))
-    offsets_by_group = read_offsets(connection, groups).offsets_by_group
+    groups = context.here.cluster.groups
+    found = groups.offsets(groups.describe_many(item.group for item in items if item.group.strip()))
 
     def describe(item: GroupName) -> DescribedGroup:
-        return _described(
-            unwrap(offsets_by_group[require("group", item.group)]), item.max_partitions
-        )
+        return _described(unwrap(found[require("group", item.group)]), item.max_partitions)
 
     return [attempt(describe, item) for item in items]
 

@@ -1,13 +1,12 @@
-from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
 
 from clusters.errors import ClusterError, RequestError
-from clusters.kafka.groups import Group, list_groups
-from clusters.lag.group_offsets import GroupCommits, read_commits, with_members
-from clusters.lag.store import LagStore
+from clusters.kafka.groups import Group
+from clusters.lag.group_offsets import GroupCommits
 from clusters.results import Output
+from clusters.scoped.lag import CollectorStatus
 from clusters.wording import listed, quoted
 from tools.arguments import Input, Integer, amount
 from tools.context import ToolContext
@@ -55,24 +54,20 @@ def list_consumer_groups(context: ToolContext, wanted: GroupFilter) -> GroupList
     members but can still have lag. totalLag and overallTrend come from the last lag snapshot, if
     there is one. Next: diagnose for one group, or find_lagging_groups to rank them.
     """
-    connection = context.here.connection
+    cluster = context.here.cluster
     states = {_state_named(state) for state in wanted.states}
-    listing = list_groups(connection)
+    listing = cluster.groups.listing()
     # A broker before Kafka 2.6 lists no states.
-    chosen = {
-        name: group
-        for name, group in listing.groups.items()
-        if not states or not group.state or group.state in states
-    }
-    groups = with_members(connection, replace(listing, groups=chosen))
-    progress = read_commits(connection, (g for g in groups.values() if isinstance(g, Group)))
+    chosen = (g for g in listing.groups.values() if not states or not g.state or g.state in states)
+    groups = cluster.groups.with_members(chosen)
+    commits = cluster.groups.commits_of(g for g in groups.values() if isinstance(g, Group))
 
     found = []
     for name, group in groups.items():
         if isinstance(group, ClusterError):
-            found.append(_undescribed(chosen[name], group))
+            found.append(_undescribed(listing.groups[name], group))
         elif not states or group.state in states:
-            entry = _listed(group, progress[name])
+            entry = _listed(group, commits[name])
             if not wanted.topic or wanted.topic in entry.topics or entry.error:
                 found.append(entry)
 
@@ -89,7 +84,7 @@ def list_consumer_groups(context: ToolContext, wanted: GroupFilter) -> GroupList
             "describe_consumer_group has the rest."
         )
     result = GroupList(groups=shown, count=len(found), group_count=len(found), warnings=warnings)
-    _add_lag(result, LagStore(context.here.cluster.id))
+    _add_lag(result, cluster.lag.collector_status())
     return result
 
 
@@ -100,15 +95,15 @@ def _state_named(given: str) -> str:
     raise RequestError(f"{quoted(given)} is not a group state. The states are {', '.join(STATES)}.")
 
 
-def _listed(group: Group, progress: GroupCommits | ClusterError) -> ListedGroup:
-    committed = progress.topics if isinstance(progress, GroupCommits) else set()
+def _listed(group: Group, commits: GroupCommits | ClusterError) -> ListedGroup:
+    committed = commits.topics if isinstance(commits, GroupCommits) else set()
     return ListedGroup(
         group=group.name,
         state=group.state,
         protocol_type=group.protocol_type,
         members=group.member_count,
         topics=sorted(group.topics | committed),
-        error="" if isinstance(progress, GroupCommits) else f"topics may be incomplete. {progress}",
+        error="" if isinstance(commits, GroupCommits) else f"topics may be incomplete. {commits}",
     )
 
 
@@ -122,11 +117,11 @@ def _undescribed(group: Group, error: ClusterError) -> ListedGroup:
     )
 
 
-def _add_lag(result: GroupList, store: LagStore) -> None:
-    if not store.snapshot.fresh:
+def _add_lag(result: GroupList, collector: CollectorStatus) -> None:
+    if not collector.fresh:
         return
-    result.snapshot_age_ms = store.snapshot.age_ms
-    summaries = {summary.name: summary for summary in store.summaries()}
+    result.snapshot_age_ms = collector.age_ms
+    summaries = {summary.name: summary for summary in collector.summaries}
     for entry in result.groups:
         if not (summary := summaries.get(entry.group)):
             continue
@@ -134,5 +129,5 @@ def _add_lag(result: GroupList, store: LagStore) -> None:
         if summary.total_lag is not None:
             entry.total_lag, entry.overall_trend = summary.total_lag, summary.trend
             if summary.error:
-                doubt = f"totalLag is partial or out of date. {summary.error}"
-                entry.error = f"{entry.error} {doubt}".strip()
+                caveat = f"totalLag is partial or out of date. {summary.error}"
+                entry.error = f"{entry.error} {caveat}".strip()

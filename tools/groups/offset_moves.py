@@ -99,8 +99,8 @@ def move_warnings(moves: Sequence[OffsetMove]) -> list[str]:
         )
     if uncommitted := sum(move.committed is None and move.skipped > 0 for move in changed):
         warnings.append(
-            f"The group has no commit on {counted(uncommitted, 'partition')}, where skipped messages "
-            "are counted from the start of the log."
+            f"The group has no commit on {counted(uncommitted, 'partition')}, where skipped "
+            "messages are counted from the start of the log."
         )
     if replaced := sum(move.old_metadata not in ("", move.new_metadata) for move in changed):
         warnings.append(

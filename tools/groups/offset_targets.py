@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import PrivateAttr
 
-from clusters.connection import Connection
 from clusters.errors import RequestError
-from clusters.kafka.commits import Commit, group_commits
-from clusters.kafka.offsets import EPOCH, OffsetRange, topic_offsets_at, topic_ranges
+from clusters.kafka.commits import Commit
+from clusters.kafka.offsets import EPOCH, OffsetRange
 from clusters.kafka.topics import TopicPartition
+from clusters.scoped.cluster import ScopedCluster
 from tools.arguments import Input, Integer, TimeText, parse_time, require
 from tools.groups.offset_moves import UNCOMMITTED, OffsetMove
 from tools.groups.packed_commits import unpack
@@ -98,14 +98,12 @@ def check(item: OffsetChange) -> None:
         raise RequestError(f"position must be one of {', '.join(POSITIONS)}, in lower case.")
 
 
-def moves_of(connection: Connection, item: OffsetChange) -> list[OffsetMove]:
+def moves_of(cluster: ScopedCluster, item: OffsetChange) -> list[OffsetMove]:
     moment, ends = item.moment, item._ends
     saved = unpack(item.group, item.topic, item.restore) if item.restore else None
-    commits = group_commits(connection, item.group)
-    logs = topic_ranges(
-        connection, item.topic, saved if item.partition is None else [item.partition]
-    )
-    firsts = topic_offsets_at(connection, item.topic, logs, moment) if moment else {}
+    commits = cluster.groups.commits(item.group)
+    logs = cluster.topics.ranges(item.topic, saved if item.partition is None else [item.partition])
+    firsts = cluster.topics.first_offsets_at(item.topic, logs, moment) if moment else {}
 
     def move(number: int, log: OffsetRange) -> OffsetMove:
         note, metadata = "", None if item.offset is None else item.metadata

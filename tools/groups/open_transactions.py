@@ -1,7 +1,7 @@
 from clusters.errors import ClusterError, Failure
 from clusters.kafka.client.responses import unwrap
-from clusters.kafka.topics import Topic, describe_topics
-from clusters.lag.open_transactions import BlockedPartition, OpenProducer, find_blocked
+from clusters.kafka.topics import Topic
+from clusters.lag.open_transactions import BlockedPartition, OpenProducer
 from clusters.results import Output
 from clusters.wording import LISTED_ITEMS, counted
 from tools.arguments import Input, Integer, amount, require
@@ -39,16 +39,13 @@ def open_transactions(
     stalled. One open for a moment is normal: check open_for. To clear one, restart or fence its
     producer, or wait for timeout_ms to abort it. Moving offsets does not help.
     """
-    connection = context.here.connection
-    topics = describe_topics(connection, (item.topic for item in items))
-    blocked = find_blocked(
-        connection,
-        (at for topic in topics.values() if isinstance(topic, Topic) for at in topic.addresses),
-    )
+    cluster = context.here.cluster
+    topics = cluster.topics.describe_many(item.topic for item in items)
+    by_address = cluster.lag.blocked_partitions(t for t in topics.values() if isinstance(t, Topic))
 
     def report(item: TransactionQuery) -> TopicTransactions:
         topic = unwrap(topics[require("topic", item.topic)])
-        found = {at.partition: blocked[at] for at in topic.addresses if at in blocked}
+        found = {at.partition: by_address[at] for at in topic.addresses if at in by_address}
         held = [blocked for blocked in found.values() if isinstance(blocked, BlockedPartition)]
         warnings = list(dict.fromkeys(text for blocked in held for text in blocked.warnings))
         # There may be one for each producer, and `partitions` lists those.

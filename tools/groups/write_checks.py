@@ -5,7 +5,7 @@ from hashlib import sha256
 from typing import Any
 
 from clusters.kafka.groups import Group
-from clusters.lag.commit_activity import CommitActivity, watch_commits
+from clusters.lag.commit_activity import CommitActivity
 from clusters.wording import LISTED_ITEMS
 from tools.context import ToolContext
 
@@ -20,8 +20,8 @@ def begin(context: ToolContext, _items: Sequence[Any]) -> None:
 def activity_of(context: ToolContext, group: Group) -> CommitActivity:
     if group.active or group.type == "share" or not context.once(_FIRST_PREVIEW, lambda: False):
         return CommitActivity()
-    connection, wait = context.here.connection, context.cancelled.wait
-    return context.once((watch_commits, group.name), lambda: watch_commits(connection, group, wait))
+    watch, wait = context.here.cluster.groups.watch_commits, context.cancelled.wait
+    return context.once((CommitActivity, group.name), lambda: watch(group, wait))
 
 
 def commits_condition(commits: Collection[tuple[str, int | None]]) -> dict[str, str]:

@@ -1,12 +1,9 @@
 from collections.abc import Container
 from typing import Any
 
-from clusters.lag.diagnosis.checks import run_checks
 from clusters.lag.diagnosis.findings import Cause, Finding
-from clusters.lag.diagnosis.read_facts import read_facts
-from clusters.lag.store import LagStore
 from clusters.results import Output
-from tools.arguments import Input
+from tools.arguments import Input, require
 from tools.context import ToolContext
 from tools.declaration import read_tool
 
@@ -50,9 +47,7 @@ def diagnose(context: ToolContext, request: GroupRequest) -> Diagnosis:
     the call to make next. Changes nothing.
     """
     here = context.here
-    store = LagStore(here.cluster.id)
-    facts = read_facts(here.connection, here.decoding, here.masking, store, request.group)
-    report = run_checks(facts)
+    report = here.cluster.lag.diagnose(require("group", request.group))
     worst = report.findings[0]
     return Diagnosis(
         group=request.group,
@@ -60,8 +55,8 @@ def diagnose(context: ToolContext, request: GroupRequest) -> Diagnosis:
         summary=f"Group {request.group}: {worst.severity.name}. {worst.title}.",
         findings=[_shown(finding, here.tools) for finding in report.findings],
         notes=report.notes,
-        stale=bool(facts.group.error and facts.group.topics),
-        partial=bool(facts.group.errors),
+        stale=report.group.stale,
+        partial=bool(report.group.errors),
     )
 
 

@@ -4,11 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from clusters.lag.lookup import latest_summaries
-from clusters.lag.observations import GroupSummary
-from clusters.lag.ranking import SortBy, ranked
+from clusters.lag.ranking import GroupSummary, SortBy, ranked
 from clusters.lag.stats import MIN_SAMPLES, rounded
-from clusters.lag.store import LagStore
 from clusters.results import CamelOutput
 from clusters.wording import counted, quoted
 from tools.arguments import Input
@@ -61,7 +58,7 @@ def find_lagging_groups(context: ToolContext, query: RankingQuery) -> LaggingGro
     is losing ground) or by retention (the percent of a log that is unread). Start here when you do
     not know which group is in trouble, then call diagnose on it.
     """
-    ranking = latest_summaries(context.here.connection, LagStore(context.here.cluster.id))
+    ranking = context.here.cluster.lag.summaries()
     shown = ranked(ranking.summaries, query.sort_by)[: query.limit]
     warnings = list(ranking.warnings)
     if unread := [summary for summary in ranking.summaries if summary.error]:

@@ -1,14 +1,12 @@
 from pydantic import Field
 
 from clusters.lag import stats
-from clusters.lag.lookup import group_warning, latest_group
-from clusters.lag.models import age_ms
 from clusters.lag.observations import ObservedGroup, ObservedPartition, ObservedTopic
 from clusters.lag.positions import NO_PARTITIONS, known_lags, lag_caveats, worst
-from clusters.lag.store import LagStore
+from clusters.lag.stats import age_ms, stale_warning
 from clusters.results import CamelOutput
 from clusters.wording import listed
-from tools.arguments import Input, Integer, amount
+from tools.arguments import Input, Integer, amount, require
 from tools.context import ToolContext
 from tools.declaration import read_tool
 
@@ -105,7 +103,7 @@ def get_consumer_group_lag(context: ToolContext, request: LagRequest) -> GroupFi
     trend, time behind, time to catch up and percent of the log unread. null means unknown. For the
     cause of the lag, call diagnose.
     """
-    group = latest_group(context.here.connection, LagStore(context.here.cluster.id), request.group)
+    group = context.here.cluster.lag.group(require("group", request.group))
     now, partitions = group.observed_at, group.partitions
     lags = known_lags(partitions)
     behind = sorted(group.topics, key=lambda topic: -(topic.lag or 0))
@@ -154,7 +152,7 @@ def get_consumer_group_lag(context: ToolContext, request: LagRequest) -> GroupFi
             if (percent := topic.retention_percent) is not None
         ],
         snapshot_age_ms=age_ms(now),
-        stale=bool(group.error and group.topics),
+        stale=group.stale,
         partial=bool(group.errors),
         warnings=_warnings(group, request),
     )
@@ -197,8 +195,11 @@ def _time_lag(topic: ObservedTopic, now: float) -> TimeLag | None:
 
 def _warnings(group: ObservedGroup, request: LagRequest) -> list[str]:
     partitions = group.partitions
-    warnings = [group_warning(group)] if group.error else []
-    warnings += lag_caveats(partitions)
+    warnings = lag_caveats(partitions)
+    if group.stale:
+        warnings.insert(0, stale_warning(age_ms(group.observed_at), group.error))
+    elif group.error:
+        warnings.insert(0, f"The group's lag could not be read. {group.error}")
     if not group.consumes:
         warnings.append(f"A {group.protocol_type!r} group reads no topics, so it has no lag.")
     elif not partitions and not group.error:

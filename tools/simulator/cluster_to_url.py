@@ -4,10 +4,10 @@ from typing import Any
 from django.conf import settings
 from pydantic import model_validator
 
-from clusters.connection import Connection
 from clusters.deadline import Deadline
 from clusters.errors import PolicyError, RequestError
 from clusters.results import CamelOutput
+from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import listed, quoted
 from tools.arguments import Integer, amount
 from tools.context import ToolContext
@@ -79,16 +79,16 @@ def cluster_to_url(context: ToolContext, arguments: DrawingRequest) -> ClusterDr
     The link holds real topic, group and client names, and opening it sends them to the
     playground's site: tell the user.
     """
-    connection = _connection(context, arguments.brokers)
+    cluster = _cluster(context, arguments.brokers)
     selection = TopicFilter.of(arguments.topics, arguments.topics_regex)
     options = DrawOptions(
         selection.names, arguments.max_records_per_partition, arguments.clamp, arguments.producers
     )
     late = (
-        f"The snapshot of cluster {connection.name!r} did not finish in "
+        f"The snapshot of cluster {cluster.name!r} did not finish in "
         f"{arguments.timeout_seconds} s. Raise timeoutSeconds, or check cluster_health."
     )
-    reader = SnapshotReader(connection, Deadline(arguments.timeout_seconds, late))
+    reader = SnapshotReader(cluster, Deadline(arguments.timeout_seconds, late))
     overview = reader.overview(selection)
     shown = [
         topic.real.name
@@ -112,16 +112,16 @@ def cluster_to_url(context: ToolContext, arguments: DrawingRequest) -> ClusterDr
     return result
 
 
-def _connection(context: ToolContext, brokers: list[str] | None) -> Connection:
+def _cluster(context: ToolContext, brokers: list[str] | None) -> ScopedCluster:
     """An address only picks among configured clusters. It is never itself contacted."""
     if brokers is None:
-        return context.here.connection
+        return context.here.cluster
     addresses = {address.strip().lower() for address in brokers} - {""}
     if not addresses:
         raise RequestError("brokers holds no address. Leave it out for this endpoint's cluster.")
     for access in (context.here, *context.usable_endpoints()):
-        if addresses <= {address.lower() for address in access.connection.brokers}:
-            return context.reach(access.cluster.name).connection
+        if addresses <= {address.lower() for address in access.cluster.brokers.addresses}:
+            return context.reach(access.cluster.name).cluster
     raise PolicyError(
         f"No cluster that you may use is configured with the brokers "
         f"{listed(map(quoted, sorted(addresses)))}, and no other address is ever contacted. "

@@ -1,4 +1,4 @@
-"""The reads behind a snapshot. What cannot be read costs only its own part, and a warning."""
+"""Reads the metadata that a drawing needs. What cannot be read is left out, with a warning."""
 
 import time
 from collections import defaultdict
@@ -6,16 +6,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from clusters.connection import Connection
 from clusters.deadline import Deadline
 from clusters.errors import ClusterError, RequestError
-from clusters.kafka import topics as kafka
-from clusters.kafka.brokers import describe_cluster
-from clusters.kafka.commits import committed_offsets
-from clusters.kafka.configs import topic_configs
-from clusters.kafka.groups import describe_groups, list_groups
-from clusters.kafka.offsets import OffsetRange, offset_ranges
-from clusters.kafka.transactions import describe_producers
+from clusters.kafka.groups import Group
+from clusters.kafka.offsets import OffsetRange
+from clusters.kafka.topics import Partition, Topic, TopicPartition
+from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import listed
 from tools.simulator.drawing.snapshot import (
     ClusterState,
@@ -36,13 +32,13 @@ PRODUCERS_SECONDS = 5
 
 @dataclass
 class SnapshotReader:
-    connection: Connection
+    cluster: ScopedCluster
     deadline: Deadline
     warnings: list[str] = field(default_factory=list)
 
     def overview(self, selection: TopicFilter) -> ClusterState:
         """All that it takes to choose what to show."""
-        brokers = self.deadline.run(describe_cluster, self.connection).brokers
+        brokers = self.deadline.run(self.cluster.brokers.describe).brokers
         topics = self._topics(selection)
         # Commits come first: against an older end offset, a group could seem caught up.
         groups = self._groups({topic.name for topic in topics})
@@ -54,7 +50,7 @@ class SnapshotReader:
     ) -> ClusterState:
         """Adds what is worth reading only for the few topics that are shown."""
         configs = self._successes(
-            self.deadline.run(topic_configs, self.connection, shown),
+            self.deadline.run(self.cluster.topics.configs, shown),
             "Shown with the playground's defaults, because their configs could not be read",
         )
         topics = {topic.name: topic for topic in snapshot.topics}
@@ -65,11 +61,11 @@ class SnapshotReader:
             topics |= self._with_producers([topics[name] for name in shown])
         return replace(snapshot, topics=tuple(topics.values()))
 
-    def _topics(self, selection: TopicFilter) -> list[kafka.Topic]:
+    def _topics(self, selection: TopicFilter) -> list[Topic]:
         if selection.matches:
-            found = self.deadline.run(kafka.list_topics, self.connection)
+            found = self.deadline.run(self.cluster.topics.all)
         else:
-            found = self.deadline.run(kafka.describe_topics, self.connection, selection.names)
+            found = self.deadline.run(self.cluster.topics.describe_many, selection.names)
         chosen = selection.choose(found, self.deadline)
         topics = list(
             self._successes(chosen, "Topics left out, as they could not be read").values()
@@ -82,9 +78,9 @@ class SnapshotReader:
             self.warnings.append(f"Partitions that report an error: {listed(faults)}.")
         return topics
 
-    def _with_offsets(self, topics: list[kafka.Topic]) -> tuple[TopicState, ...]:
+    def _with_offsets(self, topics: list[Topic]) -> tuple[TopicState, ...]:
         addresses = [address for topic in topics for address in topic.addresses]
-        outcomes = self.deadline.run(offset_ranges, self.connection, addresses)
+        outcomes = self.deadline.run(self.cluster.topics.offset_ranges, addresses)
         ranges = self._successes(
             {f"{topic}-{number}": found for (topic, number), found in outcomes.items()},
             "Shown without records or lag, because their offsets could not be read",
@@ -92,7 +88,7 @@ class SnapshotReader:
         if not ranges and any(p.leader is not None for t in topics for p in t.partitions):
             raise RequestError(f"No partition leader gave its offsets. {self.warnings[-1]}")
 
-        def partition(topic: str, real: kafka.Partition) -> PartitionState:
+        def partition(topic: str, real: Partition) -> PartitionState:
             held = ranges.get(f"{topic}-{real.number}", OffsetRange(0, 0))
             return PartitionState(
                 real.number, real.leader, real.replicas, real.isr, held.start, held.end
@@ -106,47 +102,44 @@ class SnapshotReader:
     def _groups(self, topics: set[str]) -> tuple[GroupState, ...]:
         warning = "Groups left out, as they could not be read"
         described = self._successes(
-            self.deadline.run(describe_groups, self.connection, self._group_names()), warning
+            self.deadline.run(self.cluster.groups.with_members, self._listed_groups()), warning
         )
-        committed = self.deadline.run(committed_offsets, self.connection, described)
+        committed = self.deadline.run(self.cluster.groups.commits_of, described.values())
         groups = []
         for name, offsets in self._successes(committed, warning).items():
             commits: dict[str, dict[int, int]] = defaultdict(dict)
-            for (topic, number), offset in offsets.items():
+            for (topic, number), offset in offsets.commits.items():
                 if topic in topics:
                     commits[topic][number] = offset
             members = (MemberState(one.id, one.client_id) for one in described[name].members or ())
             groups.append(GroupState(name, tuple(members), dict(commits)))
         return tuple(groups)
 
-    def _group_names(self) -> list[str]:
-        listing = self.deadline.run(list_groups, self.connection)
+    def _listed_groups(self) -> list[Group]:
+        listing = self.deadline.run(self.cluster.groups.listing)
         self.warnings += [f"Groups may be missing. {error}" for error in listing.errors]
-        by_protocol = defaultdict(list)
-        for name, group in listing.groups.items():
-            by_protocol[group.protocol_type].append(name)
-        if unjoined := by_protocol[""]:
+        if unjoined := [name for name, group in listing.groups.items() if not group.protocol_type]:
             self.warnings.append(
                 f"Groups that commit without joining are not drawn: {listed(unjoined)}."
             )
-        names = sorted(by_protocol["consumer"] + by_protocol["streams"])
-        if len(names) > MAX_GROUPS_READ:
+        groups = [g for g in listing.groups.values() if g.protocol_type in ("consumer", "streams")]
+        if len(groups) > MAX_GROUPS_READ:
             self.warnings.append(
-                f"Only the first {MAX_GROUPS_READ} of {len(names)} groups, by id, were read."
+                f"Only the first {MAX_GROUPS_READ} of {len(groups)} groups, by id, were read."
             )
-        return names[:MAX_GROUPS_READ]
+        return groups[:MAX_GROUPS_READ]
 
     def _with_producers(self, topics: list[TopicState]) -> dict[str, TopicState]:
-        addresses = [kafka.TopicPartition(t.name, p.id) for t in topics for p in t.partitions]
+        addresses = [TopicPartition(t.name, p.id) for t in topics for p in t.partitions]
         deadline = Deadline(PRODUCERS_SECONDS, f"No answer came in {PRODUCERS_SECONDS} seconds.")
         try:
-            outcomes = deadline.run(describe_producers, self.connection, addresses)
+            outcomes = deadline.run(self.cluster.brokers.producers, addresses)
         except ClusterError as error:
             outcomes = dict.fromkeys(addresses, error)
         now_ms = round(time.time() * 1000)
 
         def filled(topic: str, partition: PartitionState) -> PartitionState:
-            found = outcomes[kafka.TopicPartition(topic, partition.id)]
+            found = outcomes[TopicPartition(topic, partition.id)]
             if isinstance(found, ClusterError):
                 return replace(partition, producers_error=str(found))
             producers = tuple(

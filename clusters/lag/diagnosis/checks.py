@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from clusters.lag.diagnosis import commits, data_loss, membership, slow_consumers, stuck_partitions
 from clusters.lag.diagnosis.facts import GroupFacts
 from clusters.lag.diagnosis.findings import Finding, Severity, ToolCall, time_text
+from clusters.lag.observations import ObservedGroup
 from clusters.wording import counted
 
 FINDINGS_PER_CAUSE = 5
@@ -31,6 +32,7 @@ _CHECKS = (
 
 @dataclass(frozen=True)
 class DiagnosisReport:
+    group: ObservedGroup
     # Worst first, and never empty.
     findings: list[Finding]
     notes: list[str]
@@ -54,7 +56,7 @@ def run_checks(facts: GroupFacts) -> DiagnosisReport:
         for cause, count in seen.items()
         if count > FINDINGS_PER_CAUSE
     ]
-    return DiagnosisReport(shown or [_healthy(facts)], cut + _notes(facts, shown))
+    return DiagnosisReport(group, shown or [_healthy(facts)], cut + _notes(facts, shown))
 
 
 def _out_of_date(facts: GroupFacts) -> Finding:

@@ -56,6 +56,7 @@ def no_commit(facts: GroupFacts) -> Iterator[Finding]:
     ]
     if not uncommitted:
         return
+    backlog = sum(p.backlog or 0 for _, p in uncommitted)
     # Records keep coming, the group commits on the topic's other partitions, and not on this one.
     ignored = facts.running and any(
         p.waited(facts.now) >= facts.stuck_after(topic) and p.ends[0] < p.ends[-1] and topic.lags
@@ -65,7 +66,7 @@ def no_commit(facts: GroupFacts) -> Iterator[Finding]:
         severity=Severity.WARNING if ignored else Severity.INFO,
         cause="no_commit",
         title=f"No commit on {counted(len(uncommitted), 'partition')}, so the lag there is unknown",
-        detail=f"The totals leave out a backlog of {sum(p.backlog or 0 for _, p in uncommitted):,}. "
+        detail=f"The totals leave out a backlog of {backlog:,}. "
         "The partitions may be new, the commits may have expired, or the consumer may "
         "never have got past the first record. auto.offset.reset decides where it starts.",
         evidence=evidence_list(

@@ -18,10 +18,8 @@ from clusters.lag.diagnosis.facts import MIN_STUCK_SECONDS, GroupFacts
 from clusters.lag.diagnosis.read_records import RecordSampler
 from clusters.lag.diagnosis.slow_consumers import hot_partitions
 from clusters.lag.diagnosis.stuck_partitions import is_waiting
-from clusters.lag.lookup import read_group
-from clusters.lag.observations import ObservedPartition, ObservedTopic
+from clusters.lag.observations import ObservedGroup, ObservedPartition, ObservedTopic
 from clusters.lag.open_transactions import BlockedPartition, find_blocked
-from clusters.lag.store import LagStore
 
 MAX_INSPECTED = 32
 # A healthy transactional producer nearly always has a transaction open, but not for this long.
@@ -29,17 +27,19 @@ LONG_TRANSACTION_SECONDS = 2.0
 
 
 def read_facts(
-    connection: Connection, decoding: Decoding, masking: Masking, store: LagStore, name: str
+    connection: Connection,
+    decoding: Decoding,
+    masking: Masking,
+    group: ObservedGroup,
+    interval: float,
 ) -> GroupFacts:
-    group = read_group(connection, store, name)
-    facts = GroupFacts(group, store.interval, settings.LAG_STUCK_SECONDS)
+    facts = GroupFacts(group, interval, settings.LAG_STUCK_SECONDS)
     if group.error:
         return facts
     if group.state == "empty" and group.topics and not group.shared:
         with suppress(ClusterError):
-            facts.committing = bool(
-                watch_commits(connection, describe_group(connection, name)).partitions
-            )
+            described = describe_group(connection, group.name)
+            facts.committing = bool(watch_commits(connection, described).partitions)
     facts.blocked = _long_transactions(
         connection, [p for _, p in facts.partitions if p.in_open_transaction]
     )

@@ -25,8 +25,9 @@ from clusters.lag.diagnosis.findings import Severity
 from clusters.lag.diagnosis.record_comparison import Inspection, find_poison_message, inspect
 from clusters.lag.group_offsets import GroupOffsets
 from clusters.lag.merge_readings import merge_reading, with_error
-from clusters.lag.observations import GroupSummary, NextRecord, Retention
+from clusters.lag.observations import NextRecord, Retention
 from clusters.lag.positions import LagPosition, Owner
+from clusters.lag.ranking import GroupSummary
 from clusters.lag.read_observations import estimate_write_time
 from endpoints.metrics.lag import _group_on_topic
 from tools.groups.list_consumer_groups import GroupList, ListedGroup, _add_lag
@@ -402,12 +403,10 @@ def test_a_chart_leaves_a_gap_where_nothing_was_read():
 
 def test_the_list_of_groups_says_when_a_total_is_out_of_date():
     summary = GroupSummary.of(with_error(read(None, 0, (5, 9)), "No coordinator."))
-    store = SimpleNamespace(
-        snapshot=SimpleNamespace(fresh=True, age_ms=1), summaries=lambda: [summary]
-    )
+    collector = SimpleNamespace(fresh=True, age_ms=1, summaries=[summary])
     listed = ListedGroup(group="g", state="Stable", protocol_type="", members=1, topics=["t"])
 
-    _add_lag(GroupList(groups=[listed], count=1, group_count=1), store)
+    _add_lag(GroupList(groups=[listed], count=1, group_count=1), collector)
 
     assert (listed.total_lag, listed.error) == (
         4,

@@ -7,8 +7,8 @@ import pytest
 
 from clusters.codecs.masks.rules import Masking
 from clusters.kafka.fetch.budget import ByteBudget
-from clusters.lag.diagnosis.read_facts import read_facts
-from clusters.lag.store import LagStore
+from clusters.scoped.cluster import ScopedCluster
+from clusters.scoped.scope import Scope
 from tests.support.groups import (
     commit,
     figures_of,
@@ -174,7 +174,8 @@ def test_large_records_cost_a_bounded_number_of_bytes(agent, cluster, topics, mo
         spend(budget, size)
 
     monkeypatch.setattr(ByteBudget, "spend", counted)
-    read_facts(cluster.connection(), cluster.decoding(), Masking(), LagStore(cluster.pk), group)
+    scoped = ScopedCluster(cluster.pk, cluster.connection(), cluster.decoding(), Masking(), Scope())
+    scoped.lag.diagnose(group)
 
     assert len(value) < sum(spent) < 4 * len(value)
     assert causes(agent, group) == ["no_consumers"]
