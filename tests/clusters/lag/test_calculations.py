@@ -284,7 +284,7 @@ def test_a_broken_record_past_the_commit_is_blamed_once_the_group_has_had_time()
 
 
 @pytest.mark.parametrize(
-    ("odd", "offset"), [({17}, 17), (range(20, 50), 20), (range(5, 50, 5), 0), ((), 0)]
+    ("suspicious", "offset"), [({17}, 17), (range(20, 50), 20), (range(5, 50, 5), 0), ((), 0)]
 )
 def test_a_later_record_of_another_shape_is_named_unless_the_topic_just_varies(suspicious, offset):
     def decoded(number, total):
