@@ -27,13 +27,13 @@ Snapshot = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Secret:
+class SecretValue:
     """Can be compared, but is never written down."""
 
     value: Any
 
 
-class RecordsChanges(Admin):
+class AuditedAdminMixin(Admin):
     """Compares a row as it was read with the row, its links and its inlines once saved.
 
     An admin whose form saves anything else describes that in a method `recorded_facts(row)`.
@@ -61,9 +61,9 @@ class RecordsChanges(Admin):
         return super().log_change(request, obj, message)
 
     def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
-        doomed: Any = NestedObjects(DEFAULT_DB_ALIAS)
-        doomed.collect(queryset)
-        for model, rows in doomed.model_objs.items():
+        collector: Any = NestedObjects(DEFAULT_DB_ALIAS)
+        collector.collect(queryset)
+        for model, rows in collector.model_objs.items():
             if self.admin_site.is_registered(model):
                 its_admin: Any = self.admin_site.get_model_admin(model)
                 for row in rows:
@@ -110,7 +110,7 @@ class RecordsChanges(Admin):
                 child_model: Any = relation.related_model
                 for child in child_model._default_manager.filter(**{relation.field.name: stored}):
                     label = f"{child._meta.verbose_name} {child.pk}"
-                    fields = fields_of(child, but=relation.field)
+                    fields = fields_of(child, exclude=relation.field)
                     snapshot |= {f"{label}: {name}": value for name, value in fields.items()}
         return snapshot
 
@@ -119,7 +119,7 @@ def differences(before: Snapshot, after: Snapshot) -> list[dict[str, Any]]:
     changes: list[dict[str, Any]] = []
     for name in before | after:
         old, new = before.get(name), after.get(name)
-        if isinstance(old or new, Secret) and old != new:
+        if isinstance(old or new, SecretValue) and old != new:
             changes.append({"field": name, "secret": True})
         elif old != new:
             changes.append({"field": name, "before": old, "after": new})
@@ -130,16 +130,16 @@ def added_or_removed(field: str, before: Snapshot, after: Snapshot) -> set[str]:
     return {*before.get(field, ())} ^ {*after.get(field, ())}
 
 
-def named(kind: str, names: Iterable[str]) -> list[tuple[str, str]]:
+def subjects_of_kind(kind: str, names: Iterable[str]) -> list[tuple[str, str]]:
     return [(kind, name) for name in names]
 
 
-def fields_of(row: Model, but: Any = None) -> Snapshot:
+def fields_of(row: Model, exclude: Any = None) -> Snapshot:
     fields: Iterable[Field[Any, Any]] = [*row._meta.concrete_fields, *row._meta.many_to_many]
     return {
         field.name: value
         for field in fields
-        if field.editable and not field.primary_key and field is not but
+        if field.editable and not field.primary_key and field is not exclude
         if (value := _value(row, field)) not in (None, "", [])
     }
 
@@ -147,7 +147,7 @@ def fields_of(row: Model, but: Any = None) -> Snapshot:
 def _value(row: Model, field: "Field[Any, Any]") -> Any:
     value = getattr(row, field.name)
     if field.name in SECRET_NAMES or getattr(field, "secret", False):
-        return Secret(value) if value else None
+        return SecretValue(value) if value else None
     if field.many_to_many:
         return sorted(map(str, value.all()))
     return value if isinstance(value, bool | int | list | dict | None) else str(value)

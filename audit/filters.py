@@ -8,29 +8,29 @@ from django.core.exceptions import ValidationError
 from django.http import QueryDict
 
 from audit.models import AuditRecord, Kind, Outcome
-from audit.search import PLACES, Position, Search
+from audit.search import FILTER_FIELDS, PageCursor, Search
 
 URL_TIME = "%Y-%m-%dT%H:%M"
-SWITCH_WORDS = {
+BOOLEAN_WORDS = {
     **dict.fromkeys(["on", "true", "yes", "1"], True),
     **dict.fromkeys(["off", "false", "no", "0", ""], False),
 }
 
 
-class MomentInput(forms.DateTimeInput):
+class IsoDateTimeInput(forms.DateTimeInput):
     input_type = "datetime-local"
 
     def format_value(self, value: Any) -> str | None:
         """The browser's input drops a value in any other form than its own."""
         try:
-            moment = Moment().clean(value)
+            moment = IsoDateTimeField().clean(value)
         except ValidationError:
             return None
         return format(moment, URL_TIME + (":%S" if moment.second else "")) if moment else None
 
 
-class Moment(forms.DateTimeField):
-    widget = MomentInput
+class IsoDateTimeField(forms.DateTimeField):
+    widget = IsoDateTimeInput
     default_error_messages = {"invalid": "Write a time such as 2027-01-31T14:00."}
 
     def __init__(self, **options: Any) -> None:
@@ -44,15 +44,15 @@ class Moment(forms.DateTimeField):
         return moment and moment.astimezone(UTC)
 
 
-class SwitchInput(forms.CheckboxInput):
+class StrictCheckboxInput(forms.CheckboxInput):
     def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
         """Django's own reads any text but "false" as ticked."""
         text = data.get(name, "")
-        return SWITCH_WORDS.get(text.strip().lower(), text)
+        return BOOLEAN_WORDS.get(text.strip().lower(), text)
 
 
-class Switch(forms.BooleanField):
-    widget = SwitchInput(check_test=lambda value: value is True)
+class StrictBooleanField(forms.BooleanField):
+    widget = StrictCheckboxInput(check_test=lambda value: value is True)
 
     def to_python(self, value: Any) -> bool:
         if not isinstance(value, bool):
@@ -67,9 +67,9 @@ def _name(label: str, suggestions: str = "", *, strip: bool = True) -> forms.Cha
     )
 
 
-class Filters(forms.Form):
-    since = Moment(label="From (UTC)")
-    until = Moment(label="Before (UTC)")
+class FilterForm(forms.Form):
+    since = IsoDateTimeField(label="From (UTC)")
+    until = IsoDateTimeField(label="Before (UTC)")
     user = _name("Person")
     tool = _name("Tool or event", "tools")
     topic = _name("Topic")
@@ -80,17 +80,17 @@ class Filters(forms.Form):
     outcome = forms.ChoiceField(choices=[("", "Any"), *Outcome.choices], required=False)
     kind = forms.ChoiceField(choices=[("", "Any"), *Kind.choices], required=False)
     session = _name("Session")
-    writes = Switch(label="Writes only", required=False)
+    writes = StrictBooleanField(label="Writes only", required=False)
     # Where the previous page ended: a record's id.
     before = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
-    def clean_before(self) -> Position | None:
+    def clean_before(self) -> PageCursor | None:
         if (last := self.cleaned_data["before"]) is None:
             return None
         position = AuditRecord.objects.filter(pk=last).values_list("time", "id").first()
         if position is None:
             raise ValidationError("The record that this page follows no longer exists.")
-        return Position(*position)
+        return PageCursor(*position)
 
     def clean(self) -> dict[str, Any]:
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
@@ -108,7 +108,7 @@ class Filters(forms.Form):
 
     def search(self) -> Search:
         chosen = self.cleaned_data
-        filters = {name: value for name, value in chosen.items() if name in PLACES and value}
+        filters = {name: value for name, value in chosen.items() if name in FILTER_FIELDS and value}
         return Search(filters, chosen["since"], chosen["until"])
 
     def in_use(self) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Keeps a flood of refused requests from filling the audit table."""
+"""Rate-limits the rows of refused requests, so that they cannot fill the audit table."""
 
 import threading
 import time
@@ -13,44 +13,44 @@ SECONDS_PER_ROW = 60
 
 
 @dataclass
-class _Allowance:
+class _TokenBucket:
     rows: float
     counted_at: float
-    held_back: int = 0
+    suppressed: int = 0
 
 
 class FloodGate:
-    """Each source has an allowance of its own, so strangers cannot drown out a known caller."""
+    """One bucket for each source, so anonymous requests cannot use up a known caller's rows."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._lock = threading.Lock()
-        self._allowances: dict[Hashable, _Allowance] = {}
+        self._buckets: dict[Hashable, _TokenBucket] = {}
 
     def let_through(self, source: Hashable) -> int | None:
         """None if this refusal gets no row; otherwise how many before it got none."""
         with self._lock:
             now = self._clock()
-            allowance = self._allowances.setdefault(source, _Allowance(BURST, now))
-            earned = (now - allowance.counted_at) / SECONDS_PER_ROW
-            allowance.rows, allowance.counted_at = min(BURST, allowance.rows + earned), now
-            if allowance.rows < 1:
-                allowance.held_back += 1
+            bucket = self._buckets.setdefault(source, _TokenBucket(BURST, now))
+            earned = (now - bucket.counted_at) / SECONDS_PER_ROW
+            bucket.rows, bucket.counted_at = min(BURST, bucket.rows + earned), now
+            if bucket.rows < 1:
+                bucket.suppressed += 1
                 return None
-            allowance.rows -= 1
-            held_back, allowance.held_back = allowance.held_back, 0
-            return held_back
+            bucket.rows -= 1
+            suppressed, bucket.suppressed = bucket.suppressed, 0
+            return suppressed
 
 
 _gate = FloodGate()
 
 
 def record_refusal(record: AuditRecord, source: Hashable, subjects: recorder.Subjects = ()) -> None:
-    """Always a log line, and a row while `source` has an allowance for this kind of record."""
-    held_back = _gate.let_through((record.kind, source))
-    if held_back is None:
+    """Always a log line, and a row while `source` is within its limit for this kind of record."""
+    suppressed = _gate.let_through((record.kind, source))
+    if suppressed is None:
         recorder.log(record)
         return
-    if held_back:
-        record.details["earlier_refusals_only_in_log"] = held_back
+    if suppressed:
+        record.details["earlier_refusals_only_in_log"] = suppressed
     recorder.record_outcome(record, subjects)

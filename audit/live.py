@@ -18,7 +18,7 @@ from django.http import HttpRequest, QueryDict
 from django.http.request import split_domain_port, validate_host
 from django.template.loader import render_to_string
 
-from audit.filters import Filters
+from audit.filters import FilterForm
 from audit.views import PAGE_SIZE, PERMISSION
 
 POLL_SECONDS = 1
@@ -30,12 +30,12 @@ def _in_thread(function: Any) -> Any:
     return database_sync_to_async(function, thread_sensitive=False)
 
 
-class Tail(AsyncWebsocketConsumer):  # type: ignore[misc]
+class LiveTailConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     following: asyncio.Task[None] | None = None
     shown: list[tuple[int, str]] | None = None
 
     async def connect(self) -> None:
-        self.form = Filters(QueryDict(self.scope["query_string"]))
+        self.form = FilterForm(QueryDict(self.scope["query_string"]))
         if not (self._from_our_page() and await _in_thread(self._may_begin)()):
             await self.close()
             return
@@ -84,4 +84,4 @@ class Tail(AsyncWebsocketConsumer):  # type: ignore[misc]
         )
 
 
-tail = CookieMiddleware(Tail.as_asgi())
+tail = CookieMiddleware(LiveTailConsumer.as_asgi())

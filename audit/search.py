@@ -25,7 +25,7 @@ EARLIEST = datetime.min.replace(tzinfo=UTC)
 ROUTINE = {("kind", Kind.CALL), ("outcome", Outcome.OK)}
 
 # The columns, and the kinds of subject, in which each filter looks for its value.
-PLACES: dict[str, tuple[list[str], list[str]]] = {
+FILTER_FIELDS: dict[str, tuple[list[str], list[str]]] = {
     "user": (["user", "approver"], ["user"]),
     "endpoint": (["endpoint"], ["endpoint"]),
     "cluster": (["cluster"], ["cluster"]),
@@ -36,13 +36,13 @@ PLACES: dict[str, tuple[list[str], list[str]]] = {
 }
 
 
-class Position(NamedTuple):
+class PageCursor(NamedTuple):
     time: datetime
     id: int
 
 
 @dataclass(frozen=True)
-class Entries:
+class IndexEntries:
     """Rows of one index: records, or subjects that lead to records."""
 
     rows: QuerySet[Any]
@@ -52,30 +52,32 @@ class Entries:
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnMatch:
     name: str
     value: Any
 
-    def entries(self) -> Entries | None:
+    def entries(self) -> IndexEntries | None:
         if self.name not in INDEXED or (self.name, self.value) in ROUTINE:
             return None
-        return Entries(AuditRecord.objects.filter(INDEXED[self.name], **{self.name: self.value}))
+        return IndexEntries(
+            AuditRecord.objects.filter(INDEXED[self.name], **{self.name: self.value})
+        )
 
-    def test(self, entries: Entries) -> Q:
+    def test(self, entries: IndexEntries) -> Q:
         via = "" if self.name in COMMON else entries.via
         return Q((via + self.name, self.value))
 
 
 @dataclass(frozen=True)
-class Subject:
+class SubjectMatch:
     kind: str
     name: str
 
-    def entries(self) -> Entries:
+    def entries(self) -> IndexEntries:
         named = AuditSubject.objects.filter(kind=self.kind, name=self.name)
-        return Entries(named, "record_id", "record__")
+        return IndexEntries(named, "record_id", "record__")
 
-    def test(self, entries: Entries) -> Q:
+    def test(self, entries: IndexEntries) -> Q:
         same = {"time": OuterRef("time"), "record_id": OuterRef(entries.id)}
         named = Q(Exists(self.entries().rows.filter(**same)))
         if entries.rows.model is AuditRecord:
@@ -84,7 +86,7 @@ class Subject:
         return Q(GreaterThan(bit, 0)) & named
 
 
-Place = Column | Subject
+Match = ColumnMatch | SubjectMatch
 
 
 class Search:
@@ -96,7 +98,7 @@ class Search:
     ) -> None:
         self.filters, self.since, self.until = filters, since, until
 
-    def page(self, size: int, before: Position | None = None) -> list[AuditRecord]:
+    def page(self, size: int, before: PageCursor | None = None) -> list[AuditRecord]:
         ids = [position.id for position in self._positions(self.plan(before), size, before)]
         records = AuditRecord.objects.filter(pk__in=ids).order_by()
         return sorted(records, key=attrgetter("time", "id"), reverse=True)
@@ -108,39 +110,43 @@ class Search:
             yield [position.id for position in positions]
             before = positions[-1]
 
-    def plan(self, before: Position | None = None) -> list[Entries]:
+    def plan(self, before: PageCursor | None = None) -> list[IndexEntries]:
         """Queries that together find each match once. They leave the time range to the caller."""
-        reach: dict[Place, timedelta] = {}
+        rarity: dict[Match, timedelta] = {}
         choices = []
         for name, value in self.filters.items():
-            columns, kinds = PLACES[name]
-            places: list[Place] = [Column(column, value) for column in columns]
-            places += [Subject(kind, value) for kind in kinds]
+            columns, kinds = FILTER_FIELDS[name]
+            matches: list[Match] = [ColumnMatch(column, value) for column in columns]
+            matches += [SubjectMatch(kind, value) for kind in kinds]
             if len(self.filters) > 1:
-                places = [place for place in places if self._sample(place, before, reach)]
-            choices.append([(place, places[:index]) for index, place in enumerate(places)])
-        return [_query(choice, reach) for choice in product(*choices)]
+                matches = [match for match in matches if self._sample(match, before, rarity)]
+            choices.append([(match, matches[:index]) for index, match in enumerate(matches)])
+        return [_query(choice, rarity) for choice in product(*choices)]
 
-    def _sample(self, place: Place, before: Position | None, reach: dict[Place, timedelta]) -> bool:
-        """Note how rare the value is in this place. False if it is not there at all."""
-        if (entries := place.entries()) is None:
+    def _sample(
+        self, match: Match, before: PageCursor | None, rarity: dict[Match, timedelta]
+    ) -> bool:
+        """Note how rare the value is in this column or subject. False if it is not there at all."""
+        if (entries := match.entries()) is None:
             return True
         times = self._newest(entries, before).values_list("time", flat=True)
         oldest = next(iter(times[SAMPLE : SAMPLE + 1]), EARLIEST)
         start = min(filter(None, [timezone.now(), self.until, before and before.time]))
         # Any other index would have to look this subject up for each of its entries.
-        reach[place] = (start - oldest) * (LOOKUP_COST if isinstance(place, Subject) else 1)
+        rarity[match] = (start - oldest) * (LOOKUP_COST if isinstance(match, SubjectMatch) else 1)
         return oldest > EARLIEST or times.exists()
 
-    def _positions(self, plan: list[Entries], size: int, before: Position | None) -> list[Position]:
+    def _positions(
+        self, plan: list[IndexEntries], size: int, before: PageCursor | None
+    ) -> list[PageCursor]:
         found = (
-            Position(*row)
+            PageCursor(*row)
             for entries in plan
             for row in self._newest(entries, before).values_list("time", entries.id)[:size]
         )
         return sorted(found, reverse=True)[:size]
 
-    def _newest(self, entries: Entries, before: Position | None) -> QuerySet[Any]:
+    def _newest(self, entries: IndexEntries, before: PageCursor | None) -> QuerySet[Any]:
         rows = entries.rows.order_by("-time", f"-{entries.id}")
         if self.since:
             rows = rows.filter(time__gte=self.since)
@@ -151,11 +157,13 @@ class Search:
         return rows.filter(time__lt=self.until) if self.until else rows
 
 
-def _query(choice: Sequence[tuple[Place, list[Place]]], reach: dict[Place, timedelta]) -> Entries:
-    """Records that hold each value in the chosen place, and in none that another query covers."""
-    indexed = {place: entries for place, _ in choice if (entries := place.entries())}
-    rarest = max(indexed, key=lambda place: reach.get(place, timedelta()), default=None)
-    entries = indexed[rarest] if rarest else Entries(AuditRecord.objects.all())
-    tests = [place.test(entries) for place, _ in choice if place != rarest]
-    tests += [~place.test(entries) for _, covered in choice for place in covered]
-    return Entries(entries.rows.filter(*tests), entries.id, entries.via)
+def _query(
+    choice: Sequence[tuple[Match, list[Match]]], rarity: dict[Match, timedelta]
+) -> IndexEntries:
+    """Records with every chosen match, and with none that an earlier query covers."""
+    indexed = {match: entries for match, _ in choice if (entries := match.entries())}
+    rarest = max(indexed, key=lambda match: rarity.get(match, timedelta()), default=None)
+    entries = indexed[rarest] if rarest else IndexEntries(AuditRecord.objects.all())
+    tests = [match.test(entries) for match, _ in choice if match != rarest]
+    tests += [~match.test(entries) for _, covered in choice for match in covered]
+    return IndexEntries(entries.rows.filter(*tests), entries.id, entries.via)

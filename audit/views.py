@@ -14,8 +14,8 @@ from django.utils import timezone
 from django.utils.http import content_disposition_header, urlencode
 
 from audit import exports
-from audit.activity import activity
-from audit.filters import URL_TIME, Filters
+from audit.chart import activity_chart
+from audit.filters import URL_TIME, FilterForm
 from audit.models import INDEXED, AuditRecord, Kind, Outcome
 from audit.recorder import record_event
 from audit.visitors import page_for, visitor_fields
@@ -27,7 +27,7 @@ SESSION_PAGE_SIZE = 200
 
 @page_for(PERMISSION)
 def record_list(request: HttpRequest) -> HttpResponse:
-    form = Filters(request.GET)
+    form = FilterForm(request.GET)
     query = form.in_use()
     context: dict[str, Any] = {"title": "Audit log", "form": form, "query": query}
     context["ranges"] = _quick_ranges(query)
@@ -43,16 +43,16 @@ def record_list(request: HttpRequest) -> HttpResponse:
 
 @page_for(PERMISSION)
 def chart(request: HttpRequest) -> HttpResponse:
-    form = Filters(request.GET)
+    form = FilterForm(request.GET)
     if not form.is_valid():
         return _refusal(form)
-    context = {"activity": activity(form.search(), PAGE_SIZE), "query": form.in_use()}
+    context = {"activity": activity_chart(form.search(), PAGE_SIZE), "query": form.in_use()}
     return render(request, "audit/chart.html", context)
 
 
 @page_for(PERMISSION)
 def export(request: HttpRequest, extension: str) -> HttpResponseBase:
-    form = Filters(request.GET)
+    form = FilterForm(request.GET)
     if not form.is_valid():
         return _refusal(form)
     content_type, chunks = exports.FORMATS[extension]
@@ -137,5 +137,5 @@ def _quick_ranges(query: dict[str, str]) -> list[dict[str, Any]]:
     return links
 
 
-def _refusal(form: Filters) -> HttpResponse:
+def _refusal(form: FilterForm) -> HttpResponse:
     return HttpResponse(form.errors.as_text(), "text/plain; charset=utf-8", HTTPStatus.BAD_REQUEST)

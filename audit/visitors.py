@@ -1,4 +1,4 @@
-"""Who may open a page, and how the audit log names them."""
+"""For views: the permission check of a page, and the audit fields of a request."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +12,7 @@ View = Callable[..., HttpResponseBase]
 
 
 def page_for(permission: str) -> Callable[[View], View]:
-    """Guards a page that changes nothing. Strangers are sent to log in; other roles get 403."""
+    """Guards a page that changes nothing. Anonymous users log in; other roles get 403."""
     permitted = permission_required(permission, raise_exception=True)
     return lambda view: never_cache(login_required(permitted(require_safe(view))))
 

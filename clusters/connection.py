@@ -80,7 +80,7 @@ class Connection:
 
     @property
     def principal(self) -> str:
-        """Who Kafka takes this server for, or "" if that is not known."""
+        """The Kafka principal that this server logs in as, or "" if that is not known."""
         if self.fault:
             return ""
         if self.sasl:

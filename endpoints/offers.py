@@ -1,7 +1,7 @@
 """Which tools an endpoint offers, and how each is listed.
 
-Importing every tool is a third of start-up, and a stdio client often starts us only to list them.
-So what a listing needs is kept in the data directory until the source changes.
+stdio should list its tools within twice the time of importing the MCP SDK. Importing every tool
+takes that from 1.6 to 2.3 times, so the list is cached on disk until the source changes.
 """
 
 import hashlib
@@ -25,7 +25,7 @@ from tools.schemas import input_schema, output_schema
 from tools.writes import WriteTool
 
 
-class Offer(TypedDict):
+class CachedTool(TypedDict):
     listing: dict[str, Any]
     writes_own_cluster: bool
 
@@ -34,15 +34,15 @@ def offered_tools(*, read_only: bool, switched_off: Collection[str]) -> frozense
     """The one filter behind both listing and calling."""
     return frozenset(
         name
-        for name, offer in _offers().items()
+        for name, tool in _cached_tools().items()
         if (name not in switched_off or name == ALWAYS_ON)
-        and not (read_only and offer["writes_own_cluster"])
+        and not (read_only and tool["writes_own_cluster"])
     )
 
 
 def listing(name: str) -> dict[str, Any]:
     """The tool's entry in `tools/list`."""
-    return _offers()[name]["listing"]
+    return _cached_tools()[name]["listing"]
 
 
 def context_bytes(name: str) -> int:
@@ -52,20 +52,20 @@ def context_bytes(name: str) -> int:
 
 
 @cache
-def _offers() -> dict[str, Offer]:
-    kept, fingerprint = settings.DATA_DIR / "tools.json", _source_fingerprint()
+def _cached_tools() -> dict[str, CachedTool]:
+    cache_file, fingerprint = settings.DATA_DIR / "tools.json", _source_fingerprint()
     with suppress(OSError, ValueError, KeyError):
-        by_fingerprint: dict[str, dict[str, Offer]] = json.loads(kept.read_bytes())
+        by_fingerprint: dict[str, dict[str, CachedTool]] = json.loads(cache_file.read_bytes())
         return by_fingerprint[fingerprint]
-    offers = {name: _offer(tool) for name, tool in all_tools().items()}
+    described = {name: _describe(tool) for name, tool in all_tools().items()}
     with suppress(OSError):
-        draft = kept.with_suffix(f".{os.getpid()}")
-        draft.write_text(json.dumps({fingerprint: offers}))
-        draft.replace(kept)
-    return offers
+        draft = cache_file.with_suffix(f".{os.getpid()}")
+        draft.write_text(json.dumps({fingerprint: described}))
+        draft.replace(cache_file)
+    return described
 
 
-def _offer(tool: Tool) -> Offer:
+def _describe(tool: Tool) -> CachedTool:
     write = tool if isinstance(tool, WriteTool) else None
     entry = {
         "name": tool.name,
@@ -78,7 +78,7 @@ def _offer(tool: Tool) -> Offer:
             "idempotentHint": write is None or write.idempotent,
         },
     }
-    return Offer(listing=entry, writes_own_cluster=writes_own_cluster(tool))
+    return CachedTool(listing=entry, writes_own_cluster=writes_own_cluster(tool))
 
 
 def _source_fingerprint() -> str:

@@ -14,16 +14,16 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from audit.changes import Snapshot, added_or_removed, named
+from audit.changes import Snapshot, added_or_removed, subjects_of_kind
 from audit.recorder import Subjects
 from endpoints.models import Endpoint
 from kafkamcp.roles import ROLES
-from kafkamcp.site.conflicts import lock_admin
+from kafkamcp.site.edit_conflicts import lock_admin
 
 admin.site.unregister([User, Group])
 
 
-def check_a_superuser_stays(leaving: Iterable[User]) -> None:
+def check_superuser_remains(leaving: Iterable[User]) -> None:
     active = set(User.objects.filter(is_superuser=True, is_active=True))
     if active and active <= set(leaving):
         raise ValidationError(
@@ -50,14 +50,14 @@ class GrantsForm(forms.ModelForm):  # type: ignore[type-arg]
 class UserForm(GrantsForm, UserChangeForm):  # type: ignore[type-arg]
     def clean(self) -> Any:
         if not (self.cleaned_data.get("is_superuser") and self.cleaned_data.get("is_active")):
-            check_a_superuser_stays([self.instance])
+            check_superuser_remains([self.instance])
         return super().clean()
 
 
 class PasswordForm(AdminPasswordChangeForm):  # type: ignore[type-arg]
     def clean_usable_password(self) -> Any:
         if (usable := self.cleaned_data["usable_password"]) == "false":
-            check_a_superuser_stays([self.user])
+            check_superuser_remains([self.user])
         return usable
 
 
@@ -81,7 +81,7 @@ def _showing_refusal(view: Callable[..., HttpResponse]) -> Any:
     """Django's deletion pages can only blame a permission or a foreign key."""
 
     @wraps(view)
-    def guarded(self: "PeopleAdmin", request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+    def guarded(self: "SuperuserOnlyAdmin", request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         try:
             return view(self, request, *args, **kwargs)
         except ValidationError as refusal:
@@ -91,7 +91,7 @@ def _showing_refusal(view: Callable[..., HttpResponse]) -> Any:
     return guarded
 
 
-class PeopleAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+class SuperuserOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return request.user.is_superuser
 
@@ -119,7 +119,7 @@ class PeopleAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
 
 @admin.register(User)
-class UserAdmin(PeopleAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
+class UserAdmin(SuperuserOnlyAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
     form = UserForm
     change_password_form = PasswordForm
     list_display = ["username", "email", "roles", "is_active", "last_login"]
@@ -146,7 +146,7 @@ class UserAdmin(PeopleAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
         )
 
     def check_deletion(self, rows: Iterable[User]) -> None:
-        check_a_superuser_stays(rows)
+        check_superuser_remains(rows)
 
     def recorded_subjects(self, user: User, before: Snapshot, after: Snapshot) -> Subjects:
         """The endpoints that they gain or lose."""
@@ -154,7 +154,9 @@ class UserAdmin(PeopleAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
         reached |= Q(granted_groups__name__in=added_or_removed("groups", before, after))
         if before.get("is_active") != after.get("is_active"):
             reached |= Q(tokens__user=user) | Q(pk__in=Endpoint.objects.granted_to(user))
-        return named("endpoint", Endpoint.objects.filter(reached).values_list("name", flat=True))
+        return subjects_of_kind(
+            "endpoint", Endpoint.objects.filter(reached).values_list("name", flat=True)
+        )
 
     def roles(self, user: User) -> str:
         groups = [group.name for group in user.groups.all()]
@@ -162,7 +164,7 @@ class UserAdmin(PeopleAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
 
 
 @admin.register(Group)
-class GroupAdmin(PeopleAdmin, auth_admin.GroupAdmin):
+class GroupAdmin(SuperuserOnlyAdmin, auth_admin.GroupAdmin):
     form = GroupForm
     fields = ["name", "granted_endpoints", "permissions"]
 
@@ -172,5 +174,7 @@ class GroupAdmin(PeopleAdmin, auth_admin.GroupAdmin):
                 raise ValidationError(f"{group.name} is built in.")
 
     def recorded_subjects(self, group: Group, before: Snapshot, after: Snapshot) -> Subjects:
-        members = named("user", group.user_set.values_list("username", flat=True))
-        return members + named("endpoint", added_or_removed("granted_endpoints", before, after))
+        members = subjects_of_kind("user", group.user_set.values_list("username", flat=True))
+        return members + subjects_of_kind(
+            "endpoint", added_or_removed("granted_endpoints", before, after)
+        )

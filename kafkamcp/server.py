@@ -12,9 +12,9 @@ from django.core.management import CommandError
 
 from clusters.scan.pool import pool
 from endpoints.catalogue import all_tools
-from endpoints.mcp.running import running_calls
+from endpoints.mcp.threads import running_calls
 from kafkamcp.asgi import application
-from kafkamcp.pacing import PacedServer
+from kafkamcp.backpressure import BackpressureServer
 from kafkamcp.worker import embedded_worker
 
 
@@ -38,7 +38,7 @@ def serve(on_ready: Callable[[], None]) -> None:
     http_protocol.WebRequest = BoundedRequest
     [address] = build_endpoint_description_strings(host=settings.HTTP_HOST, port=settings.HTTP_PORT)
     proxied = settings.BEHIND_HTTPS_PROXY
-    server = PacedServer(
+    server = BackpressureServer(
         application,
         # Past Twisted's own backlog of 50, a burst of clients waits seconds for TCP to try again.
         [f"{address}:backlog=1024"],

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 USUAL_PORT = 8090
-_PLACES = (
+_STORAGE_VARIABLES = (
     *("DATABASE_URL", "REDIS_URL", "KAFKA_MCP_DATA_DIR"),
     *("KAFKA_MCP_OUTPUT_DIR", "KAFKA_MCP_EXPORT_STORAGE"),
 )
@@ -21,7 +21,7 @@ def use_throwaway_data(purpose: str) -> Path:
     """A data directory that lasts until exit, and none of the user's stores or config file."""
     data_dir = tempfile.mkdtemp(prefix=f"kafkamcp-{purpose}-")
     atexit.register(shutil.rmtree, data_dir, ignore_errors=True)
-    for variable in _PLACES:
+    for variable in _STORAGE_VARIABLES:
         os.environ.pop(variable, None)
         os.environ.pop(f"{variable}_FILE", None)
     os.environ |= {"KAFKA_MCP_DATA_DIR": data_dir, "CONFIG_FILE": os.devnull}

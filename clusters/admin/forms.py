@@ -11,7 +11,7 @@ from clusters.connection import AWS_MSK_IAM
 from clusters.models import Cluster
 from clusters.models.sasl import FIELDS_OF, OPTIONS
 from clusters.models.tls import TLS_OPTIONS
-from clusters.models.validation import words
+from clusters.models.validation import split_list
 from clusters.references import is_reference
 from clusters.secrets import Secret, secret_fields
 
@@ -29,7 +29,7 @@ class SecretsForm(forms.ModelForm):  # type: ignore[type-arg]
             field.widget.stored = getattr(self.instance, name)
             field.widget.multiline = name == "tls_key"
 
-    def redirected(self) -> bool:
+    def secrets_rerouted(self) -> bool:
         """Whether this edit changes who gets to see the form's secrets."""
         raise NotImplementedError
 
@@ -37,7 +37,7 @@ class SecretsForm(forms.ModelForm):  # type: ignore[type-arg]
         super().clean()
         if not self.superuser:
             self._refuse_references()
-        if self.instance.pk and self.redirected():
+        if self.instance.pk and self.secrets_rerouted():
             for name in self.secrets:
                 if self.cleaned_data.get(name) and name not in self.changed_data:
                     self.add_error(name, "Enter this again: you changed where or how it is sent.")
@@ -50,8 +50,8 @@ class SecretsForm(forms.ModelForm):  # type: ignore[type-arg]
                 self.add_error(name, "Only a superuser may use {env:...} or {file:...}.")
 
 
-def moved(cluster: Cluster) -> bool:
-    """Whether an edit that is not yet saved changes whom the server takes for the brokers."""
+def destination_changed(cluster: Cluster) -> bool:
+    """Whether an unsaved edit changes which brokers the server connects to and trusts."""
 
     def destination(row: Cluster) -> tuple[object, ...]:
         return set(row.addresses), row.tls_enabled, row.tls_ca.split()
@@ -69,18 +69,20 @@ class ClusterForm(SecretsForm):
         label="Never these groups", required=False, help_text="This list wins over the other."
     )
 
-    def redirected(self) -> bool:
-        return set(words(self.cleaned_data.get("brokers", ""))) != set(words(self.instance.brokers))
+    def secrets_rerouted(self) -> bool:
+        return set(split_list(self.cleaned_data.get("brokers", ""))) != set(
+            split_list(self.instance.brokers)
+        )
 
 
 class SaslForm(SecretsForm):
     scopes = LinesField(required=False, help_text="One a line.")
     extensions = PairsField(required=False, help_text="One name=value a line.")
 
-    def redirected(self) -> bool:
+    def secrets_rerouted(self) -> bool:
         if {"mechanism", "token_url"} & {*self.changed_data}:
             return True
-        return "cluster" in self.cleaned_data and moved(self.cleaned_data["cluster"])
+        return "cluster" in self.cleaned_data and destination_changed(self.cleaned_data["cluster"])
 
     def clean(self) -> None:
         mechanism = self.cleaned_data.get("mechanism", "")
@@ -89,9 +91,11 @@ class SaslForm(SecretsForm):
             self.errors.pop(name, None)
             self.cleaned_data[name] = self.instance._meta.get_field(name).get_default()
         super().clean()
-        # Like {env:...}, this lends the server's own credentials to whichever broker is named.
-        lends = mechanism == AWS_MSK_IAM and (self.has_changed() or self.redirected())
-        if lends and not self.superuser:
+        # Like {env:...}, this sends the server's own credentials to whichever broker is named.
+        uses_server_role = mechanism == AWS_MSK_IAM and (
+            self.has_changed() or self.secrets_rerouted()
+        )
+        if uses_server_role and not self.superuser:
             self.add_error("mechanism", "Only a superuser may set up or move an IAM login.")
 
 
@@ -100,10 +104,13 @@ class SaslFormSet(BaseInlineFormSet):  # type: ignore[type-arg]
         super().clean()
         # A login that the request leaves out would follow the cluster without being asked for.
         submitted = [form.instance.pk for form in self.initial_forms if form.instance.pk]
-        if moved(self.instance) and self.instance.sasl_entries.exclude(pk__in=submitted).exists():
+        if (
+            destination_changed(self.instance)
+            and self.instance.sasl_entries.exclude(pk__in=submitted).exists()
+        ):
             raise ValidationError("This cluster has a login that the form lacks. Reload the page.")
 
 
 class RegistryForm(SecretsForm):
-    def redirected(self) -> bool:
+    def secrets_rerouted(self) -> bool:
         return bool({"urls", "tls_ca"} & {*self.changed_data})

@@ -8,9 +8,9 @@ from django.db import models
 
 from clusters.codecs.settings import Decoding, RegistrySettings
 from clusters.connection import Connection
-from clusters.models.revisions import Part, Revised
+from clusters.models.revisions import ChildModel, RevisionedModel
 from clusters.models.tls import TlsFiles
-from clusters.models.validation import words
+from clusters.models.validation import split_list
 
 DEFAULT_PORT = 9092
 
@@ -18,9 +18,9 @@ _ADDRESS = re.compile(r"(?P<host>[\w.-]+|\[[\da-fA-F:.]+\])(?::(?P<port>\d{1,5})
 
 
 def validate_brokers(text: str) -> None:
-    if not words(text):
+    if not split_list(text):
         raise ValidationError("Name at least one broker.")
-    for number, address in enumerate(words(text), 1):
+    for number, address in enumerate(split_list(text), 1):
         parts = _ADDRESS.fullmatch(address)
         if not parts or not 0 < int(parts["port"] or DEFAULT_PORT) < 2**16:
             # One with an @ may hold a password.
@@ -33,7 +33,7 @@ def validate_globs(globs: Any) -> None:
         raise ValidationError("Expected a list of group names or globs.")
 
 
-class Cluster(TlsFiles, Revised):
+class Cluster(TlsFiles, RevisionedModel):
     name = models.CharField(
         max_length=100,
         unique=True,
@@ -74,7 +74,7 @@ class Cluster(TlsFiles, Revised):
     def addresses(self) -> tuple[str, ...]:
         return tuple(
             address if re.search(r":\d+\Z", address) else f"{address}:{DEFAULT_PORT}"
-            for address in words(self.brokers)
+            for address in split_list(self.brokers)
         )
 
     def connection(self) -> Connection:
@@ -99,7 +99,7 @@ class Cluster(TlsFiles, Revised):
         return self.registry.settings() if hasattr(self, "registry") else None
 
 
-class ClusterPart(Part):
+class ClusterPart(ChildModel):
     """A row with a `cluster`, whose permissions and revision are the cluster's."""
 
     owner_field = "cluster"

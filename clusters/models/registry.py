@@ -4,13 +4,13 @@ from django.db import models
 from clusters.codecs.settings import RegistrySettings
 from clusters.models.cluster import Cluster, ClusterPart
 from clusters.models.tls import TLS_OPTIONS, TlsFiles
-from clusters.models.validation import check_url, secret_text, token_text, words
+from clusters.models.validation import check_url, secret_text, split_list, token_text
 from clusters.secrets import SecretField
 
 
 def validate_urls(text: str) -> None:
     try:
-        for url in words(text) or [""]:
+        for url in split_list(text) or [""]:
             check_url(url)
     except ValueError as error:
         raise ValidationError(str(error)) from None
@@ -29,7 +29,7 @@ class SchemaRegistry(ClusterPart, TlsFiles):
         verbose_name_plural = "schema registry"
 
     def __str__(self) -> str:
-        return ", ".join(words(self.urls))
+        return ", ".join(split_list(self.urls))
 
     def clean(self) -> None:
         if self.user and self.bearer_token:
@@ -42,7 +42,7 @@ class SchemaRegistry(ClusterPart, TlsFiles):
 
     def settings(self) -> RegistrySettings:
         return RegistrySettings(
-            words(self.urls),
+            split_list(self.urls),
             self.user,
             secret_text("password", self.password),
             token_text("bearer_token", self.bearer_token),

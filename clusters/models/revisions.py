@@ -7,7 +7,7 @@ from django.db import models
 from django.db.models.signals import post_delete, post_save
 
 
-class Revised(models.Model):
+class RevisionedModel(models.Model):
     revision = models.UUIDField(default=uuid.uuid4, editable=False)
 
     class Meta:
@@ -20,7 +20,7 @@ class Revised(models.Model):
         super().save(**options)
 
 
-class Part(models.Model):
+class ChildModel(models.Model):
     """Saving or deleting one revises the row that its foreign key `owner_field` names."""
 
     owner_field: ClassVar[str]
@@ -30,7 +30,7 @@ class Part(models.Model):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        # Signals, unlike `delete`, also hear of a queryset's deletions.
+        # Signals, unlike `delete`, also fire for a queryset's deletions.
         post_save.connect(_revise_owner, sender=cls)
         post_delete.connect(_revise_owner, sender=cls)
 

@@ -9,7 +9,7 @@ from django.db import models
 from clusters import connection
 from clusters.connection import Sasl
 from clusters.models.cluster import Cluster, ClusterPart
-from clusters.models.validation import blame, check_url, secret_text, token_text
+from clusters.models.validation import as_field_error, check_url, secret_text, token_text
 from clusters.secrets import Secret, SecretField
 
 # Keys of a config file that neither Kafka client library can put on the wire.
@@ -130,7 +130,7 @@ class SaslEntry(ClusterPart):
         if errors:
             raise ValidationError(errors)
         if self.token_url:
-            with blame("token_url"):
+            with as_field_error("token_url"):
                 check_url(self.token_url)
         if self.sasl().password[:1].isspace():
             message = "The Kafka client cannot send a password that begins with a space."

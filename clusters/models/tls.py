@@ -5,7 +5,7 @@ from django.db import models
 
 from clusters import pem
 from clusters.connection import Tls
-from clusters.models.validation import blame, secret_text
+from clusters.models.validation import as_field_error, secret_text
 from clusters.references import resolve
 from clusters.secrets import SecretField
 
@@ -29,11 +29,11 @@ class TlsFiles(models.Model):
         return any(getattr(self, name) for name in TLS_OPTIONS)
 
     def tls(self) -> Tls:
-        with blame("tls_ca"):
+        with as_field_error("tls_ca"):
             ca = pem.certificates(resolve(self.tls_ca))
-        with blame("tls_certificate"):
+        with as_field_error("tls_certificate"):
             certificate = pem.certificates(resolve(self.tls_certificate))
-        with blame("tls_key"):
+        with as_field_error("tls_key"):
             return Tls(ca, certificate, pem.private_key(secret_text("tls_key", self.tls_key)))
 
     def check_tls(self) -> None:

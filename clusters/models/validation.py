@@ -12,8 +12,8 @@ from clusters.secrets import Secret
 
 
 @contextmanager
-def blame(field: str) -> Iterator[None]:
-    """Report a `ValueError` as that field's fault."""
+def as_field_error(field: str) -> Iterator[None]:
+    """Report a `ValueError` as a `ValidationError` of that field."""
     try:
         yield
     except ValueError as error:
@@ -21,7 +21,7 @@ def blame(field: str) -> Iterator[None]:
 
 
 def secret_text(field: str, secret: Secret) -> str:
-    with blame(field):
+    with as_field_error(field):
         return resolve(secret.reveal())
 
 
@@ -34,7 +34,7 @@ def token_text(field: str, secret: Secret) -> str:
     return token
 
 
-def words(text: str) -> tuple[str, ...]:
+def split_list(text: str) -> tuple[str, ...]:
     return tuple(text.replace(",", " ").split())
 
 

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
-from audit.changes import Snapshot, added_or_removed, named
+from audit.changes import Snapshot, added_or_removed, subjects_of_kind
 from audit.recorder import Subjects
 from clusters.admin.managed import ManagedByFileAdmin
 from clusters.models import Cluster
@@ -16,7 +16,7 @@ from endpoints.admin.checklist import Checklist, checklist, save_switches
 from endpoints.catalogue import ALWAYS_ON, all_tools
 from endpoints.models import ClusterLimits, Endpoint, MaskingRule
 from endpoints.offers import offered_tools
-from endpoints.views.connecting import instructions
+from endpoints.views.client_setup import client_setup
 
 
 class EndpointForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -94,7 +94,7 @@ class EndpointAdmin(ManagedByFileAdmin):
     ) -> HttpResponse:
         # The form's own instance may hold values that were refused.
         if saved := Endpoint.objects.filter(pk=getattr(kwargs.get("obj"), "pk", 0)).first():
-            context["way"] = instructions(request, saved)
+            context["setup"] = client_setup(request, saved)
         return super().render_change_form(request, context, *args, **kwargs)
 
     def recorded_facts(self, endpoint: Endpoint) -> dict[str, Any]:
@@ -106,7 +106,9 @@ class EndpointAdmin(ManagedByFileAdmin):
         people |= Q(groups__name__in=added_or_removed("granted_groups", before, after))
         if not after:
             people |= Q(access_tokens__endpoints=endpoint)
-        return named("user", User.objects.filter(people).values_list("username", flat=True))
+        return subjects_of_kind(
+            "user", User.objects.filter(people).values_list("username", flat=True)
+        )
 
     def tools(self, endpoint: Endpoint) -> str:
         """Stands in for the form's field when the endpoint cannot be changed."""

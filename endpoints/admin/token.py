@@ -9,10 +9,10 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils import timezone
 
-from audit.changes import Snapshot, named
+from audit.changes import Snapshot, subjects_of_kind
 from audit.recorder import Subjects
 from endpoints.models import AccessToken, Endpoint
-from endpoints.views.connecting import show_new_token
+from endpoints.views.client_setup import show_new_token
 
 
 class TokenForm(forms.ModelForm):  # type: ignore[type-arg]
@@ -79,7 +79,9 @@ class AccessTokenAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return super().render_change_form(request, context, *args, **kwargs)
 
     def recorded_subjects(self, token: AccessToken, before: Snapshot, after: Snapshot) -> Subjects:
-        return named("endpoint", before.get("endpoints", []) + after.get("endpoints", []))
+        return subjects_of_kind(
+            "endpoint", before.get("endpoints", []) + after.get("endpoints", [])
+        )
 
     @admin.action(description="Revoke selected access tokens", permissions=["change"])
     def revoke(self, request: HttpRequest, tokens: Any) -> None:

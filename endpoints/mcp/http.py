@@ -17,28 +17,28 @@ from starlette.types import Message, Receive, Scope, Send
 
 from clusters.errors import Failure
 from endpoints.mcp import server
-from endpoints.mcp.admission import ALLOWED_ORIGINS, Refused, admit
-from endpoints.mcp.message import Peek
-from endpoints.mcp.running import run_db, running_calls
-from endpoints.mcp.server import Admitted, Handlers, record_not_run
+from endpoints.mcp.authorization import ALLOWED_ORIGINS, RequestRejected, authorize_request
+from endpoints.mcp.raw_message import RawMessage
+from endpoints.mcp.server import AuthorizedRequest, Handlers, record_not_run
 from endpoints.mcp.sessions import new_session_id
+from endpoints.mcp.threads import run_db, running_calls
 
 logger = logging.getLogger(__name__)
 
-ADMITTED = "kafkamcp.admitted"
-REFUSAL_HEADERS = {
+AUTHORIZED = "kafkamcp.authorized"
+REJECTION_HEADERS = {
     HTTPStatus.UNAUTHORIZED: {"WWW-Authenticate": "Bearer"},
     HTTPStatus.METHOD_NOT_ALLOWED: {"Allow": "POST"},
 }
 
 
-async def _admitted(request: server.Request) -> Admitted:
+async def _authorized(request: server.Request) -> AuthorizedRequest:
     assert request.request is not None
-    admitted: Admitted = request.request.scope[ADMITTED]
-    return admitted
+    authorized: AuthorizedRequest = request.request.scope[AUTHORIZED]
+    return authorized
 
 
-_server = Handlers(_admitted).server()
+_server = Handlers(_authorized).server()
 
 
 async def _serve(scope: Scope, receive: Receive, send: Send) -> None:
@@ -55,21 +55,23 @@ async def _serve(scope: Scope, receive: Receive, send: Send) -> None:
 
     try:
         body = await _read_body(request)
-        message = Peek.at(body)
-        admitted = await _admit(request, request_id, message, len(body))
+        message = RawMessage.parse(body)
+        authorized = await _authorize(request, request_id, message, len(body))
     except ClientDisconnect:
         return
-    except Refused as refusal:
-        await _refusal_response(refusal, message)(scope, receive, send_with_headers)
+    except RequestRejected as rejection:
+        await _rejection_response(rejection, message)(scope, receive, send_with_headers)
         return
-    caller = admitted.caller
+    caller = authorized.caller
     if message.method == "initialize":
         added_headers["Mcp-Session-Id"] = new_session_id(caller.using(*message.client))
     elif message.method == "notifications/cancelled" and caller.session:
-        running_calls.cancel(admitted.caller_key, (caller.session, message.params.get("requestId")))
-    await _hand_to_sdk(request, admitted, body, message, send_with_headers)
-    if message.method == "tools/call" and not admitted.on_record.is_set():
-        await record_not_run(admitted, message.tool, message.arguments)
+        running_calls.cancel(
+            authorized.caller_key, (caller.session, message.params.get("requestId"))
+        )
+    await _hand_to_sdk(request, authorized, body, message, send_with_headers)
+    if message.method == "tools/call" and not authorized.audited.is_set():
+        await record_not_run(authorized, message.tool, message.arguments)
 
 
 async def _read_body(request: Request) -> bytes:
@@ -82,32 +84,34 @@ async def _read_body(request: Request) -> bytes:
     return bytes(body)
 
 
-async def _admit(request: Request, request_id: str, message: Peek, body_size: int) -> Admitted:
+async def _authorize(
+    request: Request, request_id: str, message: RawMessage, body_size: int
+) -> AuthorizedRequest:
     try:
-        return await run_db(admit, request, request_id, message, body_size)
+        return await run_db(authorize_request, request, request_id, message, body_size)
     except DatabaseError as error:
         logger.error("database unavailable", extra={"fields": {"error": str(error)}})
         unavailable = "The server's database is unavailable. Nothing was done."
-        raise Refused(HTTPStatus.SERVICE_UNAVAILABLE, unavailable) from None
+        raise RequestRejected(HTTPStatus.SERVICE_UNAVAILABLE, unavailable) from None
     except Failure as failure:
-        raise Refused(HTTPStatus.SERVICE_UNAVAILABLE, str(failure)) from None
+        raise RequestRejected(HTTPStatus.SERVICE_UNAVAILABLE, str(failure)) from None
 
 
-def _refusal_response(refusal: Refused, message: Peek) -> Response:
-    unparsed = refusal.status == HTTPStatus.BAD_REQUEST and not message.method
+def _rejection_response(rejection: RequestRejected, message: RawMessage) -> Response:
+    unparsed = rejection.status == HTTPStatus.BAD_REQUEST and not message.method
     code = types.PARSE_ERROR if unparsed else types.INVALID_REQUEST
-    error = {"code": code, "message": str(refusal)}
+    error = {"code": code, "message": str(rejection)}
     return JSONResponse(
         {"jsonrpc": "2.0", "id": None, "error": error},
-        refusal.status,
-        REFUSAL_HEADERS.get(refusal.status),
+        rejection.status,
+        REJECTION_HEADERS.get(rejection.status),
     )
 
 
 async def _hand_to_sdk(
-    request: Request, admitted: Admitted, body: bytes, message: Peek, send: Send
+    request: Request, authorized: AuthorizedRequest, body: bytes, message: RawMessage, send: Send
 ) -> None:
-    scope = {**request.scope, ADMITTED: admitted}
+    scope = {**request.scope, AUTHORIZED: authorized}
     stream = message.wants_progress and "text/event-stream" in request.headers.get("accept", "")
     # We have chosen the form of the reply, so a bare POST needs no Accept header.
     MutableHeaders(scope=scope)["accept"] = "application/json, text/event-stream"
@@ -116,10 +120,10 @@ async def _hand_to_sdk(
     async def watch_for_disconnect() -> Message:
         while (event := await request.receive())["type"] != "http.disconnect":
             pass
-        if admitted.survives_disconnect:
+        if authorized.survives_disconnect:
             # The SDK would drop a call that has not begun. Daphne ends this request by itself.
             await asyncio.Future()
-        admitted.cancelled.set()
+        authorized.cancelled.set()
         return event
 
     async def replay() -> Message:

@@ -19,11 +19,11 @@ from pydantic_core import to_json
 
 from audit.models import Outcome
 from clusters.errors import Failure
-from endpoints import guides
 from endpoints.call_audit import CallAudit
 from endpoints.calls import UnknownTool, call_tool
 from endpoints.context import CallContext
-from endpoints.mcp.running import run_db, running_calls
+from endpoints.mcp import guides
+from endpoints.mcp.threads import run_db, running_calls
 from endpoints.offers import listing
 from tools.context import Access, Caller
 
@@ -33,7 +33,7 @@ PROGRESS_INTERVAL = 0.25
 
 
 @dataclass(frozen=True)
-class Admitted:
+class AuthorizedRequest:
     """A request whose caller may use the endpoint."""
 
     caller: Caller
@@ -42,7 +42,7 @@ class Admitted:
     survives_disconnect: bool = False
     cancelled: threading.Event = field(default_factory=threading.Event)
     # Set by whatever takes on the audit record of the request's call.
-    on_record: threading.Event = field(default_factory=threading.Event)
+    audited: threading.Event = field(default_factory=threading.Event)
 
     @property
     def caller_key(self) -> Hashable:
@@ -50,8 +50,8 @@ class Admitted:
 
 
 class Handlers:
-    def __init__(self, admit: Callable[[Request], Awaitable[Admitted]]) -> None:
-        self._admit = admit
+    def __init__(self, authorize: Callable[[Request], Awaitable[AuthorizedRequest]]) -> None:
+        self._authorize = authorize
 
     def server(self) -> Server[Any]:
         server: Server[Any] = Server(
@@ -68,31 +68,35 @@ class Handlers:
         return server
 
     async def list_tools(self, request: Request, _: Any) -> types.ListToolsResult:
-        admitted = await self._admitted(request)
-        tools = [listing(name) for name in sorted(admitted.access.tools)]
+        authorized = await self._authorized(request)
+        tools = [listing(name) for name in sorted(authorized.access.tools)]
         return types.ListToolsResult.model_validate({"tools": tools})
 
     async def call_tool(
         self, request: Request, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        admitted, arguments = await self._admitted(request), params.arguments or {}
-        admitted.on_record.set()
-        if refusal := running_calls.refusal(admitted.caller_key):
-            await run_db(_record, admitted, params.name, arguments, Outcome.DENIED, refusal)
-            return _error(refusal)
+        authorized, arguments = await self._authorized(request), params.arguments or {}
+        authorized.audited.set()
+        if reason := running_calls.rejection_reason(authorized.caller_key):
+            await run_db(_record, authorized, params.name, arguments, Outcome.DENIED, reason)
+            return _error(reason)
         context = CallContext(
-            admitted.caller, admitted.access, params.name, admitted.cancelled, _progress(request)
+            authorized.caller,
+            authorized.access,
+            params.name,
+            authorized.cancelled,
+            _progress(request),
         )
         try:
             return await running_calls.run(
-                partial(_answer, context, arguments),
-                admitted.caller_key,
-                (admitted.caller.session, request.request_id),
-                admitted.cancelled,
+                partial(_call_tool, context, arguments),
+                authorized.caller_key,
+                (authorized.caller.session, request.request_id),
+                authorized.cancelled,
             )
         except asyncio.CancelledError:
-            if not admitted.survives_disconnect:
-                admitted.cancelled.set()
+            if not authorized.survives_disconnect:
+                authorized.cancelled.set()
             raise
 
     async def record_malformed_calls(self, ctx: Request, call_next: CallNext) -> HandlerResult:
@@ -102,30 +106,30 @@ class Handlers:
         except ValidationError:
             if ctx.method == "tools/call":
                 name = str((ctx.params or {}).get("name", ""))
-                await record_not_run(await self._admitted(ctx), name, None)
+                await record_not_run(await self._authorized(ctx), name, None)
             raise
 
-    async def _admitted(self, request: Request) -> Admitted:
+    async def _authorized(self, request: Request) -> AuthorizedRequest:
         try:
-            admitted = await self._admit(request)
+            authorized = await self._authorize(request)
         except Failure as failure:
             raise MCPError(types.INVALID_REQUEST, str(failure)) from None
         except DatabaseError:
             raise MCPError(types.INTERNAL_ERROR, "The server's database is unavailable.") from None
         if request.session.client_params is None:
-            return admitted
+            return authorized
         client = request.session.client_params.client_info
-        return replace(admitted, caller=admitted.caller.using(client.name, client.version))
+        return replace(authorized, caller=authorized.caller.using(client.name, client.version))
 
 
-async def record_not_run(admitted: Admitted, tool: str, arguments: Any) -> None:
-    admitted.on_record.set()
-    left = admitted.cancelled.is_set()
+async def record_not_run(authorized: AuthorizedRequest, tool: str, arguments: Any) -> None:
+    authorized.audited.set()
+    left = authorized.cancelled.is_set()
     cause = "The client left before the call began." if left else "Malformed tools/call."
-    await run_db(_record, admitted, tool, arguments, Outcome.ERROR, cause)
+    await run_db(_record, authorized, tool, arguments, Outcome.ERROR, cause)
 
 
-def _answer(context: CallContext, arguments: dict[str, Any]) -> types.CallToolResult:
+def _call_tool(context: CallContext, arguments: dict[str, Any]) -> types.CallToolResult:
     try:
         result = call_tool(context, arguments).as_json()
     except UnknownTool as unknown:
@@ -140,9 +144,11 @@ def _error(message: str) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
 
 
-def _record(admitted: Admitted, tool: str, arguments: Any, outcome: Outcome, error: str) -> None:
-    call_audit = CallAudit(admitted.caller, tool, arguments)
-    call_audit.note_policy(admitted.access)
+def _record(
+    authorized: AuthorizedRequest, tool: str, arguments: Any, outcome: Outcome, error: str
+) -> None:
+    call_audit = CallAudit(authorized.caller, tool, arguments)
+    call_audit.note_policy(authorized.access)
     call_audit.end(outcome, error)
 
 

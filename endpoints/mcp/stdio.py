@@ -12,14 +12,14 @@ from django.db import DatabaseError
 from mcp.server.stdio import stdio_server
 from pydantic import ValidationError
 
-from audit.local import local_user
+from audit.command_line import local_user
 from audit.models import Outcome
 from clusters.errors import PolicyError
 from endpoints import policy
 from endpoints.call_audit import CallAudit
-from endpoints.mcp.message import Peek
-from endpoints.mcp.running import run_db
-from endpoints.mcp.server import Admitted, Handlers, Request
+from endpoints.mcp.raw_message import RawMessage
+from endpoints.mcp.server import AuthorizedRequest, Handlers, Request
+from endpoints.mcp.threads import run_db
 from tools.context import Caller
 
 
@@ -27,10 +27,10 @@ def serve_stdio(endpoint_id: int) -> None:
     """Block until the client disconnects."""
     caller = Caller(user=local_user(), local=True, session=secrets.token_hex(8))
 
-    async def admit(_: Request) -> Admitted:
-        return Admitted(caller, await run_db(policy.authorize, caller, endpoint_id))
+    async def authorize(_: Request) -> AuthorizedRequest:
+        return AuthorizedRequest(caller, await run_db(policy.authorize, caller, endpoint_id))
 
-    async def screen(incoming: AsyncIterable[Any], onward: ObjectSendStream[Any]) -> None:
+    async def audit_unreadable(incoming: AsyncIterable[Any], onward: ObjectSendStream[Any]) -> None:
         """A line that the SDK cannot read reaches no handler, so it is recorded here."""
         async with onward:
             async for message in incoming:
@@ -40,19 +40,19 @@ def serve_stdio(endpoint_id: int) -> None:
                 await onward.send(message)
 
     async def serve() -> None:
-        server = Handlers(admit).server()
-        onward, screened = create_memory_object_stream[Any]()
+        server = Handlers(authorize).server()
+        onward, forwarded = create_memory_object_stream[Any]()
         async with stdio_server() as (incoming, outgoing), asyncio.TaskGroup() as tasks:
-            tasks.create_task(screen(incoming, onward))
-            await server.run(screened, outgoing, server.create_initialization_options())
+            tasks.create_task(audit_unreadable(incoming, onward))
+            await server.run(forwarded, outgoing, server.create_initialization_options())
 
     asyncio.run(serve())
 
 
 def _record_unreadable(caller: Caller, endpoint_id: int, error: ValidationError) -> None:
-    message = Peek.of(error.errors()[0]["input"])
+    message = RawMessage.of(error.errors()[0]["input"])
     call_audit = CallAudit(caller, message.tool, message.arguments)
     call_audit.note_policy(policy.authorize(caller, endpoint_id))
     call_audit.record_rejection(
-        Outcome.ERROR, message.fault or "The line is not valid JSON-RPC.", None
+        Outcome.ERROR, message.problem or "The line is not valid JSON-RPC.", None
     )

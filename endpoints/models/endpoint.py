@@ -11,7 +11,7 @@ from django.db import models
 from clusters.codecs.masks.rules import MaskRule, check_mask_rule
 from clusters.models import Cluster
 from clusters.models.cluster import ClusterPart
-from clusters.models.revisions import Part, Revised
+from clusters.models.revisions import ChildModel, RevisionedModel
 from endpoints.catalogue import ALWAYS_ON, all_tools
 
 M = TypeVar("M", bound=models.Model)
@@ -50,7 +50,7 @@ class ClusterLimits(ClusterPart):
         return getattr(cluster, "limits", None) or cls()
 
 
-class Endpoint(Revised):
+class Endpoint(RevisionedModel):
     """A URL, and the policy under which agents use one cluster through it."""
 
     class Auth(models.TextChoices):
@@ -138,7 +138,7 @@ def _path_problem(path: str) -> str:
     return ""
 
 
-class ToolSwitch(Part):
+class ToolSwitch(ChildModel):
     """A tool with no switch is on."""
 
     owner_field = "endpoint"
@@ -164,7 +164,7 @@ class ToolSwitch(Part):
             raise ValidationError({"enabled": f"{ALWAYS_ON} cannot be switched off."})
 
 
-class MaskingRule(Part):
+class MaskingRule(ChildModel):
     class Action(models.TextChoices):
         REDACT = "redact", "Redact"
         HASH = "hash", "Hash, so that equal values stay equal"

@@ -17,13 +17,13 @@ from django.views.decorators.debug import sensitive_variables
 from django.views.decorators.http import require_POST
 
 from endpoints.models import AccessToken, Endpoint
-from endpoints.views.connecting import instructions, show_new_token
+from endpoints.views.client_setup import client_setup, show_new_token
 
-MOST_ACTIVE = 50
+MAX_ACTIVE = 50
 SHOWN_INACTIVE = 20
 
 
-class TokenForm(forms.Form):
+class OwnTokenForm(forms.Form):
     name = forms.CharField(max_length=100, help_text="What it is for, such as 'laptop'.")
     endpoints = forms.ModelMultipleChoiceField(
         Endpoint.objects.none(), widget=forms.CheckboxSelectMultiple
@@ -43,8 +43,8 @@ class TokenForm(forms.Form):
             self.initial["endpoints"] = self.granted
 
     def clean(self) -> dict[str, Any]:
-        if self.user.access_tokens.filter(_active()).count() >= MOST_ACTIVE:
-            self.add_error(None, f"You have {MOST_ACTIVE} active tokens. Revoke one first.")
+        if self.user.access_tokens.filter(_active()).count() >= MAX_ACTIVE:
+            self.add_error(None, f"You have {MAX_ACTIVE} active tokens. Revoke one first.")
         return self.cleaned_data
 
 
@@ -53,7 +53,7 @@ class TokenForm(forms.Form):
 @sensitive_variables()
 def own_tokens(request: HttpRequest) -> HttpResponse:
     user = cast(User, request.user)
-    form = TokenForm(user, request.POST if request.method == "POST" else None)
+    form = OwnTokenForm(user, request.POST if request.method == "POST" else None)
     if form.is_valid():
         chosen = form.cleaned_data
         expires_at = timezone.now() + timedelta(days=chosen["days"])
@@ -65,7 +65,7 @@ def own_tokens(request: HttpRequest) -> HttpResponse:
         "title": "My tokens",
         "form": form,
         "tokens": [*tokens.filter(_active()), *tokens.exclude(_active())[:SHOWN_INACTIVE]],
-        "ways": [instructions(request, endpoint) for endpoint in form.granted],
+        "setups": [client_setup(request, endpoint) for endpoint in form.granted],
     }
     return render(request, "tokens/list.html", context)
 

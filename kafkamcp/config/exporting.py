@@ -9,7 +9,7 @@ import yaml
 from django.db.models import Model
 
 from clusters.models import Cluster, SaslEntry, SchemaRegistry, TopicFormat
-from clusters.models.validation import words
+from clusters.models.validation import split_list
 from clusters.references import is_reference
 from clusters.secrets import Secret
 from endpoints.models import Endpoint
@@ -42,7 +42,7 @@ def _reference(secret: Secret, *name: str) -> str:
     return f"{{env:KAFKA{variable_for(name).removeprefix(PREFIX)}}}"
 
 
-def _block(kind: type[schema.Block], row: Model, *name: str) -> dict[str, Any]:
+def _block(kind: type[schema.ConfigBlock], row: Model, *name: str) -> dict[str, Any]:
     """`name` begins the name of the variable that stands for each secret."""
     values = {kind.key_of(column): getattr(row, column) for column in columns_of(kind, type(row))}
     return {
@@ -63,26 +63,26 @@ def _cluster(cluster: Cluster) -> dict[str, Any]:
         },
         "schema_registry": _registry(cluster.registry) if hasattr(cluster, "registry") else None,
         "topic_formats": dict(formats),
-        "lag": _block(schema.Lag, cluster),
+        "lag": _block(schema.LagBlock, cluster),
     }
 
 
 def _tls(row: Cluster | SchemaRegistry, *name: str) -> dict[str, Any]:
-    return {"enabled": True, **_block(schema.Tls, row, *name, "tls")}
+    return {"enabled": True, **_block(schema.TlsBlock, row, *name, "tls")}
 
 
 def _sasl(entry: SaslEntry, cluster: str) -> dict[str, Any]:
     key, kind = SASL_BLOCKS[entry.mechanism]
     # Several of a cluster's mechanisms may each have a password.
     name = (cluster, entry.mechanism) if entry.password else (cluster,)
-    algorithm = {"algorithm": entry.mechanism.upper()} if kind is schema.Scram else {}
+    algorithm = {"algorithm": entry.mechanism.upper()} if kind is schema.ScramBlock else {}
     return {key: {"enabled": True, **_block(kind, entry, *name), **algorithm}}
 
 
 def _registry(registry: SchemaRegistry) -> dict[str, Any]:
     name = (registry.cluster.name, "registry")
-    return _block(schema.Registry, registry, *name) | {
-        "urls": list(words(registry.urls)),
+    return _block(schema.RegistryBlock, registry, *name) | {
+        "urls": list(split_list(registry.urls)),
         "tls": _tls(registry, *name) if registry.has_tls_files else None,
     }
 

@@ -8,16 +8,16 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.crypto import salted_hmac
 
-from audit.changes import Secret, Snapshot, differences, fields_of
-from audit.local import record_command
+from audit.changes import SecretValue, Snapshot, differences, fields_of
+from audit.command_line import record_command
 from clusters.models import Cluster, SaslEntry, SchemaRegistry, TopicFormat
 from clusters.references import is_reference, resolve
 from endpoints.models import ClusterLimits, Endpoint, MaskingRule, ToolSwitch
 from kafkamcp.config.errors import dotted
 from kafkamcp.config.models import LoadedConfig
-from kafkamcp.config.rows import Row, cluster_rows, endpoint_rows
-from kafkamcp.config.schema import Config
-from kafkamcp.config.source import Source
+from kafkamcp.config.rows import ConfigRow, cluster_rows, endpoint_rows
+from kafkamcp.config.schema import ConfigFile
+from kafkamcp.config.source import ConfigSource
 
 PARTS: dict[Any, tuple[Any, ...]] = {
     Cluster: (SaslEntry, SchemaRegistry, TopicFormat, ClusterLimits),
@@ -27,9 +27,9 @@ SECTIONS: dict[Any, str] = {Cluster: "clusters", Endpoint: "endpoints"}
 
 
 @transaction.atomic
-def load(path: Path, config: Config) -> None:
+def load(path: Path, config: ConfigFile) -> None:
     """Rows keep their identity from load to load, and with it their tokens and lag history."""
-    source = Source(path)
+    source = ConfigSource(path)
     rows = [*cluster_rows(source, config), *endpoint_rows(source, config)]
     digests = {dotted(row.key): _digest(source, row) for row in rows}
     loaded, _ = LoadedConfig.objects.get_or_create(path=str(path))
@@ -53,7 +53,7 @@ def load(path: Path, config: Config) -> None:
             Endpoint.objects.filter(pk=endpoint.pk).update(path=f"moving {endpoint.pk}")
     for key, row in changed.items():
         if key not in managed:
-            managed[key] = _claim(source, row)
+            managed[key] = _new_or_moved(source, row)
             before[key] = _snapshot(managed[key])
         _store(source, row, managed[key])
     for instance in removed.values():
@@ -67,7 +67,7 @@ def load(path: Path, config: Config) -> None:
 
 
 @transaction.atomic
-def import_rows(path: Path, config: Config) -> None:
+def import_rows(path: Path, config: ConfigFile) -> None:
     """Load the file, then leave its rows to the admin."""
     load(path, config)
     keys = list(LoadedConfig.objects.get(path=path).digests)
@@ -84,7 +84,7 @@ def import_rows(path: Path, config: Config) -> None:
     _record("config file imported", path, keys)
 
 
-def _digest(source: Source, row: Row) -> str:
+def _digest(source: ConfigSource, row: ConfigRow) -> str:
     """It covers what references hold, so one that is now missing or different is noticed."""
     content: list[Any] = [row.fields, [_digest(source, part) for part in row.parts]]
     for name, value in row.fields.items():
@@ -96,7 +96,7 @@ def _digest(source: Source, row: Row) -> str:
     return salted_hmac("kafkamcp.config", repr(content), algorithm="sha256").hexdigest()
 
 
-def _claim(source: Source, row: Row) -> Any:
+def _new_or_moved(source: ConfigSource, row: ConfigRow) -> Any:
     """A new row, or that of a file which has been moved or renamed."""
     existing: Any = row.model._default_manager.filter(name=row.fields["name"]).first()
     if existing is None:
@@ -107,7 +107,7 @@ def _claim(source: Source, row: Row) -> Any:
     raise source.error(row.key, f"this database already has one of that name, managed {owner}")
 
 
-def _store(source: Source, row: Row, instance: Any) -> None:
+def _store(source: ConfigSource, row: ConfigRow, instance: Any) -> None:
     fields = row.fields | {"config_file": str(source.path)}
     if row.model is Endpoint:
         fields["cluster"] = Cluster.objects.get(name=fields["cluster"])
@@ -121,7 +121,7 @@ def _store(source: Source, row: Row, instance: Any) -> None:
         _save(source, part, part.model(**owner, **part.fields))
 
 
-def _save(source: Source, row: Row, instance: Any) -> None:
+def _save(source: ConfigSource, row: ConfigRow, instance: Any) -> None:
     try:
         instance.full_clean()
     except ValidationError as error:
@@ -130,7 +130,7 @@ def _save(source: Source, row: Row, instance: Any) -> None:
     instance.save()
 
 
-def _remove(source: Source, instance: Cluster | Endpoint) -> None:
+def _remove(source: ConfigSource, instance: Cluster | Endpoint) -> None:
     if isinstance(instance, Cluster):
         for endpoint in instance.endpoints.exclude(config_file=source.path):
             raise source.error(
@@ -147,9 +147,9 @@ def _snapshot(instance: Cluster | Endpoint) -> Snapshot:
 
     def settings_of(row: Any) -> Snapshot:
         fields = fields_of(
-            row, but=None if row is instance else row._meta.get_field(row.owner_field)
+            row, exclude=None if row is instance else row._meta.get_field(row.owner_field)
         )
-        return {name: value for name, value in fields.items() if not isinstance(value, Secret)}
+        return {name: value for name, value in fields.items() if not isinstance(value, SecretValue)}
 
     owner = {str(instance._meta.model_name): instance}
     return settings_of(instance) | {

@@ -6,7 +6,7 @@ from types import UnionType
 from typing import Any, get_args, get_origin
 
 from kafkamcp.config.errors import Key
-from kafkamcp.config.schema import Block, Config
+from kafkamcp.config.schema import ConfigBlock, ConfigFile
 
 PREFIX = "KAFKA_MCP"
 
@@ -24,12 +24,12 @@ def row_overrides(environment: Mapping[str, str]) -> list[tuple[str, str]]:
 def with_overrides(document: dict[str, Any], environment: Mapping[str, str]) -> Any:
     """Clusters, endpoints and list entries can be changed this way, but not added."""
     variables = {name: text for name, text in environment.items() if text}
-    return _overridden(document, Config, (), variables)
+    return _overridden(document, ConfigFile, (), variables)
 
 
-def stray_overrides(document: dict[str, Any], environment: Mapping[str, str]) -> list[str]:
+def unknown_overrides(document: dict[str, Any], environment: Mapping[str, str]) -> list[str]:
     """Variables that name one of the file's clusters or endpoints, but none of its keys."""
-    keys = list(_keys(document, Config, ()))
+    keys = list(_keys(document, ConfigFile, ()))
     rows = {key[:2] for key in keys if key[0] in ("clusters", "endpoints") and len(key) > 2}
     starts, known = tuple(variable_for((*row, "")) for row in rows), set(map(variable_for, keys))
     # The file may also name one in an {env:...} reference.
@@ -78,4 +78,4 @@ def _children(given: Any, kind: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def _is_block(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, Block)
+    return isinstance(kind, type) and issubclass(kind, ConfigBlock)

@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from kafkamcp.config.errors import ConfigError
 from kafkamcp.config.files import parse_file
-from kafkamcp.config.overrides import stray_overrides, variable_for, with_overrides
-from kafkamcp.config.schema import Config
+from kafkamcp.config.overrides import unknown_overrides, variable_for, with_overrides
+from kafkamcp.config.schema import ConfigFile
 
-OWN_WORDS = {
+ERROR_MESSAGES = {
     "missing": "is required",
     "bool_type": "must be true or false",
     "bool_parsing": "must be true or false",
@@ -22,20 +22,20 @@ OWN_WORDS = {
 }
 
 
-def read_config(path: Path | None) -> Config:
+def read_config(path: Path | None) -> ConfigFile:
     document = parse_file(path) if path else {}
     try:
-        config = Config.model_validate(with_overrides(document, os.environ))
+        config = ConfigFile.model_validate(with_overrides(document, os.environ))
     except ValidationError as invalid:
         error = invalid.errors()[0]
         key = error["loc"]
         source = variable_for(key) if os.environ.get(variable_for(key)) else path
         if error["type"] == "unknown_key":
             key = (*key, str(error["ctx"]["key"]))
-        problem = OWN_WORDS.get(error["type"]) or error["msg"].removeprefix("Value error, ")
+        problem = ERROR_MESSAGES.get(error["type"]) or error["msg"].removeprefix("Value error, ")
         raise ConfigError(source, key, problem) from None
     # A misspelt READ_ONLY, or a switch for a tool that the file does not list, must not be ignored.
-    for variable in stray_overrides(document, os.environ):
+    for variable in unknown_overrides(document, os.environ):
         raise ConfigError(variable, (), f"overrides no key of {path}, and cannot add one")
     if path and not config.clusters:
         raise ConfigError(path, ("clusters",), "at least one cluster is required")

@@ -80,10 +80,10 @@ Duration = Annotated[
     PlainSerializer(lambda duration: f"{duration.total_seconds():g}s"),
 ]
 Names = Annotated[list[str], BeforeValidator(_listed)]
-Secret = Annotated[str, BeforeValidator(_reference)]
+SecretText = Annotated[str, BeforeValidator(_reference)]
 
 
-class Block(BaseModel):
+class ConfigBlock(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
     @classmethod
@@ -108,7 +108,7 @@ class Block(BaseModel):
         }
 
 
-class Cors(Block):
+class CorsBlock(ConfigBlock):
     allow_origins: Names = []
     allow_methods: Names = ["GET", "POST", "DELETE", "OPTIONS"]
     allow_headers: Names = [
@@ -133,21 +133,21 @@ class Cors(Block):
         return self
 
 
-class Http(Block):
+class HttpBlock(ConfigBlock):
     address: Annotated[str, AfterValidator(_address)] = "127.0.0.1:8090"
     base_path: Annotated[str, AfterValidator(_base_path)] = ""
-    cors: Cors = Field(default_factory=Cors)
+    cors: CorsBlock = Field(default_factory=CorsBlock)
 
 
-class Tls(Block):
+class TlsBlock(ConfigBlock):
     enabled: bool = False
     tls_ca_file: str = Field("", alias="ca_file")
     tls_certificate_file: str = Field("", alias="cert_file")
     tls_key_file: str = Field("", alias="key_file")
     # PEM text in place of the files, as `config export` writes it.
-    tls_ca: Secret = Field("", alias="ca")
-    tls_certificate: Secret = Field("", alias="cert")
-    tls_key: Secret = Field("", alias="key")
+    tls_ca: SecretText = Field("", alias="ca")
+    tls_certificate: SecretText = Field("", alias="cert")
+    tls_key: SecretText = Field("", alias="key")
 
     @model_validator(mode="after")
     def _check_enabled(self) -> Self:
@@ -156,65 +156,65 @@ class Tls(Block):
         return self
 
 
-class Plain(Block):
+class PlainBlock(ConfigBlock):
     enabled: bool = False
     user: str = ""
-    password: Secret = Field("", alias="pass")
+    password: SecretText = Field("", alias="pass")
     password_file: str = ""
     zid: str = ""
 
 
-class Scram(Plain):
+class ScramBlock(PlainBlock):
     algorithm: str = ""
     is_token: bool = False
 
 
-class OAuth(Block):
+class OAuthBlock(ConfigBlock):
     enabled: bool = False
     zid: str = ""
     extensions: dict[str, str] = {}
-    token: Secret = ""
+    token: SecretText = ""
     token_url: str = ""
     client_id: str = ""
-    client_secret: Secret = ""
+    client_secret: SecretText = ""
     scopes: Names = []
     timeout: Duration = timedelta(seconds=10)
 
 
-class AwsMskIam(Block):
+class AwsMskIamBlock(ConfigBlock):
     enabled: bool = False
     region: str = ""
 
 
-class SaslEntry(Block):
-    plain: Plain | None = None
-    scram: Scram | None = None
-    oauth: OAuth | None = None
-    aws_msk_iam: AwsMskIam | None = None
+class SaslEntryBlock(ConfigBlock):
+    plain: PlainBlock | None = None
+    scram: ScramBlock | None = None
+    oauth: OAuthBlock | None = None
+    aws_msk_iam: AwsMskIamBlock | None = None
 
 
-class Security(Block):
-    tls: Tls | None = None
-    sasl: list[SaslEntry] = []
+class SecurityBlock(ConfigBlock):
+    tls: TlsBlock | None = None
+    sasl: list[SaslEntryBlock] = []
 
 
-class LegacySasl(Block):
+class LegacySaslBlock(ConfigBlock):
     mechanism: str = ""
     user: str = ""
-    password: Secret = ""
+    password: SecretText = ""
     password_file: str = ""
 
 
-class Registry(Block):
+class RegistryBlock(ConfigBlock):
     urls: Names = []
     user: str = ""
-    password: Secret = ""
+    password: SecretText = ""
     password_file: str = ""
-    bearer_token: Secret = ""
-    tls: Tls | None = None
+    bearer_token: SecretText = ""
+    tls: TlsBlock | None = None
 
 
-class Format(Block):
+class FormatBlock(ConfigBlock):
     format: str
     schema_file: str = ""
     message_type: str = ""
@@ -226,32 +226,32 @@ class Format(Block):
     descriptor_set_base64: Base64Bytes = b""
 
 
-class TopicFormats(Block):
-    key: Format | None = None
-    value: Format | None = None
+class TopicFormatsBlock(ConfigBlock):
+    key: FormatBlock | None = None
+    value: FormatBlock | None = None
 
 
-class Lag(Block):
+class LagBlock(ConfigBlock):
     lag_enabled: bool = Field(True, alias="enabled")
     lag_interval: Duration = Field(timedelta(seconds=60), alias="interval")
     lag_include: Names = Field([], alias="include")
     lag_exclude: Names = Field([], alias="exclude")
 
 
-class Cluster(Block):
+class ClusterBlock(ConfigBlock):
     brokers: Names
-    security: Security | None = None
-    schema_registry: Registry | None = None
-    topic_formats: dict[str, TopicFormats] = {}
-    lag: Lag = Field(default_factory=Lag)
+    security: SecurityBlock | None = None
+    schema_registry: RegistryBlock | None = None
+    topic_formats: dict[str, TopicFormatsBlock] = {}
+    lag: LagBlock = Field(default_factory=LagBlock)
     # Older forms. The last two bind every endpoint of the cluster.
-    tls: Tls | None = None
-    sasl: LegacySasl | None = None
+    tls: TlsBlock | None = None
+    sasl: LegacySaslBlock | None = None
     read_only: bool = False
     tools: dict[str, bool] = {}
 
 
-class Mask(Block):
+class MaskBlock(ConfigBlock):
     topic: str
     fields: Names = []
     headers: Names = []
@@ -259,7 +259,7 @@ class Mask(Block):
     action: str = "redact"
 
 
-class Endpoint(Block):
+class EndpointBlock(ConfigBlock):
     cluster: str
     path: str = ""
     description: str = ""
@@ -268,11 +268,11 @@ class Endpoint(Block):
     approval: bool = False
     exports: bool = True
     tools: dict[str, bool] = {}
-    masking: list[Mask] = []
+    masking: list[MaskBlock] = []
 
 
-class Config(Block):
-    http: Http = Field(default_factory=Http)
+class ConfigFile(ConfigBlock):
+    http: HttpBlock = Field(default_factory=HttpBlock)
     output_dir: str = ""
-    clusters: dict[str, Cluster] = {}
-    endpoints: dict[str, Endpoint] = {}
+    clusters: dict[str, ClusterBlock] = {}
+    endpoints: dict[str, EndpointBlock] = {}

@@ -8,11 +8,11 @@ from clusters.codecs.formats import MAX_SCHEMA_BYTES
 from clusters.proto_imports import imported_paths
 from kafkamcp.config.errors import ConfigError, Key
 from kafkamcp.config.overrides import variable_for
-from kafkamcp.config.schema import Format
+from kafkamcp.config.schema import FormatBlock
 
 
 @dataclass(frozen=True)
-class Source:
+class ConfigSource:
     path: Path
 
     def error(self, key: Key, problem: str) -> ConfigError:
@@ -39,7 +39,7 @@ class Source:
         except UnicodeDecodeError:
             raise self.error(key, f"{path} is not UTF-8 text") from None
 
-    def proto_sources(self, key: Key, block: Format) -> dict[str, str]:
+    def proto_sources(self, key: Key, block: FormatBlock) -> dict[str, str]:
         """The named files and all that they import, by import path."""
         roots = [self.locate(name) for name in block.import_paths]
 

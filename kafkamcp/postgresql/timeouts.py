@@ -8,7 +8,7 @@ from typing import Any
 
 import psycopg
 
-from endpoints.mcp.running import query_seconds
+from endpoints.mcp.threads import query_seconds
 
 
 class BoundedConnection(psycopg.Connection[Any]):

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from kafkamcp.sandbox import broker_settings, janitor
+from kafkamcp.sandbox import broker_settings, cleanup
 from kafkamcp.sandbox.distribution import QUICK_START
 from kafkamcp.sandbox.node import Node
 from kafkamcp.sandbox.ports import HOST, free_port
@@ -53,8 +53,8 @@ class Sandbox:
         with ExitStack() as stack:
             directory = Path(tempfile.mkdtemp(prefix="kafkamcp-sandbox-"))
             stack.callback(shutil.rmtree, directory, ignore_errors=True)
-            command = [sys.executable, "-I", "-S", janitor.__file__, str(directory)]
-            self._janitor = stack.enter_context(
+            command = [sys.executable, "-I", "-S", cleanup.__file__, str(directory)]
+            self._cleanup_process = stack.enter_context(
                 subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)
             )
             self._format(directory)
@@ -92,13 +92,13 @@ class Sandbox:
         self._nodes[broker_id].send(signal.SIGCONT)
 
     def restore(self) -> None:
-        """Thaw every frozen broker and start every stopped one."""
+        """Resume every frozen broker and start every stopped one."""
         nodes = self._nodes.values()
         for node in nodes:
             if node.running:
                 node.send(signal.SIGCONT)
             else:
-                node.start(self._java_options, self._janitor.pid)
+                node.start(self._java_options, self._cleanup_process.pid)
         for node in nodes:
             node.wait_until_ready()
 

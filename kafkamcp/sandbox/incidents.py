@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from clusters.codecs.decoder import decoder_for
+from clusters.codecs.formats import registered_schema
 from clusters.codecs.framing import id_prefix
 from clusters.codecs.masks.rules import Masking
 from clusters.codecs.settings import Decoding, RegistrySettings
 from clusters.registry.client import StoredSchema, registry_for
-from kafkamcp.sandbox.staging import Entry, Stage
+from kafkamcp.sandbox.staging import ProduceArguments, Stage
 
 PAYMENT = {
     "type": "record",
@@ -73,7 +74,7 @@ def staged_incidents(brokers: str, schema_registry: str, prefix: str = "") -> It
 def _poison_message(stage: Stage, incident: Incident, registry: RegistrySettings) -> None:
     encode = _encoder(registry, incident.topic, "avro", json.dumps(PAYMENT))
 
-    def payment(number: int) -> Entry:
+    def payment(number: int) -> ProduceArguments:
         fields = {"amount_cents": _amount(number), "currency": ("EUR", "USD")[number % 2]}
         return _entry(number, encode, fields)
 
@@ -94,7 +95,7 @@ def _poison_message(stage: Stage, incident: Incident, registry: RegistrySettings
 def _slow_group(stage: Stage, incident: Incident, registry: RegistrySettings) -> None:
     encode = _encoder(registry, incident.topic, "protobuf", SHIPMENT)
 
-    def shipment(number: int) -> Entry:
+    def shipment(number: int) -> ProduceArguments:
         carrier = ("post", "courier", "freight", "pickup")[number % 4]
         return _entry(number, encode, {"carrier": carrier, "weight_grams": _amount(number)})
 
@@ -103,7 +104,7 @@ def _slow_group(stage: Stage, incident: Incident, registry: RegistrySettings) ->
 
 
 def _healthy_group(stage: Stage, incident: Incident) -> None:
-    def order(number: int) -> Entry:
+    def order(number: int) -> ProduceArguments:
         status = "cancelled" if number % 17 == 0 else "placed"
         customer = {"id": number % 97, "email": f"customer{number % 97}@example.com"}
         fields = {"status": status, "total_cents": _amount(number), "customer": customer}
@@ -119,7 +120,7 @@ def _healthy_group(stage: Stage, incident: Incident) -> None:
 
 
 def _hung_transaction(stage: Stage, incident: Incident, transactional_id: str) -> None:
-    def posting(number: int) -> Entry:
+    def posting(number: int) -> ProduceArguments:
         return _entry(number, str.encode, {"account": "sales", "cents": _amount(number)})
 
     stage.produce(incident.topic, map(posting, range(30)))
@@ -133,11 +134,11 @@ def _encoder(
 ) -> Callable[[str], bytes]:
     registry, subject = registry_for(settings), f"{topic}-value"
     schema = registry.register(subject, StoredSchema(kind, text, ()))
-    codec, indexes = registry.compiled(schema.id, subject).codec_named("")
+    codec, indexes = registered_schema(registry, schema.id, subject).codec_named("")
     return lambda document: id_prefix(schema.id) + indexes + codec.write(document).data
 
 
-def _entry(number: int, encode: Callable[[str], bytes], fields: dict[str, Any]) -> Entry:
+def _entry(number: int, encode: Callable[[str], bytes], fields: dict[str, Any]) -> ProduceArguments:
     order_id = f"order-{10_000 + number}"
     value = encode(json.dumps({"order_id": order_id, **fields}))
     return {"key": order_id, "value": value, "partition": number % PARTITIONS}

@@ -15,7 +15,7 @@ PARTITIONS = 6
 SPAN = timedelta(days=3)
 
 # The one order with a quantity above 99, for the demo's first search to find.
-NEEDLE = 123_456
+ODD_ORDER = 123_456
 
 PRODUCTS = {
     "KETTLE-1L": 3490,
@@ -53,7 +53,7 @@ def write_orders(brokers: str) -> None:
 
 def _order(number: int, placed_at: datetime, chance: random.Random) -> dict[str, Any]:
     skus = chance.sample(list(PRODUCTS), chance.randint(1, 3))
-    quantities = {sku: 1000 if number == NEEDLE else chance.randint(1, 4) for sku in skus}
+    quantities = {sku: 1000 if number == ODD_ORDER else chance.randint(1, 4) for sku in skus}
     country, city = chance.choice(PLACES)
     customer = chance.randrange(40_000)
     return {

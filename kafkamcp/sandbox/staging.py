@@ -1,4 +1,4 @@
-"""Real producers and consumers that behave, or misbehave, on cue. One thread drives them all."""
+"""Real producers and consumers, healthy or faulty, at set rates. One thread drives them all."""
 
 import math
 import threading
@@ -14,22 +14,22 @@ from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 TICK_SECONDS = 0.2
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 # The most that a broker allows by default.
 TRANSACTION_TIMEOUT_SECONDS = 15 * 60
 
 # The keywords of `Producer.produce`.
-Entry = dict[str, Any]
+ProduceArguments = dict[str, Any]
 
 
-class Actor(Protocol):
+class WorkloadClient(Protocol):
     def act(self, seconds: float) -> None:
         """Do what is due after so many seconds, without waiting."""
 
     def close(self) -> None: ...
 
 
-A = TypeVar("A", bound=Actor)
+A = TypeVar("A", bound=WorkloadClient)
 
 
 class Allowance:
@@ -44,9 +44,13 @@ class Allowance:
         return int(whole)
 
 
-class Traffic:
+class SteadyProducer:
     def __init__(
-        self, producer: Producer, topic: str, per_second: float, entry: Callable[[int], Entry]
+        self,
+        producer: Producer,
+        topic: str,
+        per_second: float,
+        entry: Callable[[int], ProduceArguments],
     ) -> None:
         self._producer, self._topic, self._entry = producer, topic, entry
         self._allowance, self._numbers = Allowance(per_second), count()
@@ -60,24 +64,24 @@ class Traffic:
         self._producer.flush(1)
 
 
-class Reader:
-    """Commits what it has handled, and gets no further on a partition once a record chokes it."""
+class ThrottledConsumer:
+    """Commits what it has handled, and gets no further on a partition once a record fails."""
 
     def __init__(
         self, consumer: Consumer, per_second: float, chokes_on: Callable[[Message], bool] | None
     ) -> None:
         self.consumer, self._chokes_on = consumer, chokes_on
         self._allowance = Allowance(per_second)
-        self._choked: set[tuple[str | None, int | None]] = set()
+        self._stuck: set[tuple[str | None, int | None]] = set()
 
     def act(self, seconds: float) -> None:
         due = self._allowance.after(seconds)
         for message in self.consumer.consume(due, 0) if due else ():
             place = (message.topic(), message.partition())
-            if message.error() or place in self._choked:
+            if message.error() or place in self._stuck:
                 continue
             if self._chokes_on and self._chokes_on(message):
-                self._choked.add(place)
+                self._stuck.add(place)
             else:
                 # The partition may have gone to another member meanwhile.
                 with suppress(KafkaException):
@@ -90,7 +94,9 @@ class Reader:
 class HungProducer:
     """Holds a transaction open, and opens another before the broker would abort it."""
 
-    def __init__(self, settings: dict[str, Any], topic: str, entries: list[Entry]) -> None:
+    def __init__(
+        self, settings: dict[str, Any], topic: str, entries: list[ProduceArguments]
+    ) -> None:
         self._settings, self._topic, self._entries = settings, topic, entries
         self._open()
 
@@ -106,20 +112,20 @@ class HungProducer:
     def _open(self) -> None:
         """A new producer ends the old one's transaction, even if the broker has fenced that."""
         self._opened_at, self.producer = time.time(), Producer(self._settings)
-        self.producer.init_transactions(PATIENCE_SECONDS)
+        self.producer.init_transactions(TIMEOUT_SECONDS)
         self.producer.begin_transaction()
         for entry in self._entries:
             self.producer.produce(self._topic, **entry)
-        self.producer.flush(PATIENCE_SECONDS)
+        self.producer.flush(TIMEOUT_SECONDS)
 
 
 class Stage:
     def __init__(self, brokers: str) -> None:
         self.settings: dict[str, Any] = {"bootstrap.servers": brokers, "log_level": 0}
         self._producer = Producer(self.settings | {"enable.idempotence": True})
-        self._actors: list[Actor] = []
+        self._clients: list[WorkloadClient] = []
         self._lock, self._ended = threading.Lock(), threading.Event()
-        self._thread = threading.Thread(target=self._run, name="stage", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="workload", daemon=True)
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -128,22 +134,24 @@ class Stage:
     def __exit__(self, *_: object) -> None:
         self._ended.set()
         self._thread.join()
-        with ThreadPoolExecutor(max(1, len(self._actors))) as threads:
-            list(threads.map(lambda actor: actor.close(), self._actors))
+        with ThreadPoolExecutor(max(1, len(self._clients))) as threads:
+            list(threads.map(lambda client: client.close(), self._clients))
 
     def create_topics(self, partitions: dict[str, int]) -> None:
         admin = AdminClient(self.settings)
         wanted = [NewTopic(name, number) for name, number in partitions.items()]
         for created in admin.create_topics(wanted).values():
-            created.result(PATIENCE_SECONDS)
+            created.result(TIMEOUT_SECONDS)
 
-    def produce(self, topic: str, entries: Iterable[Entry]) -> None:
+    def produce(self, topic: str, entries: Iterable[ProduceArguments]) -> None:
         for entry in entries:
             self._producer.produce(topic, **entry)
-        self._producer.flush(PATIENCE_SECONDS)
+        self._producer.flush(TIMEOUT_SECONDS)
 
-    def traffic(self, topic: str, per_second: float, entry: Callable[[int], Entry]) -> Traffic:
-        return self.add(Traffic(self._producer, topic, per_second, entry))
+    def traffic(
+        self, topic: str, per_second: float, entry: Callable[[int], ProduceArguments]
+    ) -> SteadyProducer:
+        return self.add(SteadyProducer(self._producer, topic, per_second, entry))
 
     def reader(
         self,
@@ -155,7 +163,7 @@ class Stage:
         chokes_on: Callable[[Message], bool] | None = None,
         assign: Iterable[int] = (),
         settings: dict[str, Any] | None = None,
-    ) -> Reader:
+    ) -> ThrottledConsumer:
         """It joins the group, unless it is given partitions to `assign` to itself."""
         own = {
             "group.id": group,
@@ -173,30 +181,32 @@ class Stage:
             consumer.assign(partitions)
         else:
             consumer.subscribe([topic])
-        return self.add(Reader(consumer, per_second, chokes_on))
+        return self.add(ThrottledConsumer(consumer, per_second, chokes_on))
 
-    def hang(self, transactional_id: str, topic: str, entries: list[Entry]) -> HungProducer:
+    def hang(
+        self, transactional_id: str, topic: str, entries: list[ProduceArguments]
+    ) -> HungProducer:
         own = {
             "transactional.id": transactional_id,
             "transaction.timeout.ms": TRANSACTION_TIMEOUT_SECONDS * 1000,
         }
         return self.add(HungProducer(self.settings | own, topic, entries))
 
-    def add(self, actor: A) -> A:
+    def add(self, client: A) -> A:
         with self._lock:
-            self._actors.append(actor)
-        return actor
+            self._clients.append(client)
+        return client
 
-    def remove(self, actor: Actor) -> None:
+    def remove(self, client: WorkloadClient) -> None:
         with self._lock:
-            self._actors.remove(actor)
-        actor.close()
+            self._clients.remove(client)
+        client.close()
 
     def _run(self) -> None:
         last = time.monotonic()
         while not self._ended.wait(TICK_SECONDS):
-            # After a long pause, such as a laptop's sleep, nobody makes up for lost time.
+            # After a long pause, such as a laptop's sleep, clients do not catch up.
             seconds, last = min(time.monotonic() - last, 2.0), time.monotonic()
             with self._lock:
-                for actor in self._actors:
-                    actor.act(seconds)
+                for client in self._clients:
+                    client.act(seconds)

@@ -16,7 +16,7 @@ from django.urls import URLPattern, URLResolver, path, reverse
 from django.views.generic import RedirectView
 
 from kafkamcp.site import home
-from kafkamcp.site.conflicts import DetectsConflicts
+from kafkamcp.site.edit_conflicts import EditConflictMixin
 
 
 class AdminSite(admin.AdminSite):
@@ -41,7 +41,7 @@ class AdminSite(admin.AdminSite):
         **options: Any,
     ) -> None:
         declared = admin_class or admin.ModelAdmin
-        recording = type(declared.__name__, (DetectsConflicts, declared), {})
+        recording = type(declared.__name__, (EditConflictMixin, declared), {})
         super().register(model_or_iterable, recording, **options)
 
     def get_urls(self) -> list[URLResolver | URLPattern]:

@@ -15,7 +15,7 @@ from audit.flood import record_refusal
 from audit.models import AuditRecord, Kind, Outcome
 from audit.recorder import record_event
 from audit.visitors import visitor_fields
-from kafkamcp.site.throttle import Attempt, Throttled
+from kafkamcp.site.throttle import LoginAttempt, LoginThrottled
 
 WRONG_PASSWORD = "Wrong password, or the account is inactive."
 
@@ -28,11 +28,11 @@ class LoginForm(forms.AuthenticationForm):
         if self.errors:
             return self.cleaned_data
         name = self.cleaned_data["username"]
-        attempt = Attempt(name, self.request.META.get("REMOTE_ADDR", ""))
+        attempt = LoginAttempt(name, self.request.META.get("REMOTE_ADDR", ""))
         try:
             attempt.begin()
             super().clean()
-        except Throttled as throttled:
+        except LoginThrottled as throttled:
             self.retry_after = throttled.seconds
             _record_refused(self.request, name, "login locked out", "Too many failed logins.")
             minutes = math.ceil(throttled.seconds / 60)

@@ -24,15 +24,15 @@ SECTIONS = [
 
 
 @dataclass
-class Link:
+class NavigationLink:
     label: str
     url: str
     current: bool = False
 
 
-def links(request: HttpRequest) -> list[Link]:
+def links(request: HttpRequest) -> list[NavigationLink]:
     offered = [
-        Link(label, reverse(name))
+        NavigationLink(label, reverse(name))
         for label, name, permission in SECTIONS
         if not permission or request.user.has_perm(permission)
     ]

@@ -1,6 +1,6 @@
 """Limits password guesses. The counts are in the database, so all processes share them.
 
-Names and addresses are hashed into a fixed number of slots, so no flood can grow the table.
+Names and addresses are hashed into a fixed number of slots, so the table cannot grow.
 """
 
 from contextlib import suppress
@@ -16,16 +16,16 @@ from kafkamcp.models import LoginCounter
 
 WINDOW = timedelta(minutes=15)
 SLOTS = 2**16
-# A stranger meets the first limit long before the last, which would lock the owner out too.
+# An attacker meets the first limit long before the last, which would lock the owner out too.
 PER_NAME_AND_ADDRESS, PER_ADDRESS, PER_NAME = 5, 30, 50
 
 
-class Throttled(Exception):
+class LoginThrottled(Exception):
     def __init__(self, until: datetime) -> None:
         self.seconds = max(1, round((until - timezone.now()).total_seconds()))
 
 
-class Attempt:
+class LoginAttempt:
     """Counted before the password is checked, so that guesses sent at once gain nothing."""
 
     def __init__(self, name: str, address: str) -> None:
@@ -44,13 +44,13 @@ class Attempt:
         LoginCounter.objects.bulk_create(
             [LoginCounter(slot=slot, resets_at=now) for slot in self._limits], ignore_conflicts=True
         )
-        spent = [
+        locked_until = [
             counter.resets_at
             for counter in self._counters.select_for_update().order_by("slot")
             if counter.resets_at > now and counter.attempts >= self._limits[counter.slot]
         ]
-        if spent:
-            raise Throttled(max(spent))
+        if locked_until:
+            raise LoginThrottled(max(locked_until))
         self._counters.filter(resets_at__lte=now).update(attempts=0, resets_at=now + WINDOW)
         self._counters.update(attempts=F("attempts") + 1)
 

@@ -1,10 +1,12 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import Any
 
 from django import template
 from django.utils import timezone
 from django.utils.timesince import timesince
 
+from audit.models import AuditRecord
 from clusters.models import Cluster
 from endpoints.catalogue import all_tools
 from endpoints.models import Endpoint
@@ -23,6 +25,12 @@ def known_names() -> dict[str, Iterable[str]]:
         "endpoints": Endpoint.objects.values_list("name", flat=True),
         "clusters": Cluster.objects.values_list("name", flat=True),
     }
+
+
+@register.inclusion_tag("site/record_links.html", takes_context=True)
+def record_links(context: template.Context, record: AuditRecord) -> dict[str, Any]:
+    """From an audit record to the pages of other packages."""
+    return {"approval": record.details.get("approval"), "perms": context["perms"]}
 
 
 @register.filter

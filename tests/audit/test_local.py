@@ -1,6 +1,6 @@
 from django.conf import settings
 
-from audit.local import local_user
+from audit.command_line import local_user
 from audit.models import AuditRecord
 from tests.support.rows import unique
 from tests.support.server import run

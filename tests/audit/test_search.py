@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from audit import retention, search
-from audit.activity import MOST_BARS, activity, stretches
+from audit.chart import MAX_BARS, activity_chart, intervals
 from audit.models import AuditRecord, AuditSubject
 from audit.recorder import record_event, record_intent, record_outcome
-from audit.search import Position, Search
+from audit.search import PageCursor, Search
 from tests.support.rows import unique
 
 # Long before any other test's records.
@@ -70,13 +70,13 @@ def test_pages_export_and_chart_hold_exactly_what_matches(records, filters, firs
     wanted, found, before = Search(filters, since, until), [], None
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(search, "SAMPLE", 10)
-        patch.setattr("audit.activity.MOST_BARS", 4)
+        patch.setattr("audit.chart.MOST_BARS", 4)
         while page := wanted.page(17, before):
             found += page
-            before = Position(page[-1].time, page[-1].pk)
+            before = PageCursor(page[-1].time, page[-1].pk)
         assert found == expected
         assert [pk for ids in wanted.ids(17) for pk in ids] == [record.pk for record in expected]
-        assert activity(wanted, 17).total == len(expected)
+        assert activity_chart(wanted, 17).total == len(expected)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_pages_export_and_chart_hold_exactly_what_matches(records, filters, firs
 )
 def test_every_filter_reads_an_index_of_its_own_and_sorts_nothing(records, filters):
     with CaptureQueriesContext(connection) as queries:
-        Search(filters, since=START).page(5, Position(START + 30 * MINUTE, 0))
+        Search(filters, since=START).page(5, PageCursor(START + 30 * MINUTE, 0))
     with connection.cursor() as cursor:
         plans = [cursor.execute(f"EXPLAIN QUERY PLAN {one['sql']}").fetchall() for one in queries]
     assert not [word for word in ("audit_by_time", "SCAN", "B-TREE") if word in str(plans)]
@@ -123,10 +123,10 @@ def test_a_write_is_found_by_its_subject_and_the_outcome_that_it_ended_with(data
 def test_the_charts_bars_cover_the_range_without_gaps(start, seconds):
     since = start.replace(tzinfo=UTC)
     until = since + timedelta(seconds=seconds)
-    _, ranges = stretches(since, until)
+    _, ranges = intervals(since, until)
     starts, ends = zip(*ranges, strict=True)
     assert (*starts, until) == (since, *ends)
-    assert len(ranges) <= MOST_BARS + 1
+    assert len(ranges) <= MAX_BARS + 1
 
 
 def test_pruning_is_off_by_default_and_otherwise_takes_only_old_records(database, monkeypatch):

@@ -9,9 +9,9 @@ from endpoints import offers
 @pytest.fixture
 def kept(tmp_path):
     with override_settings(DATA_DIR=tmp_path):
-        offers._offers.cache_clear()
+        offers._cached_tools.cache_clear()
         yield tmp_path / "tools.json"
-    offers._offers.cache_clear()
+    offers._cached_tools.cache_clear()
 
 
 @pytest.mark.parametrize("content", ['{"other source": {"gone": {}}}', '{"cut off'])

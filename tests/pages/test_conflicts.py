@@ -7,7 +7,7 @@ from django.contrib.auth.models import Group
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from endpoints.models import Endpoint
-from kafkamcp.site.conflicts import CONFLICT
+from kafkamcp.site.edit_conflicts import CONFLICT
 from tests.support.admin_forms import OpenForm, edit
 from tests.support.rows import add_cluster, add_endpoint, add_token, add_user, unique
 from tests.support.visitors import MARKUP, logged_in, visitor

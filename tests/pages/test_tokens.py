@@ -10,8 +10,8 @@ from django.contrib.auth.models import Group
 from django.contrib.sessions.models import Session
 
 from audit.models import AuditRecord
+from endpoints.client_snippets import snippets_for
 from endpoints.models import AccessToken, Endpoint
-from endpoints.snippets import snippets_for
 from endpoints.views import tokens
 from tests.support.agent import post_call
 from tests.support.rows import add_endpoint, add_token, unique

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.contrib.auth.management.commands import changepassword
 
-from audit.local import record_command
+from audit.command_line import record_command
 from kafkamcp.startup import prepare
 
 

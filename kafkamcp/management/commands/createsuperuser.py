@@ -3,7 +3,7 @@ from typing import Any
 from django.contrib.auth.management.commands import createsuperuser
 from django.contrib.auth.models import User
 
-from audit.local import record_command
+from audit.command_line import record_command
 from kafkamcp.startup import prepare
 
 

@@ -8,10 +8,10 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management import BaseCommand
 
-from audit.local import local_user
+from audit.command_line import local_user
 from clusters.models import Cluster, SchemaRegistry
+from endpoints.client_snippets import claude_command, curl_command, endpoint_url
 from endpoints.models import AccessToken, Endpoint
-from endpoints.snippets import claude_command, curl_command, endpoint_url
 from kafkamcp.management.foreground import until_stopped
 from kafkamcp.sandbox import Sandbox, orders
 from kafkamcp.sandbox.incidents import Incidents, staged_incidents

@@ -4,7 +4,7 @@ from django.apps import apps
 from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import transaction
 
-from audit.local import record_command
+from audit.command_line import record_command
 from clusters.secrets import Secret, UnreadableSecret, secret_fields
 from kafkamcp.startup import prepare
 

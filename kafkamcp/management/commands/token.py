@@ -9,7 +9,7 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.db import transaction
 from django.utils import timezone
 
-from audit.local import local_user, record_command
+from audit.command_line import local_user, record_command
 from endpoints.models import AccessToken, Endpoint
 from kafkamcp.startup import prepare
 

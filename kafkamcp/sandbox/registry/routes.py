@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kafkamcp.sandbox.registry.store import RegistryError, Schema, Store, Version, context_of
+from kafkamcp.sandbox.registry.store import RegistryError, SandboxSchema, Store, Version, context_of
 
 
 def answer(store: Store, method: str, path: list[str], query: dict[str, str], body: Any) -> Any:
@@ -21,11 +21,11 @@ def answer(store: Store, method: str, path: list[str], query: dict[str, str], bo
             prefix = query.get("subjectPrefix", ":*:").removeprefix(":*:")
             return sorted(name for name in store.subjects if name.startswith(prefix))
         case ["POST", "subjects", name]:
-            return show(store.lookup(name, Schema.from_request(body)))
+            return show(store.lookup(name, SandboxSchema.from_request(body)))
         case ["GET", "subjects", name, "versions"]:
             return [known.version for known in store.versions(name)]
         case ["POST", "subjects", name, "versions"]:
-            return show(store.register(name, Schema.from_request(body)), "subject")
+            return show(store.register(name, SandboxSchema.from_request(body)), "subject")
         case ["GET", "subjects", name, "versions", number]:
             return show(store.version(name, number))
         case ["GET", "schemas", "types"]:

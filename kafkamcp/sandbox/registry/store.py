@@ -21,17 +21,17 @@ class RegistryError(Exception):
         self.status = int(str(code)[:3])
 
 
-class Reference(NamedTuple):
+class SandboxReference(NamedTuple):
     name: str
     subject: str
     version: int
 
 
 @dataclass(frozen=True)
-class Schema:
+class SandboxSchema:
     text: str
     type: str
-    references: tuple[Reference, ...]
+    references: tuple[SandboxReference, ...]
     # Its `metadata` and `ruleSet`, which are kept and never read.
     contract: dict[str, Any]
 
@@ -41,7 +41,7 @@ class Schema:
             text, kind = body["schema"], body.get("schemaType") or "AVRO"
             if kind != "PROTOBUF":
                 text = json.dumps(json.loads(text), separators=(",", ":"), ensure_ascii=False)
-            references = tuple(Reference(**r) for r in body.get("references") or ())
+            references = tuple(SandboxReference(**r) for r in body.get("references") or ())
             contract = {name: body[name] for name in ("metadata", "ruleSet") if body.get(name)}
             return cls(text, kind, references, contract)
         except (KeyError, TypeError, ValueError) as error:
@@ -56,7 +56,7 @@ class Version(NamedTuple):
     subject: str
     version: int
     id: int
-    schema: Schema
+    schema: SandboxSchema
 
 
 def context_of(subject: str) -> str:
@@ -74,9 +74,11 @@ def qualify(subject: str, context: str) -> str:
 class Store:
     def __init__(self) -> None:
         self.subjects: dict[str, list[Version]] = {}
-        self.contexts: defaultdict[str, list[Schema]] = defaultdict(list, {DEFAULT_CONTEXT: []})
+        self.contexts: defaultdict[str, list[SandboxSchema]] = defaultdict(
+            list, {DEFAULT_CONTEXT: []}
+        )
 
-    def register(self, subject: str, schema: Schema) -> Version:
+    def register(self, subject: str, schema: SandboxSchema) -> Version:
         subject = qualify(subject, DEFAULT_CONTEXT)
         try:
             self.referenced(subject, schema)
@@ -105,7 +107,7 @@ class Store:
             raise RegistryError(40402, f"Version {number} not found.")
         return versions[int(number) - 1]
 
-    def lookup(self, subject: str, schema: Schema) -> Version:
+    def lookup(self, subject: str, schema: SandboxSchema) -> Version:
         for version in self.versions(subject):
             if version.schema == schema:
                 return version
@@ -131,9 +133,9 @@ class Store:
             raise RegistryError(40403, f"Schema {guid} not found")
         return uses
 
-    def referenced(self, subject: str, schema: Schema) -> dict[str, Schema]:
+    def referenced(self, subject: str, schema: SandboxSchema) -> dict[str, SandboxSchema]:
         """Everything that a schema imports, directly or not, by the name it is imported under."""
-        found: dict[str, Schema] = {}
+        found: dict[str, SandboxSchema] = {}
         for name, target, number in schema.references:
             version = self.version(qualify(target, context_of(subject)), str(number))
             found |= {name: version.schema, **self.referenced(version.subject, version.schema)}

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from endpoints.catalogue import all_tools
-from endpoints.guides import INSTRUCTIONS
+from endpoints.mcp.guides import INSTRUCTIONS
 from tools.guides.skill import OVERVIEW, guides
 from tools.schemas import input_schema, output_schema
 

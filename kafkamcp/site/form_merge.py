@@ -15,7 +15,7 @@ Digests = dict[str, list[str]]
 
 
 @dataclass
-class Merge:
+class FormMerge:
     # The inputs as they were first shown, by `_key` of their form.
     opened: Mapping[str, Digests]
     sent: Inputs

@@ -13,7 +13,7 @@ from django.db import OperationalError
 
 T = TypeVar("T")
 
-MOST_CALLS = 512
+MAX_CALLS = 512
 GRACE_SECONDS = 5.0
 DATABASE_SECONDS = 10.0
 
@@ -22,7 +22,7 @@ query_seconds: ContextVar[float | None] = ContextVar("query_seconds", default=No
 
 # Access checks have their own threads, so that slow calls cannot keep a request waiting for one.
 _query_threads = ThreadPoolExecutor(4, "query")
-_call_threads = ThreadPoolExecutor(MOST_CALLS, "call")
+_call_threads = ThreadPoolExecutor(MAX_CALLS, "call")
 
 
 def _with_query_timeout(work: Callable[..., T], *arguments: Any) -> T:
@@ -48,7 +48,7 @@ class RunningCalls:
         self._per_caller: Counter[Hashable] = Counter()
         self._draining = False
 
-    def refusal(self, caller: Hashable) -> str:
+    def rejection_reason(self, caller: Hashable) -> str:
         if self._draining:
             return "The server is shutting down. Nothing was done; send the call again."
         if self._per_caller[caller] >= settings.MAX_CALLS_PER_CALLER:
@@ -56,8 +56,8 @@ class RunningCalls:
                 f"You already have {settings.MAX_CALLS_PER_CALLER} calls running, which is the "
                 "limit (KAFKA_MCP_MAX_CALLS_PER_CALLER). Wait for one to end."
             )
-        if len(self._calls) >= MOST_CALLS:
-            return f"The server is at its limit of {MOST_CALLS} running calls. Try again soon."
+        if len(self._calls) >= MAX_CALLS:
+            return f"The server is at its limit of {MAX_CALLS} running calls. Try again soon."
         return ""
 
     async def run(

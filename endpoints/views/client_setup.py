@@ -7,11 +7,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.cache import add_never_cache_headers
 
+from endpoints.client_snippets import endpoint_url, snippets_for
 from endpoints.models import AccessToken, Endpoint
-from endpoints.snippets import endpoint_url, snippets_for
 
 
-def instructions(request: HttpRequest, endpoint: Endpoint, secret: str = "") -> dict[str, Any]:
+def client_setup(request: HttpRequest, endpoint: Endpoint, secret: str = "") -> dict[str, Any]:
     # Unless a proxy is in front, the address that reached this page reaches the endpoint too.
     own_origin = f"{request.scheme}://{request.get_host()}"
     origin = settings.PUBLIC_URL if settings.BEHIND_HTTPS_PROXY else own_origin
@@ -31,7 +31,7 @@ def show_new_token(
         "token": token,
         "secret": secret,
         "back": back,
-        "ways": [instructions(request, endpoint, secret) for endpoint in token.endpoints.all()],
+        "setups": [client_setup(request, endpoint, secret) for endpoint in token.endpoints.all()],
     }
     response = render(request, "tokens/created.html", context)
     add_never_cache_headers(response)

@@ -9,26 +9,26 @@ from typing import Any
 from daphne.server import Server
 
 
-class _Valve:
+class _PushProducer:
     """Twisted pauses a producer while the socket's buffer is full."""
 
     def __init__(self) -> None:
-        self.open = asyncio.Event()
-        self.open.set()
-        self.pauseProducing = self.open.clear
-        self.resumeProducing = self.stopProducing = self.open.set
+        self.writable = asyncio.Event()
+        self.writable.set()
+        self.pauseProducing = self.writable.clear
+        self.resumeProducing = self.stopProducing = self.writable.set
 
 
-class PacedServer(Server):  # type: ignore[misc]
+class BackpressureServer(Server):  # type: ignore[misc]
     async def handle_reply(self, protocol: Any, message: dict[str, Any]) -> None:
         if message["type"] != "http.response.body" or protocol.channel is None:
             await super().handle_reply(protocol, message)
             return
         more = message.get("more_body", False)
         if more and protocol.producer is None:
-            protocol.registerProducer(_Valve(), True)
+            protocol.registerProducer(_PushProducer(), True)
         elif not more and protocol.producer is not None:
             protocol.unregisterProducer()
         await super().handle_reply(protocol, message)
         if more:
-            await protocol.producer.open.wait()
+            await protocol.producer.writable.wait()

@@ -9,8 +9,8 @@ from django.db import connection, transaction
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils.crypto import salted_hmac
 
-from audit.changes import RecordsChanges, Secret, Snapshot
-from kafkamcp.site.merging import Inputs, Merge, digests_of
+from audit.changes import AuditedAdminMixin, SecretValue, Snapshot
+from kafkamcp.site.form_merge import FormMerge, Inputs, digests_of
 
 # The hidden input that says what the form showed when it was opened.
 OPENED = "_opened"
@@ -28,7 +28,7 @@ def lock_admin() -> None:
             cursor.execute("SELECT pg_advisory_xact_lock(hashtext('admin'))")
 
 
-class DetectsConflicts(RecordsChanges):
+class EditConflictMixin(AuditedAdminMixin):
     """A stale form is not saved. It comes back with both people's changes, to be saved again."""
 
     def changeform_view(
@@ -52,7 +52,11 @@ class DetectsConflicts(RecordsChanges):
 
     def get_form(self, request: HttpRequest, *arguments: Any, **options: Any) -> Any:
         form: Any = super().get_form(request, *arguments, **options)
-        return type(form.__name__, (_Stale, form), {}) if "stale_form" in vars(request) else form
+        return (
+            type(form.__name__, (_StaleFormMixin, form), {})
+            if "stale_form" in vars(request)
+            else form
+        )
 
     def _compare(self, request: HttpRequest, object_id: str) -> dict[str, Any]:
         """The page's context. After a conflict, the request holds the merged form."""
@@ -73,13 +77,19 @@ class DetectsConflicts(RecordsChanges):
         except signing.BadSignature:
             raise BadRequest("This server did not make that form. Reload the page.") from None
         theirs = [
-            {"field": name, "now": facts.get(name), "secret": isinstance(facts.get(name), Secret)}
+            {
+                "field": name,
+                "now": facts.get(name),
+                "secret": isinstance(facts.get(name), SecretValue),
+            }
             for name in now["facts"] | then["facts"]
             if now["facts"].get(name) != then["facts"].get(name)
         ]
         if not theirs:
             return context
-        merge = Merge(then["inputs"], {**dict(request.POST.lists()), **dict(request.FILES.lists())})
+        merge = FormMerge(
+            then["inputs"], {**dict(request.POST.lists()), **dict(request.FILES.lists())}
+        )
         _replace_form_data(request, merge.onto(*forms))
         vars(request)["stale_form"] = True
         return context | {"conflict": {"theirs": theirs, "clashes": merge.clashes}}
@@ -92,7 +102,7 @@ class DetectsConflicts(RecordsChanges):
         ]
 
 
-class _Stale:
+class _StaleFormMixin:
     def full_clean(self: Any) -> None:
         super().full_clean()  # type: ignore[misc]
         self.add_error(None, CONFLICT)

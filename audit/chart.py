@@ -1,4 +1,4 @@
-"""The activity chart: how many records match in each stretch of time."""
+"""The activity chart: how many records match in each interval."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -8,9 +8,9 @@ from django.db.models import Count, Q
 from django.utils import timezone
 
 from audit.models import Outcome
-from audit.search import Entries, Search
+from audit.search import IndexEntries, Search
 
-MOST_BARS = 48
+MAX_BARS = 48
 SHORTEST_DEFAULT = timedelta(hours=24)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 STEPS = {
@@ -33,7 +33,7 @@ class Bar:
     until: datetime
     total: int = 0
     problems: int = 0
-    # Those that went well; one that did not is among the problems.
+    # Those that succeeded; one that did not is among the problems.
     writes: int = 0
 
     @property
@@ -42,7 +42,7 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class Activity:
+class ActivityChart:
     step: str
     bars: list[Bar]
 
@@ -55,35 +55,35 @@ class Activity:
         return sum(bar.total for bar in self.bars)
 
 
-def activity(search: Search, page_size: int) -> Activity:
+def activity_chart(search: Search, page_size: int) -> ActivityChart:
     """Over the search's range. Without a start, over a day, or as far as its first page reaches."""
     until = search.until or timezone.now()
     since = search.since or min(
         [until - SHORTEST_DEFAULT, *(record.time for record in search.page(page_size))]
     )
-    step, ranges = stretches(since, max(until, since + STEPS["minute"]))
+    step, ranges = intervals(since, max(until, since + STEPS["minute"]))
     plan = search.plan()
     bars = []
     for start, end in ranges:
         counts = sum((_count(entries, start, end) for entries in plan), Counter())
         bars.append(Bar(start, end, **counts))
-    return Activity(step, bars)
+    return ActivityChart(step, bars)
 
 
-def stretches(since: datetime, until: datetime) -> tuple[str, list[tuple[datetime, datetime]]]:
+def intervals(since: datetime, until: datetime) -> tuple[str, list[tuple[datetime, datetime]]]:
     """Cut a range at round times."""
-    name, step = next(item for item in STEPS.items() if until - since <= item[1] * MOST_BARS)
+    name, step = next(item for item in STEPS.items() if until - since <= item[1] * MAX_BARS)
     first = since - (since - EPOCH) % step
     starts = (first + step * index for index in range(-((first - until) // step)))
     return name, [(max(start, since), min(start + step, until)) for start in starts]
 
 
-def _count(entries: Entries, since: datetime, until: datetime) -> Counter[str]:
-    well = Q(outcome__in=[Outcome.OK, Outcome.PENDING_APPROVAL])
+def _count(entries: IndexEntries, since: datetime, until: datetime) -> Counter[str]:
+    succeeded = Q(outcome__in=[Outcome.OK, Outcome.PENDING_APPROVAL])
     return Counter(
         entries.rows.filter(time__gte=since, time__lt=until).aggregate(
             total=Count("*"),
-            problems=Count("time", filter=~well),
-            writes=Count("time", filter=well & Q(writes=True)),
+            problems=Count("time", filter=~succeeded),
+            writes=Count("time", filter=succeeded & Q(writes=True)),
         )
     )

@@ -15,8 +15,8 @@ from audit.models import Outcome
 from clusters.errors import PolicyError
 from endpoints import policy
 from endpoints.call_audit import CallAudit
-from endpoints.mcp.message import Peek
-from endpoints.mcp.server import Admitted
+from endpoints.mcp.raw_message import RawMessage
+from endpoints.mcp.server import AuthorizedRequest
 from endpoints.mcp.sessions import in_session
 from endpoints.models import AccessToken, Endpoint
 from endpoints.models.token import PREFIX, bearer_secret
@@ -26,19 +26,21 @@ from tools.context import Caller
 ALLOWED_ORIGINS = "|".join(map(translate, settings.CONFIG.http.cors.allow_origins)) or None
 
 
-class Refused(Exception):
+class RequestRejected(Exception):
     def __init__(self, status: HTTPStatus, reason: str) -> None:
         super().__init__(reason)
         self.status = status
 
 
-def admit(request: Request, request_id: str, message: Peek, body_size: int) -> Admitted:
+def authorize_request(
+    request: Request, request_id: str, message: RawMessage, body_size: int
+) -> AuthorizedRequest:
     endpoint = policy.endpoint_at(request.scope["path"].removesuffix("/"))
     if endpoint is None:
         _check_host_and_origin(request)
-        raise Refused(HTTPStatus.NOT_FOUND, "There is no endpoint at this path.")
+        raise RequestRejected(HTTPStatus.NOT_FOUND, "There is no endpoint at this path.")
     if request.method != "POST":
-        raise Refused(HTTPStatus.METHOD_NOT_ALLOWED, "An MCP endpoint takes only POST.")
+        raise RequestRejected(HTTPStatus.METHOD_NOT_ALLOWED, "An MCP endpoint takes only POST.")
     authorization = request.headers.get("authorization", "")
     token = AccessToken.in_header(authorization)
     caller = _caller(request, request_id, token)
@@ -46,18 +48,18 @@ def admit(request: Request, request_id: str, message: Peek, body_size: int) -> A
         _check_host_and_origin(request)
         _check_token(bearer_secret(authorization), token, endpoint)
         if body_size > settings.MAX_BODY_BYTES:
-            raise Refused(
+            raise RequestRejected(
                 HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
                 f"The body is over {settings.MAX_BODY_BYTES} bytes (KAFKA_MCP_MAX_BODY_BYTES).",
             )
-        if message.fault:
-            raise Refused(HTTPStatus.BAD_REQUEST, message.fault)
-    except Refused as refusal:
-        _record(refusal, caller, endpoint, message)
+        if message.problem:
+            raise RequestRejected(HTTPStatus.BAD_REQUEST, message.problem)
+    except RequestRejected as rejection:
+        _record(rejection, caller, endpoint, message)
         raise
     if token:
         token.note_use()
-    return Admitted(caller, policy.access_to(endpoint), _cancels_by_notification(request))
+    return AuthorizedRequest(caller, policy.access_to(endpoint), _cancels_by_notification(request))
 
 
 def _cancels_by_notification(request: Request) -> bool:
@@ -91,17 +93,17 @@ def _caller(request: Request, request_id: str, token: AccessToken | None) -> Cal
 
 
 def _check_host_and_origin(request: Request) -> None:
-    """Together these keep a web page from using its visitor's browser to reach us."""
+    """Together these keep a web page from using a user's browser to reach us."""
     host, origin = request.headers.get("host", ""), request.headers.get("origin")
     if not validate_host(split_domain_port(host)[0], settings.ALLOWED_HOSTS):
-        raise Refused(
+        raise RequestRejected(
             HTTPStatus.MISDIRECTED_REQUEST,
             f"The host {host[:255]!r} is not allowed. Add it to KAFKA_MCP_ALLOWED_HOSTS.",
         )
     if origin is None or origin.partition("://")[2] == host:
         return
     if not (ALLOWED_ORIGINS and re.fullmatch(ALLOWED_ORIGINS, origin)):
-        raise Refused(
+        raise RequestRejected(
             HTTPStatus.FORBIDDEN,
             f"The origin {origin[:255]!r} is not allowed. "
             "Add it to KAFKA_MCP_HTTP_CORS_ALLOW_ORIGINS (http.cors.allow_origins).",
@@ -112,19 +114,21 @@ def _check_token(secret: str, token: AccessToken | None, endpoint: Endpoint) -> 
     # An open endpoint may sit behind a proxy whose own bearer tokens are not for us.
     meant_for_us = secret.startswith(PREFIX) or (secret and endpoint.auth != Endpoint.Auth.NONE)
     if meant_for_us and token is None:
-        raise Refused(HTTPStatus.UNAUTHORIZED, "The token is not known.")
+        raise RequestRejected(HTTPStatus.UNAUTHORIZED, "The token is not known.")
     try:
         policy.check_token(token, endpoint)
     except PolicyError as error:
-        raise Refused(HTTPStatus.UNAUTHORIZED, str(error)) from None
+        raise RequestRejected(HTTPStatus.UNAUTHORIZED, str(error)) from None
 
 
-def _record(refusal: Refused, caller: Caller, endpoint: Endpoint, message: Peek) -> None:
+def _record(
+    rejection: RequestRejected, caller: Caller, endpoint: Endpoint, message: RawMessage
+) -> None:
     if message.method == "initialize":
         caller = caller.using(*message.client)
     call_audit = CallAudit(caller, message.tool, message.arguments)
     record = call_audit.record
     record.endpoint, record.cluster = endpoint.name, endpoint.cluster.name
     record.read_only = endpoint.only_reads
-    outcome = Outcome.ERROR if refusal.status == HTTPStatus.BAD_REQUEST else Outcome.DENIED
-    call_audit.record_rejection(outcome, str(refusal), caller.token_id)
+    outcome = Outcome.ERROR if rejection.status == HTTPStatus.BAD_REQUEST else Outcome.DENIED
+    call_audit.record_rejection(outcome, str(rejection), caller.token_id)

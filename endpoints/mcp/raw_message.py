@@ -1,4 +1,4 @@
-"""A look at a JSON-RPC request before the SDK gets it. The SDK alone judges its form."""
+"""A JSON-RPC request as authorization and auditing read it, before the SDK validates it."""
 
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -11,19 +11,19 @@ BATCH = "JSON-RPC batch"
 
 
 @dataclass(frozen=True)
-class Peek:
+class RawMessage:
     method: str = ""
     params: dict[str, Any] = field(default_factory=dict)
     # Why it cannot be served at all. It never quotes the text.
-    fault: str = ""
+    problem: str = ""
 
     @classmethod
-    def at(cls, body: bytes) -> Self:
+    def parse(cls, body: bytes) -> Self:
         try:
             return cls.of(from_json(body))
         except ValueError as error:
             cause = str(error).replace("recursion limit exceeded", "nested more than 200 levels")
-            return cls(fault=f"The body is not valid JSON: {cause}.")
+            return cls(problem=f"The body is not valid JSON: {cause}.")
 
     @classmethod
     def of(cls, message: Any) -> Self:
