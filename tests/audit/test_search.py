@@ -70,7 +70,7 @@ def test_pages_export_and_chart_hold_exactly_what_matches(records, filters, firs
     wanted, found, before = Search(filters, since, until), [], None
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(search, "SAMPLE", 10)
-        patch.setattr("audit.chart.MOST_BARS", 4)
+        patch.setattr("audit.chart.MAX_BARS", 4)
         while page := wanted.page(17, before):
             found += page
             before = PageCursor(page[-1].time, page[-1].pk)

@@ -114,7 +114,7 @@ def test_nobody_revokes_anothers_token_here(endpoint, owner):
 
 
 def test_active_tokens_are_limited(endpoint, owner, monkeypatch):
-    monkeypatch.setattr(tokens, "MOST_ACTIVE", 1)
+    monkeypatch.setattr(tokens, "MAX_ACTIVE", 1)
     create_own(owner, endpoint)
     assert "Revoke one first" in create_own(owner, endpoint).text
 
