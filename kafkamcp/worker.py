@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from django.conf import settings
 
 from clusters.child_processes import spawn
-from endpoints.jobs.dispatch import worker_needed
+from endpoints.jobs.dispatch import jobs_in_use
 
 logger = logging.getLogger(__name__)
 
@@ -23,31 +23,39 @@ def embedded_worker(*, on_demand: bool = False) -> Iterator[None]:
     if settings.REDIS_URL:
         yield
         return
-    keeper = _Keeper("--beat=jobs" if on_demand else "--beat")
-    worker_needed.connect(keeper.start)
-    if not on_demand:
-        keeper.start()
+    supervisor = _Supervisor(on_demand=on_demand)
+    supervisor.start()
     try:
         yield
     finally:
-        worker_needed.disconnect(keeper.start)
-        keeper.stop()
+        supervisor.stop()
 
 
-class _Keeper:
+class _Supervisor(threading.Thread):
     """Runs the worker process, and replaces it if it dies."""
 
-    def __init__(self, beat: str) -> None:
-        self._beat = beat
+    def __init__(self, *, on_demand: bool) -> None:
+        super().__init__(name="worker-supervisor", daemon=True)
+        self._on_demand = on_demand
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         self._child: subprocess.Popen[bytes] | None = None
 
-    def start(self, **_: object) -> None:
-        with self._lock:
-            if self._child is None and not self._stopping.is_set():
-                self._child = spawn("kafkamcp", "worker", self._beat, "--embedded")
-                threading.Thread(target=self._watch, args=[self._child], daemon=True).start()
+    def run(self) -> None:
+        if self._on_demand:
+            jobs_in_use.wait()
+        beat = "--beat=jobs" if self._on_demand else "--beat"
+        while True:
+            with self._lock:
+                if self._stopping.is_set():
+                    return
+                self._child = child = spawn("kafkamcp", "worker", beat, "--embedded")
+            with child:
+                status = child.wait()
+            if not self._stopping.wait(RESTART_PAUSE_SECONDS):
+                logger.warning(
+                    "worker died; starting another", extra={"fields": {"status": status}}
+                )
 
     def stop(self) -> None:
         with self._lock:
@@ -57,12 +65,3 @@ class _Keeper:
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(STOP_SECONDS)
                 child.kill()
-
-    def _watch(self, child: subprocess.Popen[bytes]) -> None:
-        status = child.wait()
-        assert child.stdin
-        child.stdin.close()
-        if not self._stopping.wait(RESTART_PAUSE_SECONDS):
-            logger.warning("worker died; starting another", extra={"fields": {"status": status}})
-            self._child = None
-            self.start()

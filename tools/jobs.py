@@ -59,23 +59,21 @@ class ExportFile(NamedTuple):
 
 
 class ExportWriter(Protocol):
-    """Writes one export. Raises `PolicyError` if the endpoint allows none."""
-
-    def buffer(self) -> AbstractContextManager[ExportBuffer]:
+        def buffer(self) -> AbstractContextManager[ExportBuffer]:
         """Within it, a failure to write is a `RequestError`."""
 
     def save_part(self, chunks: Iterable[bytes]) -> None:
         """Keep the output of one range of a job."""
 
-    def publish(self, topic: str, name: str, chunks: Iterable[bytes], messages: int) -> ExportFile:
+    def publish(self, topic: str, header: bytes, chunks: Iterable[bytes], messages: int) -> ExportFile:
         """Join the header, the saved parts and `chunks`, under a name that no file has."""
 
 
 class Jobs(Protocol):
     """The caller's jobs at the endpoint that was called."""
 
-    def start(self, arguments: Input, plan: object) -> tuple[JobRef, list[str]]:
-        """Start a job of the calling tool's `JobKind`. Also returns any warnings."""
+    def start(self, kind: str, arguments: Input, plan: object) -> tuple[JobRef, list[str]]:
+        """`kind` is the `tool` of a `JobKind`. Also returns any warnings."""
 
     def recent(self) -> list[JobSummary] | None:
         """None for a caller without a token, who cannot be told from others."""
@@ -85,5 +83,5 @@ class Jobs(Protocol):
 
     def cancel(self, job_id: str) -> JobSummary: ...
 
-    def export_writer(self) -> ExportWriter:
-        """For a call that exports without a job."""
+    def export_writer(self, name: str) -> ExportWriter:
+        """For a call that exports without a job. Raises `PolicyError` if exports are off."""

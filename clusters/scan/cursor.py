@@ -21,7 +21,7 @@ _Spans = list[tuple[int, int, int]]
 
 
 @dataclass(frozen=True)
-class History:
+class SearchHistory:
     """What a search knows before it reads a page."""
 
     # When its first call began, in milliseconds since the epoch. Relative times count from it.
@@ -36,12 +36,14 @@ class _Fields(msgspec.Struct, array_like=True):
     main: _Spans
     late: _Spans
     # Older cursors end before this.
-    history: History = msgspec.field(default_factory=History)
+    history: SearchHistory = msgspec.field(default_factory=SearchHistory)
 
 
-def write_cursor(left: Window, search: object, history: History | None = None) -> str:
+def write_cursor(left: Window, search: object, history: SearchHistory | None = None) -> str:
     """`search` is any JSON value that holds all that decides whether a record matches."""
-    fields = _Fields(_fingerprint(search), _pack(left.main), _pack(left.late), history or History())
+    fields = _Fields(
+        _fingerprint(search), _pack(left.main), _pack(left.late), history or SearchHistory()
+    )
     packed = zlib.compress(msgspec.msgpack.encode(fields), level=9)
     return base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
@@ -56,7 +58,7 @@ def read_cursor(cursor: str, search: object) -> Window:
     return Window(_unpack(fields.main), _unpack(fields.late))
 
 
-def history_in(cursor: str) -> History:
+def history_in(cursor: str) -> SearchHistory:
     return _decode(cursor).history
 
 

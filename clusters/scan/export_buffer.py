@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from typing import IO, NamedTuple
 
 from clusters.errors import RequestError
-from clusters.scan.query import Block
+from clusters.scan.query import ExportBlock
 
 
-class Placed(NamedTuple):
+class StoredBlock(NamedTuple):
     partition: int
     offset: int
     position: int
     length: int
 
 
-class TooLarge(RequestError):
+class ExportTooLarge(RequestError):
     def __init__(self) -> None:
         super().__init__(
             "The export is larger than this server allows (KAFKA_MCP_EXPORT_MAX_MB). "
@@ -24,28 +24,28 @@ class TooLarge(RequestError):
 
 
 class ExportBuffer:
-    def __init__(self, scratch: IO[bytes], room: int, *, newest_first: bool) -> None:
-        self._scratch, self._room, self._newest_first = scratch, room, newest_first
-        self._accepted: list[Placed] = []
+    def __init__(self, file: IO[bytes], max_bytes: int) -> None:
+        self._file, self._max_bytes = file, max_bytes
+        self._accepted: list[StoredBlock] = []
         self.size = 0
 
-    def write(self, block: Block) -> Placed:
+    def write(self, block: ExportBlock) -> StoredBlock:
         """Store a block. It is no part of the export until it is accepted."""
-        if self.size + len(block.data) > self._room:
-            raise TooLarge
-        position = self._scratch.tell()
-        self._scratch.write(block.data)
-        return Placed(block.partition, block.offset, position, len(block.data))
+        if self.size + len(block.data) > self._max_bytes:
+            raise ExportTooLarge
+        position = self._file.tell()
+        self._file.write(block.data)
+        return StoredBlock(block.partition, block.offset, position, len(block.data))
 
-    def accept(self, blocks: Iterable[Placed]) -> None:
+    def accept(self, blocks: Iterable[StoredBlock]) -> None:
         for block in blocks:
             self._accepted.append(block)
             self.size += block.length
-        if self.size > self._room:
-            raise TooLarge
+        if self.size > self._max_bytes:
+            raise ExportTooLarge
 
-    def chunks(self) -> Iterator[bytes]:
-        self._scratch.flush()
-        sign = -1 if self._newest_first else 1
+    def chunks(self, *, newest_first: bool) -> Iterator[bytes]:
+        self._file.flush()
+        sign = -1 if newest_first else 1
         for block in sorted(self._accepted, key=lambda at: (at.partition, sign * at.offset)):
-            yield os.pread(self._scratch.fileno(), block.length, block.position)
+            yield os.pread(self._file.fileno(), block.length, block.position)

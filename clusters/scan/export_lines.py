@@ -23,7 +23,7 @@ SHOWN_AS_STORED = frozenset({"json", "text", "binary", "null"})
 _json = msgspec.json.Encoder()
 
 
-def preamble(export: ExportFormat) -> bytes:
+def header(export: ExportFormat) -> bytes:
     return _packed(export, _csv([COLUMNS]) if export.csv else b"")
 
 

@@ -10,136 +10,147 @@ from clusters.codecs.projection.batch import Batch
 from clusters.codecs.rendering import cut_bytes, rendered_fields
 from clusters.kafka.records import ParsedRecord, Record, RecordRun
 from clusters.scan import export_lines
-from clusters.scan.findings import Findings, Match, Stamp, Unjudged
 from clusters.scan.offsets import Offsets, Span
-from clusters.scan.query import Block, Query
-from clusters.scripting import Evaluation, Predicate
+from clusters.scan.query import ExportBlock, ScanQuery, ScanSource
+from clusters.scan.result import CauseCount, Match, RecordPosition, ScanResult
+from clusters.scripting import Evaluation
 from clusters.scripting.causes import NO_REGISTRY, NO_TIME, REAL_TIMES, Cause, decoding_cause
+from clusters.scripting.predicate import Predicate
 
 MAX_LABEL_BYTES = 200
 
 
-class Judge:
+class RecordFilter:
     """Work is per batch and per match. Only a time window adds a step for every record."""
 
-    def __init__(self, query: Query) -> None:
+    def __init__(self, source: ScanSource, query: ScanQuery) -> None:
         self.query = query
         # Whether a deadline has found the script at work on a record.
         self.interrupted = False
-        self._decoder = decoder_for(query.decoding, query.masking, query.topic)
+        self._decoder = decoder_for(source.decoding, source.masking, query.topic)
         self._predicate = Predicate(query.scripts, self._decoder)
 
     def close(self) -> None:
         self._predicate.close()
 
-    def judge(
-        self, runs: list[RecordRun], deadline: float, send: Callable[[Block], None]
-    ) -> Iterator[tuple[int, Findings, int | None]]:
+    def evaluate(
+        self, runs: list[RecordRun], deadline: float, send: Callable[[ExportBlock], None]
+    ) -> Iterator[tuple[int, ScanResult, int | None]]:
         """Each run's partition, its findings, and the offset at which the deadline cut it short."""
         runs = sorted(runs, key=lambda run: run.partition)
-        timely = list(map(self._timely, runs))
+        in_window = list(map(self._in_window, runs))
         # Entering V8 costs as much as judging hundreds of records, so all runs go in together.
-        whole = self._evaluate(Batch.of(timely), deadline)
+        whole = self._run_scripts(Batch.of(in_window), deadline)
         self.interrupted, start = whole.interrupted, 0
-        for run, judged in zip(runs, timely, strict=True):
-            verdict = _part(whole, start, len(judged.records))
-            start += len(judged.records)
-            unjudged = judged.records[verdict.evaluated : verdict.evaluated + 1]
-            read = run.records[: run.records.index(unjudged[0])] if unjudged else run.records
-            found = self._sum_up(read, judged, verdict, send) if read else Findings()
-            yield run.partition, found, unjudged[0].offset if unjudged else None
+        for run, evaluated in zip(runs, in_window, strict=True):
+            evaluation = _part(whole, start, len(evaluated.records))
+            start += len(evaluated.records)
+            skipped = evaluated.records[evaluation.evaluated : evaluation.evaluated + 1]
+            read = run.records[: run.records.index(skipped[0])] if skipped else run.records
+            found = self._summarize(read, evaluated, evaluation, send) if read else ScanResult()
+            yield run.partition, found, skipped[0].offset if skipped else None
 
-    def _evaluate(self, batch: Batch, deadline: float) -> Evaluation:
+    def _run_scripts(self, batch: Batch, deadline: float) -> Evaluation:
         if self.query.export and not self.query.scripts.script.strip():
             # Everything matches, and the export will learn what cannot be decoded.
             return Evaluation(evaluated=len(batch), matches=list(range(len(batch))))
         return self._predicate.evaluate(batch, deadline)
 
-    def _timely(self, run: RecordRun) -> RecordRun:
+    def _in_window(self, run: RecordRun) -> RecordRun:
         if (times := self.query.times) is None:
             return run
         return run._replace(records=[each for each in run.records if each.timestamp in times])
 
-    def _sum_up(
+    def _summarize(
         self,
         read: list[ParsedRecord],
-        timely: RecordRun,
-        verdict: Evaluation,
-        send: Callable[[Block], None],
-    ) -> Findings:
-        goal, partition, judged = self.query.goal, timely.partition, timely.records
-        found = Findings(
-            scanned={partition: len(read)},
-            reached={partition: _stamp(partition, read[0 if goal.newest_first else -1])},
-            judged=verdict.evaluated,
-            script_errors=len(verdict.errors),
-            kinds=verdict.kinds,
-            nearest=verdict.nearest,
+        in_window: RecordRun,
+        evaluation: Evaluation,
+        send: Callable[[ExportBlock], None],
+    ) -> ScanResult:
+        selection, partition, evaluated = (
+            self.query.selection,
+            in_window.partition,
+            in_window.records,
         )
-        if verdict.errors and verdict.first_error:
-            found.first_error = (partition, judged[verdict.errors[0]].offset, verdict.first_error)
+        found = ScanResult(
+            scanned={partition: len(read)},
+            last_read={partition: _position(partition, read[0 if selection.newest_first else -1])},
+            evaluated=evaluation.evaluated,
+            script_errors=len(evaluation.errors),
+            kinds=evaluation.kinds,
+            nearest=evaluation.nearest,
+        )
+        if evaluation.errors and evaluation.first_error:
+            found.first_error = (
+                partition,
+                evaluated[evaluation.errors[0]].offset,
+                evaluation.first_error,
+            )
 
-        causes = self._causes(read, judged, verdict)
-        kept = [judged[index] for index in verdict.matches] if goal.keep else []
-        matches = timely._replace(records=kept)
+        causes = self._causes(read, evaluated, evaluation)
+        kept = [evaluated[index] for index in evaluation.matches] if selection.keep else []
+        matches = in_window._replace(records=kept)
         block = self._export(matches, causes) if kept and self.query.export else None
         _count_causes(found, partition, causes)
         if NO_REGISTRY.name in found.causes:
-            found.unsure = _around(partition, read)
+            found.needs_retry = _around(partition, read)
             # A cursor reads this batch again, and cannot leave out what was counted or exported.
-            if not goal.stop_when_full:
+            if not selection.stop_when_full:
                 return found
         if block:
             send(block)
-        if verdict.matches:
-            self._count_matches(timely, verdict, found)
+        if evaluation.matches:
+            self._count_matches(in_window, evaluation, found)
         if kept:
             self._keep_first(matches, found)
         return found
 
     def _causes(
-        self, read: list[ParsedRecord], judged: list[ParsedRecord], verdict: Evaluation
+        self, read: list[ParsedRecord], evaluated: list[ParsedRecord], evaluation: Evaluation
     ) -> dict[int, Cause]:
         """By offset, why records were not really judged."""
-        undecodable = (judged[index].offset for index in verdict.undecodable)
-        causes = dict(zip(undecodable, verdict.causes, strict=True))
-        causes |= {judged[index].offset: NO_REGISTRY for index in verdict.unavailable}
-        if len(judged) < len(read):
+        undecodable = (evaluated[index].offset for index in evaluation.undecodable)
+        causes = dict(zip(undecodable, evaluation.causes, strict=True))
+        causes |= {evaluated[index].offset: NO_REGISTRY for index in evaluation.unavailable}
+        if len(evaluated) < len(read):
             untimed = (each.offset for each in read if each.timestamp not in REAL_TIMES)
             causes = dict.fromkeys(untimed, NO_TIME) | causes
         return causes
 
-    def _count_matches(self, run: RecordRun, verdict: Evaluation, found: Findings) -> None:
+    def _count_matches(self, run: RecordRun, evaluation: Evaluation, found: ScanResult) -> None:
         if run.transaction:
-            found.in_transactions = {run.transaction: len(verdict.matches)}
+            found.in_transactions = {run.transaction: len(evaluation.matches)}
         if run.transaction == "aborted" and self.query.skips_aborted:
             return
-        found.matched = {run.partition: len(verdict.matches)}
-        for label, count in Counter(verdict.labels).items():
+        found.matched = {run.partition: len(evaluation.matches)}
+        for label, count in Counter(evaluation.labels).items():
             short = cut_bytes(label, MAX_LABEL_BYTES)
             found.labels[short] = found.labels.get(short, 0) + count
 
-    def _keep_first(self, matches: RecordRun, found: Findings) -> None:
-        (partition, records, *_), keep = matches, self.query.goal.keep
-        if self.query.goal.newest_first:
+    def _keep_first(self, matches: RecordRun, found: ScanResult) -> None:
+        (partition, records, *_), keep = matches, self.query.selection.keep
+        if self.query.selection.newest_first:
             first, rest = records[-keep:], records[:-keep]
         else:
             first, rest = records[:keep], records[keep:]
         found.kept = [
-            Match(_stamp(partition, each), self._render(matches.record(each))) for each in first
+            Match(_position(partition, each), self._render(matches.record(each))) for each in first
         ]
         if rest:
-            found.passed_over = _around(partition, rest)
+            found.dropped = _around(partition, rest)
 
     def _render(self, record: Record) -> dict[str, Any]:
         return rendered_fields(self._decoder.decode(record), self.query.max_value_bytes)
 
-    def _export(self, matches: RecordRun, causes: dict[int, Cause]) -> Block | None:
+    def _export(self, matches: RecordRun, causes: dict[int, Cause]) -> ExportBlock | None:
         """None if a match, which the script had no need to decode, lacks the registry."""
         query = self.query
         assert query.export
         lines = []
-        for record in map(matches.record, matches.records[:: -1 if query.goal.newest_first else 1]):
+        for record in map(
+            matches.record, matches.records[:: -1 if query.selection.newest_first else 1]
+        ):
             decoded = self._decoder.decode(record)
             for variable, part in (("key", decoded.key), ("value", decoded.value)):
                 if cause := decoding_cause(variable, part):
@@ -150,7 +161,7 @@ class Judge:
             if not self._decoder.masks(record):
                 export_lines.add_stored_bytes(line, record)
         data = export_lines.encode(query.export, lines)
-        return Block(matches.partition, matches.records[0].offset, data)
+        return ExportBlock(matches.partition, matches.records[0].offset, data)
 
 
 def _part(whole: Evaluation, start: int, size: int) -> Evaluation:
@@ -179,15 +190,15 @@ def _part(whole: Evaluation, start: int, size: int) -> Evaluation:
     )
 
 
-def _count_causes(found: Findings, partition: int, causes: dict[int, Cause]) -> None:
+def _count_causes(found: ScanResult, partition: int, causes: dict[int, Cause]) -> None:
     found.undecodable = len(causes)
     firsts = {cause: offset for offset, cause in sorted(causes.items(), reverse=True)}
     for cause, count in Counter(causes.values()).items():
-        found.add_cause(cause.name, Unjudged(partition, firsts[cause], cause.explanation, count))
+        found.add_cause(cause.name, CauseCount(partition, firsts[cause], cause.explanation, count))
 
 
-def _stamp(partition: int, record: ParsedRecord) -> Stamp:
-    return Stamp(record.timestamp, partition, record.offset)
+def _position(partition: int, record: ParsedRecord) -> RecordPosition:
+    return RecordPosition(record.timestamp, partition, record.offset)
 
 
 def _around(partition: int, records: list[ParsedRecord]) -> Offsets:

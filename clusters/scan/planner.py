@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from clusters.scan.findings import Findings, Goal, Stamp
 from clusters.scan.offsets import Offsets, Span
+from clusters.scan.result import MatchSelection, RecordPosition, ScanResult
 from clusters.scan.window import Window
 
 FIRST_ROUND = 1000
@@ -36,7 +36,7 @@ class Slice(NamedTuple):
     span: Span
     # Set if the span has more offsets than the scan limit has records to spare. If it proves to
     # hold more records than this, it is left unread.
-    most: int | None = None
+    max_records: int | None = None
 
 
 class Round(NamedTuple):
@@ -45,88 +45,93 @@ class Round(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
-    findings: Findings
+class ScanOutcome:
+    result: ScanResult
     stop: Stop
     # What a later search must read to find every match that this one did not deliver.
     left: Window
     # The scan limit came before a match that outranks the kept ones could be ruled out.
-    contested: bool = False
+    may_miss_matches: bool = False
     # What the last round had yet to read when time ran out.
-    overdue: Offsets = NOTHING
+    timed_out: Offsets = NOTHING
     # Why Kafka did not serve that, if it said.
     delay: str = ""
+    # The scan ended with the script stopped in the middle of a record.
+    interrupted: bool = False
 
 
 def search(
     window: Window,
-    goal: Goal,
+    selection: MatchSelection,
     max_scanned: int,
-    read: Callable[[Round], Findings],
-    earlier: Findings | None = None,
-) -> Outcome:
+    read: Callable[[Round], ScanResult],
+    earlier: ScanResult | None = None,
+) -> ScanOutcome:
     """Read rounds until a limit is met. `read` returns early if time runs out."""
-    found = earlier or Findings()
-    found.trim(goal, NOTHING)
-    main = _Sweep(goal, backwards=goal.newest_first)
+    found = earlier or ScanResult()
+    found.trim(selection, NOTHING)
+    main = _RoundPlanner(selection, backwards=selection.newest_first)
     # Late records are most likely just past the cut, whichever way the search goes.
-    late = _Sweep(goal, backwards=False)
+    late = _RoundPlanner(selection, backwards=False)
     while True:
-        todo = window.main - found.settled
-        full = goal.stop_when_full and len(found.kept) >= goal.keep
+        todo = window.main - found.covered
+        full = selection.stop_when_full and len(found.kept) >= selection.keep
         if full:
-            sweep, todo = main, main.contenders(todo, [match.stamp for match in found.kept])
+            rounds, todo = (
+                main,
+                main.could_rank_higher(todo, [match.position for match in found.kept]),
+            )
         else:
-            sweep, todo = (main, todo) if todo else (late, window.late - found.settled)
+            rounds, todo = (main, todo) if todo else (late, window.late - found.covered)
         budget = max_scanned - found.scanned_count
-        if found.unsure or not todo or budget <= 0:
+        if found.needs_retry or not todo or budget <= 0:
             limit = Stop.MAX_MATCHES if full else Stop.MAX_SCANNED
-            return _outcome(window, goal, found, limit, contested=full and bool(todo))
+            return _outcome(window, selection, found, limit, may_miss_matches=full and bool(todo))
 
-        planned = sweep.next_round(todo, budget)
+        planned = rounds.next_round(todo, budget)
         latest = read(planned)
-        found.add(latest, goal)
-        found.trim(goal, NOTHING)
-        spans = (span for span, _ in planned.slices if span.partition not in latest.crowded)
-        if overdue := Offsets.of(spans) - latest.settled:
-            return _outcome(window, goal, found, Stop.TIMEOUT, overdue=overdue)
-        sweep.learn(latest)
-        sweep.ease_off(latest, found)
+        found.add(latest, selection)
+        found.trim(selection, NOTHING)
+        spans = (span for span, _ in planned.slices if span.partition not in latest.over_limit)
+        if timed_out := Offsets.of(spans) - latest.covered:
+            return _outcome(window, selection, found, Stop.TIMEOUT, timed_out=timed_out)
+        rounds.learn(latest)
+        rounds.limit_round_size(latest, found)
 
 
 def _outcome(
     window: Window,
-    goal: Goal,
-    found: Findings,
+    selection: MatchSelection,
+    found: ScanResult,
     limit: Stop,
     *,
-    contested: bool = False,
-    overdue: Offsets = NOTHING,
-) -> Outcome:
-    again = found.unsure
-    if goal.stop_when_full:
-        delivered = Offsets.of(match.stamp.span for match in found.kept)
-        again = (again | found.passed_over) - delivered
-    left = window.within((window.everything - found.settled) | (again - found.removed))
-    if found.unsure:
+    may_miss_matches: bool = False,
+    timed_out: Offsets = NOTHING,
+) -> ScanOutcome:
+    again = found.needs_retry
+    if selection.stop_when_full:
+        delivered = Offsets.of(match.position.span for match in found.kept)
+        again = (again | found.dropped) - delivered
+    left = window.within((window.everything - found.covered) | (again - found.removed))
+    if found.needs_retry:
         stop = Stop.REGISTRY_UNAVAILABLE
     elif left:
         stop = limit
     else:
         stop = Stop.RECORDS_REMOVED if found.removed else Stop.RANGE_EXHAUSTED
-    return Outcome(found, stop, left, contested, overdue)
+    return ScanOutcome(found, stop, left, may_miss_matches, timed_out)
 
 
 @dataclass
-class _Stride:
+class _Density:
     """How many offsets a partition takes to yield a record: more than one after compaction."""
 
     offsets: int = 1
     # A longer stride overshot, so records are near, and an empty slice is no reason to hurry.
     overshot: bool = False
 
-    def learn(self, offsets: int, records: int, *, crowded: bool) -> None:
-        if crowded:
+    def learn(self, offsets: int, records: int, *, over_limit: bool) -> None:
+        if over_limit:
             self.offsets, self.overshot = max(1, self.offsets // 4), True
         elif records:
             self.offsets, self.overshot = max(1, offsets // (2 * records)), False
@@ -134,18 +139,20 @@ class _Stride:
             self.offsets *= 16
 
 
-class _Sweep:
-    def __init__(self, goal: Goal, *, backwards: bool) -> None:
-        self._goal, self._backwards = goal, backwards
-        self._size = max(FIRST_ROUND, 2 * goal.keep) if goal.stop_when_full else LARGEST_ROUND
-        self._strides: dict[int, _Stride] = defaultdict(_Stride)
-        self._reached: dict[int, Stamp] = {}
+class _RoundPlanner:
+    def __init__(self, selection: MatchSelection, *, backwards: bool) -> None:
+        self._selection, self._backwards = selection, backwards
+        self._size = (
+            max(FIRST_ROUND, 2 * selection.keep) if selection.stop_when_full else LARGEST_ROUND
+        )
+        self._densities: dict[int, _Density] = defaultdict(_Density)
+        self._last_read: dict[int, RecordPosition] = {}
 
-    def contenders(self, todo: Offsets, kept: list[Stamp]) -> Offsets:
+    def could_rank_higher(self, todo: Offsets, kept: list[RecordPosition]) -> Offsets:
         """The partitions whose unread records could still outrank a kept match."""
-        bar = max(map(self._goal.rank, kept))
-        todo -= self._goal.onwards(Offsets((kept[-1].span,)))
-        return Offsets.of(span for span in todo if self._progress(span.partition) < bar)
+        worst_kept = max(map(self._selection.rank, kept))
+        todo -= self._selection.from_first(Offsets((kept[-1].span,)))
+        return Offsets.of(span for span in todo if self._progress(span.partition) < worst_kept)
 
     def next_round(self, todo: Offsets, budget: int) -> Round:
         partitions = todo.by_partition()
@@ -155,7 +162,7 @@ class _Sweep:
         for partition in sorted(partitions, key=self._progress):
             if not (records := min(allowance, budget)):
                 break
-            offsets = min(share, records) * self._strides[partition].offsets
+            offsets = min(share, records) * self._densities[partition].offsets
             spans = list(self._leading(partitions[partition], offsets))
             offsets = sum(span.size for span in spans)
             slices += [Slice(spans[0], records)] if offsets > records else map(Slice, spans)
@@ -163,27 +170,27 @@ class _Sweep:
         self._size = min(self._size * GROWTH, LARGEST_ROUND)
         return Round(slices, self._backwards)
 
-    def learn(self, latest: Findings) -> None:
-        self._reached |= latest.reached
-        settled = latest.settled.by_partition()
-        for partition in settled.keys() | latest.crowded:
-            self._strides[partition].learn(
-                sum(span.size for span in settled.get(partition, [])),
+    def learn(self, latest: ScanResult) -> None:
+        self._last_read |= latest.last_read
+        covered = latest.covered.by_partition()
+        for partition in covered.keys() | latest.over_limit:
+            self._densities[partition].learn(
+                sum(span.size for span in covered.get(partition, [])),
                 latest.scanned.get(partition, 0),
-                crowded=partition in latest.crowded,
+                over_limit=partition in latest.over_limit,
             )
 
-    def ease_off(self, latest: Findings, found: Findings) -> None:
+    def limit_round_size(self, latest: ScanResult, found: ScanResult) -> None:
         """While matches keep coming, read only as far as the rest are likely to be."""
-        missing = self._goal.keep - len(found.kept)
-        if self._goal.stop_when_full and missing > 0 and latest.match_count:
+        missing = self._selection.keep - len(found.kept)
+        if self._selection.stop_when_full and missing > 0 and latest.match_count:
             likely = MARGIN * (missing + 1) * latest.scanned_count / latest.match_count
             self._size = min(self._size, max(FIRST_ROUND, int(likely)))
 
     def _progress(self, partition: int) -> tuple[int, ...]:
         """The rank of the last record read, which ranks before all others while there is none."""
-        reached = self._reached.get(partition)
-        return self._goal.rank(reached) if reached else ()
+        last_read = self._last_read.get(partition)
+        return self._selection.rank(last_read) if last_read else ()
 
     def _leading(self, spans: list[Span], offsets: int) -> Iterator[Span]:
         for span in reversed(spans) if self._backwards else spans:

@@ -20,10 +20,10 @@ MEMORY_CAP_MB = 1024
 HELD_SECONDS = 0.3
 REFUSE_AFTER_SECONDS = 2.0
 SURPLUS_IDLE_SECONDS = 60.0
-BLOATED_BYTES = 512 * 2**20
+REPLACE_ABOVE_BYTES = 512 * 2**20
 
 
-class Busy(RequestError):
+class ScanUnavailable(RequestError):
     """Too many scans are running. Asking again may help."""
 
 
@@ -43,9 +43,9 @@ class ScanProcess:
         return self._child.poll() is None
 
     @property
-    def bloated(self) -> bool:
+    def over_memory_limit(self) -> bool:
         with suppress(psutil.Error):
-            return psutil.Process(self._child.pid).memory_info().rss > BLOATED_BYTES
+            return psutil.Process(self._child.pid).memory_info().rss > REPLACE_ABOVE_BYTES
         return True
 
     def kill(self) -> int:
@@ -55,7 +55,7 @@ class ScanProcess:
         return self._child.returncode
 
 
-class Pool:
+class ProcessPool:
     def __init__(self) -> None:
         self.niceness = 5
         self.max_scans = 100
@@ -68,8 +68,8 @@ class Pool:
         # The most recently used is last, and goes first: its caches are warm.
         self._idle: deque[ScanProcess] = deque()
         # The user of each lent process, and of each place in the line.
-        self._lent: dict[ScanProcess, str] = {}
-        self._line: dict[object, str] = {}
+        self._in_use: dict[ScanProcess, str] = {}
+        self._waiting: dict[object, str] = {}
         self._scans = 0
         self._last_change = time.monotonic()
 
@@ -83,7 +83,7 @@ class Pool:
     def admit(self) -> Iterator[None]:
         with self._changed:
             if self._scans >= self.max_scans:
-                raise Busy(
+                raise ScanUnavailable(
                     f"The server is running {self.max_scans} scans, which is its limit "
                     "(KAFKA_MCP_MAX_SCANS). Try again shortly."
                 )
@@ -94,19 +94,19 @@ class Pool:
             with self._changed:
                 self._scans -= 1
 
-    def borrow(self, user: str, deadline: float) -> ScanProcess | None:
+    def acquire(self, user: str, deadline: float) -> ScanProcess | None:
         """A process for a scan that has none: first come, first served, up to a user's share."""
         with self._changed:
-            self._line[place := object()] = user
+            self._waiting[place := object()] = user
             arrived = time.monotonic()
             try:
                 while (now := time.monotonic()) < deadline:
-                    held = now - (self._share_taken_at(user) or self._last_change)
-                    turn = self._next_in_line() is place
-                    if turn and (process := self._lend(user, grow=held > HELD_SECONDS)):
+                    held = now - (self._at_user_limit_since(user) or self._last_change)
+                    turn = self._first_waiting() is place
+                    if turn and (process := self._take(user, grow=held > HELD_SECONDS)):
                         return process
                     if min(held, now - arrived) > REFUSE_AFTER_SECONDS:
-                        raise Busy(
+                        raise ScanUnavailable(
                             "Slow searches hold every scan process that you may use "
                             f"({self.max_processes // 2} a user, {self.max_processes} in all). "
                             "Try again shortly."
@@ -114,21 +114,25 @@ class Pool:
                     self._changed.wait(HELD_SECONDS / 3)
                 return None
             finally:
-                del self._line[place]
+                del self._waiting[place]
                 self._changed.notify_all()
 
-    def borrow_spare(self, user: str) -> ScanProcess | None:
+    def acquire_if_free(self, user: str) -> ScanProcess | None:
         """One more process for a scan, if a core is free and nobody is waiting."""
         with self._changed:
-            return None if self._line or len(self._lent) >= CORES else self._lend(user, grow=False)
+            return (
+                None
+                if self._waiting or len(self._in_use) >= CORES
+                else self._take(user, grow=False)
+            )
 
-    def give_back(self, process: ScanProcess) -> None:
-        if process.bloated:
+    def release(self, process: ScanProcess) -> None:
+        if process.over_memory_limit:
             self.discard(process)
             return
         with self._changed:
             self._idle.append(process)
-            self._came_free(process)
+            self._mark_free(process)
             surplus = len(self._idle) > CORES + 1
             if surplus and process.since - self._idle[0].since > SURPLUS_IDLE_SECONDS:
                 self._idle.popleft().kill()
@@ -136,27 +140,29 @@ class Pool:
     def discard(self, process: ScanProcess) -> int:
         status = process.kill()
         with self._changed:
-            self._came_free(process)
+            self._mark_free(process)
         return status
 
     @property
     def _count(self) -> int:
-        return len(self._lent) + len(self._idle)
+        return len(self._in_use) + len(self._idle)
 
-    def _share_taken_at(self, user: str) -> float | None:
+    def _at_user_limit_since(self, user: str) -> float | None:
         """Since when a user has held half of all processes, which is as many as one may."""
-        theirs = [process.since for process, holder in self._lent.items() if holder == user]
+        theirs = [process.since for process, holder in self._in_use.items() if holder == user]
         return max(theirs) if len(theirs) >= self.max_processes // 2 else None
 
-    def _next_in_line(self) -> object:
-        return next((at for at, user in self._line.items() if not self._share_taken_at(user)), None)
+    def _first_waiting(self) -> object:
+        return next(
+            (at for at, user in self._waiting.items() if not self._at_user_limit_since(user)), None
+        )
 
-    def _came_free(self, process: ScanProcess) -> None:
-        del self._lent[process]
+    def _mark_free(self, process: ScanProcess) -> None:
+        del self._in_use[process]
         process.since = self._last_change = time.monotonic()
         self._changed.notify_all()
 
-    def _lend(self, user: str, *, grow: bool) -> ScanProcess | None:
+    def _take(self, user: str, *, grow: bool) -> ScanProcess | None:
         while self._idle and not self._idle[-1].alive:
             self._idle.pop().kill()
         # Keep one in reserve, so that a small search never waits behind a long one.
@@ -167,9 +173,9 @@ class Pool:
         if not self._idle:
             return None
         process = self._idle.pop()
-        self._lent[process] = user
+        self._in_use[process] = user
         process.since = self._last_change = time.monotonic()
         return process
 
 
-pool = Pool()
+pool = ProcessPool()

@@ -10,13 +10,11 @@ import resource
 import sys
 import traceback
 from contextlib import suppress
-from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any
 
 import psutil
 
-from clusters import scripting
 from clusters.child_processes import follow_parent
 from clusters.errors import Failure
 from clusters.kafka.client.requests import protocol
@@ -27,8 +25,10 @@ IDLE_SECONDS = 0.01
 
 
 def serve(pipe: "Connection[Any, Any]") -> None:
-    scripting.warm_up()
-    import_module("clusters.scan.scan_chunk")
+    from clusters.scan import scan_chunk  # noqa: F401
+    from clusters.scripting.v8_context import warm_up
+
+    warm_up()
     protocol()
     _cap_memory()
     # The collector tracks every record, though none is in a cycle, and its passes are costly.
@@ -36,7 +36,7 @@ def serve(pipe: "Connection[Any, Any]") -> None:
     gc.set_threshold(100_000)
     while True:
         if not pipe.poll(IDLE_SECONDS):
-            scripting.warm_up()
+            warm_up()
         task, arguments = pipe.recv()
         try:
             result = task(lambda part: pipe.send((False, part)), *arguments)

@@ -1,6 +1,7 @@
 """The scan processes that one call is using, and what to make of their replies and deaths."""
 
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,20 +10,16 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from clusters.errors import Failure, RequestError
-from clusters.scan.pool import MEMORY_CAP_MB, ScanProcess, pool
+from clusters.scan.pool import MEMORY_CAP_MB, ScanProcess, ScanUnavailable, pool
 
 TICK_SECONDS = 0.1
 # How long past its deadline a process may take to say what it has found, before it is killed.
 GRACE_SECONDS = 1.0
-MAX_DEATHS = 3
-
-
-class Killed(RequestError):
-    """Something outside keeps ending the scan processes. Asking again may help."""
+MAX_KILLS = 3
 
 
 @dataclass
-class Task:
+class ProcessTask:
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     deadline: float
@@ -32,26 +29,26 @@ class Task:
     parts: list[Any] = field(default_factory=list)
     # None if the process had to be killed at the deadline.
     result: Any = None
-    deaths: int = 0
+    kills: int = 0
 
 
 class ProcessGroup:
     def __init__(self, user: str, on_tick: Callable[[], None]) -> None:
         self._user, self._on_tick = user, on_tick
-        self._running: dict[ScanProcess, Task] = {}
+        self._running: dict[ScanProcess, ProcessTask] = {}
 
     def __len__(self) -> int:
         return len(self._running)
 
-    def start(self, make_task: Callable[[], Task], deadline: float) -> bool:
+    def start(self, make_task: Callable[[], ProcessTask], deadline: float) -> bool:
         """Start a task if a process can be had. Only a crew's first is worth waiting for."""
         user = self._user
-        process = pool.borrow_spare(user) if self._running else pool.borrow(user, deadline)
+        process = pool.acquire_if_free(user) if self._running else pool.acquire(user, deadline)
         if process:
             self._send(process, make_task())
         return process is not None
 
-    def finished(self) -> list[Task]:
+    def finished(self) -> list[ProcessTask]:
         """The tasks that end within one tick."""
         self._on_tick()
         ready = wait([process.pipe for process in self._running], TICK_SECONDS)
@@ -64,7 +61,7 @@ class ProcessGroup:
                 ended.append(task)
         return ended
 
-    def run(self, task: Task) -> Any:
+    def run(self, task: ProcessTask) -> Any:
         """The result of one task, or None if its deadline came first."""
         self.start(lambda: task, task.deadline)
         while self._running:
@@ -75,13 +72,13 @@ class ProcessGroup:
         for process in list(self._running):
             self._discard(process)
 
-    def _send(self, process: ScanProcess, task: Task) -> None:
+    def _send(self, process: ScanProcess, task: ProcessTask) -> None:
         self._running[process] = task
         # A process that has died is noticed when its reply is due.
         with suppress(ConnectionError):
             process.pipe.send((task.function, task.arguments))
 
-    def _receive(self, process: ScanProcess, task: Task) -> list[Task]:
+    def _receive(self, process: ScanProcess, task: ProcessTask) -> list[ProcessTask]:
         try:
             last, reply = process.pipe.recv()
         except (EOFError, OSError):
@@ -90,13 +87,13 @@ class ProcessGroup:
             task.parts.append(task.keep(reply))
             return []
         del self._running[process]
-        pool.give_back(process)
+        pool.release(process)
         if isinstance(reply, Failure):
             raise reply
         task.result = reply
         return [task]
 
-    def _start_again(self, task: Task, status: int) -> list[Task]:
+    def _start_again(self, task: ProcessTask, status: int) -> list[ProcessTask]:
         """Nothing of a task counts until its result has come, so it is safe to repeat."""
         if status > 0:
             raise RequestError("A scan process failed. The server's log has the cause.")
@@ -105,14 +102,14 @@ class ProcessGroup:
                 f"The scan was stopped: its script or a record needed more than {MEMORY_CAP_MB} MB "
                 f"of memory, or crashed the JavaScript engine ({signal.Signals(-status).name})."
             )
-        task.deaths += 1
-        if task.deaths > MAX_DEATHS:
-            raise Killed(
-                f"A scan process was killed {task.deaths} times during this call. "
+        task.kills += 1
+        if task.kills > MAX_KILLS:
+            raise ScanUnavailable(
+                f"A scan process was killed {task.kills} times during this call. "
                 "The server's machine may be short of memory."
             )
         task.parts.clear()
-        if process := pool.borrow(self._user, task.deadline):
+        if process := pool.acquire(self._user, task.deadline):
             self._send(process, task)
         return [] if process else [task]
 
@@ -122,11 +119,21 @@ class ProcessGroup:
 
 
 @contextmanager
-def acquire(user: str, on_tick: Callable[[], None]) -> Iterator[ProcessGroup]:
+def process_group(user: str, on_tick: Callable[[], None]) -> Iterator[ProcessGroup]:
     """`on_tick` is called several times a second, and stops the crew by raising."""
     with pool.admit():
-        crew = ProcessGroup(user, on_tick)
+        processes = ProcessGroup(user, on_tick)
         try:
-            yield crew
+            yield processes
         finally:
-            crew.release()
+            processes.release()
+
+
+def run_task(task: ProcessTask, cancelled: threading.Event, user: str) -> Any:
+    with process_group(user, lambda: stop_if(cancelled)) as processes:
+        return processes.run(task)
+
+
+def stop_if(cancelled: threading.Event) -> None:
+    if cancelled.is_set():
+        raise RequestError("The call was cancelled.")

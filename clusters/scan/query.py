@@ -7,7 +7,7 @@ from uuid import UUID, uuid4
 from clusters.codecs.masks.rules import Masking
 from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
-from clusters.scan.findings import Findings, Goal
+from clusters.scan.result import MatchSelection, ScanResult
 from clusters.scripting import Scripts
 
 
@@ -21,14 +21,17 @@ class ExportFormat(NamedTuple):
         return cls(csv=name.removesuffix(".gz").endswith(".csv"), gzip=name.endswith(".gz"))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Query:
+class ScanSource(NamedTuple):
     connection: Connection
     decoding: Decoding
     masking: Masking
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanQuery:
     topic: str
     scripts: Scripts
-    goal: Goal
+    selection: MatchSelection
     committed: bool = False
     # Whether matches of aborted transactions are left out, and only counted apart.
     skips_aborted: bool = False
@@ -40,7 +43,7 @@ class Query:
     call: UUID = field(default_factory=uuid4)
 
 
-class Block(NamedTuple):
+class ExportBlock(NamedTuple):
     """Part of an export: matches that follow each other in one partition, from `offset` up."""
 
     partition: int
@@ -48,8 +51,8 @@ class Block(NamedTuple):
     data: bytes
 
 
-class Report(NamedTuple):
-    findings: Findings
+class ChunkResult(NamedTuple):
+    result: ScanResult
     seconds: float
     # The deadline found the script still at work on a record.
     interrupted: bool

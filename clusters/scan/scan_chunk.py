@@ -5,55 +5,65 @@ from collections.abc import Callable
 
 from clusters.kafka.fetch.range_reader import RangeReader
 from clusters.kafka.records import RecordRun
-from clusters.scan.filtering import Judge
-from clusters.scan.findings import Findings
+from clusters.scan.filtering import RecordFilter
 from clusters.scan.offsets import Offsets, Span
 from clusters.scan.planner import Slice
-from clusters.scan.query import Block, Query, Report
+from clusters.scan.query import ChunkResult, ExportBlock, ScanQuery, ScanSource
+from clusters.scan.result import ScanResult
 
 # Large enough to repay a call into V8, and small enough to stay near the CPU's cache.
 BATCH = 4000
 FETCH_WAIT = 0.05
 # A portion that turns out slow hands back the rest, so that others get their turn.
 TURN_SECONDS = 2.0
-SILENCE_SECONDS = 15.0
+NO_RECORDS_SECONDS = 15.0
 # Lets an ordinary script finish its batch, so that only a slow one counts as interrupted.
 SCRIPT_GRACE_SECONDS = 0.3
 
-_judges: list[Judge] = []
+_filters: list[RecordFilter] = []
 
 
-def read_portion(
-    query: Query, slices: list[Slice], deadline: float, send: Callable[[Block], None]
-) -> Report:
-    judge, began, cpu_began = _judge_for(query), time.monotonic(), time.process_time()
-    portion = _Portion(query, slices)
-    until = min(deadline, began + SILENCE_SECONDS)
-    while not (portion.reader.done or portion.cuts) and time.monotonic() < until:
-        if runs := portion.next_runs():
+def scan_chunk(
+    send: Callable[[ExportBlock], None],
+    source: ScanSource,
+    query: ScanQuery,
+    slices: list[Slice],
+    deadline: float,
+) -> ChunkResult:
+    record_filter, began, cpu_began = (
+        _filter_for(source, query),
+        time.monotonic(),
+        time.process_time(),
+    )
+    chunk = _Chunk(source, query, slices)
+    until = min(deadline, began + NO_RECORDS_SECONDS)
+    while not (chunk.reader.done or chunk.cuts) and time.monotonic() < until:
+        if runs := chunk.next_runs():
             until = min(until, began + TURN_SECONDS)
-            for judged in judge.judge(runs, deadline + SCRIPT_GRACE_SECONDS, send):
-                portion.add(*judged)
+            for evaluated in record_filter.evaluate(runs, deadline + SCRIPT_GRACE_SECONDS, send):
+                chunk.add(*evaluated)
             # So that the next batch reuses this one's memory.
             del runs
-    if portion.cuts:
-        _judges.pop().close()
+    if chunk.cuts:
+        _filters.pop().close()
     # Waiting counts for less than working, or a busy machine would get wastefully small portions.
     seconds = max(time.process_time() - cpu_began, (time.monotonic() - began) / 3)
-    delays = {partition: str(cause) for partition, cause in portion.reader.delays.items()}
-    return Report(portion.findings(), seconds, judge.interrupted, delays)
+    delays = {partition: str(cause) for partition, cause in chunk.reader.delays.items()}
+    return ChunkResult(chunk.result(), seconds, record_filter.interrupted, delays)
 
 
-class _Portion:
+class _Chunk:
     """Keeps partitions apart until the end, since a crowded one counts for nothing."""
 
-    def __init__(self, query: Query, slices: list[Slice]) -> None:
-        self._goal = query.goal
+    def __init__(self, source: ScanSource, query: ScanQuery, slices: list[Slice]) -> None:
+        self._selection = query.selection
         self._ranges = {span.partition: range(span.start, span.end) for span, _ in slices}
-        self._spare = {span.partition: most for span, most in slices if most is not None}
-        self._found = {partition: Findings() for partition in self._ranges}
+        self._spare = {
+            span.partition: max_records for span, max_records in slices if max_records is not None
+        }
+        self._found = {partition: ScanResult() for partition in self._ranges}
         self.reader = RangeReader(
-            query.connection, query.topic, self._ranges, committed=query.committed
+            source.connection, query.topic, self._ranges, committed=query.committed
         )
         # Where the deadline stopped the script, by partition.
         self.cuts: dict[int, int] = {}
@@ -70,16 +80,16 @@ class _Portion:
                     self._found.pop(partition, None)
         return [run for run in runs if run.partition in self._found]
 
-    def add(self, partition: int, found: Findings, cut: int | None) -> None:
+    def add(self, partition: int, found: ScanResult, cut: int | None) -> None:
         if partition not in self.cuts:
-            self._found[partition].add(found, self._goal)
+            self._found[partition].add(found, self._selection)
         if cut is not None:
             self.cuts.setdefault(partition, cut)
 
-    def findings(self) -> Findings:
-        total = Findings(crowded=self._ranges.keys() - self._found.keys())
+    def result(self) -> ScanResult:
+        total = ScanResult(over_limit=self._ranges.keys() - self._found.keys())
         for found in self._found.values():
-            total.add(found, self._goal)
+            total.add(found, self._selection)
         ends = self.reader.positions | self.cuts
         covered = Offsets.of(Span(at, self._ranges[at].start, ends[at]) for at in self._found)
         gone = Offsets.of(
@@ -91,9 +101,9 @@ class _Portion:
         return total
 
 
-def _judge_for(query: Query) -> Judge:
-    if _judges and _judges[0].query.call != query.call:
-        _judges.pop().close()
-    if not _judges:
-        _judges.append(Judge(query))
-    return _judges[0]
+def _filter_for(source: ScanSource, query: ScanQuery) -> RecordFilter:
+    if _filters and _filters[0].query.call != query.call:
+        _filters.pop().close()
+    if not _filters:
+        _filters.append(RecordFilter(source, query))
+    return _filters[0]

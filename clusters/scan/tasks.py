@@ -1,28 +1,29 @@
-"""What a scan process can be asked to do. The server imports this, but runs none of it."""
+"""The functions that a scan process runs.
+
+The server imports this to name them. V8, the parser and the decoders are slow to import, so only
+a call imports those.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
-from clusters import scripting
-from clusters.scan.planner import Slice
-from clusters.scan.query import Block, Query, Report
-from clusters.scripting import Evaluation, Scripts
+from clusters.scan.query import ChunkResult, ExportBlock
+from clusters.scripting.scripts import VARIABLES, Evaluation, Scripts
 
 
-def check(_send: object, scripts: Scripts) -> bool:
-    scripts.check()
-    return True
+def check(_send: object, scripts: Scripts) -> None:
+    from clusters.scripting.isolate import Isolate
+
+    Isolate(scripts, VARIABLES).close()
 
 
-def filter_rows(
-    _send: object, script: str, rows: list[dict[str, Any]], deadline: float
-) -> Evaluation:
-    return scripting.keep_rows(script, rows, deadline)
+def filter_rows(_send: object, *arguments: Any) -> Evaluation:
+    from clusters.scripting.predicate import keep_rows
+
+    return keep_rows(*arguments)
 
 
-def scan(
-    send: Callable[[Block], None], query: Query, slices: list[Slice], deadline: float
-) -> Report:
-    from clusters.scan.scan_chunk import read_portion
+def scan(send: Callable[[ExportBlock], None], *arguments: Any) -> ChunkResult:
+    from clusters.scan.scan_chunk import scan_chunk
 
-    return read_portion(query, slices, deadline, send)
+    return scan_chunk(send, *arguments)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from clusters.scripting.kinds import TEXT, Kind, Kinds, Path, kinds_text, path_text
+from clusters.scripting.kinds import TEXT, Kinds, Path, ValueKind, kinds_text, path_text
 from clusters.scripting.mistakes import mistakes_in
 from clusters.scripting.nearest import Nearest, missing_paths
 from clusters.scripting.scripts import Scripts
@@ -27,7 +27,9 @@ class Advice:
         self._scripts, self._kinds, self._nearest = scripts, kinds, nearest
         self._uses = uses_of(scripts, variables)
         missing = missing_paths(self._uses.paths, kinds)[:MAX_WARNINGS]
-        self._missing = [path for path in missing if Kind.MASKED not in self._kinds_at(path[:-1])]
+        self._missing = [
+            path for path in missing if ValueKind.MASKED not in self._kinds_at(path[:-1])
+        ]
 
     def missing_fields(self) -> list[tuple[str, str]]:
         """Each with the nearest real one, if any is known."""
@@ -47,13 +49,13 @@ class Advice:
     def _hint(self, missing: Path) -> str:
         real, owner = self._nearest_to(missing), self._kinds_at(missing[:-1])
         nearest = f" The nearest field is {real}." if real else ""
-        if Kind.OBJECT in owner:
+        if ValueKind.OBJECT in owner:
             return nearest
         return f" {_shown(missing[:-1])} is {kinds_text(owner)}.{nearest}"
 
     def _masks(self, masked: bool) -> Iterator[str]:
         paths = self._uses.paths
-        if hidden := [path for path in paths if Kind.MASKED in self._kinds_at(path)]:
+        if hidden := [path for path in paths if ValueKind.MASKED in self._kinds_at(path)]:
             yield (
                 f"A mask hides {listed(map(_shown, hidden))}. The script saw [redacted] or a "
                 "hash, so this proves nothing about the real values."
@@ -65,7 +67,7 @@ class Advice:
             )
 
     def _is_read_whole(self, path: Path) -> bool:
-        is_container = self._kinds_at(path) & (Kind.OBJECT | Kind.ARRAY)
+        is_container = self._kinds_at(path) & (ValueKind.OBJECT | ValueKind.ARRAY)
         by_item = (*path, None) in self._uses.paths
         return bool(is_container) and path in self._uses.contents and not by_item
 
@@ -75,7 +77,9 @@ class Advice:
                 consequence = _CONSEQUENCES[relation].format(comparison.other)
                 yield f"{_shown(path)} is {found}, and the script {consequence}."
         for pair in dict.fromkeys(self._uses.pairs):
-            left, right = (self._kinds_at(path) & ~(Kind.NULL | Kind.MASKED) for path in pair)
+            left, right = (
+                self._kinds_at(path) & ~(ValueKind.NULL | ValueKind.MASKED) for path in pair
+            )
             if left and right and not left & right and not (left & TEXT and right & TEXT):
                 yield (
                     f"{_shown(pair[0])} is {kinds_text(left)} and {_shown(pair[1])} is "
@@ -86,20 +90,20 @@ class Advice:
         self, path: Path, relation: Relation, comparison: Comparison, subject: str
     ) -> str:
         kinds = self._kinds_at(path)
-        present = kinds & ~Kind.NULL
-        if not kinds or Kind.MASKED in kinds or (relation == "text" and not present):
+        present = kinds & ~ValueKind.NULL
+        if not kinds or ValueKind.MASKED in kinds or (relation == "text" and not present):
             return ""
         if not present & comparison.accepts:
             return f"{kinds_text(kinds)} in every {subject}"
         # Any free text may begin with a quote.
-        others = present & ~comparison.accepts & ~Kind.JSON_TEXT
+        others = present & ~comparison.accepts & ~ValueKind.JSON_TEXT
         if len(path) == 1:
             # Keys and values of several kinds are usual, and those that are unfit are counted.
-            others &= Kind.OBJECT if relation == "text" else Kind.DIGITS
+            others &= ValueKind.OBJECT if relation == "text" else ValueKind.DIGITS
         return f"{kinds_text(others)} in some {subject}s" if others else ""
 
-    def _kinds_at(self, path: Path) -> Kind:
-        return Kind(self._kinds.get(path_text(path), 0))
+    def _kinds_at(self, path: Path) -> ValueKind:
+        return ValueKind(self._kinds.get(path_text(path), 0))
 
 
 def _shown(path: Path) -> str:

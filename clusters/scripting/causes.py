@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from clusters.codecs.decoded import Decoded
 from clusters.codecs.documents import OPENS_JSON
-from clusters.scripting.kinds import TEXT, Kind, kinds_text
+from clusters.scripting.kinds import TEXT, ValueKind, kinds_text
 
 # In milliseconds, up to the end of the year 9999. A producer can store any 64-bit number.
 REAL_TIMES = range(253_402_300_800_000)
@@ -44,9 +44,9 @@ def decoding_cause(variable: str, part: Decoded) -> Cause | None:
     return None
 
 
-def kind_cause(variable: str, kind: Kind, payload: bytes) -> Cause:
+def kind_cause(variable: str, kind: ValueKind, payload: bytes) -> Cause:
     """For a key or value that was decoded and shown, but not as what the script reads."""
-    if kind in (Kind.BYTES, Kind.NUL_TEXT):
+    if kind in (ValueKind.BYTES, ValueKind.NUL_TEXT):
         for name, magic in _COMPRESSIONS.items():
             if payload.startswith(magic):
                 return Cause("compressed", f"Its {variable} is compressed with {name}.")

@@ -66,7 +66,7 @@ class Packer:
         for variable, project in self._projectors.items():
             projected = project(batch)
             if left := sorted(projected.left):
-                projected.pieces.append((left, self.plainly(variable, batch, left, columns)))
+                projected.pieces.append((left, self.decode_fully(variable, batch, left, columns)))
             columns.columns[variable] = projected.column()
         return columns
 
@@ -87,7 +87,9 @@ class Packer:
             rows.append(row)
         return rows
 
-    def plainly(self, variable: str, batch: Batch, places: list[int], columns: Columns) -> Column:
+    def decode_fully(
+        self, variable: str, batch: Batch, places: list[int], columns: Columns
+    ) -> Column:
         if variable == "headers":
             shown = [
                 self._decoder.headers(batch.headers[at], batch.keys[at], batch.values[at])

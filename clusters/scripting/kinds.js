@@ -31,15 +31,15 @@
     };
   };
 
-  // Gives a function of the variables. It adds to `seen`, and returns [path, kind] of an unfit one.
+  // Gives a function of the variables. It adds to `seen`, and returns [path, kind] of an unsupported one.
   // Generated code reads members several times as fast as a loop over names. Names enter it quoted.
-  return ({ paths, unfit, flags }, variables, seen) => {
+  return ({ paths, unsupported, flags }, variables, seen) => {
     const spelt = paths.map((path) => JSON.stringify(path));
     const parents = paths.map((path) => spelt.indexOf(JSON.stringify(path.slice(0, -1))));
     const visit = (n, source) => `{
       const thing${n} = ${source}, kind${n} = kindOf(thing${n});
       seen[${n}] |= kind${n};
-      ${unfit[n] ? `if (kind${n} & ${unfit[n]}) found ??= [${n}, kind${n}];` : ""}
+      ${unsupported[n] ? `if (kind${n} & ${unsupported[n]}) found ??= [${n}, kind${n}];` : ""}
       if (kind${n} > ${flags.NULL}) { ${below(n)} }
     }`;
     const step = (n, parent) => {

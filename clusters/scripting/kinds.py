@@ -6,13 +6,13 @@ from enum import IntFlag, auto
 
 # A variable, then member names. None stands for any item of an array or member of an object.
 Path = tuple[str | None, ...]
-# By `path_text`, each `Kind` that was found there in any record.
+# By `path_text`, each `ValueKind` that was found there in any record.
 Kinds = dict[str, int]
 
 _IDENTIFIER = re.compile(r"[A-Za-z_$][\w$]*", re.ASCII)
 
 
-class Kind(IntFlag):
+class ValueKind(IntFlag):
     """Jobs and cursors store these numbers, so a new one goes last. `kinds.js` tells them apart."""
 
     NULL = auto()
@@ -32,24 +32,24 @@ class Kind(IntFlag):
     JSON_TEXT = auto()
 
 
-NOTHING, ANYTHING = Kind(0), ~Kind(0)
-PLAIN_TEXT = Kind.STRING | Kind.DIGITS
-TEXT = PLAIN_TEXT | Kind.JSON_TEXT
-NUMERIC = Kind.NUMBER | Kind.DIGITS | Kind.BOOLEAN
+NOTHING, ANYTHING = ValueKind(0), ~ValueKind(0)
+PLAIN_TEXT = ValueKind.STRING | ValueKind.DIGITS
+TEXT = PLAIN_TEXT | ValueKind.JSON_TEXT
+NUMERIC = ValueKind.NUMBER | ValueKind.DIGITS | ValueKind.BOOLEAN
 
 _NAMES = {
-    Kind.NULL: "null",
-    Kind.BOOLEAN: "a boolean",
-    Kind.NUMBER: "a number",
-    Kind.STRING: "a string",
-    Kind.DIGITS: "a string",
-    Kind.NUL_TEXT: "a string with NUL bytes",
-    Kind.MASKED: "masked",
-    Kind.BYTES: "a byte array",
-    Kind.ARRAY: "an array",
-    Kind.OBJECT: "an object",
-    Kind.DATE: "a Date",
-    Kind.JSON_TEXT: "unparsed JSON text",
+    ValueKind.NULL: "null",
+    ValueKind.BOOLEAN: "a boolean",
+    ValueKind.NUMBER: "a number",
+    ValueKind.STRING: "a string",
+    ValueKind.DIGITS: "a string",
+    ValueKind.NUL_TEXT: "a string with NUL bytes",
+    ValueKind.MASKED: "masked",
+    ValueKind.BYTES: "a byte array",
+    ValueKind.ARRAY: "an array",
+    ValueKind.OBJECT: "an object",
+    ValueKind.DATE: "a Date",
+    ValueKind.JSON_TEXT: "unparsed JSON text",
 }
 
 
@@ -59,27 +59,29 @@ class Constant:
 
     name: str
     # With ===, with ==, and with < or >.
-    strict: Kind
-    loose: Kind
-    ordered: Kind
+    strict: ValueKind
+    loose: ValueKind
+    ordered: ValueKind
     # Of an array or a set, if they are all alike.
     items: "Constant | None" = None
 
 
-NUMBER = Constant("a number", Kind.NUMBER, NUMERIC, NUMERIC | Kind.DATE)
+NUMBER = Constant("a number", ValueKind.NUMBER, NUMERIC, NUMERIC | ValueKind.DATE)
 SECONDS = replace(NUMBER, name="a number that is no time in milliseconds", ordered=NUMERIC)
 SMALL_BIGINT = replace(NUMBER, name="a BigInt below 2^53", strict=NOTHING)
 # `integers.py` makes it equal to its digits.
-LONG_INTEGER = replace(NUMBER, strict=Kind.NUMBER | TEXT, loose=NUMERIC | TEXT)
-STRING = Constant("a string", PLAIN_TEXT, PLAIN_TEXT | Kind.ARRAY, TEXT)
-DIGITS = Constant("a string", PLAIN_TEXT, PLAIN_TEXT | NUMERIC, TEXT | NUMERIC | Kind.DATE)
-ANY_STRING = replace(STRING, strict=TEXT | Kind.NUL_TEXT, loose=TEXT | Kind.NUL_TEXT | Kind.ARRAY)
-BOOLEAN = Constant("a boolean", Kind.BOOLEAN, NUMERIC, NUMERIC)
+LONG_INTEGER = replace(NUMBER, strict=ValueKind.NUMBER | TEXT, loose=NUMERIC | TEXT)
+STRING = Constant("a string", PLAIN_TEXT, PLAIN_TEXT | ValueKind.ARRAY, TEXT)
+DIGITS = Constant("a string", PLAIN_TEXT, PLAIN_TEXT | NUMERIC, TEXT | NUMERIC | ValueKind.DATE)
+ANY_STRING = replace(
+    STRING, strict=TEXT | ValueKind.NUL_TEXT, loose=TEXT | ValueKind.NUL_TEXT | ValueKind.ARRAY
+)
+BOOLEAN = Constant("a boolean", ValueKind.BOOLEAN, NUMERIC, NUMERIC)
 DATE = Constant("a new Date", NOTHING, NOTHING, NUMBER.ordered)
 OBJECT = Constant("a new object, array or pattern", NOTHING, TEXT, ANYTHING)
 
 
-def kinds_text(kinds: Kind) -> str:
+def kinds_text(kinds: ValueKind) -> str:
     return " or ".join(dict.fromkeys(_NAMES[kind] for kind in kinds))
 
 

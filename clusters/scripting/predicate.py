@@ -7,14 +7,11 @@ from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.projection.batch import Batch
 from clusters.scripting.causes import NO_REGISTRY, kind_cause
 from clusters.scripting.columns import Columns, Packer
+from clusters.scripting.fields_read import fields_read
 from clusters.scripting.isolate import Isolate
-from clusters.scripting.kinds import Kind, Kinds, merge_kinds
+from clusters.scripting.kinds import Kinds, ValueKind, merge_kinds
 from clusters.scripting.nearest import Nearest, find_nearest, missing_paths
-from clusters.scripting.reach import reach
-from clusters.scripting.realm import warm_up
 from clusters.scripting.scripts import VARIABLES, Evaluation, Scripts
-
-__all__ = ["Predicate", "keep_rows", "warm_up"]
 
 # Values are judged in pieces of about this size, which bounds memory and the overrun of a deadline.
 PIECE_BYTES = 1_000_000
@@ -28,7 +25,7 @@ class Predicate:
     def __init__(self, scripts: Scripts, decoder: TopicDecoder) -> None:
         self._isolate = Isolate(scripts, VARIABLES)
         # A search that looks at nothing still counts the values that cannot be decoded.
-        wanted = reach([scripts.script, scripts.group_by], VARIABLES) or {"value": {}}
+        wanted = fields_read([scripts.script, scripts.group_by], VARIABLES) or {"value": {}}
         self._reads_values = "value" in wanted
         self._packer = Packer(decoder, wanted)
         self._kinds: Kinds = {}
@@ -48,31 +45,31 @@ class Predicate:
         some = whole[::8].values if self._reads_values else []
         pieces = sum(map(len, filter(None, some))) * 8 // PIECE_BYTES + 1
         size = len(whole) // pieces + 1
-        verdict = Evaluation()
-        while verdict.evaluated < len(whole) and time.monotonic() < deadline:
-            batch = whole[verdict.evaluated : verdict.evaluated + size]
-            judged = self._judge(batch, deadline)
-            verdict.extend(judged)
-            if judged.evaluated < len(batch):
+        evaluation = Evaluation()
+        while evaluation.evaluated < len(whole) and time.monotonic() < deadline:
+            batch = whole[evaluation.evaluated : evaluation.evaluated + size]
+            piece = self._evaluate_piece(batch, deadline)
+            evaluation.extend(piece)
+            if piece.evaluated < len(batch):
                 break
-        return verdict
+        return evaluation
 
-    def _judge(self, batch: Batch, deadline: float) -> Evaluation:
+    def _evaluate_piece(self, batch: Batch, deadline: float) -> Evaluation:
         columns = self._packer.columns(batch)
-        judged, causes = self._isolate.judge(columns, deadline), columns.undecodable
-        for index, path, kind in judged.unfit:
+        piece, causes = self._isolate.evaluate(columns, deadline), columns.undecodable
+        for index, path, kind in piece.unsupported:
             if index not in causes:
                 variable = str(self._isolate.paths[path][0])
                 payloads = batch.keys if variable == "key" else batch.values
-                causes[index] = kind_cause(variable, Kind(kind), payloads[index] or b"")
+                causes[index] = kind_cause(variable, ValueKind(kind), payloads[index] or b"")
         for index, cause in sorted(causes.items()):
             if cause == NO_REGISTRY:
-                judged.unavailable.append(index)
+                piece.unavailable.append(index)
             else:
-                judged.undecodable.append(index)
-                judged.causes.append(cause)
-        judged.nearest = self._nearest(batch, judged.kinds)
-        return judged
+                piece.undecodable.append(index)
+                piece.causes.append(cause)
+        piece.nearest = self._nearest(batch, piece.kinds)
+        return piece
 
     def _nearest(self, batch: Batch, kinds: Kinds) -> Nearest:
         """Looks at batches 1, 2, 4, 8 and so on, so a rare field costs a long scan nothing."""
@@ -90,9 +87,9 @@ def keep_rows(script: str, rows: list[dict[str, Any]], deadline: float) -> Evalu
     columns = Columns(len(rows), {name: [row[name] for row in rows] for name in variables})
     isolate = Isolate(Scripts(script, now=time.time_ns() // 10**6), variables)
     try:
-        verdict = isolate.judge(columns, deadline)
+        evaluation = isolate.evaluate(columns, deadline)
     finally:
         isolate.close()
-    if missing := missing_paths(isolate.paths, verdict.kinds):
-        verdict.nearest = find_nearest(missing, rows)
-    return verdict
+    if missing := missing_paths(isolate.paths, evaluation.kinds):
+        evaluation.nearest = find_nearest(missing, rows)
+    return evaluation

@@ -1,5 +1,5 @@
 // Runs a script over batches. Evaluates to a function that sets one up, before the lockdown.
-(shapes, watcher, lockDown) => {
+(shapes, kindChecker, lockDown) => {
   "use strict";
 
   const compile = Function;
@@ -32,23 +32,23 @@
   const inbox = { text: "", attached: new ArrayBuffer(0) };
   const scripts = { script: null, group_by: null };
   let variables = [];
-  const nothingYet = () => ({ evaluated: 0, matches: [], labels: [], errors: [], first_error: "", unfit: [] });
-  let verdict = nothingYet();
-  let observe, seen, pathTexts;
+  const emptyResult = () => ({ evaluated: 0, matches: [], labels: [], errors: [], first_error: "", unsupported: [] });
+  let result = emptyResult();
+  let checkKinds, seen, pathTexts;
 
-  // Also called after a timeout, for the part of the batch that was judged by then.
+  // Also called after a timeout, for the part of the batch that was evaluated by then.
   const report = () => {
     const kinds = Object.fromEntries(pathTexts.map((path, n) => [path, seen[n]]));
-    const text = JSON.stringify({ ...verdict, kinds });
+    const text = JSON.stringify({ ...result, kinds });
     seen.fill(0);
-    verdict = nothingYet();
+    result = emptyResult();
     return text;
   };
 
   // The Function constructor parses a body alone, so none can close its wrapper.
   const define = (text) => {
     const [name, parameters, body] = JSON.parse(text);
-    shapes.suit(body);
+    shapes.prepareFor(body);
     try {
       scripts[name] = compile(...parameters, `"use strict";${body}`);
     } catch (error) {
@@ -57,13 +57,13 @@
   };
 
   const prepare = (text) => {
-    const [now, parameters, watch] = JSON.parse(text);
+    const [now, parameters, checks] = JSON.parse(text);
     setClock(now);
-    [variables, pathTexts, seen] = [parameters, watch.texts, new Int32Array(watch.paths.length)];
-    observe = watcher(watch, variables, seen);
+    [variables, pathTexts, seen] = [parameters, checks.texts, new Int32Array(checks.paths.length)];
+    checkKinds = kindChecker(checks, variables, seen);
   };
 
-  const judge = (text) => {
+  const evaluate = (text) => {
     const { size, columns } = parse(text);
     const read = shapes.readers(columns, inbox.attached);
     // One in nanoseconds is a BigInt here.
@@ -72,24 +72,24 @@
     const { script: test, group_by: label } = scripts;
     // Named columns are twice as fast as spreading an array, and no script has more variables.
     const [A, B, C, D, E, F] = variables.map((name) => read[name]);
-    verdict.interrupted = true;
-    for (let i = 0; i < size; verdict.evaluated = ++i) {
+    result.interrupted = true;
+    for (let i = 0; i < size; result.evaluated = ++i) {
       if (partition && offset) seedRandom(partition[i], offset[i]);
       const a = A?.(i), b = B?.(i), c = C?.(i), d = D?.(i), e = E?.(i), f = F?.(i);
-      const unfit = observe(a, b, c, d, e, f);
-      if (unfit) verdict.unfit.push([i, ...unfit]);
+      const unsupported = checkKinds(a, b, c, d, e, f);
+      if (unsupported) result.unsupported.push([i, ...unsupported]);
       try {
         if (test && !test(a, b, c, d, e, f)) continue;
-        if (label) verdict.labels.push(asText(label(a, b, c, d, e, f)));
-        verdict.matches.push(i);
+        if (label) result.labels.push(asText(label(a, b, c, d, e, f)));
+        result.matches.push(i);
       } catch (thrown) {
-        verdict.first_error ||= quote(thrown) || "an empty exception";
-        verdict.errors.push(i);
+        result.first_error ||= quote(thrown) || "an empty exception";
+        result.errors.push(i);
       }
     }
-    verdict.interrupted = false;
+    result.interrupted = false;
     return report();
   };
 
-  return { define, prepare, judge, report, inbox };
+  return { define, prepare, evaluate, report, inbox };
 }

@@ -24,12 +24,6 @@ class Scripts:
     def may_read_clock(self) -> bool:
         return bool(_CLOCK.search(self.script + self.group_by))
 
-    def check(self) -> None:
-        """Raises what compiling would raise, and runs nothing."""
-        from clusters.scripting.isolate import Isolate
-
-        Isolate(self, VARIABLES).close()
-
 
 @dataclass
 class Evaluation:
@@ -53,7 +47,7 @@ class Evaluation:
     kinds: Kinds = field(default_factory=dict)
     nearest: Nearest = field(default_factory=dict)
     # From the runner: a record's index, the number of a watched path, and the kind found there.
-    unfit: list[tuple[int, int, int]] = field(default_factory=list)
+    unsupported: list[tuple[int, int, int]] = field(default_factory=list)
 
     def extend(self, later: "Evaluation") -> None:
         """Takes in the verdict on the records that follow."""

@@ -105,7 +105,7 @@
 
   const reader = (column) => (Array.isArray(column) ? (i) => column[i] : shapes[column.shape](column));
   return {
-    suit: (script) => (wantsBuffers ||= /buffer|byteOffset/.test(script)),
+    prepareFor: (script) => (wantsBuffers ||= /buffer|byteOffset/.test(script)),
     readers(columns, bytes) {
       attached = bytes;
       return Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, reader(column)]));

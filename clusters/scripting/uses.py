@@ -1,6 +1,6 @@
 """Which paths a script reads, and what it compares them with. What is not certain is left out.
 
-`reach` errs the other way, since it decides what is decoded. This only decides what is checked.
+`fields_read` errs the other way, since it decides what is decoded. This only decides what is checked.
 """
 
 from collections import ChainMap
@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from tree_sitter import Node
 
 from clusters.scripting import constants, kinds
-from clusters.scripting.kinds import Constant, Kind, Path
+from clusters.scripting.kinds import Constant, Path, ValueKind
 from clusters.scripting.scripts import Scripts
 from clusters.scripting.syntax import (
     FUNCTIONS,
@@ -43,17 +43,17 @@ _LOOK_UP = frozenset(("includes", "indexOf", "has"))
 _BUILT_IN = frozenset(("__proto__", "constructor", "buffer", "byteOffset", "byteLength"))
 _ASSIGNING = ("assignment_expression", "augmented_assignment_expression")
 _SCOPES = ("statement_block", "for_statement", "switch_body", "catch_clause", *FUNCTIONS)
-_AS_TEXT = ~(Kind.OBJECT | Kind.BYTES)
+_AS_TEXT = ~(ValueKind.OBJECT | ValueKind.BYTES)
 
 
 class Comparison(NamedTuple):
     # What the path must hold for any of its comparisons to be true.
-    accepts: Kind
+    accepts: ValueKind
     other: str
 
 
 @dataclass
-class Uses:
+class ScriptUses:
     # Each comes after the one that it extends.
     paths: list[Path] = field(default_factory=list)
     # Paths whose content counts, and not only their members or their presence.
@@ -64,19 +64,19 @@ class Uses:
 
 
 @lru_cache(maxsize=16)
-def uses_of(scripts: Scripts, variables: tuple[str, ...]) -> Uses:
-    uses = Uses()
+def uses_of(scripts: Scripts, variables: tuple[str, ...]) -> ScriptUses:
+    uses = ScriptUses()
     for root in map(parse, (scripts.script, scripts.group_by)):
         if not root.has_error:
             with suppress(RecursionError):
-                _Reader(uses, root).read(variables)
+                _UseFinder(uses, root).read(variables)
     return uses
 
 
-class _Reader:
+class _UseFinder:
     """Each `_on_` method gives the operand that a node of that type stands for."""
 
-    def __init__(self, uses: Uses, root: Node) -> None:
+    def __init__(self, uses: ScriptUses, root: Node) -> None:
         self._uses, self._root = uses, root
         targets = (child(node, "left") for node in descendants(root) if node.type in _ASSIGNING)
         self._reassigned = {text(target) for target in targets}
@@ -250,7 +250,7 @@ class _Reader:
             self._note_content(left, right)
             self._uses.pairs.append((left, right))
 
-    def _compare(self, path: Operand, relation: Relation, accepts: Kind, other: str) -> None:
+    def _compare(self, path: Operand, relation: Relation, accepts: ValueKind, other: str) -> None:
         if not isinstance(path, tuple):
             return
         self._note_content(path)

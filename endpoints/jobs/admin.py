@@ -1,4 +1,4 @@
-"""Operators watch and cancel jobs, and download exports. No page shows what a job has found."""
+"""Operators follow and cancel jobs, and download exports. No page shows what a job has found."""
 
 from typing import Any
 from uuid import UUID
@@ -18,11 +18,11 @@ from endpoints.jobs import exports, lifecycle
 from endpoints.jobs.models import Export, Job
 from endpoints.jobs.status import BULKY, progress_of, summary_of
 
-TONES = {"running": "info", "succeeded": "good", "failed": "bad"}
+BADGE_CLASSES = {"running": "info", "succeeded": "good", "failed": "bad"}
 
 
-class Unchangeable(admin.ModelAdmin):  # type: ignore[type-arg]
-    search_fields = ["topic", "user", "id"]
+class ReadOnlyAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+    search_fields = ["topic", "user_name", "id"]
     list_per_page = 50
     view_on_site = False
 
@@ -34,21 +34,21 @@ class Unchangeable(admin.ModelAdmin):  # type: ignore[type-arg]
 
 
 @admin.register(Job)
-class JobAdmin(Unchangeable):
+class JobAdmin(ReadOnlyAdmin):
     list_display = [
         "topic",
         "status",
         "progress",
         "matches",
-        "user",
-        "endpoint",
+        "user_name",
+        "endpoint_name",
         "created_at",
-        "act",
+        "button",
     ]
-    list_filter = ["state", "endpoint"]
+    list_filter = ["state", "endpoint_name"]
     fields = [
-        *("id", "topic", "status", "error", "progress", "matches", "speed", "act"),
-        *("user", "endpoint", "cluster", "created_at", "started_at", "finished_at"),
+        *("id", "topic", "status", "error", "progress", "matches", "speed", "button"),
+        *("user_name", "endpoint_name", "cluster_name", "created_at", "started_at", "finished_at"),
     ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Job]:
@@ -67,14 +67,18 @@ class JobAdmin(Unchangeable):
         job = get_object_or_404(self.get_queryset(request), pk=job_id)
         reason, operator = "An operator cancelled it.", visitor_fields(request)
         if lifecycle.end(job.pk, Job.State.CANCELLED, reason, by=operator):
-            self.message_user(request, f"The search of {job.topic} is cancelled.")
+            self.message_user(request, f"The {job.verb} of {job.topic} is cancelled.")
         else:
-            self.message_user(request, f"The search of {job.topic} had already ended.", "warning")
+            self.message_user(
+                request, f"The {job.verb} of {job.topic} had already ended.", "warning"
+            )
         return redirect("admin:scans_job_changelist")
 
     @admin.display(description="state", ordering="state")
     def status(self, job: Job) -> str:
-        return format_html('<span class="badge {}">{}</span>', TONES.get(job.state, ""), job.state)
+        return format_html(
+            '<span class="badge {}">{}</span>', BADGE_CLASSES.get(job.state, ""), job.state
+        )
 
     def progress(self, job: Job) -> str:
         bar = '<span class="nowrap"><progress max="100" value="{0}"></progress> {0}%</span>'
@@ -90,7 +94,7 @@ class JobAdmin(Unchangeable):
         return f"{rate:,} offsets a second{left}" if rate else "-"
 
     @admin.display(description="action")
-    def act(self, job: Job) -> str:
+    def button(self, job: Job) -> str:
         if job.active:
             button = '<button class="btn small danger" formaction="{}">Cancel</button>'
             return format_html(button, reverse("admin:scans_job_cancel", args=[job.pk]))
@@ -98,13 +102,21 @@ class JobAdmin(Unchangeable):
 
 
 @admin.register(Export)
-class ExportAdmin(Unchangeable):
-    list_display = ["name", "topic", "records", "user", "endpoint", "expires_at", "download"]
-    list_filter = ["endpoint"]
-    search_fields = ["name", "topic", "user"]
+class ExportAdmin(ReadOnlyAdmin):
+    list_display = [
+        "name",
+        "topic",
+        "records",
+        "user_name",
+        "endpoint_name",
+        "expires_at",
+        "download",
+    ]
+    list_filter = ["endpoint_name"]
+    search_fields = ["name", "topic", "user_name"]
     fields = [
         *("name", "topic", "records", "download"),
-        *("user", "endpoint", "cluster", "created_at", "expires_at"),
+        *("user_name", "endpoint_name", "cluster_name", "created_at", "expires_at"),
     ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Export]:

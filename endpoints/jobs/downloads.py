@@ -62,7 +62,7 @@ def _check(request: HttpRequest, token: AccessToken | None, export: Export) -> N
             "An export is only for its owner's token or login, or an operator's login. "
             "Send Authorization: Bearer <token>, or log in first."
         )
-    endpoint = Endpoint.objects.filter(pk=export.endpoint_id).first()
+    endpoint = export.endpoint
     if endpoint is None:
         raise PolicyError("The endpoint no longer exists.")
     if export.owner == ANONYMOUS and endpoint.auth != Endpoint.Auth.NONE:
@@ -72,9 +72,8 @@ def _check(request: HttpRequest, token: AccessToken | None, export: Export) -> N
     elif isinstance(user, User):
         policy.check_person(user, endpoint)
     access = policy.access_to(endpoint)
-    if not access.exports:
-        raise PolicyError(f"Exports are switched off on the endpoint {access.endpoint}.")
-    if not export.masked_as_in(access):
+    exports.check_allowed(access)
+    if not export.has_current_masks(access):
         raise PolicyError("The topic's masks have changed since this export. Make it again.")
 
 
@@ -82,10 +81,10 @@ def _facts(request: HttpRequest, token: AccessToken | None, export: Export) -> d
     return {
         "kind": Kind.DOWNLOAD,
         "action": "export download",
-        "endpoint": export.endpoint,
-        "cluster": export.cluster,
+        "endpoint": export.endpoint_name,
+        "cluster": export.cluster_name,
         "targets": f"{export.topic}: {export.name}",
-        "details": {"owner": export.user, "messages": export.messages, "bytes": export.size},
+        "details": {"owner": export.user_name, "messages": export.messages, "bytes": export.size},
         **visitor_fields(request),
         **({"user": token.user.get_username(), "token": str(token)} if token else {}),
     }

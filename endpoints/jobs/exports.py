@@ -2,12 +2,13 @@
 
 import errno
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from itertools import chain
 from pathlib import Path
 from typing import IO
+from uuid import uuid4
 
 from django.conf import settings
 from django.core.files import File
@@ -15,14 +16,11 @@ from django.core.files.storage import Storage, storages
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from clusters.errors import RequestError
+from clusters.errors import PolicyError, RequestError
 from clusters.scan.export_buffer import ExportBuffer
-from clusters.scan.export_lines import preamble
-from clusters.scan.query import ExportFormat, Query
-from endpoints.jobs.models import Export
-from tools.context import Access, Caller
-from tools.scans.results import SearchResult
-from tools.scans.search import Search
+from endpoints.jobs.models import Export, Job
+from tools.context import Access, ToolContext
+from tools.jobs import ExportFile
 
 # Holds all that is not yet an export. No export can have this name, since it begins with a dot.
 UNFINISHED = ".unfinished"
@@ -38,61 +36,79 @@ def max_bytes() -> int:
     return megabytes * 2**20
 
 
-@contextmanager
-def spooling(query: Query, already: int = 0) -> Iterator[ExportBuffer | None]:
-    """A spool if the query exports. Within it, a failure to write is a `RequestError`."""
-    if not query.export:
-        yield None
-        return
-    try:
-        with tempfile.TemporaryFile(dir=_scratch_folder()) as scratch:
-            yield ExportBuffer(scratch, max_bytes() - already, newest_first=query.goal.newest_first)
-    except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        cause = "the server's disk is full" if full else error.strerror or type(error).__name__
-        raise RequestError(f"The export could not be written: {cause}.") from error
+def check_allowed(access: Access) -> None:
+    if not access.exports:
+        raise PolicyError(f"Exports are switched off on the endpoint {access.endpoint}.")
 
 
-def publish(
-    caller: Caller, access: Access, search: Search, chunks: Iterable[bytes], result: SearchResult
-) -> Export:
-    """Store a finished export under a name that no file has, and add it to the result."""
-    # A stdio server has no worker to do this.
-    delete_expired()
-    wanted = (search.arguments.output_file or "").strip()
-    export = Export(
-        **Export.provenance(caller, access, search.arguments.topic),
-        messages=result.match_count or 0,
-        expires_at=timezone.now() + timedelta(hours=settings.EXPORT_HOURS),
-    )
-    with _written(chain([preamble(ExportFormat.of(wanted))], chunks)) as content:
-        _reserve_name(export, wanted)
-        export.size = content.size
+class StorageWriter:
+    """The `ExportWriter` of a call, or of one range of a job. `check` may raise to stop a copy."""
+
+    def __init__(
+        self,
+        context: ToolContext,
+        name: str,
+        job: Job | None = None,
+        check: Callable[[], None] = lambda: None,
+    ) -> None:
+        check_allowed(context.here)
+        self._context, self._name, self._job, self._check = context, name.strip(), job, check
+        self.part, self.part_bytes = "", 0
+        self.published: Export | None = None
+
+    @contextmanager
+    def buffer(self) -> Iterator[ExportBuffer]:
         try:
-            export.name = storage().save(export.name, content)
-        except Exception:
-            delete(export)
-            raise
-    export.save()
+            with tempfile.TemporaryFile(dir=_scratch_folder()) as file:
+                yield ExportBuffer(file, max_bytes() - (self._job.export_bytes if self._job else 0))
+        except OSError as error:
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            cause = "the server's disk is full" if full else error.strerror or type(error).__name__
+            raise RequestError(f"The export could not be written: {cause}.") from error
 
-    result.output_file = export.name
-    with suppress(NotImplementedError):
-        result.output_file = storage().path(export.name)
-    result.written_messages, result.expires_at = export.messages, export.expires_at
-    if not caller.local:
-        origin = caller.origin or settings.PUBLIC_URL
-        result.download_url = origin + export.get_absolute_url()
-    return export
+    def save_part(self, chunks: Iterable[bytes]) -> None:
+        assert self._job
+        with _written(chunks) as content:
+            self.part_bytes = content.size
+            self.part = storage().save(f"{UNFINISHED}/{self._job.pk}.{uuid4()}", content)
 
+    def publish(
+        self, topic: str, header: bytes, chunks: Iterable[bytes], messages: int
+    ) -> ExportFile:
+        # A stdio server has no worker to do this.
+        delete_expired()
+        export = Export(
+            **Export.fields_for(self._context, topic),
+            messages=messages,
+            expires_at=timezone.now() + timedelta(hours=settings.EXPORT_HOURS),
+        )
+        with _written(chain([header], self._saved_parts(), chunks)) as content:
+            _reserve_name(export, self._name)
+            export.size = content.size
+            try:
+                export.name = storage().save(export.name, content)
+            except Exception:
+                delete(export)
+                raise
+        export.save(update_fields=["name", "size"])
+        self.published, path, caller = export, export.name, self._context.caller
+        with suppress(NotImplementedError):
+            path = storage().path(export.name)
+        url = (caller.origin or settings.PUBLIC_URL) + export.get_absolute_url()
+        return ExportFile(path, "" if caller.local else url, export.expires_at)
 
-def save_part(name: str, chunks: Iterable[bytes]) -> str:
-    with _written(chunks) as content:
-        return storage().save(f"{UNFINISHED}/{name}", content)
+    def discard(self) -> None:
+        if self.part:
+            storage().delete(self.part)
+        if self.published:
+            delete(self.published)
 
-
-def read_chunks(name: str) -> Iterator[bytes]:
-    with storage().open(name) as file:
-        yield from file.chunks(CHUNK_BYTES)
+    def _saved_parts(self) -> Iterator[bytes]:
+        for saved in self._job.ranges.exclude(export_part="") if self._job else ():
+            with storage().open(saved.export_part) as file:
+                for chunk in file.chunks(CHUNK_BYTES):
+                    self._check()
+                    yield chunk
 
 
 def unfinished_files() -> list[str]:
@@ -116,14 +132,17 @@ def _reserve_name(export: Export, wanted: str) -> None:
     stem, dot, suffixes = wanted.partition(".")
     export.name = wanted
     while True:
-        with suppress(IntegrityError), transaction.atomic():
+        try:
             if not storage().exists(export.name):
-                export.save(force_insert=True)
-                return
+                with transaction.atomic():
+                    return export.save(force_insert=True)
+        except IntegrityError:
+            if not Export.objects.filter(name=export.name).exists():
+                raise PolicyError("The endpoint or the user no longer exists.") from None
         export.name = storage().get_alternative_name(stem, dot + suffixes)
 
 
-class _Finished(File):  # type: ignore[type-arg]
+class _TemporaryFile(File):  # type: ignore[type-arg]
     """The local storage renames a file that has a temporary path, so it appears all at once."""
 
     def temporary_file_path(self) -> str:
@@ -131,13 +150,13 @@ class _Finished(File):  # type: ignore[type-arg]
 
 
 @contextmanager
-def _written(chunks: Iterable[bytes]) -> Iterator[_Finished]:
+def _written(chunks: Iterable[bytes]) -> Iterator[_TemporaryFile]:
     file: IO[bytes]
     with tempfile.NamedTemporaryFile(dir=_scratch_folder(), delete=False) as file:
         try:
             file.writelines(chunks)
             file.seek(0)
-            yield _Finished(file)
+            yield _TemporaryFile(file)
         finally:
             Path(file.name).unlink(missing_ok=True)
 

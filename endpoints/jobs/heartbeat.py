@@ -4,8 +4,6 @@ import threading
 from collections.abc import Callable
 from typing import Self
 
-from django.db import close_old_connections, connections
-
 SECONDS = 1.0
 
 # Set when the worker is shutting down, so that its ranges are free for others at once.
@@ -38,15 +36,12 @@ class Heartbeat(threading.Thread):
         try:
             while not self._over.wait(SECONDS):
                 self._beat(self.covered)
-                close_old_connections()
         except Exception as failure:
             self._failure = failure
-        finally:
-            connections.close_all()
 
-    def check(self, covered: int | None = None) -> None:
+    def check(self, covered: float | None = None, _total: float | None = None) -> None:
         """Raises whatever a beat has raised."""
-        self.covered = self.covered if covered is None else covered
+        self.covered = self.covered if covered is None else int(covered)
         if self._failure:
             raise self._failure
         if stopping.is_set():

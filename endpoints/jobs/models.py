@@ -1,16 +1,16 @@
-"""Jobs and exports. Rows name endpoints by id and text, because `endpoints` is a layer above."""
-
-import hashlib
 from datetime import timedelta
 from typing import Any
 from uuid import uuid4
 
 import msgspec
+from django.conf import settings
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from tools.context import Access, Caller
+from tools import jobs
+from tools.context import Access, Caller, ToolContext
+from tools.job_kind import JOB_KINDS, JobKind
 
 ANONYMOUS = "anonymous"
 
@@ -21,21 +21,18 @@ def owner_of(caller: Caller) -> str:
     return ANONYMOUS if caller.user_id is None else f"user:{caller.user_id}"
 
 
-def mask_digest(access: Access, topic: str) -> str:
-    mask = msgspec.json.encode(access.masking.for_topic(topic), order="sorted")
-    return hashlib.sha256(mask).hexdigest()
-
-
-class Requested(models.Model):
+class CallerContent(models.Model):
     """Something that holds message content, read for one caller under one endpoint's policy."""
 
     id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
+    # Outlives `user`, so that a deleted user's rows do not become those of anonymous callers.
     owner = models.CharField(max_length=160, db_index=True)
-    user = models.CharField(max_length=150, blank=True)
-    endpoint_id = models.BigIntegerField()
-    endpoint = models.CharField(max_length=100)
-    cluster_id = models.BigIntegerField()
-    cluster = models.CharField(max_length=100)
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    endpoint = models.ForeignKey("endpoints.Endpoint", models.SET_NULL, null=True, related_name="+")
+    cluster = models.ForeignKey("clusters.Cluster", models.SET_NULL, null=True, related_name="+")
+    user_name = models.CharField(max_length=150, blank=True)
+    endpoint_name = models.CharField(max_length=100)
+    cluster_name = models.CharField(max_length=100)
     topic = models.CharField(max_length=249)
     # Of the masks that applied, since content that they let through may be hidden by now.
     masks = models.CharField(max_length=64)
@@ -45,23 +42,25 @@ class Requested(models.Model):
         abstract = True
 
     @staticmethod
-    def provenance(caller: Caller, access: Access, topic: str) -> dict[str, Any]:
+    def fields_for(context: ToolContext, topic: str) -> dict[str, Any]:
+        caller, access = context.caller, context.here
         return {
             "owner": owner_of(caller),
-            "user": caller.user,
+            "user_id": caller.user_id,
+            "user_name": caller.user,
             "endpoint_id": access.endpoint_id,
-            "endpoint": access.endpoint,
+            "endpoint_name": access.endpoint,
             "cluster_id": access.cluster.id,
-            "cluster": access.cluster.name,
+            "cluster_name": access.cluster.name,
             "topic": topic,
-            "masks": mask_digest(access, topic),
+            "masks": access.cluster.scans.mask_digest(topic),
         }
 
-    def masked_as_in(self, access: Access) -> bool:
-        return self.masks == mask_digest(access, self.topic)
+    def has_current_masks(self, access: Access) -> bool:
+        return self.masks == access.cluster.scans.mask_digest(self.topic)
 
 
-class Export(Requested):
+class Export(CallerContent):
     name = models.CharField(max_length=255, unique=True)
     # None until the file is whole. The row comes first, to reserve the name.
     size = models.BigIntegerField(null=True)
@@ -79,23 +78,24 @@ class Export(Requested):
         return reverse("download_export", args=[self.pk, self.name])
 
 
-class Job(Requested):
-    class State(models.TextChoices):
-        QUEUED = "queued"
-        RUNNING = "running"
-        SUCCEEDED = "succeeded"
-        FAILED = "failed"
-        CANCELLED = "cancelled"
-
+class Job(CallerContent):
+    State = jobs.State
     ACTIVE = (State.QUEUED, State.RUNNING)
 
-    state = models.CharField(max_length=16, choices=State, default=State.QUEUED, db_index=True)
+    # The `tool` of its `JobKind`.
+    kind = models.CharField(max_length=64)
+    state = models.CharField(
+        max_length=16,
+        choices=[(state.value, state.title()) for state in State],
+        default="queued",
+        db_index=True,
+    )
     caller = models.JSONField()
     # JSON as bytes: it holds callers' and producers' text, and PostgreSQL's text cannot hold a NUL.
     arguments = models.BinaryField()
     plan = models.BinaryField()
-    findings = models.BinaryField()
-    # A search result or, if it failed, the whole error, which may quote a record.
+    merged = models.BinaryField()
+    # The tool's result or, if it failed, the whole error, which may quote a record.
     result = models.BinaryField(default=b"")
     # Why it failed or, while it is active, why it is being held up. It quotes no record.
     error = models.TextField(blank=True)
@@ -105,11 +105,10 @@ class Job(Requested):
     scanned_messages = models.BigIntegerField(default=0)
     match_count = models.BigIntegerField(default=0)
     export_bytes = models.BigIntegerField(default=0)
-    stalled_ranges = models.IntegerField(default=0)
 
-    # Only a message with the current ticket may claim a range, so a repeated one does nothing.
-    ticket = models.IntegerField(default=0)
-    ticket_sent_at = models.DateTimeField(null=True)
+    # Only a message with the current number may claim a range, so a repeated one does nothing.
+    message_number = models.IntegerField(default=0)
+    message_sent_at = models.DateTimeField(null=True)
     started_at = models.DateTimeField("started", null=True)
     finished_at = models.DateTimeField("finished", null=True)
 
@@ -118,7 +117,16 @@ class Job(Requested):
         default_permissions = ["view", "change"]
 
     def __str__(self) -> str:
-        return f"Search of {self.topic}"
+        return f"{self.verb.title()} of {self.topic}"
+
+    def load_kind(self, context: ToolContext) -> JobKind[Any, Any, Any]:
+        kind = JOB_KINDS[self.kind]
+        arguments = kind.arguments_type.model_validate_json(bytes(self.arguments))
+        return kind(context, arguments, msgspec.json.decode(self.plan, type=kind.plan_type))
+
+    @property
+    def verb(self) -> str:
+        return self.kind.partition("_")[0]
 
     @property
     def active(self) -> bool:
@@ -131,11 +139,10 @@ class Job(Requested):
 
 
 class JobRange(models.Model):
-    """A share of a job's offsets. A worker's reading of it counts only if it kept its lease."""
+    """Some of a job's offsets. A worker's result for it counts only if it kept its lease."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="ranges")
-    # [partition, start, end] each. The last range has none: it waits for the others, reads what
-    # they have left within the job's limits, and makes the result.
+    # [partition, start, end] each. The last range has none: it runs the kind's `finish`.
     spans = models.JSONField(null=True)
     done = models.BooleanField(default=False)
     covered = models.BigIntegerField(default=0)
@@ -143,7 +150,7 @@ class JobRange(models.Model):
     free_at = models.DateTimeField(default=timezone.now)
     attempts = models.IntegerField(default=0)
     # Its piece of the export, by its name in the storage.
-    part = models.CharField(max_length=255, blank=True)
+    export_part = models.CharField(max_length=255, blank=True)
 
     class Meta:
         ordering = ["id"]

@@ -1,14 +1,13 @@
-"""The Celery tasks of background searches."""
+"""The Celery tasks of jobs. Queued messages hold these names."""
 
 from uuid import UUID
 
 from celery import shared_task
 
-from endpoints.context import CallContext
+from endpoints.catalogue import all_tools
 from endpoints.jobs import dispatch, lifecycle
+from endpoints.jobs.runner import run_next_range
 from endpoints.jobs.slots import Slots
-from endpoints.jobs.work import work
-from tools.context import Access, Caller
 
 SCHEDULE = {"scans.wake": 3.0, "scans.forget": 60.0}
 
@@ -16,23 +15,21 @@ _slots = Slots()
 
 
 @shared_task(name=dispatch.TASK)
-def work_on_job(job_id: str, ticket: int) -> None:
+def work_on_job(job_id: str, message_number: int) -> None:
+    # Importing the tools declares their job kinds.
+    all_tools()
     with _slots.take(UUID(job_id)) as taken:
         if taken:
-            work(UUID(job_id), ticket, _authorize)
+            run_next_range(UUID(job_id), message_number)
         else:
-            dispatch.postpone(UUID(job_id), ticket)
+            dispatch.postpone(UUID(job_id), message_number)
 
 
 @shared_task(name="scans.wake")
-def wake() -> None:
-    lifecycle.wake_all()
+def enqueue_jobs() -> None:
+    lifecycle.enqueue_all()
 
 
 @shared_task(name="scans.forget")
-def forget() -> None:
-    lifecycle.forget_old()
-
-
-def _authorize(caller: Caller, endpoint_id: int) -> Access:
-    return CallContext.resume(caller, endpoint_id, "search_messages").here
+def delete_old_jobs() -> None:
+    lifecycle.delete_old()

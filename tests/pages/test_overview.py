@@ -30,7 +30,7 @@ def test_it_shows_how_far_a_running_job_is(dead_cluster):
     operator, topic = visitor("Operators"), unique("topic")
     # Never committed, so that no worker takes it up.
     with transaction.atomic():
-        where = {"endpoint_id": 0, "cluster_id": dead_cluster.pk, "topic": topic}
+        where = {"kind": "search_messages", "cluster_id": dead_cluster.pk, "topic": topic}
         job = Job.objects.create(state="running", caller={}, total_offsets=200, **where)
         job.ranges.create(covered=50)
         jobs = section(operator.get("/admin/"), "jobs")

@@ -9,16 +9,16 @@ from typing import Any
 from clusters.codecs.rendering import RenderedMessage, cut_bytes
 from clusters.errors import QuotingError
 from clusters.results import Output
-from clusters.scan.findings import Findings
 from clusters.scan.offsets import Offsets
-from clusters.scan.planner import Outcome, Stop
-from clusters.scan.query import Query
+from clusters.scan.planner import ScanOutcome, Stop
+from clusters.scan.result import ScanResult
 from clusters.scripting.advice import Advice
 from clusters.scripting.scripts import VARIABLES
 from tools.budget import CallBudget
+from tools.jobs import JobRef
 from tools.messages.fitting import fit_messages
-from tools.scans.caveats import caveats
-from tools.scans.search import Search
+from tools.scans.search import MessageSearch
+from tools.scans.search_warnings import search_warnings
 
 MAX_GROUPS = 100
 # Of a list by partition.
@@ -55,11 +55,6 @@ class UndecodableCause(Output):
 class MissingField(Output):
     field: str
     nearest: str = ""
-
-
-class JobRef(Output):
-    id: str
-    state: str
 
 
 class SearchResult(Output):
@@ -101,15 +96,15 @@ class SearchResult(Output):
         return facts | ({"export": PurePath(self.output_file).name} if self.output_file else {})
 
 
-def describe(search: Search, query: Query, outcome: Outcome) -> SearchResult:
-    found, left = outcome.findings, outcome.left
+def describe(search: MessageSearch, outcome: ScanOutcome, *, masked: bool) -> SearchResult:
+    query, found, left = search.query, outcome.result, outcome.left
     advice = Advice(query.scripts, VARIABLES, search.kinds(found), found.nearest)
-    mistakes = advice.warnings("scanned record", masked=bool(query.masking.for_topic(query.topic)))
+    mistakes = advice.warnings("scanned record", masked=masked)
     _refuse_if_script_always_threw(search, found, mistakes)
     matches, cuts = fit_messages(CallBudget(), (RenderedMessage(**m.message) for m in found.kept))
     matched = found.matched
-    if query.goal.stop_when_full:
-        matched = Counter(match.stamp.partition for match in found.kept)
+    if query.selection.stop_when_full:
+        matched = Counter(match.position.partition for match in found.kept)
     result = SearchResult(
         topic=query.topic,
         matches=matches,
@@ -142,7 +137,7 @@ def describe(search: Search, query: Query, outcome: Outcome) -> SearchResult:
         missing_fields=[
             MissingField(field=path, nearest=real) for path, real in advice.missing_fields()
         ],
-        warnings=[*search.plan.warnings, *caveats(search, outcome), *mistakes, *cuts],
+        warnings=[*search.plan.warnings, *search_warnings(search, outcome), *mistakes, *cuts],
         note=_note(search, outcome),
     )
     if search.arguments.group_by.strip():
@@ -151,18 +146,20 @@ def describe(search: Search, query: Query, outcome: Outcome) -> SearchResult:
     return result
 
 
-def _refuse_if_script_always_threw(search: Search, found: Findings, mistakes: list[str]) -> None:
+def _refuse_if_script_always_threw(
+    search: MessageSearch, found: ScanResult, mistakes: list[str]
+) -> None:
     # An error would lose a cursor's place, and the registry's absence explains the throwing.
-    excused = search.arguments.cursor or found.unsure
-    if found.first_error and found.script_errors >= found.judged and not excused:
-        cause = f"The script threw on every record ({found.judged} tried)"
+    excused = search.arguments.cursor or found.needs_retry
+    if found.first_error and found.script_errors >= found.evaluated and not excused:
+        cause = f"The script threw on every record ({found.evaluated} tried)"
         unread = [first.explanation for first in found.causes.values()]
         raise QuotingError(
             cause, "\n".join([f"first at {_first_error(found)}", *unread, *mistakes])
         )
 
 
-def _first_error(found: Findings) -> str:
+def _first_error(found: ScanResult) -> str:
     if found.first_error is None:
         return ""
     partition, offset, text = found.first_error
@@ -195,8 +192,8 @@ def _shorten_lists(result: SearchResult) -> None:
             del entries[MAX_LISTED:]
 
 
-def _note(search: Search, outcome: Outcome) -> str:
-    found, left = outcome.findings, outcome.left
+def _note(search: MessageSearch, outcome: ScanOutcome) -> str:
+    found, left = outcome.result, outcome.left
     if outcome.stop == Stop.REGISTRY_UNAVAILABLE:
         return f"{GO_ON} once the registry is back."
     if left and not left.main:

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clusters.scan import planner
-from clusters.scan.backlog import Backlog
 from clusters.scan.cursor import read_cursor, write_cursor
-from clusters.scan.findings import Findings, Goal, Match, Stamp
 from clusters.scan.offsets import Offsets, Span
 from clusters.scan.planner import Stop, search
+from clusters.scan.result import Match, MatchSelection, RecordPosition, ScanResult
+from clusters.scan.slice_queue import SliceQueue
 from clusters.scan.window import Window, choose_window
 
 EVERYTHING = 10**12
@@ -29,8 +29,8 @@ def small_rounds():
 
 @dataclass
 class Topic:
-    records: list[Stamp]
-    hits: set[Stamp]
+    records: list[RecordPosition]
+    hits: set[RecordPosition]
     logs: Offsets
 
     def first_at(self, time):
@@ -50,38 +50,40 @@ class Topic:
 class Reader:
     """Reads in portions of random size, finishes them in any order and may run out of time."""
 
-    def __init__(self, topic, goal, times, seed, portions=EVERYTHING):
-        self.topic, self.goal, self.times, self.portions = topic, goal, times, portions
+    def __init__(self, topic, selection, times, seed, portions=EVERYTHING):
+        self.topic, self.selection, self.times, self.portions = topic, selection, times, portions
         self.random, self.rounds = random.Random(seed), 0
 
     def __call__(self, planned):
         self.rounds += 1
-        backlog, parts = Backlog(planned.slices, backwards=planned.backwards), []
-        while backlog and self.portions > 0:
+        queue, parts = SliceQueue(planned.slices, backwards=planned.backwards), []
+        while queue and self.portions > 0:
             self.portions -= 1
-            size = max(self.random.randint(1, 9), backlog.size // 3)
-            parts += map(self._read, backlog.take(size))
+            size = max(self.random.randint(1, 9), queue.size // 3)
+            parts += map(self._read, queue.take(size))
         self.random.shuffle(parts)
-        found = Findings()
+        found = ScanResult()
         wanted = Offsets.of(span for span, _ in planned.slices)
         for part in parts:
-            found.add(part, self.goal)
-            found.trim(self.goal, wanted - found.settled)
+            found.add(part, self.selection)
+            found.trim(self.selection, wanted - found.covered)
         return found
 
     def _read(self, piece):
-        (partition, start, end), most = piece
+        (partition, start, end), max_records = piece
         records = [r for r in self.topic.records if r.partition == partition]
         records = [r for r in records if start <= r.offset < end]
-        if most is not None and len(records) > most:
-            return Findings(crowded={partition})
+        if max_records is not None and len(records) > max_records:
+            return ScanResult(over_limit={partition})
         hits = [r for r in records if r in self.topic.hits and r.timestamp in self.times]
-        return Findings(
+        return ScanResult(
             read=Offsets.of([piece.span]),
             scanned={partition: len(records)},
             matched={partition: len(hits)},
-            reached={partition: records[0 if self.goal.newest_first else -1]} if records else {},
-            kept=[Match(hit, {}) for hit in hits] if self.goal.keep else [],
+            last_read={partition: records[0 if self.selection.newest_first else -1]}
+            if records
+            else {},
+            kept=[Match(hit, {}) for hit in hits] if self.selection.keep else [],
         )
 
 
@@ -97,19 +99,21 @@ def topics(draw, skews=(0, 8)):
         for _ in range(chance.choice([0, 1, 10, 40])):
             offset += chance.choice(gaps)
             time += chance.randint(0, pace)
-            records.append(Stamp(time + chance.randint(-skew, skew), partition, offset))
+            records.append(RecordPosition(time + chance.randint(-skew, skew), partition, offset))
             offset += 1
         logs.append(Span(partition, start, offset + chance.choice(gaps)))
     return Topic(records, {r for r in records if chance.random() < density}, Offsets.of(logs))
 
 
-def merged(stamps, goal):
+def merged(stamps, selection):
     """Takes, again and again, the best of the partitions' next records."""
     logs = [
         sorted((s for s in stamps if s.partition == n), key=lambda s: s.offset) for n in range(4)
     ]
     return list(
-        heapq.merge(*(log[:: -1 if goal.newest_first else 1] for log in logs), key=goal.rank)
+        heapq.merge(
+            *(log[:: -1 if selection.newest_first else 1] for log in logs), key=selection.rank
+        )
     )
 
 
@@ -144,19 +148,19 @@ def test_following_cursors_gives_every_match_exactly_once(
     topic, bounds, newest_first, keep, budget, portions
 ):
     window, times, expected = select(topic, bounds)
-    goal = Goal(newest_first, keep, stop_when_full=bool(keep))
+    selection = MatchSelection(newest_first, keep, stop_when_full=bool(keep))
     returned, counted = [], 0
     if portions < EVERYTHING and window.everything.size > 1000:
         portions = 200
     for page in range(1000):
-        outcome = search(window, goal, budget, Reader(topic, goal, times, page, portions))
-        stamps = [match.stamp for match in outcome.findings.kept]
-        assert stamps == merged(stamps, goal)
+        outcome = search(window, selection, budget, Reader(topic, selection, times, page, portions))
+        stamps = [match.position for match in outcome.result.kept]
+        assert stamps == merged(stamps, selection)
         assert len(stamps) <= keep
-        assert outcome.findings.scanned_count <= budget
+        assert outcome.result.scanned_count <= budget
         assert (outcome.stop == Stop.RANGE_EXHAUSTED) == (not outcome.left)
         returned += stamps
-        counted += outcome.findings.match_count
+        counted += outcome.result.match_count
         if not outcome.left:
             break
         window = read_cursor(write_cursor(outcome.left, "search"), "search")
@@ -170,11 +174,11 @@ def test_following_cursors_gives_every_match_exactly_once(
 @given(topics(skews=[0]), bounds, st.booleans(), st.integers(1, 6))
 def test_the_matches_are_the_first_of_the_whole_topic(topic, bounds, newest_first, keep):
     window, times, expected = select(topic, bounds)
-    goal = Goal(newest_first, keep, stop_when_full=True)
+    selection = MatchSelection(newest_first, keep, stop_when_full=True)
 
-    outcome = search(window, goal, EVERYTHING, Reader(topic, goal, times, 0))
+    outcome = search(window, selection, EVERYTHING, Reader(topic, selection, times, 0))
 
-    assert [m.stamp for m in outcome.findings.kept] == sorted(expected, key=goal.rank)[:keep]
+    assert [m.position for m in outcome.result.kept] == sorted(expected, key=selection.rank)[:keep]
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
@@ -182,12 +186,14 @@ def test_the_matches_are_the_first_of_the_whole_topic(topic, bounds, newest_firs
 def test_a_partitions_matches_come_in_order_of_offset_whatever_their_times(
     topic, newest_first, keep, stop_when_full
 ):
-    goal = Goal(newest_first, keep, stop_when_full)
-    reader = Reader(topic, goal, range(EVERYTHING), 0)
+    selection = MatchSelection(newest_first, keep, stop_when_full)
+    reader = Reader(topic, selection, range(EVERYTHING), 0)
 
-    kept = [m.stamp for m in search(Window(topic.logs), goal, EVERYTHING, reader).findings.kept]
+    kept = [
+        m.position for m in search(Window(topic.logs), selection, EVERYTHING, reader).result.kept
+    ]
 
-    expected = merged(topic.hits, goal)
+    expected = merged(topic.hits, selection)
     assert len(kept) == len(expected[:keep])
     assert stop_when_full or kept == expected[:keep]
     for partition in range(4):
@@ -199,9 +205,11 @@ def test_a_partitions_matches_come_in_order_of_offset_whatever_their_times(
 @given(topics(), bounds, st.booleans(), st.integers(1, 6), budgets)
 def test_how_the_reading_is_shared_out_changes_nothing(topic, bounds, newest_first, keep, budget):
     window, times, _ = select(topic, bounds)
-    goal = Goal(newest_first, keep, stop_when_full=True)
+    selection = MatchSelection(newest_first, keep, stop_when_full=True)
 
-    one, other = (search(window, goal, budget, Reader(topic, goal, times, n)) for n in (1, 2))
+    one, other = (
+        search(window, selection, budget, Reader(topic, selection, times, n)) for n in (1, 2)
+    )
 
     assert one == other
 
@@ -209,22 +217,25 @@ def test_how_the_reading_is_shared_out_changes_nothing(topic, bounds, newest_fir
 @pytest.mark.parametrize("newest_first", [True, False])
 def test_a_huge_gap_is_crossed_in_few_rounds_without_passing_the_scan_limit(newest_first):
     offsets = [*range(30), *range(10**12, 10**12 + 30)]
-    records = [Stamp(0, 0, offset) for offset in offsets]
-    topic, goal = Topic(records, set(), Offsets.of([Span(0, 0, 10**12 + 30)])), Goal(newest_first)
-    reader = Reader(topic, goal, range(1), 0)
+    records = [RecordPosition(0, 0, offset) for offset in offsets]
+    topic, selection = (
+        Topic(records, set(), Offsets.of([Span(0, 0, 10**12 + 30)])),
+        MatchSelection(newest_first),
+    )
+    reader = Reader(topic, selection, range(1), 0)
 
-    outcome = search(Window(topic.logs), goal, 40, reader)
+    outcome = search(Window(topic.logs), selection, 40, reader)
 
-    assert (outcome.stop, outcome.findings.scanned_count) == (Stop.MAX_SCANNED, 40)
+    assert (outcome.stop, outcome.result.scanned_count) == (Stop.MAX_SCANNED, 40)
     assert reader.rounds < 100
 
 
 def test_evenly_spread_matches_are_not_read_far_past():
-    records = [Stamp(offset, 0, offset) for offset in range(500)]
+    records = [RecordPosition(offset, 0, offset) for offset in range(500)]
     topic = Topic(records, set(records[::3]), Offsets.of([Span(0, 0, 500)]))
-    goal = Goal(newest_first=False, keep=10, stop_when_full=True)
+    selection = MatchSelection(newest_first=False, keep=10, stop_when_full=True)
 
-    outcome = search(Window(topic.logs), goal, 500, Reader(topic, goal, range(500), 0))
+    outcome = search(Window(topic.logs), selection, 500, Reader(topic, selection, range(500), 0))
 
-    assert len(outcome.findings.kept) == 10
-    assert outcome.findings.scanned_count < 40
+    assert len(outcome.result.kept) == 10
+    assert outcome.result.scanned_count < 40

@@ -2,7 +2,8 @@ import time
 
 import pytest
 
-from clusters.scripting import Predicate, Scripts
+from clusters.scripting import Scripts
+from clusters.scripting.predicate import Predicate
 from tests.support.payloads import batch, decoder, message
 
 
@@ -26,8 +27,8 @@ def shown(judge):
     """What an expression gives for each record, as text."""
 
     def shown(expression, *records, **options):
-        verdict = judge("", *records, group_by=f"return {expression}", **options)
-        assert not verdict.errors, verdict.first_error
-        return verdict.labels
+        evaluation = judge("", *records, group_by=f"return {expression}", **options)
+        assert not evaluation.errors, evaluation.first_error
+        return evaluation.labels
 
     return shown

@@ -28,8 +28,8 @@ RECORD = message(json.dumps(ORDER).encode(), b"8812", [("trace-id", b"200"), ("n
 @pytest.fixture
 def advise(judge):
     def advise(script, *records, group_by="", topic=None):
-        verdict = judge(script, *records or [RECORD], group_by=group_by, topic=topic)
-        advice = Advice(Scripts(script, group_by), VARIABLES, verdict.kinds, verdict.nearest)
+        evaluation = judge(script, *records or [RECORD], group_by=group_by, topic=topic)
+        advice = Advice(Scripts(script, group_by), VARIABLES, evaluation.kinds, evaluation.nearest)
         return advice.warnings("record", masked=bool(topic))
 
     return advise
@@ -184,8 +184,8 @@ NOT_TEXT = ["compressed", "utf16", "binary"]
     ],
 )
 def test_a_record_is_unjudged_if_it_is_not_what_the_script_reads(judge, test, causes):
-    verdict = judge(f"return {test}", *VALUES.values(), b'{"a":1}', None)
-    assert [cause.name for cause in verdict.causes] == causes
+    evaluation = judge(f"return {test}", *VALUES.values(), b'{"a":1}', None)
+    assert [cause.name for cause in evaluation.causes] == causes
 
 
 def test_a_key_is_unjudged_if_it_is_binary_or_has_no_fields_to_read(judge):

@@ -29,8 +29,8 @@ RECORDS = [*(b'{"id":%d}' % each for each in IDS), *(b'{"id":"%d"}' % each for e
     ],
 )
 def test_a_long_literal_finds_its_record_and_no_neighbour(judge, script):
-    verdict = judge(script, *RECORDS)
-    assert (verdict.matches, verdict.first_error) == ([1, 4], "")
+    evaluation = judge(script, *RECORDS)
+    assert (evaluation.matches, evaluation.first_error) == ([1, 4], "")
 
 
 @pytest.mark.parametrize(

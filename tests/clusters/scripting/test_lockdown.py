@@ -40,8 +40,8 @@ def test_the_buffer_of_a_binary_value_holds_no_other_record(shown, judge):
     maker = "{ [Symbol.species]: function (all) { return new Uint8Array(all) } }"
     spy = f"Object.defineProperty(value, 'constructor', {{ value: {maker} }})"
     assert shown(f"{spy}.subarray(1).toHex()", *values) == ["01", "0203"]
-    verdict = judge("return value['buf' + 'fer']", *values)
-    assert (verdict.errors, verdict.first_error) == (
+    evaluation = judge("return value['buf' + 'fer']", *values)
+    assert (evaluation.errors, evaluation.first_error) == (
         [0, 1],
         "TypeError: write .buffer as it is spelt",
     )

@@ -7,7 +7,8 @@ from clusters.codecs.framing import id_prefix
 from clusters.codecs.masks.rules import MaskRule
 from clusters.codecs.settings import RegistrySettings
 from clusters.errors import QuotingError, RequestError
-from clusters.scripting import Scripts, keep_rows
+from clusters.scripting import Scripts
+from clusters.scripting.predicate import keep_rows
 from kafkamcp.sandbox import Registry
 from tests.support.payloads import decoder, message
 
@@ -60,9 +61,9 @@ def test_the_address_and_time_are_numbers_and_a_date(shown):
 
 
 def test_a_throw_drops_only_its_record(judge):
-    verdict = judge("return value.a.b", b'{"a":{"b":1}}', b"{}", None, b'{"a":{"b":1}}')
-    assert (verdict.matches, verdict.errors) == ([0, 3], [1, 2])
-    assert verdict.first_error == "TypeError: Cannot read properties of undefined (reading 'b')"
+    evaluation = judge("return value.a.b", b'{"a":{"b":1}}', b"{}", None, b'{"a":{"b":1}}')
+    assert (evaluation.matches, evaluation.errors) == ([0, 3], [1, 2])
+    assert evaluation.first_error == "TypeError: Cannot read properties of undefined (reading 'b')"
 
 
 @pytest.mark.parametrize(
@@ -77,19 +78,25 @@ def test_a_throw_drops_only_its_record(judge):
     ],
 )
 def test_every_kind_of_throw_is_a_script_error_with_a_short_text(judge, script):
-    verdict = judge(script)
-    assert verdict.errors == [0] and 0 < len(verdict.first_error) <= 300
+    evaluation = judge(script)
+    assert evaluation.errors == [0] and 0 < len(evaluation.first_error) <= 300
 
 
 def test_group_by_labels_only_the_matches(judge):
     values = [b'{"a":"x"}', b'{"a":0}', b'{"a":{"b":1}}', b'{"a":7}']
-    verdict = judge("return value.a", *values, group_by="if (offset == 3) throw 1; return value.a")
-    assert (verdict.matches, verdict.labels, verdict.errors) == ([0, 2], ["x", '{"b":1}'], [3])
+    evaluation = judge(
+        "return value.a", *values, group_by="if (offset == 3) throw 1; return value.a"
+    )
+    assert (evaluation.matches, evaluation.labels, evaluation.errors) == (
+        [0, 2],
+        ["x", '{"b":1}'],
+        [3],
+    )
 
 
 def test_the_deadline_keeps_what_was_judged_before_it(judge):
-    verdict = judge("while (offset === 2); return true", *[b"{}"] * 4, seconds=1)
-    assert (verdict.evaluated, verdict.matches, verdict.interrupted) == (2, [0, 1], True)
+    evaluation = judge("while (offset === 2); return true", *[b"{}"] * 4, seconds=1)
+    assert (evaluation.evaluated, evaluation.matches, evaluation.interrupted) == (2, [0, 1], True)
     late = judge("return true", seconds=-1)
     assert (late.evaluated, late.interrupted) == (0, False)
 
@@ -103,8 +110,12 @@ def test_indexes_hold_across_the_pieces_of_a_large_batch(judge):
     padding = b"x" * 300_000
     values = [b'{"n":%d,"padding":"%b"}' % (n, padding) for n in range(12)]
     values[10] = id_prefix(1)
-    verdict = judge("if (value.n === 8) throw 1; return value.n % 4 === 3", *values)
-    assert (verdict.matches, verdict.errors, verdict.undecodable) == ([3, 7, 11], [8], [10])
+    evaluation = judge("if (value.n === 8) throw 1; return value.n % 4 === 3", *values)
+    assert (evaluation.matches, evaluation.errors, evaluation.undecodable) == (
+        [3, 7, 11],
+        [8],
+        [10],
+    )
 
 
 def test_undecodable_counts_the_parts_that_are_read(judge):
@@ -117,8 +128,8 @@ def test_a_registry_outage_is_told_from_a_bad_record(judge):
     with Registry() as registry:
         registry.available = False
         topic = decoder(registry=RegistrySettings((registry.url,)))
-        verdict = judge("return value.a", b'{"a":1}', id_prefix(1), topic=topic)
-    assert (verdict.matches, verdict.unavailable, verdict.undecodable) == ([0], [1], [])
+        evaluation = judge("return value.a", b'{"a":1}', id_prefix(1), topic=topic)
+    assert (evaluation.matches, evaluation.unavailable, evaluation.undecodable) == ([0], [1], [])
 
 
 @pytest.mark.parametrize(

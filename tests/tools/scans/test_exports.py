@@ -14,7 +14,7 @@ from django.test import Client
 from django.utils import timezone
 
 from audit.models import AuditRecord
-from endpoints.jobs.lifecycle import forget_old
+from endpoints.jobs.lifecycle import delete_old
 from endpoints.jobs.models import Export
 from kafkamcp.sandbox import Registry
 from tests.support.agent import Agent, CallFailed, bearer, http_client
@@ -209,7 +209,7 @@ def test_an_expired_export_is_refused_and_then_deleted(agent, numbers):
     Export.objects.filter(name=file.name).update(expires_at=timezone.now() - timedelta(seconds=1))
 
     assert fetch(result, agent.secret).status_code == 404
-    forget_old()
+    delete_old()
     assert not file.exists()
 
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from audit.models import AuditRecord
 from endpoints.jobs import dispatch, exports
-from endpoints.jobs.lifecycle import forget_old
+from endpoints.jobs.lifecycle import delete_old
 from endpoints.jobs.models import Job
 from kafkamcp.sandbox import Registry
 from tests.support.agent import Agent, CallFailed
@@ -44,8 +44,8 @@ def start_endless(agent, topic, **arguments):
 
 def test_a_job_exports_the_whole_window_once_even_if_its_messages_come_twice(agent, numbers):
     job_id = start(agent, numbers, output_file=unique("job"), direction="oldest_first")
-    for ticket in (0, 0, 1, 1, 2, 3):
-        dispatch.send(job_id, ticket)
+    for number in (0, 0, 1, 1, 2, 3):
+        dispatch.send(job_id, number)
 
     status = outcome(agent, job_id)
 
@@ -208,7 +208,7 @@ def test_an_old_job_is_forgotten(agent, numbers):
     outcome(agent, job_id)
     Job.objects.filter(pk=job_id).update(finished_at=timezone.now() - timedelta(hours=25))
 
-    forget_old()
+    delete_old()
 
     with pytest.raises(CallFailed, match="expired"):
         outcome(agent, job_id)

@@ -14,7 +14,7 @@ MAX_LABELS = 100_000
 MAX_KEPT_CHARACTERS = 64 * 2**20
 
 
-class Stamp(NamedTuple):
+class RecordPosition(NamedTuple):
     """Where and when a record is."""
 
     timestamp: int
@@ -27,7 +27,7 @@ class Stamp(NamedTuple):
 
 
 class Match(NamedTuple):
-    stamp: Stamp
+    position: RecordPosition
     message: dict[str, Any]
 
     @property
@@ -38,7 +38,7 @@ class Match(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Goal:
+class MatchSelection:
     """Which matches a search is after.
 
     They are in order of offset within a partition, and of timestamp between partitions: a match
@@ -51,11 +51,11 @@ class Goal:
     # Whether to stop at that many, rather than count them all.
     stop_when_full: bool = False
 
-    def rank(self, stamp: Stamp) -> tuple[int, int, int]:
-        timestamp, partition, offset = stamp
-        return (-timestamp, partition, -offset) if self.newest_first else stamp
+    def rank(self, position: RecordPosition) -> tuple[int, int, int]:
+        timestamp, partition, offset = position
+        return (-timestamp, partition, -offset) if self.newest_first else position
 
-    def onwards(self, offsets: Offsets) -> Offsets:
+    def from_first(self, offsets: Offsets) -> Offsets:
         """In each partition, all from the first of these offsets on, in the direction of travel."""
         edges = offsets.hull()
         if self.newest_first:
@@ -64,22 +64,24 @@ class Goal:
 
     def leading(self, matches: Iterable[Match]) -> Iterator[list[Match]]:
         """Of each partition, as many of its first matches as could be returned."""
-        by_address = sorted(matches, key=lambda match: match.stamp[1:], reverse=self.newest_first)
-        for _, own in groupby(by_address, lambda match: match.stamp.partition):
+        by_address = sorted(
+            matches, key=lambda match: match.position[1:], reverse=self.newest_first
+        )
+        for _, own in groupby(by_address, lambda match: match.position.partition):
             yield list(islice(own, self.keep))
 
     def in_order(self, matches: Iterable[Match]) -> list[Match]:
         ranked = []
         for own in self.leading(matches):
-            worst = self.rank(own[0].stamp)
+            worst = self.rank(own[0].position)
             for match in own:
-                worst = max(worst, self.rank(match.stamp))
+                worst = max(worst, self.rank(match.position))
                 ranked.append((worst, match))
         # The sort is stable, and only matches of one partition can tie.
         return [match for _, match in sorted(ranked, key=lambda pair: pair[0])]
 
 
-class Unjudged(NamedTuple):
+class CauseCount(NamedTuple):
     """The records that share a cause, and the first of them."""
 
     partition: int
@@ -89,32 +91,32 @@ class Unjudged(NamedTuple):
 
 
 @dataclass
-class Findings:
+class ScanResult:
     read: Offsets = field(default_factory=Offsets)
     # Taken by retention before they could be read.
     removed: Offsets = field(default_factory=Offsets)
     # Read while the registry was out of reach, so worth reading again.
-    unsure: Offsets = field(default_factory=Offsets)
+    needs_retry: Offsets = field(default_factory=Offsets)
     # Covers every match that was seen and not kept, with one span a partition.
-    passed_over: Offsets = field(default_factory=Offsets)
+    dropped: Offsets = field(default_factory=Offsets)
     # The first of each partition, until `trim` has chosen between the partitions.
     kept: list[Match] = field(default_factory=list)
 
     # By partition: how many records, how many matches, and the farthest record reached.
     scanned: dict[int, int] = field(default_factory=dict)
     matched: dict[int, int] = field(default_factory=dict)
-    reached: dict[int, Stamp] = field(default_factory=dict)
+    last_read: dict[int, RecordPosition] = field(default_factory=dict)
     # Partitions whose slice held more records than it was allowed, and so was left unread.
-    crowded: set[int] = field(default_factory=set)
+    over_limit: set[int] = field(default_factory=set)
 
     labels: dict[str, int] = field(default_factory=dict)
     # How many matches were aborted, and how many open, whether or not they count as matches.
     in_transactions: dict[str, int] = field(default_factory=dict)
     # How many records the script ran on; those outside the time window never reach it.
-    judged: int = 0
+    evaluated: int = 0
     undecodable: int = 0
     # Those again, by the name of their cause.
-    causes: dict[str, Unjudged] = field(default_factory=dict)
+    causes: dict[str, CauseCount] = field(default_factory=dict)
     script_errors: int = 0
     first_error: tuple[int, int, str] | None = None
     # What the records held at the paths that the scripts read.
@@ -122,7 +124,7 @@ class Findings:
     nearest: Nearest = field(default_factory=dict)
 
     @property
-    def settled(self) -> Offsets:
+    def covered(self) -> Offsets:
         return self.read | self.removed
 
     @property
@@ -133,17 +135,17 @@ class Findings:
     def match_count(self) -> int:
         return sum(self.matched.values())
 
-    def add(self, other: "Findings", goal: Goal) -> None:
+    def add(self, other: "ScanResult", selection: MatchSelection) -> None:
         self.read |= other.read
         self.removed |= other.removed
-        self.unsure |= other.unsure
-        self.crowded |= other.crowded
-        self.judged += other.judged
+        self.needs_retry |= other.needs_retry
+        self.over_limit |= other.over_limit
+        self.evaluated += other.evaluated
         self.undecodable += other.undecodable
         self.script_errors += other.script_errors
         self.first_error = min(filter(None, [self.first_error, other.first_error]), default=None)
-        for name, unjudged in other.causes.items():
-            self.add_cause(name, unjudged)
+        for name, count in other.causes.items():
+            self.add_cause(name, count)
         merge_kinds(self.kinds, other.kinds)
         merge_nearest(self.nearest, other.nearest)
         _add_counts(self.in_transactions, other.in_transactions)
@@ -155,53 +157,55 @@ class Findings:
                 f"group_by gave more than {MAX_LABELS:,} different labels. "
                 "Group by something coarser, or narrow the search."
             )
-        farthest = min if goal.newest_first else max
-        for partition, stamp in other.reached.items():
-            known = self.reached.get(partition, stamp)
-            self.reached[partition] = farthest(stamp, known, key=lambda at: at.offset)
-        if other.kept or other.passed_over:
-            self._keep_leading(other, goal)
+        farthest = min if selection.newest_first else max
+        for partition, position in other.last_read.items():
+            known = self.last_read.get(partition, position)
+            self.last_read[partition] = farthest(position, known, key=lambda at: at.offset)
+        if other.kept or other.dropped:
+            self._keep_leading(other, selection)
 
-    def add_cause(self, name: str, more: Unjudged) -> None:
+    def add_cause(self, name: str, more: CauseCount) -> None:
         if known := self.causes.get(name):
             more = min(known, more)._replace(records=known.records + more.records)
         self.causes[name] = more
 
-    def trim(self, goal: Goal, unread: Offsets) -> None:
+    def trim(self, selection: MatchSelection, unread: Offsets) -> None:
         """Put the matches in order, and drop those that enough others are sure to outrank.
 
         A match is not sure of its rank while offsets before it in its partition are `unread`.
         """
-        matches = goal.in_order(self.kept)
-        sure = _outside(matches, goal.onwards(unread))[: goal.keep]
+        matches = selection.in_order(self.kept)
+        sure = _outside(matches, selection.from_first(unread))[: selection.keep]
         _check_size(sure)
-        if sure and len(sure) == goal.keep:
+        if sure and len(sure) == selection.keep:
             end = matches.index(sure[-1]) + 1
-            self._pass_over(matches[end:])
+            self._drop(matches[end:])
             del matches[end:]
         self.kept = matches
 
-    def _keep_leading(self, other: "Findings", goal: Goal) -> None:
-        self.passed_over = (self.passed_over | other.passed_over).hull()
+    def _keep_leading(self, other: "ScanResult", selection: MatchSelection) -> None:
+        self.dropped = (self.dropped | other.dropped).hull()
         matches = self.kept + other.kept
         # None may be returned while one that comes before it in its partition is not.
-        leading = list(goal.leading(_outside(matches, goal.onwards(self.passed_over))))
+        leading = list(selection.leading(_outside(matches, selection.from_first(self.dropped))))
         for own in leading:
             _check_size(own)
         self.kept = list(chain.from_iterable(leading))
         chosen = set(map(id, self.kept))
-        self._pass_over(match for match in matches if id(match) not in chosen)
+        self._drop(match for match in matches if id(match) not in chosen)
 
-    def _pass_over(self, matches: Iterable[Match]) -> None:
-        dropped = Offsets.of(match.stamp.span for match in matches)
-        self.passed_over = (self.passed_over | dropped).hull()
+    def _drop(self, matches: Iterable[Match]) -> None:
+        spans = Offsets.of(match.position.span for match in matches)
+        self.dropped = (self.dropped | spans).hull()
 
 
 def _outside(matches: Iterable[Match], offsets: Offsets) -> list[Match]:
     """`offsets` has one span a partition."""
     ranges = {partition: range(start, end) for partition, start, end in offsets}
     return [
-        each for each in matches if each.stamp.offset not in ranges.get(each.stamp.partition, ())
+        each
+        for each in matches
+        if each.position.offset not in ranges.get(each.position.partition, ())
     ]
 
 

@@ -5,8 +5,9 @@ import pytest
 
 from clusters.codecs.masks.rules import MaskRule
 from clusters.codecs.projection.base import Projected
-from clusters.scripting import Predicate, Scripts, columns, predicate
-from clusters.scripting.reach import reach
+from clusters.scripting import Scripts, columns, predicate
+from clusters.scripting.fields_read import fields_read
+from clusters.scripting.predicate import Predicate
 from clusters.scripting.scripts import VARIABLES
 from tests.support import payloads
 from tests.support.payloads import NAMES, batch, damaged, decoder, message
@@ -41,7 +42,7 @@ def leave_all(records):
     ],
 )
 def test_reach(script, expected):
-    assert reach([script], VARIABLES) == expected
+    assert fields_read([script], VARIABLES) == expected
 
 
 USES = (
@@ -97,7 +98,7 @@ def some_record(random, offset):
 
 def test_random_scripts_get_the_same_answers_as_with_everything_decoded(monkeypatch):
     random = Random(5)
-    judged = 0
+    piece = 0
     for _ in range(150):
         scripts = Scripts(
             random.choice(("", f"return {some_expression(random)}")),
@@ -115,8 +116,8 @@ def test_random_scripts_get_the_same_answers_as_with_everything_decoded(monkeypa
 
         quick = verdicts()
         with monkeypatch.context() as plainly:
-            plainly.setattr(predicate, "reach", lambda *_: EVERYTHING)
+            plainly.setattr(predicate, "fields_read", lambda *_: EVERYTHING)
             plainly.setattr(columns, "projector", lambda *_: leave_all)
             assert quick == verdicts(), scripts
-        judged += sum(len(labels) for _, labels, _, _ in quick)
-    assert judged > 500
+        piece += sum(len(labels) for _, labels, _, _ in quick)
+    assert piece > 500

@@ -15,15 +15,15 @@ MAY_BE_RANDOM = re.compile(r"\bglobalThis\b|\bMath\b(?!\.(abs|ceil|floor|max|min
 FIELD_NAME = re.compile(r"(?!length$|__proto__$|\d+$)[\w$ .@:/-]+", re.ASCII)
 
 
-def reach(scripts: list[str], variables: tuple[str, ...]) -> dict[str, Fields]:
+def fields_read(scripts: list[str], variables: tuple[str, ...]) -> dict[str, Fields]:
     """The variables that the scripts read, each with the fields that they read of it."""
     try:
-        return _reach(scripts, variables)
+        return _fields_read(scripts, variables)
     except RecursionError:
         return dict.fromkeys(variables)
 
 
-def _reach(scripts: list[str], variables: tuple[str, ...]) -> dict[str, Fields]:
+def _fields_read(scripts: list[str], variables: tuple[str, ...]) -> dict[str, Fields]:
     paths: dict[str, list[Path]] = {}
     for script in scripts:
         root = parse(script)

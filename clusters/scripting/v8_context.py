@@ -22,22 +22,22 @@ V8_FLAGS = (
     "--max-old-space-size=896",
 )
 
-_unused: list["Realm"] = []
+_unused: list["V8Context"] = []
 
 
 def warm_up() -> None:
     """Makes the next call's realm ahead of time. It costs as much as judging 3,000 records."""
     if not _unused:
-        _unused.append(Realm(exact_integers=False))
+        _unused.append(V8Context(exact_integers=False))
 
 
-def fresh_realm(*, exact_integers: bool) -> "Realm":
+def new_context(*, exact_integers: bool) -> "V8Context":
     if _unused and not exact_integers:
         return _unused.pop()
-    return Realm(exact_integers=exact_integers)
+    return V8Context(exact_integers=exact_integers)
 
 
-class Realm:
+class V8Context:
     """mini-racer runs on this thread's own event loop, which saves two hand-overs a batch."""
 
     def __init__(self, *, exact_integers: bool) -> None:
@@ -53,15 +53,15 @@ class Realm:
             parts = f"\n{shapes},\n{kinds}, () => (\n{lockdown})"
             runner = f"({_source('runner.js')})({parts})"
             self._inbox = self._run(f"const {self._runner} = {runner}; {self._runner}.inbox")
-            self._room = memoryview(bytearray())
+            self._buffer = memoryview(bytearray())
             self.close = opened.pop_all().close
 
     def attach(self, data: bytearray) -> None:
         """Writes into V8's own memory. No script can reach that buffer, so none can free it."""
-        if len(data) > len(self._room):
+        if len(data) > len(self._buffer):
             made = f"{self._runner}.inbox.attached = new ArrayBuffer({2 * len(data)})"
-            self._room = self._run(made)
-        self._room[: len(data)] = data
+            self._buffer = self._run(made)
+        self._buffer[: len(data)] = data
 
     def call(self, function: str, text: str = "", seconds: float | None = None) -> Any:
         """One of the runner's. Passing its argument in the usual way takes twice as long."""
