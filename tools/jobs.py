@@ -59,13 +59,15 @@ class ExportFile(NamedTuple):
 
 
 class ExportWriter(Protocol):
-        def buffer(self) -> AbstractContextManager[ExportBuffer]:
+    def buffer(self) -> AbstractContextManager[ExportBuffer]:
         """Within it, a failure to write is a `RequestError`."""
 
     def save_part(self, chunks: Iterable[bytes]) -> None:
         """Keep the output of one range of a job."""
 
-    def publish(self, topic: str, header: bytes, chunks: Iterable[bytes], messages: int) -> ExportFile:
+    def publish(
+        self, topic: str, header: bytes, chunks: Iterable[bytes], messages: int
+    ) -> ExportFile:
         """Join the header, the saved parts and `chunks`, under a name that no file has."""
 
 

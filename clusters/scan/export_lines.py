@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from audit.spreadsheets import inert_cell
+from clusters.codecs.formats import FORMATS
 from clusters.kafka.records import Record
 from clusters.scan.query import ExportFormat
 
@@ -17,8 +18,6 @@ COLUMNS = (
     *("partition", "offset", "timestamp", "key", "value", "headers"),
     *("format", "key_format", "schema_id", "decode_error", "transaction"),
 )
-# In these formats the rendered text already holds every stored byte.
-SHOWN_AS_STORED = frozenset({"json", "text", "binary", "null"})
 
 _json = msgspec.json.Encoder()
 
@@ -34,9 +33,9 @@ def encode(export: ExportFormat, messages: list[dict[str, Any]]) -> bytes:
 
 def add_stored_bytes(message: dict[str, Any], record: Record) -> None:
     """Keep what decoding loses, so that the record can be rebuilt byte for byte."""
-    if message.get("key_format", "text") not in SHOWN_AS_STORED:
+    if not FORMATS[message.get("key_format", "text")].lossless:
         message["key_base64"] = b64encode(record.key or b"").decode()
-    if message["format"] not in SHOWN_AS_STORED:
+    if not FORMATS[message["format"]].lossless:
         message["value_base64"] = b64encode(record.value or b"").decode()
 
 

@@ -1,6 +1,6 @@
 """Which paths a script reads, and what it compares them with. What is not certain is left out.
 
-`fields_read` errs the other way, since it decides what is decoded. This only decides what is checked.
+`fields_read` includes it, since that decides what is decoded. This decides only what is checked.
 """
 
 from collections import ChainMap

@@ -1,1 +1,1 @@
-"""Long calls that run on Celery workers. A job is all in the database; messages only wake workers."""
+"""Long calls, run by Celery workers. A job is in the database; messages only wake workers."""

@@ -15,8 +15,8 @@ app.conf.update(
     task_publish_retry=False,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
-    # A job has one message at a time, so prefetching holds none back. With a limit, a thread pool would take
-    # its next message only after a pause.
+    # A job has one message at a time, so prefetching holds none back. With a limit, a thread pool
+    # would take its next message only after a pause.
     worker_prefetch_multiplier=0,
     worker_enable_remote_control=False,
     worker_hijack_root_logger=False,
@@ -41,7 +41,7 @@ else:
     _folder.mkdir(exist_ok=True)
     app.conf.update(
         broker_url="filesystem://localhost",
-        broker_transport="kafkamcp.folder_queue:Transport",
+        broker_transport="endpoints.jobs.folder_queue:Transport",
         broker_transport_options={
             "data_folder_in": str(_folder),
             "data_folder_out": str(_folder),
