@@ -3,3 +3,4 @@
 from clusters.scripting.scripts import Evaluation, Scripts
 
 __all__ = ["Evaluation", "Scripts"]
+Verdict = Evaluation

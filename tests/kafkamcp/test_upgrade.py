@@ -60,6 +60,8 @@ def site(request, tmp_path_factory, released_code, kafka, topics, large_topic):
             assert database.execute(newest).fetchall() == [("0003_cluster_limits",)]
             site.audit_rows = database.execute(AUDIT_ROWS).fetchall()
             site.history = database.execute(HISTORY_ROWS).fetchall()
+            database.execute(ORPHANED_EXPORT)
+            database.commit()
 
         site.server = stack.enter_context(Server(folder, **variables))
         site.agent = stack.enter_context(Agent.over_http(f"{site.server.url}/mcp/main", site.token))
@@ -71,6 +73,13 @@ def site(request, tmp_path_factory, released_code, kafka, topics, large_topic):
 
 AUDIT_ROWS = "SELECT id, action, outcome, targets, details FROM audit_auditrecord ORDER BY id"
 HISTORY_ROWS = "SELECT id, lags FROM lag_historypoint ORDER BY id"
+# As it is left when its user, endpoint and cluster are deleted.
+ORPHANED_EXPORT = f"""
+    INSERT INTO scans_export (id, name, owner, "user", endpoint_id, endpoint, cluster_id, cluster,
+                              topic, masks, messages, created_at, expires_at)
+    SELECT '{"1" * 32}', 'orphan', 'user:99', 'gone', 99, 'gone', 99, 'gone',
+           topic, masks, messages, created_at, expires_at FROM scans_export
+"""
 
 
 def _database(folder, variables):
@@ -171,6 +180,16 @@ def test_a_finished_job_its_export_and_a_cursor_still_open(site):
     assert result["written_messages"] == len(export.text.splitlines()) == 5
     assert [match["offset"] for match in rest["matches"]] == [2, 1, 0]
     assert site.topic in site.browser.get("/admin/scans/job/").text
+
+
+def test_jobs_and_exports_have_keys_to_whatever_still_exists(site):
+    def rows(table):
+        keys = ", ".join(f"{key}_id IS NULL, {key}_name" for key in ("user", "endpoint", "cluster"))
+        return set(site.database.execute(f"SELECT {keys} FROM {table}"))
+
+    present = (False, "agent", False, "main", False, "main")
+    assert rows("scans_job") == {present}
+    assert rows("scans_export") == {present, (True, "gone") * 3}
 
 
 def test_an_unfinished_job_finishes(site):
