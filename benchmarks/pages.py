@@ -81,8 +81,9 @@ def _stage(bench: Bench, brokers: str, owner: User) -> dict[str, Any]:
     search = {"topic": topic, "background": True, "output_file": "pages.jsonl"}
     job = agent.call("search_messages", **search)["job"]["id"]
     agent.call("get_job", id=job, wait_seconds=120)
-    for _ in range(25):
-        asked = agent.call("produce_message", items=[{"topic": topic, "value": "x"}], confirm=True)
+    for number in range(25):
+        items = [{"topic": topic, "value": str(number)}]
+        asked = agent.call("produce_message", items=items, confirm=True)
     export = Export.objects.get(endpoint_id=agent.endpoint.pk)
     record, token = calls_on(agent.endpoint).first(), add_token(agent.endpoint, user=owner)
     return {

@@ -48,7 +48,7 @@ def kafka_calls(topics: Topics, cluster: str) -> Calls:
         "delete_consumer_group": {"group": group},
         "commit_offset": {"topic": topic, "group": group, "position": "latest"},
         "copy_message": address | {"destination_topic": other},
-        "produce_message": {"topic": other, "value": "{}"},
+        "produce_message": {"topic": other, "value": "{}", "again": True},
     }
     return {
         "server_config": {},

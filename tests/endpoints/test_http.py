@@ -56,7 +56,7 @@ def test_healthz_needs_no_token_and_no_listed_host(server):
         assert http.get(f"{server.url}/healthz", headers={"Host": "pod.test"}).text == "ok"
 
 
-@pytest.mark.parametrize("suffix", ["/", "/more", "x"])
+@pytest.mark.parametrize("suffix", ["//", "/more", "x"])
 def test_a_path_matches_exactly(agent, suffix):
     assert post_call(agent.url + suffix, agent.secret, "server_config").status_code == 404
 

@@ -30,7 +30,9 @@ def served(tmp_path_factory, kafka):
 
             def call(tool, **arguments):
                 url = f"{server.url}/mcp/main"
-                return post_call(url, printed.stdout.strip(), tool, arguments).json()["result"]
+                response = post_call(url, printed.stdout.strip(), tool, arguments)
+                assert response.status_code == 200, server.log
+                return response.json()["result"]
 
             server.call, server.database_url = call, database.url
             yield server

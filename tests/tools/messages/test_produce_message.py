@@ -6,12 +6,12 @@ from functools import partial
 
 import kafka as kafka_python
 import pytest
-from confluent_kafka import ElectionType, TopicPartition
 from confluent_kafka.admin import NewPartitions, NewTopic
 from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.schema_registry.json_schema import JSONDeserializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
 from confluent_kafka.serialization import SerializationContext
+from kafka.protocol.admin import ElectLeadersRequest
 
 from tests.support.agent import ItemFailed
 from tests.support.rows import add_cluster, calls_on, unique
@@ -277,17 +277,25 @@ def write_during_a_handover(agent, brokers):
     topics.admin.create_topics([NewTopic(topic, 1, replica_assignment=[[1, 2, 3]])])[topic].result()
     wait_until(lambda: topics._served(topic, 1))
     produce(agent, topic, value="before")
-    with closing(kafka_python.KafkaAdminClient(bootstrap_servers=brokers.address(2))) as admin:
+    with (
+        closing(kafka_python.KafkaAdminClient(bootstrap_servers=brokers.address(2))) as admin,
+        ThreadPoolExecutor() as threads,
+    ):
         admin.alter_partition_reassignments({kafka_python.TopicPartition(topic, 0): [2, 1, 3]})
-    wait_until(lambda: (it := partition_of(topics, topic)).replicas[0] == 2 and len(it.isrs) == 3)
-    [log] = brokers._nodes[2].directory.glob(f"data/{topic}-0/*.log")
-    brokers.freeze_broker(3)
+        wait_until(
+            lambda: (it := partition_of(topics, topic)).replicas[0] == 2 and len(it.isrs) == 3
+        )
+        [log] = brokers._nodes[2].directory.glob(f"data/{topic}-0/*.log")
+        brokers.freeze_broker(3)
 
-    with ThreadPoolExecutor() as threads:
         writing = threads.submit(produce, agent, topic, value="during")
         # Broker 2 has the record and will take over, while broker 1 still waits for broker 3.
         wait_until(lambda: b"during" in log.read_bytes())
-        topics.admin.elect_leaders(ElectionType.PREFERRED, [TopicPartition(topic, 0)]).result(60)
+        # Left to itself, a client may send this to the frozen broker.
+        election = ElectLeadersRequest(
+            election_type=0, topic_partitions=[(topic, [0])], timeout_ms=30_000
+        )
+        admin._manager.run(admin._manager.send, election, 2)
         failure = writing.exception()
     brokers.thaw_broker(3)
 
