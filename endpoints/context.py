@@ -12,6 +12,7 @@ from clusters.wording import quoted
 from endpoints import policy
 from endpoints.approvals.states import status_for
 from endpoints.catalogue import all_tools
+from endpoints.jobs.caller_jobs import CallerJobs
 from tools.context import Access, ApprovalStatus, Caller
 from tools.jobs import Jobs
 
@@ -41,9 +42,7 @@ class CallContext:
 
     @property
     def jobs(self) -> Jobs:
-        from endpoints.jobs.caller_jobs import CallerJobs
-
-        return CallerJobs(self, self.tool)
+        return CallerJobs(self)
 
     def usable_endpoints(self) -> list[Access]:
         return self.once("usable endpoints", lambda: policy.usable_endpoints(self.caller))
