@@ -1,4 +1,4 @@
-"""What decoding gives, and what every format provides."""
+"""The results of decoding, and the interface of a codec."""
 
 from base64 import b64encode
 from codecs import BOM_UTF8
@@ -33,7 +33,7 @@ class Decoded(msgspec.Struct, gc=False):
     # JSON values for a structured format, where a number may be `msgspec.Raw` to keep its digits.
     # Otherwise str, bytes or None.
     document: Any
-    # JSON text to show in place of the document, so that its spelling is kept.
+    # JSON text to show in place of the document, so that its formatting is kept.
     stored: bytes | None = None
     schema_id: int | None = None
     schema_guid: str = ""

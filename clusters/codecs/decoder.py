@@ -37,7 +37,7 @@ SCHEMA_LIFETIME = 300
 NULL = Decoded("null", None)
 
 
-class Frame(NamedTuple):
+class ResolvedCodec(NamedTuple):
     """How a payload is read: `codec.read(data, start)`."""
 
     codec: Codec
@@ -55,9 +55,9 @@ class PartDecoder:
         self._allows_nan = part == "value"
         self._registry = decoding.registry
         self._subject = f"{topic}-{part}"
-        self._ruled = Frame(codec_of_rule(self.rule)) if self.rule else None
+        self._rule_codec = ResolvedCodec(codec_of_rule(self.rule)) if self.rule else None
         self._schemas: dict[bytes, Schema] = {}
-        self._frames: dict[tuple[bytes, bool], Frame] = {}
+        self._resolved: dict[tuple[bytes, bool], ResolvedCodec] = {}
 
     def schema_id(self, data: bytes | None, headers: Headers) -> Tag | None:
         return (
@@ -66,16 +66,16 @@ class PartDecoder:
 
     tag = schema_id
 
-    def frame(self, data: bytes, headers: Headers = ()) -> Frame | None:
+    def resolve(self, data: bytes, headers: Headers = ()) -> ResolvedCodec | None:
         """None if nothing names a format. Raises `Undecodable` or a `ClusterError`."""
-        if self._ruled:
-            return self._ruled
+        if self._rule_codec:
+            return self._rule_codec
         tag = find_schema_id(data, headers, self.header_name)
         if tag is None:
             return None
-        return self._frames.get((tag.name, tag.in_header)) or self._resolve(tag)
+        return self._resolved.get((tag.name, tag.in_header)) or self._look_up(tag)
 
-    def _resolve(self, tag: Tag) -> Frame:
+    def _look_up(self, tag: Tag) -> ResolvedCodec:
         schema = self._schemas.get(tag.name)
         if schema is None:
             if self._registry is None:
@@ -83,38 +83,40 @@ class PartDecoder:
             schema = registered_schema(registry_for(self._registry), tag.schema, self._subject)
             self._schemas[tag.name] = schema
         codec, end = schema.codec_at(tag.data, len(tag.name))
-        frame = Frame(codec, 0 if tag.in_header else end, tag.schema_id, tag.schema_guid)
+        resolved = ResolvedCodec(codec, 0 if tag.in_header else end, tag.schema_id, tag.schema_guid)
         if end == len(tag.name):
-            self._frames[tag.name, tag.in_header] = frame
-        return frame
+            self._resolved[tag.name, tag.in_header] = resolved
+        return resolved
 
     def decode(self, data: bytes | None, headers: Headers = ()) -> Decoded:
         if data is None:
             return NULL
-        frame = None
+        resolved = None
         try:
-            frame = self.frame(data, headers)
-            if frame is None:
+            resolved = self.resolve(data, headers)
+            if resolved is None:
                 guessed = guess(data)
                 return (guessed.format == "text" and self._with_nan(data)) or guessed
-            codec, start, schema_id, schema_guid = frame
+            codec, start, schema_id, schema_guid = resolved
             try:
                 document = codec.read(data, start)
             except Undecodable:
-                if mended := codec.is_json and self._with_nan(data[start:]):
-                    return replace(mended, schema_id=schema_id, schema_guid=schema_guid)
+                if with_nan := codec.is_json and self._with_nan(data[start:]):
+                    return replace(with_nan, schema_id=schema_id, schema_guid=schema_guid)
                 raise
         except (Undecodable, ClusterError, RecursionError) as error:
-            return self._failed(data, headers, frame, error)
+            return self._failed(data, headers, resolved, error)
         stored = data[start:] if codec.is_json else None
         return Decoded(codec.format, document, stored, schema_id, schema_guid, codec.message_type)
 
-    def documents(self, payloads: list[bytes], headers: list[Headers], tagged: bool) -> list[Any]:
+    def documents(
+        self, payloads: list[bytes], headers: list[Headers], has_schema_header: bool
+    ) -> list[Any]:
         """With the stored digits of each number, and None for a payload that needs `decode`.
 
-        `tagged` says whether a header may name a schema. A prefix that does so is no JSON.
+        A payload with a schema id as its prefix is not valid JSON, so only headers need a flag.
         """
-        if self._ruled.codec.is_json if self._ruled else not tagged:
+        if self._rule_codec.codec.is_json if self._rule_codec else not has_schema_header:
             with suppress(ValueError, RecursionError):
                 documents = parse_all_exactly(payloads)
                 if not drops_members(b"".join(payloads), documents):
@@ -123,13 +125,15 @@ class PartDecoder:
 
     def _document(self, data: bytes, headers: Headers) -> Any:
         try:
-            frame = self.frame(data, headers)
-            if frame and not frame.codec.is_json:
-                document = frame.codec.read(data, frame.start)
+            resolved = self.resolve(data, headers)
+            if resolved and not resolved.codec.is_json:
+                document = resolved.codec.read(data, resolved.start)
                 return (
-                    None if Decoded(frame.codec.format, document).has_unknown_fields else document
+                    None
+                    if Decoded(resolved.codec.format, document).has_unknown_fields
+                    else document
                 )
-            document = parse_json_exactly(text := data[frame.start :] if frame else data)
+            document = parse_json_exactly(text := data[resolved.start :] if resolved else data)
             return None if drops_members(text, document) else document
         except (ValueError, Undecodable, ClusterError, RecursionError):
             return None
@@ -139,11 +143,11 @@ class PartDecoder:
         return json_with_nan(body) if self._allows_nan else None
 
     def _failed(
-        self, data: bytes, headers: Headers, frame: Frame | None, error: Exception
+        self, data: bytes, headers: Headers, resolved: ResolvedCodec | None, error: Exception
     ) -> Decoded:
         tag = self.schema_id(data, headers)
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
-        as_format = f" as {frame.codec.format}" if frame else ""
+        as_format = f" as {resolved.codec.format}" if resolved else ""
         with_schema = f" with schema {tag.schema}" if tag else ""
         return Decoded(
             "binary",
@@ -162,7 +166,7 @@ class TopicDecoder:
     """
 
     def __init__(self, decoding: Decoding, masking: Masking, topic: str) -> None:
-        # For shortcuts that read part of a payload, which must not be taken if `may_hide`.
+        # For projections, which must not use them directly if `may_hide`.
         self.unmasked_keys = PartDecoder(decoding, topic, "key")
         self.unmasked_values = PartDecoder(decoding, topic, "value")
         mask = masking.for_topic(topic)
@@ -202,7 +206,7 @@ class TopicDecoder:
         return may_hold_credentials(part, fields) and holds_state_records(batch)
 
     def masker_for(self, batch: Batch) -> Masker | None:
-        """For a shortcut. None if the batch may hold credentials, which take the plain path."""
+        """For projections. None if the batch may hold credentials, which only `decode` hides."""
         return None if self._is_state_topic or holds_state_records(batch) else self._masker
 
     def masks(self, record: Record) -> bool:

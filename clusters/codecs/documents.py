@@ -38,7 +38,7 @@ def parse_json(data: bytes) -> Any:
 
 
 def parse_json_exactly(data: bytes) -> Any:
-    """Numbers stay as they were spelt, for a document that will be written out again."""
+    """Numbers keep their stored text, for a document that will be written out again."""
     _check_depth(data)
     try:
         return _parse_unusual(data) if _MINUS_ZERO.search(data) else _decode_exactly(data)
@@ -47,7 +47,7 @@ def parse_json_exactly(data: bytes) -> Any:
 
 
 def parse_all_exactly(texts: list[bytes]) -> list[Any]:
-    """Takes no step of Python for each, and so raises `ValueError` for unusual JSON too."""
+    """Has no Python loop, and so raises `ValueError` for unusual JSON too."""
     check_depths(texts)
     parse = parse_json_exactly if _MINUS_ZERO.search(b"".join(texts)) else _decode_exactly
     return list(map(parse, texts))
@@ -56,7 +56,7 @@ def parse_all_exactly(texts: list[bytes]) -> list[Any]:
 def drops_members(text: bytes, document: Any) -> bool:
     """False only if no object in the text repeats a name. Texts may be joined, for a list."""
     colons = text.count(b":")
-    if text.find(b"\\u003") >= 0:
+    if text.find(b"\\") >= 0:
         colons += text.count(b"\\u003a") + text.count(b"\\u003A")
     return colons > json_bytes(document).count(b":")
 
@@ -119,7 +119,7 @@ def _integer(digits: str) -> int | msgspec.Raw:
     return int(digits) if len(digits) < 4000 and digits != "-0" else msgspec.Raw(digits)
 
 
-def parse_given_json(text: str) -> Any:
+def parse_input_json(text: str) -> Any:
     """A caller's document, with fractions as `Decimal` and no name given twice."""
     return json.loads(
         text, parse_float=Decimal, parse_constant=_refuse_constant, object_pairs_hook=_unique

@@ -15,7 +15,7 @@ MAX_SCHEMA_BYTES = 5_000_000
 
 
 @dataclass(frozen=True)
-class Format:
+class PayloadFormat:
     """Code is named as `module:name` within this package, since schema libraries load slowly."""
 
     name: str
@@ -34,7 +34,7 @@ class Format:
 
 
 _ROWS = (
-    Format(
+    PayloadFormat(
         "avro",
         "Avro",
         "avro.codec:rule_codec",
@@ -42,7 +42,7 @@ _ROWS = (
         registered="avro.codec:RegisteredAvroCodec",
         projection="projection.avro:avro_decoder",
     ),
-    Format(
+    PayloadFormat(
         "protobuf",
         "Protobuf",
         "protobuf.schema:rule_codec",
@@ -50,36 +50,36 @@ _ROWS = (
         registered="protobuf.schema:registry_schema",
         projection="projection.protobuf:protobuf_decoder",
     ),
-    Format(
+    PayloadFormat(
         "json", "JSON", "plain:JsonCodec", projection="projection.plain:json_decoder", lossless=True
     ),
-    Format(
+    PayloadFormat(
         "json_schema",
         "JSON Schema",
         registered="json_schema:JsonSchemaCodec",
         projection="projection.plain:json_schema_decoder",
     ),
-    Format("json_nan", "JSON with NaN"),
-    Format(
+    PayloadFormat("json_nan", "JSON with NaN"),
+    PayloadFormat(
         "msgpack",
         "MessagePack",
         "messagepack:MsgpackCodec",
         projection="projection.messagepack:msgpack_decoder",
     ),
-    Format(
+    PayloadFormat(
         "text", "Text", "plain:TextCodec", projection="projection.plain:text_decoder", lossless=True
     ),
-    Format(
+    PayloadFormat(
         "binary",
         "Binary",
         "plain:BinaryCodec",
         projection="projection.plain:binary_decoder",
         lossless=True,
     ),
-    Format("int32", "32-bit integer", "plain:Int32Codec"),
-    Format("int64", "64-bit integer", "plain:Int64Codec"),
-    Format("uuid", "UUID", "plain:UuidCodec"),
-    Format("null", "Null", lossless=True),
+    PayloadFormat("int32", "32-bit integer", "plain:Int32Codec"),
+    PayloadFormat("int64", "64-bit integer", "plain:Int64Codec"),
+    PayloadFormat("uuid", "UUID", "plain:UuidCodec"),
+    PayloadFormat("null", "Null", lossless=True),
 )
 FORMATS = {row.name: row for row in _ROWS}
 TOPIC_FORMATS = {row.name: row for row in _ROWS if row.codec}
@@ -137,7 +137,7 @@ def compile_format(
 
 
 def _schema_bytes(
-    row: Format, sources: Mapping[str, str], descriptor_set: bytes, message_type: str
+    row: PayloadFormat, sources: Mapping[str, str], descriptor_set: bytes, message_type: str
 ) -> bytes:
     if row.schema == "proto":
         from clusters.codecs.protobuf.compiler import compile_sources

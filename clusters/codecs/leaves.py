@@ -16,20 +16,20 @@ def leaves_of(document: Any) -> tuple[list[tuple[str, Any]], bool]:
     """Those nearest the top come first. Also whether these are all."""
     pending = deque([("", document)] if isinstance(document, dict | list) else [])
     leaves: list[tuple[str, Any]] = []
-    room, whole = MAX_VALUES, True
+    remaining, whole = MAX_VALUES, True
     while pending:
         path, node = pending.popleft()
         if isinstance(node, dict):
-            members = islice(node.items(), room)
+            members = islice(node.items(), remaining)
             inner = [(_shortened(f"{path}.{name}"), member) for name, member in members]
         elif isinstance(node, list):
             each, step = _shortened(f"{path}[*]"), -(-len(node) // MAX_ITEMS) or 1
-            inner = [(each, item) for item in node[: room * step : step]]
+            inner = [(each, item) for item in node[: remaining * step : step]]
         else:
             leaves.append((path.removeprefix("."), node))
             continue
         pending += inner
-        room -= len(inner)
+        remaining -= len(inner)
         whole &= len(inner) == len(node)
     return leaves, whole
 

@@ -9,7 +9,7 @@ import msgspec
 
 from clusters.codecs.decoded import MAX_DEPTH, OPAQUE, Codec, Encoded, Undecodable, Unfit
 from clusters.codecs.documents import json_bytes
-from clusters.codecs.plain import given_document
+from clusters.codecs.plain import parse_document
 from clusters.codecs.scalars import base64_text, double_value, moment_text, text_or_base64
 
 _check_whole = msgspec.msgpack.Decoder(msgspec.Raw).decode
@@ -34,7 +34,7 @@ class MsgpackCodec(Codec):
 
     def write(self, text: str) -> Encoded:
         try:
-            return Encoded(msgpack.packb(given_document(text), default=_fraction))
+            return Encoded(msgpack.packb(parse_document(text), default=_fraction))
         except (OverflowError, ValueError):
             raise Unfit("it holds a number or a nesting too large for MessagePack") from None
 
@@ -49,7 +49,7 @@ _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 _SCALARS: dict[type, Callable[[Any], Any]] = {
     bytes: text_or_base64,
     float: double_value,
-    msgpack.Timestamp: lambda moment: moment_text(moment.to_unix_nano(), 9),
+    msgpack.Timestamp: lambda timestamp: moment_text(timestamp.to_unix_nano(), 9),
     msgpack.ExtType: lambda extension: {
         "@type": extension.code,
         OPAQUE: base64_text(extension.data),

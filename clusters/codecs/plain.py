@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from clusters.codecs.decoded import Codec, Decoded, Encoded, Undecodable, Unfit
-from clusters.codecs.documents import OPENS_JSON, parse_given_json, parse_json, quote_non_finite
+from clusters.codecs.documents import OPENS_JSON, parse_input_json, parse_json, quote_non_finite
 from clusters.codecs.scalars import UUID_TEXT
 
 
@@ -32,9 +32,9 @@ def json_with_nan(data: bytes) -> Decoded | None:
     return None
 
 
-def given_document(text: str) -> Any:
+def parse_document(text: str) -> Any:
     try:
-        return parse_given_json(text)
+        return parse_input_json(text)
     except (ValueError, ArithmeticError) as error:
         raise Unfit(f"it is not valid JSON ({error})") from None
 
@@ -57,7 +57,7 @@ class JsonCodec(Codec):
             raise Undecodable("it is not valid JSON") from None
 
     def write(self, text: str) -> Encoded:
-        given_document(text)
+        parse_document(text)
         return Encoded(text.encode())
 
 

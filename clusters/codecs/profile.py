@@ -64,7 +64,7 @@ class SchemaCount(Output):
 
 
 @dataclass
-class Tally:
+class RecordCounts:
     """Counts over some of the records."""
 
     formats: Counter[str] = field(default_factory=Counter)
@@ -83,7 +83,7 @@ class Profile:
     """
 
     def __init__(self) -> None:
-        self.sample, self.elsewhere = Tally(), Tally()
+        self.sample, self.elsewhere = RecordCounts(), RecordCounts()
         # Whether some values or paths were passed over, since there were too many.
         self.partial = False
         self._types: dict[str, set[str]] = {}
@@ -129,26 +129,26 @@ class Profile:
     def key_in_value(self) -> list[str]:
         return sorted(self._holding_key or ())
 
-    def schema_counts(self, tally: Tally) -> list[SchemaCount]:
+    def schema_counts(self, counts: RecordCounts) -> list[SchemaCount]:
         """Every schema that was seen anywhere, with its count in one tally."""
         return [
-            _schema_count(*schema, tally.schemas[schema])
+            _schema_count(*schema, counts.schemas[schema])
             for schema in sorted(self.sample.schemas + self.elsewhere.schemas)
         ]
 
-    def _add_value(self, record: DecodedRecord, tally: Tally) -> None:
+    def _add_value(self, record: DecodedRecord, counts: RecordCounts) -> None:
         value = record.value
-        tally.formats["undecodable" if value.error else value.format] += 1
+        counts.formats["undecodable" if value.error else value.format] += 1
         if (row := FORMATS[value.format]).schema or row.registered:
             schema = (value.schema_id or 0, value.schema_guid, value.message_type, value.format)
-            tally.schemas[schema] += 1
+            counts.schemas[schema] += 1
         leaves, whole = leaves_of(value.document)
         self.partial |= not whole
         for path, leaf in leaves:
             if path not in self._types and len(self._types) == MAX_PATHS:
                 self.partial = True
                 continue
-            tally.paths[path] += 1
+            counts.paths[path] += 1
             self._types.setdefault(path, set()).add(_TYPES.get(type(leaf), "number"))
             if path not in self._examples and leaf is not None:
                 self._examples[path] = cut_bytes(_text(leaf), EXAMPLE_BYTES)

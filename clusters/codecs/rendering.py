@@ -8,9 +8,9 @@ from clusters.kafka.records import Transaction
 from clusters.results import Output
 
 MAX_VALUE_BYTES = 10_000_000
-# Keys and headers get room in step with max_value_bytes, but never less than their usual sizes.
-_LEAST_ROOM = 512
-_KEY_ROOMS, _ALL_HEADERS_ROOMS = 2, 4
+# Keys and headers are limited in proportion to max_value_bytes, above a minimum.
+_MIN_LIMIT = 512
+_KEY_FACTOR, _ALL_HEADERS_FACTOR = 2, 4
 # What listing a header takes besides its name and value.
 _HEADER_OVERHEAD = 40
 
@@ -59,9 +59,9 @@ def rendered_fields(record: DecodedRecord, max_value_bytes: int | None) -> dict[
     headers = record.headers
     if max_value_bytes is not None:
         shown = _shortened(value, whole, max_value_bytes)
-        room = max(max_value_bytes, _LEAST_ROOM)
-        shown_key = _shortened(key, whole_key, _KEY_ROOMS * room)
-        headers = _shortened_headers(headers, room)
+        limit = max(max_value_bytes, _MIN_LIMIT)
+        shown_key = _shortened(key, whole_key, _KEY_FACTOR * limit)
+        headers = _shortened_headers(headers, limit)
     fields: dict[str, Any] = {
         "partition": record.partition,
         "offset": record.offset,
@@ -104,16 +104,16 @@ def _shortened(value: Decoded, text: str, max_bytes: int) -> str:
 
 def _shortened_headers(headers: list[Header], each: int) -> list[Header]:
     """Of too many the last are kept, since the last of a name is the one that counts."""
-    room = _ALL_HEADERS_ROOMS * each
+    limit = _ALL_HEADERS_FACTOR * each
     kept = []
     for name, value, encoding in reversed(headers):
-        if room <= 0:
+        if limit <= 0:
             break
         short = (
             value[: each // 4 * 3] if isinstance(value, bytes) else value and cut_bytes(value, each)
         )
         kept.append(header := Header(cut_bytes(name, each), short, encoding))
-        room -= len(header.name) + len(short or "") + _HEADER_OVERHEAD
+        limit -= len(header.name) + len(short or "") + _HEADER_OVERHEAD
     return kept[::-1]
 
 

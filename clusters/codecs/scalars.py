@@ -1,4 +1,4 @@
-"""How values that JSON has no type for are spelt, over their whole range, and read back."""
+"""Formats and parses the values that JSON has no type for, over their whole range."""
 
 import re
 from base64 import b64encode
@@ -22,7 +22,7 @@ _TICKS: list[int] = [10**digits for digits in range(10)]
 
 _DATE = re.compile(r"([+-]\d{4,12}|\d{4})-(\d\d)-(\d\d)", re.ASCII)
 _TIME = re.compile(r"([01]\d|2[0-3]):([0-5]\d):([0-5]\d)(?:\.(\d{1,18}))?", re.ASCII)
-_MOMENT = re.compile(r"(.+)T([\d:.]+)(Z|([+-])([01]\d|2[0-3]):([0-5]\d))?", re.ASCII)
+_TIMESTAMP = re.compile(r"(.+)T([\d:.]+)(Z|([+-])([01]\d|2[0-3]):([0-5]\d))?", re.ASCII)
 
 
 def base64_text(data: bytes) -> str:
@@ -94,10 +94,12 @@ def parse_time(text: str, digits: int) -> int:
     return int(f"{seconds}{fraction.ljust(digits, '0')[:digits]}")
 
 
-def parse_moment(text: str, digits: int, zone: str) -> int:
+def parse_timestamp(text: str, digits: int, zone: str) -> int:
     expected = f"a time such as 2026-03-01T12:00:00{zone}"
-    day, time, given_zone, sign, hours, minutes = _match(_MOMENT, text.upper(), expected).groups()
-    if bool(given_zone) != bool(zone):
+    day, time, stated_zone, sign, hours, minutes = _match(
+        _TIMESTAMP, text.upper(), expected
+    ).groups()
+    if bool(stated_zone) != bool(zone):
         raise ValueError(f"expected {expected}")
     ahead = (int(sign + hours) * 60 + int(sign + minutes)) * 60 if sign else 0
     return (parse_date(day) * SECONDS_PER_DAY - ahead) * _TICKS[digits] + parse_time(time, digits)

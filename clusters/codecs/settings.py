@@ -1,4 +1,4 @@
-"""What a cluster knows about its payloads, as plain values that cross to scan processes."""
+"""A cluster's registry and topic formats, as plain values that can be sent to scan processes."""
 
 import re
 from dataclasses import dataclass, field, replace

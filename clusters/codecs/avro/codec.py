@@ -5,7 +5,7 @@ from clusters.codecs.avro.reader import ReaderSource
 from clusters.codecs.avro.types import parse_schema
 from clusters.codecs.decoded import Codec, Encoded
 from clusters.codecs.framing import long_bytes, read_long
-from clusters.codecs.plain import given_document
+from clusters.codecs.plain import parse_document
 from clusters.codecs.settings import FormatRule
 from clusters.registry.schemas import BadSchema, SchemaText
 
@@ -28,7 +28,7 @@ class AvroCodec(Codec):
         # Scans only read, and fastavro is slow to import.
         from clusters.codecs.avro.writer import write
 
-        return write(self.type, given_document(text))
+        return write(self.type, parse_document(text))
 
 
 def rule_codec(rule: FormatRule) -> AvroCodec:

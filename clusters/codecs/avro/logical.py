@@ -23,13 +23,13 @@ _DURATION_TEXT = re.compile(r"P(\d+)M(\d+)DT(\d+)\.(\d{3})S", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Logical:
+class LogicalType:
     # Never raises: a value that the logical type cannot have is shown as the plain type.
     show: Callable[[Any], Any]
     # Raises ValueError with what it expected.
     parse: Callable[[Any], Any]
     # Of a timestamp: its digits after the seconds, and its zone.
-    moment: tuple[int, str] | None = None
+    timestamp: tuple[int, str] | None = None
 
 
 def bytes_text(raw: bytes) -> str:
@@ -37,7 +37,7 @@ def bytes_text(raw: bytes) -> str:
     return raw.decode("latin-1")
 
 
-def logical_type(kind: str, schema: Mapping[str, Any]) -> Logical | None:
+def logical_type(kind: str, schema: Mapping[str, Any]) -> LogicalType | None:
     """None for one that is unknown or invalid, which Avro says to read as the plain type."""
     name, size = str(schema.get("logicalType")), schema.get("size")
     family, _, unit = name.rpartition("-")
@@ -46,13 +46,15 @@ def logical_type(kind: str, schema: Mapping[str, Any]) -> Logical | None:
         case "bytes" | "fixed", "decimal":
             return _decimal(schema.get("precision"), schema.get("scale", 0), size)
         case "bytes", "big-decimal":
-            return Logical(_big_decimal_text, _big_decimal_bytes)
+            return LogicalType(_big_decimal_text, _big_decimal_bytes)
         case "string", "uuid":
-            return Logical(str, _checked_uuid)
+            return LogicalType(str, _checked_uuid)
         case "fixed", "uuid" if size == 16:
-            return Logical(lambda raw: str(UUID(bytes=raw)), lambda x: UUID(_checked_uuid(x)).bytes)
+            return LogicalType(
+                lambda raw: str(UUID(bytes=raw)), lambda x: UUID(_checked_uuid(x)).bytes
+            )
         case "fixed", "duration" if size == 12:
-            return Logical(_duration_text, _duration_bytes)
+            return LogicalType(_duration_text, _duration_bytes)
         case "int", "date":
             return _temporal(scalars.date_text, scalars.parse_date)
         case ("int", "time-millis") | ("long", "time-micros"):
@@ -61,15 +63,15 @@ def logical_type(kind: str, schema: Mapping[str, Any]) -> Logical | None:
             zone = "Z" if family == "timestamp" else ""
             temporal = _temporal(
                 lambda ticks: scalars.moment_text(ticks, digits, zone),
-                lambda text: scalars.parse_moment(text, digits, zone),
+                lambda text: scalars.parse_timestamp(text, digits, zone),
             )
-            return replace(temporal, moment=(digits, zone))
+            return replace(temporal, timestamp=(digits, zone))
     return None
 
 
-def _temporal(show: Callable[[int], Any], parse: Callable[[str], int]) -> Logical:
+def _temporal(show: Callable[[int], Any], parse: Callable[[str], int]) -> LogicalType:
     """A caller may also give the number that is stored."""
-    return Logical(show, lambda given: parse(given) if isinstance(given, str) else given)
+    return LogicalType(show, lambda value: parse(value) if isinstance(value, str) else value)
 
 
 def _time_of_day(digits: int, ticks: int) -> str | int:
@@ -77,14 +79,14 @@ def _time_of_day(digits: int, ticks: int) -> str | int:
     return scalars.time_text(ticks, digits) if within_day else ticks
 
 
-def _decimal(precision: Any, scale: Any, size: int | None) -> Logical | None:
+def _decimal(precision: Any, scale: Any, size: int | None) -> LogicalType | None:
     if not (type(precision) is type(scale) is int and precision > 0):
         return None
     if not 0 <= scale <= min(precision, MAX_DECIMAL_DIGITS):
         return None
 
-    def parse(given: Any) -> bytes:
-        digits, exponent = _digits_and_exponent(given)
+    def parse(value: Any) -> bytes:
+        digits, exponent = _digits_and_exponent(value)
         if abs(exponent) <= MAX_DECIMAL_DIGITS:
             unscaled, lost = divmod(
                 digits * 10 ** (scale + max(exponent, 0)), 10 ** -min(exponent, 0)
@@ -98,12 +100,12 @@ def _decimal(precision: Any, scale: Any, size: int | None) -> Logical | None:
             return bytes_text(raw)
         return scalars.decimal_text(int.from_bytes(raw, signed=True), scale)
 
-    return Logical(show, parse)
+    return LogicalType(show, parse)
 
 
-def _digits_and_exponent(given: Any) -> tuple[int, int]:
+def _digits_and_exponent(value: Any) -> tuple[int, int]:
     try:
-        sign, digits, exponent = Decimal(str(given)).as_tuple()
+        sign, digits, exponent = Decimal(str(value)).as_tuple()
         return int("-" * sign + "".join(map(str, digits))), int(exponent)
     except (ArithmeticError, ValueError):
         raise ValueError('expected a decimal such as "40.58"') from None
@@ -125,18 +127,18 @@ def _big_decimal_text(raw: bytes) -> str:
     return bytes_text(raw)
 
 
-def _big_decimal_bytes(given: Any) -> bytes:
-    digits, exponent = _digits_and_exponent(given)
+def _big_decimal_bytes(value: Any) -> bytes:
+    digits, exponent = _digits_and_exponent(value)
     if abs(exponent) >= 2**31:
         raise ValueError("expected an exponent that fits in 32 bits")
     unscaled = _twos_complement(digits)
     return long_bytes(len(unscaled)) + unscaled + long_bytes(-exponent)
 
 
-def _checked_uuid(given: Any) -> str:
-    if not (isinstance(given, str) and scalars.UUID_TEXT.fullmatch(given)):
+def _checked_uuid(value: Any) -> str:
+    if not (isinstance(value, str) and scalars.UUID_TEXT.fullmatch(value)):
         raise ValueError("expected a UUID of 36 characters")
-    return given
+    return value
 
 
 def _duration_text(raw: bytes) -> str:
@@ -144,8 +146,8 @@ def _duration_text(raw: bytes) -> str:
     return f"P{months}M{days}DT{scalars.decimal_text(milliseconds, 3)}S"
 
 
-def _duration_bytes(given: Any) -> bytes:
-    found = _DURATION_TEXT.fullmatch(str(given))
+def _duration_bytes(value: Any) -> bytes:
+    found = _DURATION_TEXT.fullmatch(str(value))
     parts = (int(found[1]), int(found[2]), int(found[3] + found[4])) if found else ()
     if not parts or max(parts) >= 2**32:
         raise ValueError("expected a duration such as P1M2DT3.000S")

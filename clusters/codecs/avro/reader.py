@@ -1,6 +1,6 @@
 """Reads Avro with Python source that is generated once for each schema.
 
-A library's reader would need a second pass to spell out logical types and branches, could not hold
+A library's reader would need a second pass to convert logical types and branches, could not hold
 dates beyond year 9999, and trusts lengths and nesting, so that a few bytes could hang or crash it.
 A schema's own text enters the source only through `repr`.
 """
@@ -19,7 +19,7 @@ from clusters.codecs.scalars import double_value, float_value
 from clusters.registry.schemas import BadSchema
 
 # Nulls and empty records take no bytes, so the payload's size does not bound their number.
-MAX_FREE_VALUES = 100_000
+MAX_EMPTY_VALUES = 100_000
 
 Reader = Callable[[bytes, int], Any]
 
@@ -52,7 +52,7 @@ found = {empty}
 while True:
     if not data[at]:
         return {result}, at + 1
-    count, at = read_block(data, at, {free_values}, spare)
+    count, at = read_block(data, at, {empty_values}, budget)
     if not count:
         return {result}, at
     for _ in range(count):
@@ -71,15 +71,15 @@ def read_size(data: bytes, at: int) -> tuple[int, int]:
     return size, at
 
 
-def read_block(data: bytes, at: int, free_values: int, spare: list[int]) -> tuple[int, int]:
+def read_block(data: bytes, at: int, empty_values: int, budget: list[int]) -> tuple[int, int]:
     """The number of items in a block. A negative count is followed by the block's size."""
     items, at = read_long(data, at)
     if items < 0:
         items, at = -items, read_long(data, at)[1]
-    spare[0] -= items * free_values
-    if spare[0] < 0:
-        raise Undecodable(f"its arrays hold more than {MAX_FREE_VALUES:,} empty values")
-    if not free_values and items > len(data) - at:
+    budget[0] -= items * empty_values
+    if budget[0] < 0:
+        raise Undecodable(f"its arrays hold more than {MAX_EMPTY_VALUES:,} empty values")
+    if not empty_values and items > len(data) - at:
         raise Undecodable("an array or map claims more items than there are bytes")
     return items, at
 
@@ -107,7 +107,7 @@ class ReaderSource:
 
         def read(data: bytes, start: int) -> Any:
             try:
-                document, end = read_root(data, start, MAX_DEPTH, [MAX_FREE_VALUES])
+                document, end = read_root(data, start, MAX_DEPTH, [MAX_EMPTY_VALUES])
             except UnicodeDecodeError:
                 raise Undecodable("a string is not valid UTF-8") from None
             except (IndexError, ValueError, struct.error):
@@ -124,7 +124,7 @@ class ReaderSource:
         if of.kind == "union":
             return self.union(of, target)
         if of.kind in ("record", "array", "map"):
-            return f"{target}, at = {self.function(of)}(data, at, depth - 1, spare)\n"
+            return f"{target}, at = {self.function(of)}(data, at, depth - 1, budget)\n"
         if convert := conversion(of):
             return self.raw(of, target) + f"{target} = {self.constant(convert)}({target})\n"
         return self.raw(of, target)
@@ -159,7 +159,7 @@ class ReaderSource:
         return _SIZE + "match n:\n" + _block(cases + "case _:\n    raise IndexError\n")
 
     def record(self, of: AvroType) -> str:
-        if of.free_values > MAX_FREE_VALUES:
+        if of.empty_values > MAX_EMPTY_VALUES:
             raise BadSchema(f"The Avro record {of.name} expands to too many empty values.")
         targets = {each.name: f"field{index}" for index, each in enumerate(of.fields)}
         body = "".join(self.value(each.type, targets[each.name]) for each in of.fields)
@@ -170,14 +170,14 @@ class ReaderSource:
         [items] = of.members
         item = self.value(items, "item") + "found.append(item)\n"
         return _BLOCKS.format(
-            empty="[]", result="found", free_values=items.free_values, item=_block(_block(item))
+            empty="[]", result="found", empty_values=items.empty_values, item=_block(_block(item))
         )
 
     def map(self, of: AvroType) -> str:
         item = self.raw(AvroType("string", "string"), "key")
         item += self.value(of.members[0], "item") + "found[key] = item\n"
         result = "dict(sorted(found.items()))"
-        return _BLOCKS.format(empty="{}", result=result, free_values=0, item=_block(_block(item)))
+        return _BLOCKS.format(empty="{}", result=result, empty_values=0, item=_block(_block(item)))
 
     def function(self, of: AvroType) -> str:
         if of not in self._functions:
@@ -189,7 +189,7 @@ class ReaderSource:
     def define(self, body: str, name: str = "") -> str:
         name = name or f"read{next(self._numbers)}"
         checked = f"if depth < 0:\n    raise RecursionError\n{body}"
-        self._source.append(f"def {name}(data, at, depth, spare):\n{_block(checked)}")
+        self._source.append(f"def {name}(data, at, depth, budget):\n{_block(checked)}")
         return name
 
     def constant(self, value: Any) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from clusters.codecs.avro.logical import Logical, logical_type
+from clusters.codecs.avro.logical import LogicalType, logical_type
 from clusters.registry.schemas import BadSchema
 
 PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "string")
@@ -20,7 +20,7 @@ BRANCH = "@type"
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 
 
-class Field(NamedTuple):
+class AvroField(NamedTuple):
     name: str
     type: AvroType
     default: Any
@@ -32,12 +32,12 @@ class AvroType:
     kind: str
     # In full for a record, enum or fixed; otherwise the kind.
     name: str
-    fields: list[Field] = field(default_factory=list)
+    fields: list[AvroField] = field(default_factory=list)
     # A union's branches, or the one type of an array's items or a map's values.
     members: list[AvroType] = field(default_factory=list)
     symbols: tuple[str, ...] = ()
     size: int = 0
-    logical: Logical | None = None
+    logical: LogicalType | None = None
 
     @cached_property
     def names_its_records(self) -> bool:
@@ -51,11 +51,11 @@ class AvroType:
         return present[0] if (len(self.members), len(present)) == (2, 1) else None
 
     @cached_property
-    def free_values(self) -> int:
-        """How many values this makes without taking a byte; 0 if it takes any."""
+    def empty_values(self) -> int:
+        """How many values this decodes to if it takes no bytes; 0 if it takes any."""
         if self.kind != "record":
             return int(self.kind == "null" or (self.kind == "fixed" and not self.size))
-        counts = [each.type.free_values for each in self.fields]
+        counts = [each.type.empty_values for each in self.fields]
         return 1 + sum(counts) if all(counts) else 0
 
 
@@ -119,7 +119,7 @@ class _Parser:
                 raise BadSchema(f"The Avro type {name} has a negative size.")
         else:
             defined.fields = [
-                Field(
+                AvroField(
                     _attribute(each, "name", str),
                     self.parse(_attribute(each, "type", object), name.rpartition(".")[0]),
                     each.get("default", NO_DEFAULT),

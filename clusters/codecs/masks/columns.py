@@ -1,6 +1,6 @@
-"""Masks many documents at once, a member at a time, so as to pass over those that need nothing.
+"""Masks many documents at once, a member at a time, skipping the members that need no masking.
 
-It decides nothing itself: whatever a path comes near, or may hold more, goes to `FieldMasker`.
+Every value that a path may match, or that may embed a document, goes to `FieldMasker`.
 """
 
 from itertools import chain, compress, count, islice, repeat
@@ -9,11 +9,11 @@ from typing import Any
 
 from clusters.codecs.masks.embedded import may_embed
 from clusters.codecs.masks.fields import FieldMasker, are_plain_lists, are_plain_objects
-from clusters.codecs.masks.parts import Hidden
-from clusters.codecs.masks.paths import Place
+from clusters.codecs.masks.parts import HiddenValues
+from clusters.codecs.masks.paths import MatchState
 from clusters.codecs.masks.repeats import Hide
 
-LEAST_ROWS = 4
+MIN_ROWS = 4
 LEVELS = 12
 # Objects that share fewer of their names than one in this many are maps, and are taken singly.
 MAX_SPARSENESS = 4
@@ -22,44 +22,53 @@ _ABSENT = ...
 
 
 def masked_column(
-    nodes: list[Any], records: list[Hidden], place: Place, hide: Hide, levels: int = LEVELS
+    nodes: list[Any],
+    records: list[HiddenValues],
+    state: MatchState,
+    hide: Hide,
+    levels: int = LEVELS,
 ) -> list[Any]:
-    """Each node is of the record beside it. The same list comes back if no node is replaced."""
+    """`nodes[i]` belongs to `records[i]`. The same list comes back if no node is replaced."""
     kinds = set(map(type, nodes))
-    if not place.near and kinds.isdisjoint((dict, list)):
+    if not state.may_match and kinds.isdisjoint((dict, list)):
         texts = nodes if kinds == {str} else filter(str.__instancecheck__, nodes)
         if str not in kinds or not any(map(may_embed, set(texts))):
             return nodes
     if len(kinds) > 1:
-        return _by_kind(nodes, kinds, records, place, hide, levels)
+        return _by_kind(nodes, kinds, records, state, hide, levels)
     if kinds <= {type(_ABSENT)}:
         return nodes
     if kinds <= {dict, list}:
-        is_entered = levels and len(nodes) >= LEAST_ROWS
-        if is_entered and not (place.masked or place.masked_unless_list):
+        is_entered = levels and len(nodes) >= MIN_ROWS
+        if is_entered and not (state.masked or state.masked_unless_list):
             enter = _objects if dict in kinds else _lists
-            if enter(nodes, records, place, hide, levels - 1):
+            if enter(nodes, records, state, hide, levels - 1):
                 return nodes
-    elif not place.near:
+    elif not state.may_match:
         # Among many ids, a few look like base64 or hex.
         masker, shown = FieldMasker(records[0], hide), list(nodes)
         for at in compress(count(), map(may_embed, nodes)):
             masker.hidden = records[at]
-            shown[at] = masker.masked(nodes[at], place)
+            shown[at] = masker.masked(nodes[at], state)
         return nodes if shown == nodes else shown
     masker = FieldMasker(records[0], hide)
-    return [masker.masked(node, place) for masker.hidden, node in zip(records, nodes, strict=True)]
+    return [masker.masked(node, state) for masker.hidden, node in zip(records, nodes, strict=True)]
 
 
 def _by_kind(
-    nodes: list[Any], kinds: set[type], records: list[Hidden], place: Place, hide: Hide, levels: int
+    nodes: list[Any],
+    kinds: set[type],
+    records: list[HiddenValues],
+    state: MatchState,
+    hide: Hide,
+    levels: int,
 ) -> list[Any]:
     shown = nodes
     for kind in kinds:
         chosen = list(map(is_, map(type, nodes), repeat(kind)))
-        alike = list(compress(nodes, chosen))
-        masked = masked_column(alike, list(compress(records, chosen)), place, hide, levels)
-        if masked is not alike:
+        group = list(compress(nodes, chosen))
+        masked = masked_column(group, list(compress(records, chosen)), state, hide, levels)
+        if masked is not group:
             each = iter(masked)
             shown = [
                 next(each) if taken else node for node, taken in zip(shown, chosen, strict=True)
@@ -68,7 +77,11 @@ def _by_kind(
 
 
 def _objects(
-    nodes: list[dict[str, Any]], records: list[Hidden], place: Place, hide: Hide, levels: int
+    nodes: list[dict[str, Any]],
+    records: list[HiddenValues],
+    state: MatchState,
+    hide: Hide,
+    levels: int,
 ) -> bool:
     names: set[str] = set().union(*nodes)
     is_sparse = len(names) * len(nodes) > MAX_SPARSENESS * sum(map(len, nodes))
@@ -76,7 +89,7 @@ def _objects(
         return False
     for name in names:
         members = list(map(dict.get, nodes, repeat(name), repeat(_ABSENT)))
-        masked = masked_column(members, records, place.member(name), hide, levels)
+        masked = masked_column(members, records, state.member(name), hide, levels)
         if masked is not members:
             for node, member in zip(nodes, masked, strict=True):
                 if member is not _ABSENT:
@@ -85,13 +98,13 @@ def _objects(
 
 
 def _lists(
-    nodes: list[list[Any]], records: list[Hidden], place: Place, hide: Hide, levels: int
+    nodes: list[list[Any]], records: list[HiddenValues], state: MatchState, hide: Hide, levels: int
 ) -> bool:
     items = list(chain.from_iterable(nodes))
     if not are_plain_lists(nodes, set(map(type, items))):
         return False
-    holders = list(chain.from_iterable(map(repeat, records, map(len, nodes))))
-    masked = masked_column(items, holders, place.item(), hide, levels)
+    containers = list(chain.from_iterable(map(repeat, records, map(len, nodes))))
+    masked = masked_column(items, containers, state.item(), hide, levels)
     if masked is not items:
         rest = iter(masked)
         for node in nodes:

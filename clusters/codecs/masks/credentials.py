@@ -1,4 +1,4 @@
-"""Tells credentials by their names, in a configuration and in the text around them."""
+"""Recognizes credentials by their names, in a configuration and in the text around them."""
 
 import re
 

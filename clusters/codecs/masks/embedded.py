@@ -52,7 +52,7 @@ _COMPRESSED = re.compile(
 _OPENS_MSGPACK = re.compile(rb"[\x91-\x9f]?[\x81-\x8f][\xa1-\xbf\xc4\xd9]|[\xdc\xde]\0")
 
 
-class Unreadable(NamedTuple):
+class Unparsed(NamedTuple):
     """Content whose fields cannot be told apart."""
 
     # As much of it as is text.
@@ -62,15 +62,15 @@ class Unreadable(NamedTuple):
 
 
 def embedded(text: str) -> Any:
-    """The next layer: a document, a text or an `Unreadable`. None if there is no sign of one."""
+    """The next layer: a document, a text or an `Unparsed`. None if there is no sign of one."""
     if _OPENS_JSON.match(text):
         with suppress(ValueError):
             return parse_json_exactly(text.lstrip().lstrip("\ufeff").encode())
         if _OPENS_DOCUMENT.match(text):
-            return Unreadable(text, True)
+            return Unparsed(text, True)
     if _HEX.fullmatch(text):
         inner = _in_bytes(bytes.fromhex(text))
-        return None if isinstance(inner, Unreadable) and not inner.is_document else inner
+        return None if isinstance(inner, Unparsed) and not inner.is_document else inner
     with suppress(ValueError):
         if _BASE64.fullmatch(text) and not _WORDS.fullmatch(text):
             return _in_bytes(a2b_base64(text.translate(_URL_SAFE) + "=="))
@@ -81,7 +81,7 @@ def embedded(text: str) -> Any:
 
 def _in_bytes(data: bytes) -> Any:
     if _COMPRESSED.match(data):
-        return Unreadable(_inflated(data), True)
+        return Unparsed(_inflated(data), True)
     if _OPENS_MSGPACK.match(data):
         from clusters.codecs.messagepack import MsgpackCodec
 
@@ -92,14 +92,14 @@ def _in_bytes(data: bytes) -> Any:
     with suppress(UnicodeDecodeError):
         if not has_control(text := data.decode(encodings[is_wide])):
             return text
-    return Unreadable(_as_text(data), False)
+    return Unparsed(_as_text(data), False)
 
 
 def _inflated(data: bytes) -> str:
     with suppress(zlib.error):
         either_header = zlib.decompressobj(zlib.MAX_WBITS | 32)
-        room = min(MAX_INFLATION * len(data), MAX_INFLATED_BYTES)
-        return _as_text(either_header.decompress(data, room))
+        limit = min(MAX_INFLATION * len(data), MAX_INFLATED_BYTES)
+        return _as_text(either_header.decompress(data, limit))
     return ""
 
 
@@ -122,7 +122,7 @@ def texts_in(document: Any) -> Iterator[str]:
     pending = [(document, MAX_LAYERS)]
     while pending:
         node, layers = pending.pop()
-        if isinstance(node, Unreadable):
+        if isinstance(node, Unparsed):
             yield node.text
         elif isinstance(node, dict):
             yield from filter(_IS_DATA, node)

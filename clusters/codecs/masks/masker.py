@@ -16,15 +16,15 @@ from clusters.codecs.masks.columns import masked_column
 from clusters.codecs.masks.embedded import has_control, may_embed, scalar_text
 from clusters.codecs.masks.fields import FieldMasker
 from clusters.codecs.masks.parts import (
-    OWN_HEADERS,
-    Hidden,
+    PROVENANCE_PREFIX,
+    HiddenValues,
     Parts,
     TextMasker,
     exact_document,
     with_document,
     withheld,
 )
-from clusters.codecs.masks.paths import Paths, fold
+from clusters.codecs.masks.paths import MaskPaths, fold
 from clusters.codecs.masks.quoted_fields import QuotedFields
 from clusters.codecs.masks.repeats import REDACTED, Hide, may_repeat, redact
 from clusters.codecs.masks.rules import TopicMask
@@ -34,7 +34,7 @@ __all__ = ["REDACTED", "Masker"]
 
 _OPENS_JSON = re.compile(r"\ufeff?[ \t\r\n]*[{\[]")
 _NOT_PRINTABLE = re.compile(rb"[^ -~]").search
-# A line break or a tab cannot come between a quoted field's name and its value's first sign.
+# A line break or a tab cannot come between a quoted field's name and its value's first character.
 _OTHER_ESCAPE = re.compile(rb"\\[^nrt]")
 
 
@@ -44,7 +44,7 @@ class Masker:
         # Redact first, so that the hash of an object says nothing about a redacted member.
         actions: dict[str, Hide] = {"redact": redact, "hash": self._hash}
         self._fields = [
-            (Paths(paths), hide)
+            (MaskPaths(paths), hide)
             for action, hide in actions.items()
             if (paths := [path for path in mask.fields if mask.fields[path] == action])
         ]
@@ -56,49 +56,49 @@ class Masker:
         self._quoted = QuotedFields([path for paths, _ in self._fields for path in paths.paths])
 
     def masked(self, key: Decoded, value: Decoded, headers: list[Header]) -> Parts:
-        hidden = Hidden()
+        hidden = HiddenValues()
         value = self._masked_value(value, hidden)
-        key, headers = self.masked_beside(key, headers, hidden)
+        key, headers = self.masked_key_and_headers(key, headers, hidden)
         return self._text_masker(hidden).masked(key, value, headers)
 
-    def masked_beside(
-        self, key: Decoded, headers: list[Header], hidden: Hidden
+    def masked_key_and_headers(
+        self, key: Decoded, headers: list[Header], hidden: HiddenValues
     ) -> tuple[Decoded, list[Header]]:
         """The first step alone, for a record's key and headers."""
         return self._masked_key(key, hidden), [self._masked_header(h, hidden) for h in headers]
 
-    def masked_documents(self, documents: list[Any], records: list[Hidden]) -> list[Any]:
+    def masked_documents(self, documents: list[Any], records: list[HiddenValues]) -> list[Any]:
         """The first step alone, for many objects or arrays. Raises `RecursionError`."""
         for paths, hide in self._fields:
             documents = masked_column(documents, records, paths.value, hide)
         return documents
 
-    def may_mask_beside(self, keys: list[bytes | None], headers: list[Headers]) -> set[int]:
-        """The places of all records but those with text that `masked_beside` leaves alone."""
+    def may_mask_key_or_headers(self, keys: list[bytes | None], headers: list[Headers]) -> set[int]:
+        """The indexes of the records that `masked_key_and_headers` might change."""
         if self._key:
             return set(range(len(keys)))
         pairs = list(chain.from_iterable(headers))
         names, values = list(map(itemgetter(0), pairs)), list(map(itemgetter(1), pairs))
         named = set(filter(self._may_mask_header, set(names)))
-        odd = _not_plain_text(set(filter(None, chain(keys, values))))
-        if not (named or odd):
+        unusual = _not_plain_text(set(filter(None, chain(keys, values))))
+        if not (named or unusual):
             return set()
         owners = list(chain.from_iterable(map(repeat, count(), map(len, headers))))
         return {
-            *compress(count(), map(odd.__contains__, keys)),
-            *compress(owners, map(odd.__contains__, values)),
+            *compress(count(), map(unusual.__contains__, keys)),
+            *compress(owners, map(unusual.__contains__, values)),
             *compress(owners, map(named.__contains__, names)),
         }
 
-    def shown_json(self, pieces: list[Any], records: list[Hidden]) -> list[bytes | None]:
+    def shown_json(self, pieces: list[Any], records: list[HiddenValues]) -> list[bytes | None]:
         """The second step, for a piece of each record. None where that takes the whole record."""
         rows = list(map(json_bytes, pieces))
         # Apart, since ASCII is far quicker to search.
-        alike = filter(bytes.isascii, rows), filterfalse(bytes.isascii, rows)
-        may_quote = any(map(self._may_quote, map(b"".join, alike)))
+        group = filter(bytes.isascii, rows), filterfalse(bytes.isascii, rows)
+        may_quote = any(map(self._may_quote, map(b"".join, group)))
         return [
             self._text_masker(hidden).json(piece)
-            if (hidden.unread or hidden.layers or hidden.holders)
+            if (hidden.unparsed or hidden.layers or hidden.containers)
             or may_repeat(hidden.values, row)
             or (may_quote and self._may_quote(row))
             else row
@@ -109,16 +109,16 @@ class Masker:
         return bool(_OTHER_ESCAPE.search(json)) or self._quoted.may_be_in_json(json)
 
     def _may_mask_header(self, name: str) -> bool:
-        is_near = any(paths.text.member(name).near for paths, _ in self._fields)
-        return is_near or fold(name) in self._headers
+        may_match = any(paths.text.member(name).may_match for paths, _ in self._fields)
+        return may_match or fold(name) in self._headers
 
-    def _text_masker(self, hidden: Hidden) -> TextMasker:
-        if hidden.holders and len(self._fields) > 1:
+    def _text_masker(self, hidden: HiddenValues) -> TextMasker:
+        if hidden.containers and len(self._fields) > 1:
             # They were gone before the paths to hash could be looked for in them.
-            hidden.hide_unread(hidden.holders)
+            hidden.hide_unparsed(hidden.containers)
         return TextMasker(hidden, self._quoted)
 
-    def _masked_value(self, value: Decoded, hidden: Hidden) -> Decoded:
+    def _masked_value(self, value: Decoded, hidden: HiddenValues) -> Decoded:
         if value.format == "binary":
             return self._withheld(value, hidden)
         if not self._fields or value.format == "null" or value.document == "":
@@ -127,12 +127,12 @@ class Masker:
             # Text may be a document that was cut short, or quoted once too often.
             return self._withheld(value, hidden)
         shown = self._without_fields(value, hidden, "value")
-        if value.has_unknown_fields and not (hidden.values or hidden.unread):
+        if value.has_unknown_fields and not (hidden.values or hidden.unparsed):
             # Read as another type, a masked field may be here under any name.
             return self._withheld(value, hidden)
         return shown
 
-    def _masked_key(self, key: Decoded, hidden: Hidden) -> Decoded:
+    def _masked_key(self, key: Decoded, hidden: HiddenValues) -> Decoded:
         if key.format == "null":
             return key
         if key.structured and self._fields:
@@ -149,21 +149,21 @@ class Masker:
             return self._withheld(key, hidden)
         return self._without_fields(key, hidden, "text")
 
-    def _masked_header(self, header: Header, hidden: Hidden) -> Header:
+    def _masked_header(self, header: Header, hidden: HiddenValues) -> Header:
         name, value, _ = header
         if hide := self._headers.get(fold(name)):
             return Header(name, hidden.hide(value, hide), "utf8")
-        if value is None or name.startswith(OWN_HEADERS):
+        if value is None or name.startswith(PROVENANCE_PREFIX):
             return header
         text = scalar_text(value)
         try:
             for paths, hide in self._fields:
                 text = FieldMasker(hidden, hide).masked(text, paths.text.member(name))
         except RecursionError:
-            text = hidden.hide_unread(value)
+            text = hidden.hide_unparsed(value)
         return header if text == scalar_text(value) else Header(name, text, "utf8")
 
-    def _without_fields(self, part: Decoded, hidden: Hidden, start: str) -> Decoded:
+    def _without_fields(self, part: Decoded, hidden: HiddenValues, start: str) -> Decoded:
         try:
             document = exact_document(part)
             replaced = replaced_values(part.json(), document) if part.stored else []
@@ -176,9 +176,9 @@ class Masker:
             return self._withheld(part, hidden)
         return with_document(part, document)
 
-    def _withheld(self, part: Decoded, hidden: Hidden) -> Decoded:
+    def _withheld(self, part: Decoded, hidden: HiddenValues) -> Decoded:
         if self._fields:
-            hidden.hide_unread(part.document)
+            hidden.hide_unparsed(part.document)
         return withheld(part)
 
     def _hash(self, value: Any) -> str:
@@ -196,16 +196,16 @@ class Masker:
 
 def _not_plain_text(payloads: set[bytes]) -> set[bytes]:
     texts = list(map(bytes.decode, payloads, repeat("latin-1")))
-    odd = set(compress(payloads, map(may_embed, texts)))
+    unusual = set(compress(payloads, map(may_embed, texts)))
     if _NOT_PRINTABLE(b"".join(payloads)):
-        odd.update(filter(_NOT_PRINTABLE, payloads))
-    return odd
+        unusual.update(filter(_NOT_PRINTABLE, payloads))
+    return unusual
 
 
 def _sorted(node: Any) -> Any:
     if not isinstance(node, dict | list):
         return node
     copy: Any = dict(sorted(node.items())) if isinstance(node, dict) else list(node)
-    for place in list(copy) if isinstance(copy, dict) else range(len(copy)):
-        copy[place] = _sorted(copy[place])
+    for key in list(copy) if isinstance(copy, dict) else range(len(copy)):
+        copy[key] = _sorted(copy[key])
     return copy

@@ -10,7 +10,7 @@ from clusters.codecs.decoded import Decoded, Header
 from clusters.codecs.documents import json_bytes, parse_json_exactly
 from clusters.codecs.masks.embedded import may_embed, scalar_text, texts_in
 from clusters.codecs.masks.repeats import (
-    LEAST_LENGTH_WITHIN_WORD,
+    MIN_LENGTH_WITHIN_WORD,
     REDACTED,
     Hide,
     Repeats,
@@ -23,19 +23,19 @@ Parts = tuple[Decoded, Decoded, list[Header]]
 
 # The headers that this server adds to a copy hold its caller's own words. To hide those that the
 # record repeats would confirm a guess.
-OWN_HEADERS = "kafka-mcp-"
+PROVENANCE_PREFIX = "kafka-mcp-"
 
 
 @dataclass(slots=True)
-class Hidden:
+class HiddenValues:
     """What has been taken out of one record."""
 
     # The text of each masked value, and how it is hidden.
     values: dict[str, Hide] = field(default_factory=dict)
     # What was hidden whole, because a masked value might be anywhere in it.
-    unread: list[str] = field(default_factory=list)
+    unparsed: list[str] = field(default_factory=list)
     # The texts that were hidden whole for a masked field within them.
-    holders: list[str] = field(default_factory=list)
+    containers: list[str] = field(default_factory=list)
     # For each text that is still shown and has layers, the text of those.
     layers: dict[str, str] = field(default_factory=dict)
 
@@ -44,8 +44,8 @@ class Hidden:
             self.values.setdefault(text, hide)
         return hide(node)
 
-    def hide_unread(self, node: Any) -> str:
-        self.unread += texts_in(node)
+    def hide_unparsed(self, node: Any) -> str:
+        self.unparsed += texts_in(node)
         return REDACTED
 
 
@@ -61,27 +61,27 @@ class Patterns(Protocol):
 class TextMasker:
     """For one record. A part in which nothing is hidden comes back as the same object."""
 
-    def __init__(self, hidden: Hidden, patterns: Patterns) -> None:
+    def __init__(self, hidden: HiddenValues, patterns: Patterns) -> None:
         self._hidden = hidden
         self._patterns = patterns
 
     def masked(self, key: Decoded, value: Decoded, headers: list[Header]) -> Parts:
-        if self._hidden.unread:
+        if self._hidden.unparsed:
             shown = texts_in([key.document, value.document, [each.value for each in headers]])
-            words = dict.fromkeys(shared_words(shown, self._hidden.unread), redact)
+            words = dict.fromkeys(shared_words(shown, self._hidden.unparsed), redact)
             self._hidden.values = words | self._hidden.values
         return self._part(key), self._part(value), list(map(self._header, headers))
 
     def json(self, piece: Any) -> bytes | None:
         """Of a piece of a document, where the other pieces cannot matter."""
-        if self._spares(json := json_bytes(piece)):
+        if self._is_unchanged(json := json_bytes(piece)):
             return json
-        return None if self._hidden.unread else json_bytes(self._document(piece))
+        return None if self._hidden.unparsed else json_bytes(self._document(piece))
 
-    def _spares(self, json: bytes) -> bool:
+    def _is_unchanged(self, json: bytes) -> bool:
         """A quick test that nothing in a document would change."""
         hidden = self._hidden
-        if hidden.unread or hidden.layers or json.find(b"\\") >= 0:
+        if hidden.unparsed or hidden.layers or json.find(b"\\") >= 0:
             return False
         return not (may_repeat(hidden.values, json) or self._patterns.may_be_in_json(json))
 
@@ -92,7 +92,7 @@ class TextMasker:
     def _part(self, part: Decoded) -> Decoded:
         if part.format in ("null", "binary"):
             return part
-        if self._spares(part.stored or json_bytes(part.document)):
+        if self._is_unchanged(part.stored or json_bytes(part.document)):
             return part
         try:
             document = exact_document(part)
@@ -108,7 +108,7 @@ class TextMasker:
         name, value, encoding = header
         text = scalar_text(value)
         as_json = json_bytes([name, text])
-        if name.startswith(OWN_HEADERS) or self._spares(as_json):
+        if name.startswith(PROVENANCE_PREFIX) or self._is_unchanged(as_json):
             return header
         if (shown := self._text(text)) != text:
             value, encoding = shown if isinstance(value, str) else REDACTED, "utf8"
@@ -132,7 +132,7 @@ class TextMasker:
 
     def _name(self, name: str) -> str:
         """A map may have a masked value as a key, but a short one is likelier a field's name."""
-        return self._repeats.hidden_in(name, LEAST_LENGTH_WITHIN_WORD)
+        return self._repeats.hidden_in(name, MIN_LENGTH_WITHIN_WORD)
 
     def _text(self, text: str) -> str:
         if (layers := self._hidden.layers.get(text)) and self._plain_text(layers) != layers:
@@ -144,7 +144,7 @@ class TextMasker:
 
 
 def exact_document(part: Decoded) -> Any:
-    """With its numbers as they were spelt, to be changed and written out again."""
+    """With the stored text of its numbers, to be changed and written out again."""
     return parse_json_exactly(part.json()) if part.stored else part.document
 
 

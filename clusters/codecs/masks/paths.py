@@ -1,7 +1,7 @@
 """Which members of a document a mask's paths reach, also where its shape is not quite theirs.
 
-The paths are matched together, a member's name at a time. Each name is worked out once for each
-place, so a document of a familiar shape costs one lookup a member.
+The paths are matched together, a member's name at a time. Each name is matched once for each
+state, so a document of a familiar shape costs one lookup a member.
 """
 
 import re
@@ -12,18 +12,18 @@ from typing import NamedTuple
 from clusters.codecs.masks.rules import is_field_path
 
 ANY_NAME, ANY_ITEM = "*", "[*]"
-# Names can be data, as a map's keys are, so only so many are remembered.
-REMEMBERED_NAMES = 2048
-REMEMBERED_NAME_LENGTH = 200
+# Names can be data, as a map's keys are, so only so many are cached.
+MAX_CACHED_NAMES = 2048
+MAX_CACHED_NAME_LENGTH = 200
 
 # Members that hold the record proper: those of Connect, CloudEvents and the outbox pattern, which
 # may also be bytes, then those of change data capture and of event buses.
-_CARRIER = "payload|data|database64|binarydata|protodata|textdata|body"
+_PAYLOAD = "payload|data|database64|binarydata|protodata|textdata|body"
 _ENVELOPE = (
-    rf"{_CARRIER}|before|after|old|new|patch|filter|\$set|fulldocument|fulldocumentbeforechange"
+    rf"{_PAYLOAD}|before|after|old|new|patch|filter|\$set|fulldocument|fulldocumentbeforechange"
     "|updatedescription|updatedfields|value|message|event|detail|records?|content|envelope"
 )
-_IS_CARRIER = re.compile(_CARRIER).fullmatch
+_IS_PAYLOAD = re.compile(_PAYLOAD).fullmatch
 _IS_ENVELOPE = re.compile(rf"{_ENVELOPE}|\d+").fullmatch
 # Avro's JSON encoding wraps a union's value in the name of its type.
 _IS_TYPE_NAME = re.compile(r"[A-Z]\w*|\w+(\.\w+)+|map|array|string|bytes").fullmatch
@@ -38,7 +38,7 @@ def fold(name: str) -> str:
     return name.casefold().translate(_SEPARATORS)
 
 
-class Path:
+class MaskPath:
     def __init__(self, text: str) -> None:
         # A malformed path has no steps, and so hides the whole document.
         tokens = re.findall(r"\[\*\]|[^./\[\]]+", text) if is_field_path(text) else []
@@ -74,20 +74,22 @@ class Path:
 
 
 class _Progress(NamedTuple):
-    path: Path
+    path: MaskPath
     done: int
-    # No other name has come between the last step and this place.
+    # No other name has come between the last step and this value.
     direct: bool
 
 
-class Place:
+class MatchState:
     """Where in a document a value is, as far as the paths can tell."""
 
-    def __init__(self, paths: "Paths", progress: frozenset[_Progress], carrier: bool) -> None:
+    def __init__(
+        self, paths: "MaskPaths", progress: frozenset[_Progress], may_be_payload: bool
+    ) -> None:
         self._paths = paths
         self._progress = progress
         # The value here may be a whole record in a binary format.
-        self.carrier = carrier
+        self.may_be_payload = may_be_payload
         # A path ends here.
         self.masked = any(done == len(path.steps) for path, done, _ in progress)
         # A path leads on from here, so a scalar may be its fields in some other form.
@@ -96,36 +98,40 @@ class Place:
         self.masked_unless_list = any(
             set(path.steps[done:]) == {ANY_ITEM} for path, done, _ in progress
         )
-        self.near = carrier or self.masked or self.holds_fields or self.masked_unless_list
-        self.members: dict[str, Place] = {}
-        self._item: Place | None = None
+        self.may_match = (
+            may_be_payload or self.masked or self.holds_fields or self.masked_unless_list
+        )
+        self.members: dict[str, MatchState] = {}
+        self._item: MatchState | None = None
 
-    def member(self, name: str) -> "Place":
+    def member(self, name: str) -> "MatchState":
         if known := self.members.get(name):
             return known
         if len(segments := _SEGMENTS(name)) > 1:
-            place = reduce(Place.member, segments, self)
+            state = reduce(MatchState.member, segments, self)
         else:
             folded = fold("".join(segments))
             progress = set(_after_name(self._progress, folded))
-            place = self._paths.place(progress, bool(progress and _IS_CARRIER(folded)))
+            state = self._paths.state(progress, bool(progress and _IS_PAYLOAD(folded)))
         if _IS_TYPE_NAME(name):
-            place |= self._paths.place(each._replace(direct=False) for each in self._progress)
-        if len(self.members) < REMEMBERED_NAMES and len(name) <= REMEMBERED_NAME_LENGTH:
-            self.members[name] = place
-        return place
+            state |= self._paths.state(each._replace(direct=False) for each in self._progress)
+        if len(self.members) < MAX_CACHED_NAMES and len(name) <= MAX_CACHED_NAME_LENGTH:
+            self.members[name] = state
+        return state
 
-    def item(self) -> "Place":
+    def item(self) -> "MatchState":
         if self._item is None:
-            self._item = self._paths.place(map(_after_index, self._progress), self.carrier)
+            self._item = self._paths.state(map(_after_index, self._progress), self.may_be_payload)
         return self._item
 
-    def embedded(self) -> "Place":
+    def embedded(self) -> "MatchState":
         """A document within a text may go on from here, or be a record of its own."""
         return self | self._paths.text
 
-    def __or__(self, other: "Place") -> "Place":
-        return self._paths.place(self._progress | other._progress, self.carrier or other.carrier)
+    def __or__(self, other: "MatchState") -> "MatchState":
+        return self._paths.state(
+            self._progress | other._progress, self.may_be_payload or other.may_be_payload
+        )
 
 
 def _after_name(progress: Iterable[_Progress], name: str) -> Iterator[_Progress]:
@@ -153,18 +159,18 @@ def _variants(text: str) -> set[str]:
     return {text, bare, _TYPE_NAME_IN_PATH.sub("", bare)}
 
 
-class Paths:
+class MaskPaths:
     def __init__(self, texts: Iterable[str]) -> None:
-        self.paths = [Path(each) for text in texts for each in _variants(text)]
-        self._places: dict[tuple[frozenset[_Progress], bool], Place] = {}
-        self.value = self.place(_Progress(path, 0, True) for path in self.paths)
-        self.key = self.place(_Progress(path, 0, False) for path in self.paths)
+        self.paths = [MaskPath(each) for text in texts for each in _variants(text)]
+        self._states: dict[tuple[frozenset[_Progress], bool], MatchState] = {}
+        self.value = self.state(_Progress(path, 0, True) for path in self.paths)
+        self.key = self.state(_Progress(path, 0, False) for path in self.paths)
         # For plain keys and for headers, which a path of wildcards alone does not mean.
-        self.text = self.place(_Progress(path, 0, False) for path in self.paths if path.names)
+        self.text = self.state(_Progress(path, 0, False) for path in self.paths if path.names)
 
-    def place(self, progress: Iterable[_Progress], carrier: bool = False) -> Place:
-        key = (frozenset(progress), carrier)
-        place = self._places.get(key) or Place(self, *key)
-        if len(self._places) < REMEMBERED_NAMES:
-            self._places[key] = place
-        return place
+    def state(self, progress: Iterable[_Progress], may_be_payload: bool = False) -> MatchState:
+        key = (frozenset(progress), may_be_payload)
+        state = self._states.get(key) or MatchState(self, *key)
+        if len(self._states) < MAX_CACHED_NAMES:
+            self._states[key] = state
+        return state

@@ -2,7 +2,7 @@
 
 import re
 
-from clusters.codecs.masks.paths import Path, fold
+from clusters.codecs.masks.paths import MaskPath, fold
 from clusters.codecs.masks.repeats import REDACTED
 
 _LOWER = bytes(range(256)).lower()
@@ -14,15 +14,15 @@ _VALUE = r"""(?!\\*+["']?(?:\[redacted]|hash:))(?:[{\[<](?s:.*)|.+)"""
 
 
 class QuotedFields:
-    def __init__(self, paths: list[Path]) -> None:
+    def __init__(self, paths: list[MaskPath]) -> None:
         named = [path.names for path in paths if path.names and path.names[-1]]
         # The last name, alone or run together with those before it.
-        spellings = {
+        forms = {
             "[_.-]?".join(map(re.escape, "".join(names[first:])))
             for names in named
             for first in range(len(names))
         }
-        any_name = "|".join(sorted(spellings)) or _NEVER
+        any_name = "|".join(sorted(forms)) or _NEVER
         self._field = re.compile(f"({_BEFORE_NAME}(?:{any_name}){_AFTER_NAME}){_VALUE}", re.I)
         self._last_names = {names[-1] for names in named}
         lasts = "|".join(map(re.escape, sorted(self._last_names))) or _NEVER

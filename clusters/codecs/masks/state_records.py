@@ -10,7 +10,7 @@ from clusters.codecs.decoded import Decoded, Header
 from clusters.codecs.masks.credentials import QuotedCredentials, is_harmless, names_a_credential
 from clusters.codecs.masks.embedded import scalar_text
 from clusters.codecs.masks.parts import (
-    Hidden,
+    HiddenValues,
     Parts,
     TextMasker,
     exact_document,
@@ -31,7 +31,7 @@ _WITH_CREDENTIALS = {
     State.KSQL_COMMANDS,
     State.PLATFORM,
 }
-# Quick tests that no record passes by which `state_by_record` would tell one of those.
+# Quick tests that match every record in which `state_by_record` would find one of those.
 _KEY = rb'connector-|task-|session-key|status-[ct]|\["[^"]++",\{|\{"schema":null,"payload":\['
 _MAY_BE_KEY = re.compile(_KEY).match
 _MAY_HOLD_KEY = re.compile(rb"\n(?:%b)" % _KEY).search
@@ -62,7 +62,7 @@ def may_hold_credentials(part: str, fields: Fields) -> bool:
 
 
 def holds_state_records(batch: Batch) -> bool:
-    """Takes no step of Python for each record of an ordinary topic."""
+    """Runs no Python loop over the records of an ordinary topic."""
     keys = batch.keys
     keyless = () if all(keys) else filter(None, compress(batch.values, map(not_, keys)))
     if _MAY_HOLD_KEY(b"\n".join((b"", *filter(None, keys)))) or any(map(_MAY_BE_HISTORY, keyless)):
@@ -74,7 +74,7 @@ def without_credentials(
     key: Decoded, value: Decoded, headers: list[Header], *, hide_traces: bool
 ) -> Parts:
     """A part that has none comes back as it is."""
-    hidden = Hidden()
+    hidden = HiddenValues()
     stored = _readable(key), _readable(value)
     named = [_without_named_in(part, hidden, hide_traces) for part in stored]
     # To hide a password such as "postgres" in the connector's class would give it away.
@@ -99,7 +99,7 @@ def _chosen(part: Decoded, readable: Decoded, shown: Decoded) -> Decoded:
     return shown if readable is part else withheld(part, _WHY)
 
 
-def _without_named_in(part: Decoded, hidden: Hidden, hide_traces: bool) -> Decoded:
+def _without_named_in(part: Decoded, hidden: HiddenValues, hide_traces: bool) -> Decoded:
     if not part.structured:
         is_cut_short = part.format == "text" and part.document.lstrip().startswith('{"')
         return withheld(part, _WHY) if is_cut_short else part
@@ -111,7 +111,7 @@ def _without_named_in(part: Decoded, hidden: Hidden, hide_traces: bool) -> Decod
         return withheld(part, _WHY)
 
 
-def _without_named(node: Any, hidden: Hidden, hide_traces: bool) -> Any:
+def _without_named(node: Any, hidden: HiddenValues, hide_traces: bool) -> Any:
     if not isinstance(node, dict | list):
         return node
     copy: Any = node.copy()

@@ -1,4 +1,4 @@
-"""Shortcuts that decode a batch at a time, and only the fields that will be read.
+"""Decodes a batch of records at a time, and only the fields that will be read.
 
-None may change an answer. Whatever one is not sure of is left to the plain path in `decoder`.
+The result must equal `TopicDecoder`'s, so any record for which it might not falls back to that.
 """

@@ -1,4 +1,4 @@
-"""Spells floats and times as `scalars` does, a column at once. None if a value is too unusual."""
+"""Formats floats and times as `scalars` does, a column at once. None if a value is too unusual."""
 
 from typing import Any
 
@@ -36,7 +36,7 @@ def shortest_floats(floats: Any) -> "Column | None":
     return Doubles(packed(floats.cast(pyarrow.string()).cast(pyarrow.float64())))
 
 
-def moments(ticks: Any, digits: int, zone: str) -> "Column | None":
+def timestamps(ticks: Any, digits: int, zone: str) -> "Column | None":
     first, last = (each or 0 for each in compute.min_max(ticks).as_py().values())
     if not 0 <= first <= last < _YEAR_10000 * 10**digits:
         return None

@@ -1,4 +1,4 @@
-"""A shortcut for Avro: pyruhvro reads a batch into Arrow columns, and the wanted ones are shown.
+"""Avro: pyruhvro reads a batch into Arrow columns, and the wanted ones are converted.
 
 All of each record is read, since one that is broken after the wanted fields is undecodable.
 """
@@ -13,14 +13,19 @@ from typing import Any
 
 import pyruhvro
 
-from clusters.codecs.avro.types import AvroType, Field
+from clusters.codecs.avro.types import AvroField, AvroType
 from clusters.codecs.framing import long_bytes
-from clusters.codecs.projection.arrow import show, symbols
-from clusters.codecs.projection.base import Projection, Shortcut, Unsuited, record_by_record
+from clusters.codecs.projection.avro_columns import column_builder, symbols
+from clusters.codecs.projection.base import (
+    BatchDecoder,
+    NotProjectable,
+    Projection,
+    record_by_record,
+)
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.shapes import Column
 
-# Each named type is spelt out wherever it is used.
+# Each named type is expanded wherever it is used.
 MAX_TYPES = 2_000
 MAX_DEPTH = 24
 # The start of the block count -2^63, which pyruhvro takes for an empty block.
@@ -29,22 +34,22 @@ UNCOUNTABLE = b"\xff" * 9
 # How often a recursive type may hold itself. Every level costs time, used or not.
 UNROLLINGS = (2, 3, 4, 5, 6, 8, 11)
 # An enum without symbols, which no bytes can be read as.
-_NEVER = Field("", AvroType("enum", "never"), None)
+_NEVER = AvroField("", AvroType("enum", "never"), None)
 _REACHED_NEVER = "enum index"
 
 
-def avro_decoder(projection: Projection) -> Shortcut[bytes]:
+def avro_decoder(projection: Projection) -> BatchDecoder[bytes]:
     """A recursive type is unrolled further whenever a batch needs it, for as long as that fits."""
     root, too_deep = projection.codec.type, record_by_record(projection)
     # Any other root has rules of its own, in masks and in the registry's framing.
     if root.kind != "record":
-        raise Unsuited
+        raise NotProjectable
     deeper = _unrollings(root, projection.start, projection.fields)
     if not (first := next(deeper, None)):
-        raise Unsuited
+        raise NotProjectable
     current = first
 
-    def shortcut(payloads: list[bytes]) -> Column:
+    def decode_batch(payloads: list[bytes]) -> Column:
         nonlocal current
         while True:
             try:
@@ -56,64 +61,64 @@ def avro_decoder(projection: Projection) -> Shortcut[bytes]:
                 return too_deep(payloads)
             current = following
 
-    return shortcut
+    return decode_batch
 
 
-def _unrollings(root: AvroType, start: int, fields: Fields) -> Iterator[Shortcut[bytes]]:
-    with suppress(Unsuited):
+def _unrollings(root: AvroType, start: int, fields: Fields) -> Iterator[BatchDecoder[bytes]]:
+    with suppress(NotProjectable):
         for times in UNROLLINGS:
             unroller = _Unroller(times)
-            yield _shortcut(unroller.unroll(root), start, fields)
-            if not unroller.has_cut:
+            yield _unrolled_decoder(unroller.unroll(root), start, fields)
+            if not unroller.is_truncated:
                 return
 
 
-def _shortcut(root: AvroType, start: int, fields: Fields) -> Shortcut[bytes]:
-    """Reads a batch as one array, in which a random mark follows each record.
+def _unrolled_decoder(root: AvroType, start: int, fields: Fields) -> BatchDecoder[bytes]:
+    """Reads a batch as one array, in which a random marker follows each record.
 
-    The marks come out intact only if every record ends exactly where its payload does.
+    The markers come out intact only if every record ends exactly where its payload does.
     """
-    mark = os.urandom(7) + b"\x01"
-    speller = _Speller()
+    marker = os.urandom(7) + b"\x01"
+    rewriter = _SchemaRewriter()
     prefix = ["boolean", "float"] if start else []
-    framed = speller.record([*prefix, speller.spell(root), "double"])
-    schema = json.dumps(speller.record([{"type": "array", "items": framed}]))
-    column = show(root, fields)
+    framed = rewriter.record([*prefix, rewriter.rewrite(root), "double"])
+    schema = json.dumps(rewriter.record([{"type": "array", "items": framed}]))
+    column = column_builder(root, fields)
 
-    def shortcut(payloads: list[bytes]) -> Column:
-        data = mark.join([long_bytes(len(payloads)) + payloads[0], *payloads[1:], b"\0"])
+    def decode_batch(payloads: list[bytes]) -> Column:
+        data = marker.join([long_bytes(len(payloads)) + payloads[0], *payloads[1:], b"\0"])
         if UNCOUNTABLE in data:
             raise ValueError("may hold an impossible count")
-        *_, bodies, marks = pyruhvro.deserialize_array([data], schema)[0].values.flatten()
-        if marks.buffers()[1].to_pybytes() != mark * len(payloads):
+        *_, bodies, markers = pyruhvro.deserialize_array([data], schema)[0].values.flatten()
+        if markers.buffers()[1].to_pybytes() != marker * len(payloads):
             raise ValueError("a record is too short or too long")
         _check_text(root, bodies)
         return column(bodies)
 
-    return shortcut
+    return decode_batch
 
 
 class _Unroller:
-    """Arrow has no recursive types, so one is spelt out some times, and then fits no record."""
+    """Arrow has no recursive types, so one is expanded a few times, and then fits no record."""
 
     def __init__(self, times: int) -> None:
         self._times = times
         self._types = count()
-        self.has_cut = False
+        self.is_truncated = False
 
     def unroll(self, of: AvroType, above: tuple[AvroType, ...] = ()) -> AvroType:
         if next(self._types) > MAX_TYPES or len(above) > MAX_DEPTH:
-            raise Unsuited
+            raise NotProjectable
         if above.count(of) == self._times:
-            self.has_cut = True
+            self.is_truncated = True
             return replace(of, fields=[_NEVER])
         above = (*above, of)
         fields = [each._replace(type=self.unroll(each.type, above)) for each in of.fields]
         return replace(of, fields=fields, members=[self.unroll(m, above) for m in of.members])
 
 
-class _Speller:
-    """Spells a schema in the few types that pyruhvro reads quickly, with the same encoding."""
+class _SchemaRewriter:
+    """Rewrites a schema in the few types that pyruhvro reads quickly, with the same encoding."""
 
     def __init__(self) -> None:
         self._numbers = count()
@@ -122,12 +127,12 @@ class _Speller:
         fields = [{"name": f"f{index}", "type": each} for index, each in enumerate(types)]
         return {"type": "record", "name": f"t{next(self._numbers)}", "fields": fields or _NOTHING}
 
-    def spell(self, of: AvroType) -> Any:
-        parts = list(map(self.spell, [field.type for field in of.fields] or of.members))
+    def rewrite(self, of: AvroType) -> Any:
+        parts = list(map(self.rewrite, [field.type for field in of.fields] or of.members))
         match of.kind:
             case "record":
                 return self.record(parts)
-            case "array" if not of.members[0].free_values:
+            case "array" if not of.members[0].empty_values:
                 return {"type": "array", "items": parts[0]}
             case "map":
                 return {"type": "map", "values": parts[0]}
@@ -147,7 +152,7 @@ class _Speller:
                 return "string"
             case "null" | "boolean" | "long" | "float" | "double" | "string":
                 return of.kind
-        raise Unsuited
+        raise NotProjectable
 
 
 _NOTHING = [{"name": "nothing", "type": "null"}]

@@ -1,4 +1,4 @@
-"""What all shortcuts share: how one is tried, and what becomes of the records that it refuses."""
+"""What batch decoders share: how one is called, and how records fall back to `TopicDecoder`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -10,22 +10,22 @@ import msgspec
 
 from clusters.codecs.decoded import Decoded, Undecodable
 from clusters.codecs.documents import json_bytes
-from clusters.codecs.projection.fields import Fields, cut
+from clusters.codecs.projection.fields import Fields, select
 from clusters.codecs.projection.shapes import Column, Scattered
 
 T = TypeVar("T")
 
-# Raises one of `DOUBTS` if it is not sure of every payload.
-Shortcut = Callable[[list[T]], Column]
-DOUBTS = (ValueError, RecursionError, Undecodable)
+# Raises one of `FALLBACK_ERRORS` unless it can decode every payload.
+BatchDecoder = Callable[[list[T]], Column]
+FALLBACK_ERRORS = (ValueError, RecursionError, Undecodable)
 
-# A refused batch is tried again in this many pieces, down to this size.
+# A failed batch is tried again in this many pieces, down to this size.
 PIECES = 8
 SMALLEST_PIECE = 48
 
 
-class Unsuited(Exception):
-    """No shortcut can be made for a schema, or for these fields of it."""
+class NotProjectable(Exception):
+    """No batch decoder can be made for a schema, or for these fields of it."""
 
 
 class Projection(NamedTuple):
@@ -40,61 +40,65 @@ class Projection(NamedTuple):
 
 @dataclass
 class Projected:
-    """Records are named by their places in the batch. One that is named nowhere is null."""
+    """Records are given by their indexes in the batch. One that is listed nowhere is null."""
 
     size: int
     pieces: list[tuple[Sequence[int], Column]] = field(default_factory=list)
-    # These need the plain path.
+    # These must be decoded by `TopicDecoder`.
     left: list[int] = field(default_factory=list)
 
-    def attempt(self, shortcut: Shortcut[T], inputs: list[T], places: Sequence[int]) -> None:
-        """So that one bad record sends only its neighbours the slow way."""
-        with suppress(*DOUBTS):
-            self.pieces.append((places, shortcut(inputs)))
+    def decode(
+        self, decode_batch: BatchDecoder[T], inputs: list[T], indexes: Sequence[int]
+    ) -> None:
+        """Splits on failure, so that only the records near a bad one fall back."""
+        with suppress(*FALLBACK_ERRORS):
+            self.pieces.append((indexes, decode_batch(inputs)))
             return
         if len(inputs) <= SMALLEST_PIECE:
-            self.left += places
+            self.left += indexes
             return
         size = len(inputs) // PIECES + 1
         for start in range(0, len(inputs), size):
-            self.attempt(shortcut, inputs[start : start + size], places[start : start + size])
+            self.decode(decode_batch, inputs[start : start + size], indexes[start : start + size])
 
     def column(self) -> Column:
         if self.pieces and len(self.pieces[0][0]) == self.size:
             return self.pieces[0][1]
-        return Scattered([(list(places), column) for places, column in self.pieces])
+        return Scattered([(list(indexes), column) for indexes, column in self.pieces])
 
 
-def record_by_record(projection: Projection) -> Shortcut[bytes]:
+def record_by_record(projection: Projection) -> BatchDecoder[bytes]:
     """Works for any codec: it reads each document whole, and then drops the other fields."""
     codec, start, fields, _ = projection
 
-    def shortcut(payloads: list[bytes]) -> Column:
+    def decode_batch(payloads: list[bytes]) -> Column:
         documents = list(map(codec.read, payloads, repeat(start)))
         if any(Decoded(codec.format, each).has_unknown_fields for each in documents):
             raise ValueError("a record has fields that the schema lacks")
-        return msgspec.Raw(json_bytes(list(map(cut, documents, repeat(fields)))))
+        return msgspec.Raw(json_bytes(list(map(select, documents, repeat(fields)))))
 
-    return shortcut
+    return decode_batch
 
 
-def first_of(*shortcuts: Shortcut[T]) -> Shortcut[T]:
-    """Costs little, since a shortcut gives up at the first record that it doubts."""
+def first_of(*decoders: BatchDecoder[T]) -> BatchDecoder[T]:
+    """Costs little, since each raises at the first record that it cannot decode."""
 
-    def shortcut(inputs: list[T]) -> Column:
-        for each in shortcuts[:-1]:
-            with suppress(*DOUBTS):
+    def decode_batch(inputs: list[T]) -> Column:
+        for each in decoders[:-1]:
+            with suppress(*FALLBACK_ERRORS):
                 return each(inputs)
-        return shortcuts[-1](inputs)
+        return decoders[-1](inputs)
 
-    return shortcut
+    return decode_batch
 
 
-def cut_type(fields: Fields, whole: Any, nested: bool = False) -> Any:
+def selection_type(fields: Fields, whole: Any, nested: bool = False) -> Any:
     """The type with which msgspec keeps only `fields` of an object, each as `whole`."""
     if fields is None:
         return whole
-    kind = _object_type({name: cut_type(inner, whole, True) for name, inner in fields.items()})
+    kind = _object_type(
+        {name: selection_type(inner, whole, True) for name, inner in fields.items()}
+    )
     return kind | None if nested else kind
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 # None is the whole of a thing. A dictionary is only those members, if the thing is an object;
-# anything else but null is then left to the plain path.
+# anything else but null is then left to `TopicDecoder`.
 Fields: TypeAlias = "dict[str, Fields] | None"
 
 # Member names. A closing None takes the whole of what they lead to.
@@ -23,7 +23,7 @@ def merge(paths: Iterable[Path], depth: int = 0) -> Fields:
     return {name: merge(rest, depth + 1) or None for name, rest in rests.items()}
 
 
-def cut(document: Any, fields: Fields) -> Any:
+def select(document: Any, fields: Fields) -> Any:
     """Only the outermost members are dropped."""
     if fields is None or type(document) is not dict:
         return document

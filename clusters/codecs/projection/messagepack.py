@@ -1,4 +1,4 @@
-"""Shortcuts for MessagePack whose keys are strings.
+"""Batch decoders for MessagePack whose keys are strings.
 
 All of each record is read, since a fault anywhere in it makes it undecodable.
 """
@@ -17,14 +17,14 @@ from msgspec.msgpack import Decoder, Ext
 from clusters.codecs.decoded import MAX_DEPTH
 from clusters.codecs.documents import check_depths
 from clusters.codecs.projection.base import (
+    BatchDecoder,
     Projection,
-    Shortcut,
-    cut_type,
     first_of,
     record_by_record,
+    selection_type,
 )
 
-# msgspec has no recursive types, and each level that is spelt out doubles their size.
+# msgspec has no recursive types, and each level that is expanded doubles their size.
 LEVELS = 8
 
 _Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
@@ -35,9 +35,9 @@ _decode_anything = Decoder(ext_hook=lambda code, data: msgpack.ExtType(code, byt
 _write_anything = msgspec.json.Encoder(order="sorted").encode
 
 
-def msgpack_decoder(projection: Projection) -> Shortcut[bytes]:
+def msgpack_decoder(projection: Projection) -> BatchDecoder[bytes]:
     codec, _, fields, _ = projection
-    wanted = cut_type(fields, Any)
+    wanted = selection_type(fields, Any)
     decode_wanted = Decoder(wanted).decode
     write = msgspec.json.Encoder(
         order="sorted", enc_hook=lambda extension: codec.read(msgspec.msgpack.encode(extension), 0)

@@ -1,4 +1,4 @@
-"""Shortcuts for JSON, text, binary and headers."""
+"""Batch decoders for JSON, text, binary and headers."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import msgspec
 
 from clusters.codecs.documents import OPENS_JSON, check_depths, quote_non_finite
 from clusters.codecs.headers import NUMERIC_HEADERS
-from clusters.codecs.projection.base import Projection, Shortcut, cut_type, first_of
+from clusters.codecs.projection.base import BatchDecoder, Projection, first_of, selection_type
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.shapes import Binaries, Column
 from clusters.kafka.records import Headers
@@ -24,43 +24,43 @@ _MAY_OPEN_JSON = bytes(byte in b'\xef \t\r\n[{"-0123456789tfn' for byte in range
 _MAY_BE_TEXT = re.compile(rb"(?:[\0-\x7f]++|[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2,3})*+")
 
 
-def guessing_decoder(projection: Projection) -> Shortcut[bytes]:
+def guessing_decoder(projection: Projection) -> BatchDecoder[bytes]:
     """For payloads with neither a topic format nor a schema id."""
     if projection.is_key:
         return first_of(any_text, binary_but_not_text)
-    strict, with_nan = json_shortcut(projection.fields), json_with_nan_shortcut(projection.fields)
+    strict, with_nan = _strict_json(projection.fields), _json_with_nan(projection.fields)
     return first_of(strict, text_but_not_json, with_nan, binary_but_not_text)
 
 
-def json_decoder(projection: Projection) -> Shortcut[bytes] | None:
+def json_decoder(projection: Projection) -> BatchDecoder[bytes] | None:
     """A script gets a key that has no schema as text, even if it is JSON."""
     return None if projection.is_key else json_schema_decoder(projection)
 
 
-def json_schema_decoder(projection: Projection) -> Shortcut[bytes]:
+def json_schema_decoder(projection: Projection) -> BatchDecoder[bytes]:
     _, start, fields, is_key = projection
-    strict = json_shortcut(fields, start)
-    return strict if is_key else first_of(strict, json_with_nan_shortcut(fields, start))
+    strict = _strict_json(fields, start)
+    return strict if is_key else first_of(strict, _json_with_nan(fields, start))
 
 
-def text_decoder(projection: Projection) -> Shortcut[bytes]:
+def text_decoder(projection: Projection) -> BatchDecoder[bytes]:
     return any_text if projection.is_key else text_but_not_json
 
 
-def binary_decoder(_: Projection) -> Shortcut[bytes]:
+def binary_decoder(_: Projection) -> BatchDecoder[bytes]:
     return Binaries.of
 
 
-def bodies_of(payloads: list[bytes], start: int) -> list[bytes]:
+def _bodies(payloads: list[bytes], start: int) -> list[bytes]:
     return [payload[start:] for payload in payloads] if start else payloads
 
 
-def json_shortcut(fields: Fields, start: int = 0) -> Shortcut[bytes]:
-    """Checks all of the syntax, and copies the wanted members as they are spelt."""
-    decode = msgspec.json.Decoder(cut_type(fields, msgspec.Raw)).decode
+def _strict_json(fields: Fields, start: int = 0) -> BatchDecoder[bytes]:
+    """Checks all of the syntax, and copies the wanted members byte for byte."""
+    decode = msgspec.json.Decoder(selection_type(fields, msgspec.Raw)).decode
 
-    def shortcut(payloads: list[bytes]) -> list[Any]:
-        bodies = bodies_of(payloads, start)
+    def decode_batch(payloads: list[bytes]) -> list[Any]:
+        bodies = _bodies(payloads, start)
         rows = list(map(decode, bodies))
         # msgspec does not check the UTF-8 of what it skips.
         beyond_ascii: Iterator[bytes] = filterfalse(bytes.isascii, bodies)
@@ -68,18 +68,18 @@ def json_shortcut(fields: Fields, start: int = 0) -> Shortcut[bytes]:
         check_depths(bodies)
         return rows
 
-    return shortcut
+    return decode_batch
 
 
-def json_with_nan_shortcut(fields: Fields, start: int = 0) -> Shortcut[bytes]:
-    as_json = json_shortcut(fields)
+def _json_with_nan(fields: Fields, start: int = 0) -> BatchDecoder[bytes]:
+    as_json = _strict_json(fields)
 
-    def shortcut(payloads: list[bytes]) -> Column:
+    def decode_batch(payloads: list[bytes]) -> Column:
         if not OPENS_JSON.match(payloads[0], start):
             raise ValueError("is no document")
-        return as_json(list(map(quote_non_finite, bodies_of(payloads, start))))
+        return as_json(list(map(quote_non_finite, _bodies(payloads, start))))
 
-    return shortcut
+    return decode_batch
 
 
 def any_text(payloads: list[bytes]) -> list[str]:
@@ -89,11 +89,11 @@ def any_text(payloads: list[bytes]) -> list[str]:
 def text_but_not_json(payloads: list[bytes]) -> list[str]:
     texts = any_text(payloads)
     opens = bytes(map(itemgetter(0), payloads)).translate(_MAY_OPEN_JSON)
-    suspects = list(compress(payloads, opens))
-    if any(map(MAY_BE_JSON.fullmatch, suspects)):
+    candidates = list(compress(payloads, opens))
+    if any(map(MAY_BE_JSON.fullmatch, candidates)):
         raise ValueError("may be JSON")
     # Even a document that was cut short can be too deep to decode.
-    check_depths(suspects)
+    check_depths(candidates)
     return texts
 
 
@@ -103,8 +103,8 @@ def binary_but_not_text(payloads: list[bytes]) -> Binaries:
     return Binaries.of(payloads)
 
 
-def headers_shortcut(fields: Fields) -> Shortcut[Headers]:
-    def shortcut(batch: list[Headers]) -> list[dict[str, str | None]]:
+def headers_decoder(fields: Fields) -> BatchDecoder[Headers]:
+    def decode_batch(batch: list[Headers]) -> list[dict[str, str | None]]:
         wanted = set(map(itemgetter(0), chain.from_iterable(batch))) if fields is None else fields
         if not NUMERIC_HEADERS.keys().isdisjoint(wanted):
             raise ValueError("a header may be a number")
@@ -117,4 +117,4 @@ def headers_shortcut(fields: Fields) -> Shortcut[Headers]:
             rows.append(row)
         return rows
 
-    return shortcut
+    return decode_batch

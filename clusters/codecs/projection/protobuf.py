@@ -1,4 +1,4 @@
-"""A shortcut for Protobuf: one parse for a batch, and only the wanted fields are shown."""
+"""Protobuf: one parse for a batch, and only the wanted fields are shown."""
 
 from functools import lru_cache
 from operator import itemgetter
@@ -9,48 +9,48 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from clusters.codecs.framing import long_bytes
-from clusters.codecs.projection import messages
-from clusters.codecs.projection.base import Projection, Shortcut, Unsuited
+from clusters.codecs.projection import protobuf_columns
+from clusters.codecs.projection.base import BatchDecoder, NotProjectable, Projection
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.shapes import Column
 from clusters.codecs.protobuf import well_known
 from clusters.codecs.protobuf.unknown import UnknownFields
 
 
-def protobuf_decoder(projection: Projection) -> Shortcut[bytes]:
+def protobuf_decoder(projection: Projection) -> BatchDecoder[bytes]:
     """Reads the batch as one repeated field, which saves an arena and a call for each record."""
     descriptor, fields = projection.codec.descriptor, projection.fields
-    _check_suited(descriptor, fields)
+    _check_projectable(descriptor, fields)
     parse = _batch_class(descriptor).FromString
-    show = messages.show(descriptor, fields)
+    build_column = protobuf_columns.column_builder(descriptor, fields)
     unknown = UnknownFields(descriptor)
     body = itemgetter(slice(projection.start, None))
 
-    def shortcut(payloads: list[bytes]) -> Column:
+    def decode_batch(payloads: list[bytes]) -> Column:
         bodies = list(map(body, payloads))
         parts = bodies * 2
         parts[::2], parts[1::2] = map(_field_header, map(len, bodies)), bodies
         try:
             if unknown.numbers_in(b"".join(bodies)):
                 raise ValueError("a record has fields that the schema lacks")
-            return show(parse(b"".join(parts)).records[:])
+            return build_column(parse(b"".join(parts)).records[:])
         except DecodeError as error:
             raise ValueError("a record is malformed") from error
 
-    return shortcut
+    return decode_batch
 
 
-def _check_suited(descriptor: Any, fields: Fields) -> None:
+def _check_projectable(descriptor: Any, fields: Fields) -> None:
     """Only a plain message can be cut down to some of its fields."""
     if fields is None:
         return
     if descriptor.full_name in well_known.SPECIAL:
-        raise Unsuited
+        raise NotProjectable
     for field in descriptor.fields:
         if fields.get(field.name) is not None:
             if field.is_repeated or not field.message_type:
-                raise Unsuited
-            _check_suited(field.message_type, fields[field.name])
+                raise NotProjectable
+            _check_projectable(field.message_type, fields[field.name])
 
 
 @lru_cache(maxsize=4096)

@@ -1,7 +1,7 @@
-"""What a shortcut gives: a column, which holds one value for each record.
+"""What a batch decoder returns: a column, which holds one value for each record.
 
-The simplest is a list of whatever msgspec can write as JSON. The others spare Python from making
-an object for each value, and V8 from parsing one. `shapes.js` in the script engine reads them.
+The simplest is a list of whatever msgspec can write as JSON. With the others Python makes no
+object for each value, and V8 parses none. `shapes.js` in the script engine reads them.
 """
 
 from array import array
@@ -12,35 +12,35 @@ from typing import Any, TypeAlias
 from msgspec import Raw, Struct
 
 # `Raw` is a list that is already written as JSON.
-Column: TypeAlias = "list[Any] | Raw | Shape"
+Column: TypeAlias = "list[Any] | Raw | CompactColumn"
 
 
 class Packed:
-    """Bytes, or numbers as this machine stores them. They travel beside the JSON, not in it."""
+    """Bytes, or numbers as this machine stores them. They are sent beside the JSON, not in it."""
 
     def __init__(self, buffer: Any) -> None:
         self.bytes = memoryview(buffer).cast("B")
 
 
-class Shape(Struct, tag=True, tag_field="shape"):
+class CompactColumn(Struct, tag=True, tag_field="shape"):
     pass
 
 
-class Same(Shape):
+class Same(CompactColumn):
     scalar: str | None
 
 
-class Doubles(Shape):
+class Doubles(CompactColumn):
     """All of them finite."""
 
     packed: Packed
 
 
-class Longs(Shape):
+class Longs(CompactColumn):
     packed: Packed
 
 
-class Binaries(Shape):
+class Binaries(CompactColumn):
     """Value `i` lies between `bounds[i]` and `bounds[i + 1]`, as in `Lists` and `Maps`."""
 
     bounds: Packed
@@ -51,33 +51,33 @@ class Binaries(Shape):
         return cls(bounds_of(values), Packed(b"".join(values)))
 
 
-class Lists(Shape):
+class Lists(CompactColumn):
     bounds: Packed
     items: Column
 
 
-class Maps(Shape):
-    """A name that is repeated keeps its first place and its last value."""
+class Maps(CompactColumn):
+    """A name that is repeated keeps its first position and its last value."""
 
     bounds: Packed
     names: list[str]
     values: Column
 
 
-class Objects(Shape):
+class Objects(CompactColumn):
     names: list[str]
     members: list[Column]
 
 
-class Choices(Shape):
+class Choices(CompactColumn):
     """Value `i` is value `i` of the branch whose number is byte `i`."""
 
     chosen: Packed
     branches: list[Column]
 
 
-class Scattered(Shape):
-    """Columns, each with the ascending places of its values. Every other place holds null."""
+class Scattered(CompactColumn):
+    """Columns, each with the ascending indexes of its values. All other values are null."""
 
     pieces: list[tuple[list[int], Column]]
 
@@ -89,9 +89,9 @@ def bounds_of(parts: Sequence[Sequence[Any]]) -> Packed:
 
 def with_binaries(values: list[Any]) -> Column:
     """For values of which some may be bytes, which JSON does not have."""
-    places = [place for place, value in enumerate(values) if isinstance(value, bytes)]
-    if not places:
+    indexes = [index for index, value in enumerate(values) if isinstance(value, bytes)]
+    if not indexes:
         return values
     others = [None if isinstance(value, bytes) else value for value in values]
-    binaries = Binaries.of([values[place] for place in places])
-    return Scattered([(list(range(len(values))), others), (places, binaries)])
+    binaries = Binaries.of([values[index] for index in indexes])
+    return Scattered([(list(range(len(values))), others), (indexes, binaries)])

@@ -35,7 +35,7 @@ def bundled_file(name: str) -> FileDescriptorProto | None:
 
 def with_imports(files: Iterable[FileDescriptorProto]) -> list[FileDescriptorProto]:
     """The files and the bundled ones that they need, each after all that it imports."""
-    given = {file.name: file for file in files}
+    supplied = {file.name: file for file in files}
     ordered: list[FileDescriptorProto] = []
     seen: set[str] = set()
 
@@ -43,14 +43,14 @@ def with_imports(files: Iterable[FileDescriptorProto]) -> list[FileDescriptorPro
         if name in seen:
             return
         seen.add(name)
-        file = given.get(name) or bundled_file(name)
+        file = supplied.get(name) or bundled_file(name)
         if file is None:
             raise BadSchema(f"The Protobuf schema imports {name}, which was not supplied.")
         for imported in file.dependency:
             visit(imported)
         ordered.append(file)
 
-    for name in given:
+    for name in supplied:
         visit(name)
     return ordered
 

@@ -39,7 +39,7 @@ _SCALARS = {
 @lru_cache(maxsize=1024)
 def converter(descriptor: Any) -> Converter:
     """From a message to its document."""
-    return Source().converter(descriptor, None)
+    return ConverterSource().converter(descriptor, None)
 
 
 def constant_members(descriptor: Any, only: Fields) -> list[Any] | None:
@@ -51,7 +51,7 @@ def constant_members(descriptor: Any, only: Fields) -> list[Any] | None:
     return fields
 
 
-class Source:
+class ConverterSource:
     """Generates each type's function once, however many converters call it."""
 
     def __init__(self) -> None:
@@ -216,7 +216,7 @@ def _extensions(message: Any, document: dict[str, Any]) -> dict[str, Any]:
 
 @lru_cache(maxsize=1024)
 def _field_converter(field: Any) -> Converter:
-    source = Source()
+    source = ConverterSource()
     return source.compile(f"lambda value: {source.field(field, 'value')}")
 
 

@@ -13,11 +13,11 @@ from google.protobuf.message_factory import GetMessageClass
 
 from clusters.codecs.decoded import UNKNOWN_FIELDS, Codec, Encoded, Undecodable, Unfit
 from clusters.codecs.framing import message_index_bytes, read_message_indexes
-from clusters.codecs.plain import given_document
+from clusters.codecs.plain import parse_document
 from clusters.codecs.protobuf.compiler import compile_sources, with_imports
-from clusters.codecs.protobuf.given import exact
 from clusters.codecs.protobuf.reader import converter
 from clusters.codecs.protobuf.unknown import UnknownFields
+from clusters.codecs.protobuf.validation import validated
 from clusters.codecs.protobuf.well_known import SPECIAL, LoadedTypes, redefined
 from clusters.codecs.settings import FormatRule
 from clusters.registry.schemas import BadSchema, SchemaText
@@ -54,12 +54,12 @@ class ProtobufCodec(Codec):
         return {UNKNOWN_FIELDS: unknown, **document}
 
     def write(self, text: str) -> Encoded:
-        document = given_document(text)
+        document = parse_document(text)
         # The library would take any empty iterable for an empty message.
         if not isinstance(document, dict) and self.message_type not in SPECIAL:
             raise Unfit(f"expected a JSON object for {self.message_type}")
         types: Any = LoadedTypes(self.descriptor.file.pool)
-        text = json.dumps(exact(document, self.descriptor), default=float)
+        text = json.dumps(validated(document, self.descriptor), default=float)
         try:
             message = json_format.Parse(text, self.message_class(), descriptor_pool=types)
             return Encoded(self.message_class.SerializeToString(message, deterministic=True))

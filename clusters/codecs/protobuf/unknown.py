@@ -1,6 +1,6 @@
-"""Finds the fields that a payload has and its schema lacks, which the parser keeps out of sight.
+"""Finds the fields that a payload has and its schema lacks, which the parser does not report.
 
-Payloads are parsed again as a twin of their type in which every nested message is singular. All
+Payloads are parsed again with a copy of their type in which every nested message is singular. All
 occurrences then merge, so a whole batch makes one small message, and few allocations.
 """
 
@@ -21,7 +21,7 @@ class UnknownFields:
     """Its methods raise `DecodeError`."""
 
     def __init__(self, descriptor: Any) -> None:
-        self._parse = _twin_class(descriptor).FromString
+        self._parse = _merged_class(descriptor).FromString
         self._descriptor = descriptor
 
     def any_in(self, data: bytes) -> bool:
@@ -37,10 +37,10 @@ class UnknownFields:
         return list(islice(found, MAX_LISTED))
 
 
-def _numbers(twin: Any, descriptor: Any, above: str) -> Iterator[str]:
-    unknown: Any = UnknownFieldSet(twin)
+def _numbers(merged: Any, descriptor: Any, above: str) -> Iterator[str]:
+    unknown: Any = UnknownFieldSet(merged)
     yield from (f"{above}{field.field_number}" for field in unknown)
-    for field, inner in twin.ListFields():
+    for field, inner in merged.ListFields():
         if field.message_type:
             real = next(each for each in _fields(descriptor) if each.number == field.number)
             yield from _numbers(inner, real.message_type, f"{above}{real.name}.")
@@ -51,8 +51,8 @@ def _fields(descriptor: Any) -> list[Any]:
 
 
 @lru_cache(maxsize=1024)
-def _twin_class(root: Any) -> Any:
-    package = f"kafkamcp_twin_of.{root.full_name}_"
+def _merged_class(root: Any) -> Any:
+    package = f"kafkamcp_merged.{root.full_name}_"
     file = FileDescriptorProto(name=f"{package}.proto", package=package)
     types = [root]
     for number, descriptor in enumerate(types):
@@ -67,12 +67,12 @@ def _twin_class(root: Any) -> Any:
             elif real.cpp_type == Field.CPPTYPE_STRING:
                 field.type = FieldDescriptorProto.TYPE_BYTES
             else:
-                _mirror_number(real, field, file)
+                _copy_number_type(real, field, file)
     added = root.file.pool.AddSerializedFile(file.SerializeToString())
     return GetMessageClass(added.message_types_by_name["Type0"])
 
 
-def _mirror_number(real: Any, field: FieldDescriptorProto, file: FileDescriptorProto) -> None:
+def _copy_number_type(real: Any, field: FieldDescriptorProto, file: FileDescriptorProto) -> None:
     # Only a repeated field takes both the packed encoding and the plain one.
     if real.is_repeated:
         field.label, field.options.packed = FieldDescriptorProto.LABEL_REPEATED, True

@@ -1,4 +1,4 @@
-"""The types to which Protobuf's JSON mapping gives a spelling of their own."""
+"""The types to which Protobuf's JSON mapping gives a special form."""
 
 from typing import Any
 
@@ -46,7 +46,7 @@ class LoadedTypes:
 
 
 def redefined(pool: Any) -> str:
-    """The name of a type that could not be given its spelling, if there is one."""
+    """The name of a type that differs from Google's definition, if there is one."""
 
     def layout(message: Any) -> set[tuple[Any, ...]]:
         return {(each.name, each.type, each.is_repeated) for each in message.fields}

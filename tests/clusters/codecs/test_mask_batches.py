@@ -8,10 +8,10 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from clusters.codecs.documents import json_bytes
+from clusters.codecs.masked_projection import masked_part
 from clusters.codecs.masks.repeats import Repeats
 from clusters.codecs.masks.rules import MaskRule
-from clusters.codecs.projection.fields import cut
-from clusters.codecs.projection.masked import masked_part
+from clusters.codecs.projection.fields import select
 from tests.support.payloads import batch, decoder, message
 
 RULES = (
@@ -75,7 +75,7 @@ def test_a_batch_shows_what_its_records_show_singly(rules):
         for part, fields in reads:
             for places, rows in masked_part(topic, part, fields, batch(records)).pieces:
                 for place, row in zip(places, json.loads(bytes(rows)), strict=True):
-                    assert row == cut(plainly(decoded[place], part), fields), records[place]
+                    assert row == select(plainly(decoded[place], part), fields), records[place]
                 taken += len(places)
     assert taken > 1200
 

@@ -7,9 +7,9 @@ from random import Random
 import pytest
 
 from clusters.codecs.formats import compile_format
+from clusters.codecs.masked_projection import masked_part
 from clusters.codecs.masks.repeats import Repeats, may_repeat, redact
 from clusters.codecs.masks.rules import Masking, MaskRule
-from clusters.codecs.projection.masked import masked_part
 from clusters.codecs.settings import Decoding
 from clusters.scripting.columns import Packer
 from tests.clusters.codecs.test_masks import R, masked, masking

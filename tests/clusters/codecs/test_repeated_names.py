@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from clusters.codecs.masked_projection import masked_part
 from clusters.codecs.masks.rules import MaskRule
-from clusters.codecs.projection.masked import masked_part
 from tests.support.payloads import batch, decoder, message
 
 TWICE = '{"ssn":"123456","ssn":null}'

@@ -1,4 +1,4 @@
-"""Makes a caller's document safe for `json_format`, which would change some values in silence.
+"""Validates a caller's document for `json_format`, which would silently change some values.
 
 It rounds integers through a float, skips what is not base64, and prefers a JSON name to the
 field that is really called so.
@@ -23,17 +23,17 @@ _BELOW_NANOSECONDS = re.compile(r"\.\d{9}0*[1-9]")
 _LARGEST_FLOAT = 2.0**128 - 2.0**104
 
 
-def exact(given: Any, descriptor: Any, path: str = "$") -> Any:
+def validated(value: Any, descriptor: Any, path: str = "$") -> Any:
     """What has the wrong shape is passed on, for the library to refuse."""
     name = descriptor.full_name
     if name in well_known.WRAPPERS:
-        return _single(given, descriptor.fields[0], path)
-    if name == "google.protobuf.Duration" and _BELOW_NANOSECONDS.search(str(given)):
+        return _single(value, descriptor.fields[0], path)
+    if name == "google.protobuf.Duration" and _BELOW_NANOSECONDS.search(str(value)):
         raise Unfit(f"at {path}, expected at most 9 digits after the seconds")
-    if name in well_known.CONVERTERS or not isinstance(given, dict):
-        return _untyped(given, path)
+    if name in well_known.CONVERTERS or not isinstance(value, dict):
+        return _untyped(value, path)
     if name == "google.protobuf.Any":
-        return _any(given, descriptor.file.pool, path)
+        return _any(value, descriptor.file.pool, path)
     fields = {field.json_name: field for field in descriptor.fields} | dict(
         descriptor.fields_by_name
     )
@@ -41,66 +41,66 @@ def exact(given: Any, descriptor: Any, path: str = "$") -> Any:
         f"[{each.full_name}]": each for each in descriptor.file.pool.FindAllExtensions(descriptor)
     }
     members = {}
-    for member, value in given.items():
+    for member, inner in value.items():
         field = fields.get(member)
-        spelt = field.json_name if field and not field.is_extension else member
-        if spelt in members:
+        json_name = field.json_name if field and not field.is_extension else member
+        if json_name in members:
             raise Unfit(f"at {path}, the field {member} is given under both of its names")
-        members[spelt] = _field(value, field, f"{path}.{member}") if field else None
+        members[json_name] = _field(inner, field, f"{path}.{member}") if field else None
     return members
 
 
-def _any(given: dict[str, Any], pool: Any, path: str) -> Any:
-    members = dict(given)
+def _any(value: dict[str, Any], pool: Any, path: str) -> Any:
+    members = dict(value)
     url = members.pop("@type", None)
     with suppress(KeyError):
         packed = well_known.LoadedTypes(pool).FindMessageTypeByName(str(url).rpartition("/")[2])
         if packed.full_name in well_known.SPECIAL:
-            return given | {"value": exact(given["value"], packed, path)}
-        return {"@type": url, **exact(members, packed, path)}
-    return given
+            return value | {"value": validated(value["value"], packed, path)}
+        return {"@type": url, **validated(members, packed, path)}
+    return value
 
 
-def _field(given: Any, field: Any, path: str) -> Any:
+def _field(value: Any, field: Any, path: str) -> Any:
     is_map = field.message_type and field.message_type.GetOptions().map_entry
-    if is_map and isinstance(given, dict):
+    if is_map and isinstance(value, dict):
         item = field.message_type.fields_by_name["value"]
-        return {key: _single(value, item, f"{path}.{key}") for key, value in given.items()}
-    if field.is_repeated and isinstance(given, list):
-        return [_single(value, field, f"{path}[{at}]") for at, value in enumerate(given)]
-    return _single(given, field, path)
+        return {key: _single(inner, item, f"{path}.{key}") for key, inner in value.items()}
+    if field.is_repeated and isinstance(value, list):
+        return [_single(inner, field, f"{path}[{at}]") for at, inner in enumerate(value)]
+    return _single(value, field, path)
 
 
-def _single(given: Any, field: Any, path: str) -> Any:
-    if given is None:
+def _single(value: Any, field: Any, path: str) -> Any:
+    if value is None:
         return None
     if field.message_type:
-        return exact(given, field.message_type, path)
-    if field.type == Field.TYPE_BYTES and not _BASE64.fullmatch(str(given)):
+        return validated(value, field.message_type, path)
+    if field.type == Field.TYPE_BYTES and not _BASE64.fullmatch(str(value)):
         raise Unfit(f"at {path}, expected base64")
-    is_number = _NUMBER.fullmatch(str(given))
-    if field.cpp_type in _INTEGERS or (field.enum_type and not isinstance(given, str)):
-        if not is_number or abs(number := Decimal(str(given))) > 2**64 or number != int(number):
+    is_number = _NUMBER.fullmatch(str(value))
+    if field.cpp_type in _INTEGERS or (field.enum_type and not isinstance(value, str)):
+        if not is_number or abs(number := Decimal(str(value))) > 2**64 or number != int(number):
             raise Unfit(f"at {path}, expected a whole number that fits the field")
         return int(number)
-    if field.cpp_type in (Field.CPPTYPE_FLOAT, Field.CPPTYPE_DOUBLE) and given not in NON_FINITE:
-        if not is_number or not isfinite(fraction := float(str(given))):
+    if field.cpp_type in (Field.CPPTYPE_FLOAT, Field.CPPTYPE_DOUBLE) and value not in NON_FINITE:
+        if not is_number or not isfinite(fraction := float(str(value))):
             raise Unfit(f"at {path}, expected a number that fits the field")
         # The largest float is shown rounded up, to a number that the library finds too large.
         is_largest = field.type == Field.TYPE_FLOAT and abs(fraction) == float_value(_LARGEST_FLOAT)
         return copysign(_LARGEST_FLOAT, fraction) if is_largest else fraction
-    return given
+    return value
 
 
-def _untyped(given: Any, path: str) -> Any:
+def _untyped(value: Any, path: str) -> Any:
     """As in a `Struct`, whose every number is a double."""
-    if isinstance(given, dict):
-        return {name: _untyped(value, f"{path}.{name}") for name, value in given.items()}
-    if isinstance(given, list):
-        return [_untyped(value, f"{path}[{at}]") for at, value in enumerate(given)]
-    if type(given) not in (int, Decimal):
-        return given
-    number = float(str(given))
-    if not isfinite(number) or (isinstance(given, int) and number != given):
+    if isinstance(value, dict):
+        return {name: _untyped(inner, f"{path}.{name}") for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_untyped(inner, f"{path}[{at}]") for at, inner in enumerate(value)]
+    if type(value) not in (int, Decimal):
+        return value
+    number = float(str(value))
+    if not isfinite(number) or (isinstance(value, int) and number != value):
         raise Unfit(f"at {path}, expected a number that a double can hold")
     return number

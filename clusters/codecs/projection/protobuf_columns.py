@@ -14,10 +14,10 @@ from google.protobuf.message_factory import GetMessageClass
 from clusters.codecs.projection import shapes
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.shapes import Column
-from clusters.codecs.protobuf.reader import Source, constant_members
+from clusters.codecs.protobuf.reader import ConverterSource, constant_members
 from clusters.codecs.scalars import double_value, float_value
 
-Show = Callable[[list[Any]], Column]
+ColumnBuilder = Callable[[list[Any]], Column]
 
 # Each path through a schema has columns of its own, which deeper down hold too few values to pay.
 LEVELS = 3
@@ -25,23 +25,27 @@ LEVELS = 3
 _as_list = itemgetter(slice(None))
 
 
-def show(descriptor: Any, fields: Fields) -> Show:
-    return _show(Source(), descriptor, fields, LEVELS)
+def column_builder(descriptor: Any, fields: Fields) -> ColumnBuilder:
+    return _column_builder(ConverterSource(), descriptor, fields, LEVELS)
 
 
-def _show(source: Source, descriptor: Any, fields: Fields, levels: int) -> Show:
+def _column_builder(
+    source: ConverterSource, descriptor: Any, fields: Fields, levels: int
+) -> ColumnBuilder:
     if not levels or (members := constant_members(descriptor, fields)) is None:
         convert = source.converter(descriptor, fields)
         return lambda messages: list(map(convert, messages))
-    shows = {field.name: _member(source, field, fields, levels) for field in members}
-    return lambda messages: shapes.Objects(list(shows), [each(messages) for each in shows.values()])
+    builders = {field.name: _member(source, field, fields, levels) for field in members}
+    return lambda messages: shapes.Objects(
+        list(builders), [each(messages) for each in builders.values()]
+    )
 
 
-def _member(source: Source, field: Any, fields: Fields, levels: int) -> Show:
-    values: Show
+def _member(source: ConverterSource, field: Any, fields: Fields, levels: int) -> ColumnBuilder:
+    values: ColumnBuilder
     if field.message_type and not field.message_type.GetOptions().map_entry:
         inner = partial(
-            _show, source, field.message_type, fields and fields[field.name], levels - 1
+            _column_builder, source, field.message_type, fields and fields[field.name], levels - 1
         )
         values = partial(_messages, cache(inner))
     elif field.type in (Field.TYPE_DOUBLE, Field.TYPE_FLOAT):
@@ -68,9 +72,9 @@ def _member(source: Source, field: Any, fields: Fields, levels: int) -> Show:
     return repeated if field.is_repeated else optional if field.has_presence else single
 
 
-def _messages(make_show: Callable[[], Show], messages: list[Any]) -> Column:
+def _messages(make_builder: Callable[[], ColumnBuilder], messages: list[Any]) -> Column:
     """Columns are made only for the paths that the records use."""
-    return make_show()(messages) if messages else []
+    return make_builder()(messages) if messages else []
 
 
 def _doubles(numbers: list[float]) -> Column:

@@ -10,12 +10,12 @@ from pyarrow import compute
 from clusters.codecs.avro.reader import conversion
 from clusters.codecs.avro.types import BRANCH, AvroType
 from clusters.codecs.projection import shapes
-from clusters.codecs.projection.arrow_scalars import moments, packed, shortest_floats
-from clusters.codecs.projection.base import Unsuited
+from clusters.codecs.projection.arrow_scalars import packed, shortest_floats, timestamps
+from clusters.codecs.projection.base import NotProjectable
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.shapes import Column
 
-Show = Callable[[Any], Column]
+ColumnBuilder = Callable[[Any], Column]
 
 
 def symbols(of: AvroType) -> dict[str, str]:
@@ -23,7 +23,7 @@ def symbols(of: AvroType) -> dict[str, str]:
     return {f"s{index}": symbol for index, symbol in enumerate(of.symbols)}
 
 
-def show(of: AvroType, fields: Fields) -> Show:
+def column_builder(of: AvroType, fields: Fields) -> ColumnBuilder:
     """A value under a null, or in another branch, is arbitrary."""
     match of.kind:
         case "null":
@@ -31,7 +31,7 @@ def show(of: AvroType, fields: Fields) -> Show:
         case "record":
             return _records(of, fields)
         case "array" if fields is None:
-            items = show(of.members[0], None)
+            items = column_builder(of.members[0], None)
             return lambda array: shapes.Lists(packed(array.offsets), items(array.values))
         case "map":
             return _maps(of, fields)
@@ -41,33 +41,37 @@ def show(of: AvroType, fields: Fields) -> Show:
             return _branches(of, fields)
     # Only an object can be cut down. A mask may hide anything else that stands in its place.
     if fields is not None:
-        raise Unsuited
+        raise NotProjectable
     return _scalars(of)
 
 
-def _records(of: AvroType, fields: Fields, branch_name: str = "") -> Show:
-    shows: dict[str, Show] = {BRANCH: lambda _: shapes.Same(branch_name)} if branch_name else {}
+def _records(of: AvroType, fields: Fields, branch_name: str = "") -> ColumnBuilder:
+    builders: dict[str, ColumnBuilder] = (
+        {BRANCH: lambda _: shapes.Same(branch_name)} if branch_name else {}
+    )
     for index, field in sorted(enumerate(of.fields), key=lambda pair: pair[1].name):
         if fields is None or field.name in fields:
-            shows[field.name] = _member(index, show(field.type, fields and fields[field.name]))
+            builders[field.name] = _member(
+                index, column_builder(field.type, fields and fields[field.name])
+            )
 
     def records(array: Any) -> Column:
         # Most branches of an unrolled type are like this.
         if array.null_count == len(array):
             return shapes.Same(None)
-        return shapes.Objects(list(shows), [each(array) for each in shows.values()])
+        return shapes.Objects(list(builders), [each(array) for each in builders.values()])
 
     return records
 
 
-def _member(index: int, column: Show) -> Show:
+def _member(index: int, column: ColumnBuilder) -> ColumnBuilder:
     return lambda array: column(array.field(index))
 
 
-def _maps(of: AvroType, fields: Fields) -> Show:
+def _maps(of: AvroType, fields: Fields) -> ColumnBuilder:
     if fields and any(inner is not None for inner in fields.values()):
-        raise Unsuited
-    values = show(of.members[0], None)
+        raise NotProjectable
+    values = column_builder(of.members[0], None)
     wanted = None if fields is None else pyarrow.array(list(fields), pyarrow.string())
 
     def maps(array: Any) -> Column:
@@ -94,27 +98,27 @@ def _maps(of: AvroType, fields: Fields) -> Show:
 _ZERO = pyarrow.array([0], pyarrow.int32())
 
 
-def _optionals(of: AvroType, fields: Fields) -> Show:
-    present = show(of, fields)
+def _optionals(of: AvroType, fields: Fields) -> ColumnBuilder:
+    present = column_builder(of, fields)
     return lambda array: shapes.Choices(
         packed(array.is_valid().cast(pyarrow.int8())), [shapes.Same(None), present(array)]
     )
 
 
-def _branches(of: AvroType, fields: Fields) -> Show:
-    shows = [
+def _branches(of: AvroType, fields: Fields) -> ColumnBuilder:
+    builders = [
         _records(branch, fields, branch.name)
         if branch.kind == "record" and of.names_its_records
-        else show(branch, fields)
+        else column_builder(branch, fields)
         for branch in of.members
     ]
     return lambda array: shapes.Choices(
         packed(array.type_codes),
-        [branch(array.field(index).field(0)) for index, branch in enumerate(shows)],
+        [branch(array.field(index).field(0)) for index, branch in enumerate(builders)],
     )
 
 
-def _scalars(of: AvroType) -> Show:
+def _scalars(of: AvroType) -> ColumnBuilder:
     convert = symbols(of).get if of.kind == "enum" else conversion(of)
 
     def scalars(array: Any) -> Column:
@@ -124,7 +128,11 @@ def _scalars(of: AvroType) -> Show:
             return shapes.Doubles(packed(array))
         if of.kind == "float" and (column := shortest_floats(array)):
             return column
-        if of.logical and of.logical.moment and (column := moments(array, *of.logical.moment)):
+        if (
+            of.logical
+            and of.logical.timestamp
+            and (column := timestamps(array, *of.logical.timestamp))
+        ):
             return column
         raw = _raw(of, array)
         if convert is None:

@@ -1,4 +1,4 @@
-"""The shortcut for a masked topic, where one part of a record bears on what another shows."""
+"""Projection for a masked topic, where one part of a record affects what another shows."""
 
 from contextlib import suppress
 from itertools import compress, count, repeat, starmap
@@ -11,12 +11,12 @@ from clusters.codecs.decoded import Decoded, Header
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.headers import decode_header
 from clusters.codecs.masks.masker import Masker
-from clusters.codecs.masks.parts import OWN_HEADERS, Hidden
+from clusters.codecs.masks.parts import PROVENANCE_PREFIX, HiddenValues
 from clusters.codecs.projection.base import Projected
 from clusters.codecs.projection.batch import Batch
-from clusters.codecs.projection.fields import Fields, cut
+from clusters.codecs.projection.fields import Fields, select
 
-_LEFT = ...
+_FALLBACK = ...
 
 
 def masked_part(decoder: TopicDecoder, part: str, fields: Fields, batch: Batch) -> Projected:
@@ -39,7 +39,7 @@ def masked_part(decoder: TopicDecoder, part: str, fields: Fields, batch: Batch) 
 def _rows(
     decoder: TopicDecoder, masker: Masker, part: str, fields: Fields, batch: Batch
 ) -> dict[int, bytes]:
-    """By place, the JSON that a script may see of each record whose value has fields."""
+    """By index, the JSON that a script may see of each record whose value has fields."""
     key_decoder, value_decoder = decoder.unmasked_keys, decoder.unmasked_values
     documents = value_decoder.documents(
         cast(list[bytes], list(filter(None, batch.values))),
@@ -47,45 +47,56 @@ def _rows(
         batch.has_header(value_decoder.header_name),
     )
     taken = list(map(isinstance, documents, repeat((dict, list))))
-    places = list(compress(compress(count(), batch.values), taken))
-    keys, headers = [batch.keys[at] for at in places], [batch.headers[at] for at in places]
-    records = [Hidden() for _ in places]
+    indexes = list(compress(compress(count(), batch.values), taken))
+    keys, headers = [batch.keys[at] for at in indexes], [batch.headers[at] for at in indexes]
+    records = [HiddenValues() for _ in indexes]
     documents = masker.masked_documents(list(compress(documents, taken)), records)
 
     has_format = key_decoder.rule or batch.has_header(key_decoder.header_name)
-    beside = {
-        at: masker.masked_beside(
+    keys_and_headers = {
+        at: masker.masked_key_and_headers(
             key_decoder.decode(keys[at], headers[at]),
             list(starmap(decode_header, headers[at])),
             records[at],
         )
-        for at in (range(len(keys)) if has_format else masker.may_mask_beside(keys, headers))
+        for at in (
+            range(len(keys)) if has_format else masker.may_mask_key_or_headers(keys, headers)
+        )
     }
     if part == "value":
-        pieces = list(map(cut, documents, repeat(fields)))
+        pieces = list(map(select, documents, repeat(fields)))
     elif part == "key":
         pieces = [
-            _key(beside[at][0]) if at in beside else None if key is None else key.decode()
+            _key(keys_and_headers[at][0])
+            if at in keys_and_headers
+            else None
+            if key is None
+            else key.decode()
             for at, key in enumerate(keys)
         ]
     else:
         pieces = [
-            _headers(beside[at][1] if at in beside else list(starmap(decode_header, own)), fields)
+            _headers(
+                keys_and_headers[at][1]
+                if at in keys_and_headers
+                else list(starmap(decode_header, own)),
+                fields,
+            )
             for at, own in enumerate(headers)
         ]
-    taken = list(map(is_not, pieces, repeat(_LEFT)))
+    taken = list(map(is_not, pieces, repeat(_FALLBACK)))
     rows = masker.shown_json(list(compress(pieces, taken)), list(compress(records, taken)))
-    return {at: row for at, row in zip(compress(places, taken), rows, strict=True) if row}
+    return {at: row for at, row in zip(compress(indexes, taken), rows, strict=True) if row}
 
 
 def _key(key: Decoded) -> Any:
     """A script gets a JSON key as text."""
-    return _LEFT if key.format in ("json", "binary") or key.stored else key.document
+    return _FALLBACK if key.format in ("json", "binary") or key.stored else key.document
 
 
 def _headers(headers: list[Header], fields: Fields) -> Any:
-    shown = cut({name: value for name, value, _ in headers}, fields)
-    is_odd = any(
-        type(each) is bytes or name.startswith(OWN_HEADERS) for name, each in shown.items()
+    shown = select({name: value for name, value, _ in headers}, fields)
+    needs_fallback = any(
+        type(each) is bytes or name.startswith(PROVENANCE_PREFIX) for name, each in shown.items()
     )
-    return _LEFT if is_odd else shown
+    return _FALLBACK if needs_fallback else shown
