@@ -1,4 +1,4 @@
-"""Where a key lives in a topic, found by reading it.
+"""Which partitions hold a key, found by reading the topic.
 
 No hash can say: clients use different ones, a producer may choose a partition itself, and records
 stay where they are when a topic gets more partitions. Nothing here is masked.
@@ -36,7 +36,7 @@ class SearchLimits(NamedTuple):
 
 
 class StoredKey(NamedTuple):
-    """The last record with these key bytes in one partition. Compaction treats each apart."""
+    """The last record with these key bytes in one partition. Compaction treats each separately."""
 
     partition: int
     data: bytes
@@ -68,11 +68,13 @@ class KeySearch:
     ) -> None:
         self._connection, self._topic, self._matcher = connection, topic, matcher
         # Each key may need a partition of its own read, but the caller waits for them all.
-        shares = min(len(matcher.keys), len(topic.partitions))
-        self._limits = limits._replace(bytes=limits.bytes * shares, records=limits.records * shares)
-        self._start_over()
+        scale = min(len(matcher.keys), len(topic.partitions))
+        self._limits = limits._replace(
+            bytes=limits.bytes * scale, records=limits.records * scale
+        )
+        self._reset()
 
-    def _start_over(self) -> None:
+    def _reset(self) -> None:
         self._found: list[dict[tuple[int, bytes], StoredKey]] = [{} for _ in self._matcher.keys]
         self._newest: list[tuple[int, bytes, int]] = []
         self._ends: dict[int, int] = {}
@@ -85,12 +87,12 @@ class KeySearch:
         self._begin_reading()
         count = len(self._topic.partitions)
         everywhere = range(count)
-        passes = (self._hashed(PARTITIONERS), everywhere)
-        ends = (record for partitions in passes for record in self._back(partitions, _FIRST_WINDOW))
+        passes = (self._likely_partitions(PARTITIONERS), everywhere)
+        ends = (record for partitions in passes for record in self._read_backwards(partitions, _FIRST_WINDOW))
         keyed = ((it.timestamp or 0, it.key, it.partition) for it in ends if it.key)
         self._newest = nlargest(_SAMPLE_RECORDS, chain(self._newest, keyed))
         recognized = recognize_partitioner({(key, at) for _, key, at in self._newest}, count)
-        self._read_all(self._hashed([recognized] if recognized else PARTITIONERS))
+        self._read_all(self._likely_partitions([recognized] if recognized else PARTITIONERS))
         self._read_all(everywhere)
         unknown = "some stored keys could not be decoded" if self._matcher.missed_some else ""
         return [
@@ -108,7 +110,7 @@ class KeySearch:
         held = {at.partition: it for at, it in ranges.items() if not isinstance(it, ClusterError)}
         truncated = any(held[n].end < end for n, end in self._ends.items() if n in held)
         if truncated or self._may_change:
-            self._start_over()
+            self._reset()
         self._unread = {
             n: range(max(it.start, self._ends.get(n, 0)), it.end) for n, it in held.items()
         }
@@ -119,12 +121,12 @@ class KeySearch:
                     del found[number, data]
         for address, error in ranges.items():
             if isinstance(error, ClusterError):
-                self._give_up(address.partition, error)
+                self._skip_partition(address.partition, error)
         self._bytes, self._records_left = ByteBudget(self._limits.bytes), self._limits.records
-        # Only from here, so that one silent leader does not use up the others' time.
+        # Only from here, so that one unresponsive leader does not use up the others' time.
         self._deadline = monotonic() + self._limits.seconds
 
-    def _hashed(self, partitioners: Iterable[Partitioner]) -> set[int]:
+    def _likely_partitions(self, partitioners: Iterable[Partitioner]) -> set[int]:
         """These partitions are read before the others."""
         known = [key.data for key in self._matcher.keys if key.data is not None]
         return {each(data, len(self._topic.partitions)) for each in partitioners for data in known}
@@ -133,9 +135,9 @@ class KeySearch:
         width = _FIRST_WINDOW
         while partitions := [number for number in partitions if self._unread.get(number)]:
             width *= _GROWTH
-            deque(self._back(partitions, width), maxlen=0)
+            deque(self._read_backwards(partitions, width), maxlen=0)
 
-    def _back(self, partitions: Iterable[int], width: int) -> Iterator[Record]:
+    def _read_backwards(self, partitions: Iterable[int], width: int) -> Iterator[Record]:
         """Compares and yields the last so many offsets of what is unread in each partition."""
         windows = {n: self._unread[n][-width:] for n in partitions if self._unread.get(n)}
         for number in windows:
@@ -153,7 +155,7 @@ class KeySearch:
                 self._unread.clear()
                 return
         for number, error in stream.failures.items():
-            self._give_up(number, error)
+            self._skip_partition(number, error)
 
     def _compare(self, record: Record) -> None:
         partition, offset, timestamp, key, value, headers, transaction = record
@@ -168,7 +170,7 @@ class KeySearch:
                 self._found[index][partition, key] = stored
                 self._may_change |= bool(transaction)
 
-    def _give_up(self, partition: int, error: ClusterError) -> None:
+    def _skip_partition(self, partition: int, error: ClusterError) -> None:
         if isinstance(error, OverBudget):
             self._incomplete = _TOO_LARGE
             self._unread.clear()

@@ -1,4 +1,4 @@
-"""Keeps long lists from flooding an agent. A cut is always announced, with the way to the rest."""
+"""Truncates long lists in results, always with a warning that says how to get the rest."""
 
 from pydantic import WrapSerializer
 
@@ -11,6 +11,6 @@ def only_first(count: int) -> WrapSerializer:
     return WrapSerializer(lambda entries, serialize: serialize(entries[:count]))
 
 
-def cut_notice(field: str, total: int, shown: int, way_on: str) -> list[str]:
+def cut_notice(field: str, total: int, shown: int, how_to_get_more: str) -> list[str]:
     """A warning, if a list had to be cut."""
-    return [f"{field} shows {shown} of {total}. {way_on}"] if total > shown else []
+    return [f"{field} shows {shown} of {total}. {how_to_get_more}"] if total > shown else []

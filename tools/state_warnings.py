@@ -1,8 +1,8 @@
-"""How a write names a topic in which another system keeps its state."""
+"""The warning of a write to a topic in which another system keeps its state."""
 
 from clusters.kafka.state_topics import State
 
-# As a stake, it voids an approval whose page did not yet say so.
+# A key of `loss_counts`, so that it voids an approval whose page did not yet say so.
 STATE_TOPICS = "topics that hold another system's state"
 
 

@@ -17,7 +17,7 @@ MAX_KEY_SCHEMAS = 32
 _NONE: Set[int] = frozenset()
 
 
-class SoughtKey(NamedTuple):
+class LookupKey(NamedTuple):
     # None if the key's bytes in this topic are not known yet.
     data: bytes | None
     decoded: Decoded
@@ -31,9 +31,9 @@ class KeyMatcher:
     A stored key is decoded once and then looked up, so many keys cost little more than one.
     """
 
-    def __init__(self, decoder: TopicDecoder, keys: Sequence[SoughtKey]) -> None:
+    def __init__(self, decoder: TopicDecoder, keys: Sequence[LookupKey]) -> None:
         self.keys = keys
-        # Whether some stored key could not be compared, for want of its schema.
+        # Whether some stored key could not be compared, because its schema was unavailable.
         self.missed_some = False
         self._decoder: PartDecoder = decoder.unmasked_keys
         self._schemas: set[bytes] = set()
@@ -57,8 +57,8 @@ class KeyMatcher:
             # A mask withholds binary keys.
             if not masked and (binary := _binary_shown_as(text)):
                 self._by_text.setdefault(binary, set()).add(index)
-        outline = _outline(form.document) if form.structured else form.text()
-        self._by_document.setdefault(outline, []).append((index, form))
+        canonical = _canonical(form.document) if form.structured else form.text()
+        self._by_document.setdefault(canonical, []).append((index, form))
 
     def _in_other_bytes(self, data: bytes, headers: Headers) -> Set[int]:
         tag = self._decoder.tag(data, headers)
@@ -73,8 +73,8 @@ class KeyMatcher:
         texts = () if isinstance(stored.document, dict | list) else _as_text(stored)
         return {
             index
-            for outline in (_outline(stored.document), *texts)
-            for index, form in self._by_document.get(outline, ())
+            for canonical in (_canonical(stored.document), *texts)
+            for index, form in self._by_document.get(canonical, ())
             if _is_same_type(self.keys[index].decoded, stored) and _is_same(form, stored)
         }
 
@@ -104,18 +104,20 @@ def _is_same_type(one: Decoded, other: Decoded) -> bool:
 
 
 def _is_same(form: Decoded, stored: Decoded) -> bool:
-    """Tells apart long decimals that round to the same float, and so have the same outline."""
+    """Tells apart long decimals that round to one float, and so share a canonical form."""
     return not form.structured or _equal(
         parse_json_exactly(form.json()), parse_json_exactly(stored.json())
     )
 
 
-def _outline(document: Any) -> Hashable:
+def _canonical(document: Any) -> Hashable:
     """The same for equal documents, and never a `str`."""
     if isinstance(document, dict):
-        fields = ((name, _outline(value)) for name, value in document.items() if value is not None)
+        fields = (
+            (name, _canonical(value)) for name, value in document.items() if value is not None
+        )
         return frozenset(fields)
-    return tuple(map(_outline, document)) if isinstance(document, list) else json_bytes(document)
+    return tuple(map(_canonical, document)) if isinstance(document, list) else json_bytes(document)
 
 
 def _equal(one: Any, other: Any) -> bool:

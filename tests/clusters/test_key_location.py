@@ -3,7 +3,7 @@ import random
 import pytest
 
 from clusters.codecs.decoder import TopicDecoder
-from clusters.codecs.key_matching import MAX_KEY_SCHEMAS, KeyMatcher, SoughtKey
+from clusters.codecs.key_matching import MAX_KEY_SCHEMAS, KeyMatcher, LookupKey
 from clusters.codecs.masks.rules import Masking, MaskRule
 from clusters.codecs.settings import Decoding
 from clusters.kafka.partitioners import PARTITIONERS, recognize_partitioner
@@ -11,7 +11,7 @@ from clusters.kafka.partitioners import PARTITIONERS, recognize_partitioner
 
 def matcher(key, *rules):
     decoder = TopicDecoder(Decoding(), Masking(rules), "t")
-    return KeyMatcher(decoder, [SoughtKey(key, decoder.unmasked_keys.decode(key))])
+    return KeyMatcher(decoder, [LookupKey(key, decoder.unmasked_keys.decode(key))])
 
 
 @pytest.mark.parametrize(

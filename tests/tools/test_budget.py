@@ -4,12 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic_core import to_json
 
+from clusters.call_budget import fit_messages
 from clusters.codecs.rendering import RenderedMessage
 from clusters.errors import RequestError
 from clusters.results import Output
 from tools import batch, budget
 from tools.arguments import Input
-from tools.messages.fitting import fit_messages
 
 
 @settings(derandomize=True, deadline=None, max_examples=100, database=None)

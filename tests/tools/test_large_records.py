@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from clusters.call_budget import MAX_CONTENT_BYTES
 from tests.conftest import DATA_DIR
 from tests.support.agent import Agent, CallFailed
 from tests.support.rows import add_endpoint, add_token
 from tests.support.server import Server
-from tools.budget import MAX_CONTENT_BYTES
 
 ITEMS = ",".join(f'{{"sku":"A-{n}","q":{n % 50},"p":12.5}}' for n in range(1000))
 LARGE = f'{{"items":[{",".join([ITEMS] * 312)}],"customer":{{"city":"Oslo"}}}}'

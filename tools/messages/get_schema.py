@@ -1,16 +1,16 @@
 from pydantic import Field
 
+from clusters.call_budget import CONTENT_LIMIT, CallBudget
 from clusters.codecs.decoded import BadSchema
 from clusters.codecs.rendering import MAX_VALUE_BYTES, cut_bytes
 from clusters.errors import Failure, RequestError
-from clusters.registry.client import Registry, StoredSchema
 from clusters.results import Output
+from clusters.scoped.schemas import ScopedSchemas
 from tools.arguments import Input, Integer, amount
 from tools.batch import bulk_tool, for_each
-from tools.budget import CONTENT_LIMIT, CallBudget, budget_of
+from tools.budget import budget_of
 from tools.context import ToolContext
 from tools.cutting import cut_notice
-from tools.messages.sending import registry_of
 
 
 class SchemaAddress(Input):
@@ -54,33 +54,23 @@ def get_schema(
     """Read a Schema Registry schema by subject (usually <topic>-value; latest version by default)
     or by id. Read it before produce_message: a sample may not show every field or enum value.
     """
-    registry, budget = registry_of(context.here), budget_of(context)
-    return for_each(lambda item: _describe(registry, budget, item), items)
+    schemas, budget = context.here.cluster.schemas, budget_of(context)
+    schemas.require_registry()
+    return for_each(lambda item: _describe(schemas, budget, item), items)
 
 
-def find_schema(registry: Registry, subject: str, version: int, schema_id: int) -> StoredSchema:
-    """By id if there is one; version 0 is the latest."""
-    if min(version, schema_id) < 0 or max(version, schema_id) >= 2**31:
-        raise RequestError(
-            "A schema's id and version must not be negative, and must fit in 31 bits."
-        )
-    if schema_id:
-        return registry.by_id(schema_id, subject)
-    return registry.by_subject(subject, version)
-
-
-def _describe(registry: Registry, budget: CallBudget, item: SchemaRequest) -> RegisteredSchema:
+def _describe(schemas: ScopedSchemas, budget: CallBudget, item: SchemaRequest) -> RegisteredSchema:
     if bool(item.subject) == bool(item.id):
         raise RequestError("Give exactly one of subject and id.")
-    schema = find_schema(registry, item.subject, item.version, item.id)
+    schema = schemas.find(item.subject, item.version, item.id)
     message_types, warnings = None, []
     if schema.format == "protobuf":
         try:
-            message_types = registry.compiled(schema.id, schema.subject).message_types
+            message_types = schemas.message_types(schema)
         except BadSchema as error:
             warnings.append(f"Its message types are unknown. {error}")
-    users = registry.users(schema.id) if item.id else None
-    versions = registry.versions(item.subject) if item.subject else []
+    users = schemas.users(schema.id) if item.id else None
+    versions = schemas.versions(item.subject) if item.subject else []
     text = budget.cut(asked := cut_bytes(schema.text, item.max_bytes))
     if len(text) < len(asked):
         warnings.append(f"schema is cut: {CONTENT_LIMIT}. Ask for it alone.")

@@ -3,23 +3,26 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from clusters.codecs.decoder import decoder_for
+from clusters.codecs.decoded import Unfit
 from clusters.codecs.masks.masker import REDACTED
+from clusters.codecs.plain import given_base64
 from clusters.codecs.rendering import MAX_VALUE_BYTES, RenderedMessage, rendered_fields
-from clusters.errors import RequestError
+from clusters.errors import QuotingError, RequestError
 from clusters.kafka.records import Headers, Record
+from clusters.producing.destination import Destination
+from clusters.producing.payloads import Payload, SchemaReport
+from clusters.producing.placement import GivenKey
+from clusters.scoped.cluster import ScopedCluster
 from tools.arguments import Integer, amount, require
-from tools.context import Access, ToolContext
-from tools.messages.destination import Destination, find_destination
-from tools.messages.given_headers import GivenHeader, given_headers
-from tools.messages.given_parts import Part, SchemaChoice, encode_part
-from tools.messages.placement import GivenKey, read_key, share_key_searches
+from tools.context import ToolContext
+from tools.messages.get_schema import SchemaAddress
+from tools.messages.headers import GivenHeader, encode_headers
+from tools.messages.keys import share_key_searches
 from tools.messages.sending import (
     PREVIEW_NOTE,
-    Outgoing,
-    SchemaReport,
-    fingerprint,
-    prepare,
+    OutgoingRecord,
+    find_destination,
+    prepare_record,
     provenance,
     written_facts,
 )
@@ -27,6 +30,10 @@ from tools.writes import Preview, RecordInput, RecordResult, write_tool
 
 # What a mask leaves in place of what it hides.
 _PLACEHOLDER = re.compile(rf"{re.escape(REDACTED)}|\bhash:[0-9a-f]{{24}}\b")
+
+
+class SchemaChoice(SchemaAddress):
+    message_type: str = ""
 
 
 class NewMessage(RecordInput):
@@ -58,7 +65,7 @@ class EchoedMessage(RenderedMessage):
     timestamp: str | None = None
 
 
-class Produced(RecordResult):
+class ProducedMessage(RecordResult):
     destination_cluster: str
     topic: str
     message: EchoedMessage
@@ -74,40 +81,39 @@ class Produced(RecordResult):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan(Preview[Produced]):
-    outgoing: Outgoing
+class ProducePlan(Preview[ProducedMessage]):
+    outgoing: OutgoingRecord
 
 
-def preview(context: ToolContext, item: NewMessage) -> Plan:
+def preview(context: ToolContext, item: NewMessage) -> ProducePlan:
     _check_arguments(item)
-    access = context.reach(item.destination_cluster, write=True)
-    destination = find_destination(context, access, item.topic)
+    cluster = context.reach(item.destination_cluster, write=True).cluster
+    destination = find_destination(context, cluster, item.topic)
     # What is sent may have been read from any topic, such as the dead letters of this one.
-    if context.here.masking.rules or access.masking.rules or destination.state:
+    if context.here.cluster.records.has_masks or cluster.records.has_masks or destination.state:
         _refuse_placeholders(item)
-    headers = given_headers(destination, item.headers, item.header_list)
-    encode = partial(encode_part, access, item.topic, item.encoding)
-    key = encode("key", item.key or None, item.key_schema)
-    value = encode("value", item.value, item.value_schema)
-    outgoing = prepare(
+    headers = encode_headers(cluster, item.topic, item.headers, item.header_list)
+    key, value = _encode(cluster, item, "key"), _encode(cluster, item, "value")
+    outgoing = prepare_record(
         context,
+        cluster,
         destination,
-        key=_key(destination, item, key, headers),
+        key=_key(cluster, destination, item, key, headers),
         value=value.data,
         headers=headers,
-        stamps=provenance(context, access, "produced", "produce_message"),
+        provenance_headers=provenance(context, destination, "produced", "produce_message"),
         approved_partition=item.approved_partition,
         partition=item.partition,
     )
     place = {"partition": outgoing.partition, "offset": None, "timestamp": None}
-    message = _echo(access, item, outgoing.record).model_copy(update=place)
+    message = _echo(cluster, item, outgoing.record).model_copy(update=place)
     if outgoing.record.key != key.data:
         key = key._replace(report=_stored_key_report(message), warnings=())
     warnings = [*key.warnings, *value.warnings, *outgoing.warnings]
     if item.partition is not None:
         warnings.append("An explicit partition can break the ordering of records with this key.")
-    result = Produced(
-        destination_cluster=access.cluster.name,
+    result = ProducedMessage(
+        destination_cluster=cluster.name,
         topic=item.topic,
         message=message,
         value_encoding=value.report,
@@ -118,9 +124,9 @@ def preview(context: ToolContext, item: NewMessage) -> Plan:
         note=PREVIEW_NOTE,
     )
     what = "a tombstone" if value.data is None else f"one {len(value.data):,}-byte value"
-    digest = fingerprint(destination, key.data, value.data, headers, item.partition)
+    digest = outgoing.fingerprint(key.data, value.data, headers, item.partition)
     encodings = {"encoding of the key": key.encoding, "encoding of the value": value.encoding}
-    return Plan(
+    return ProducePlan(
         result=result,
         summary=f"Write {what} to {outgoing.address}.",
         loss_counts=outgoing.loss_counts,
@@ -133,11 +139,11 @@ def preview(context: ToolContext, item: NewMessage) -> Plan:
 
 def _key_of(context: ToolContext, item: NewMessage) -> tuple[Destination, GivenKey | None]:
     _check_arguments(item)
-    access = context.reach(item.destination_cluster, write=True)
-    destination = find_destination(context, access, item.topic)
-    key = encode_part(access, item.topic, item.encoding, "key", item.key or None, item.key_schema)
-    headers = given_headers(destination, item.headers, item.header_list)
-    return destination, _key(destination, item, key, headers)
+    cluster = context.reach(item.destination_cluster, write=True).cluster
+    destination = find_destination(context, cluster, item.topic)
+    key = _encode(cluster, item, "key")
+    headers = encode_headers(cluster, item.topic, item.headers, item.header_list)
+    return destination, _key(cluster, destination, item, key, headers)
 
 
 @write_tool(
@@ -150,7 +156,7 @@ def _key_of(context: ToolContext, item: NewMessage) -> tuple[Destination, GivenK
     destructive=False,
     idempotent=False,
 )
-def produce_message(context: ToolContext, item: NewMessage, plan: Plan) -> Produced:
+def produce_message(context: ToolContext, item: NewMessage, plan: ProducePlan) -> ProducedMessage:
     """Write a new record to an existing topic, here or on a writable destination_cluster. It
     cannot be withdrawn and consumers will process it: preview first. If the topic's records show
     a schema_id, read get_schema and pass value_schema, because plain JSON would break consumers.
@@ -158,7 +164,7 @@ def produce_message(context: ToolContext, item: NewMessage, plan: Plan) -> Produ
     """
     outgoing = plan.outgoing
     written = outgoing.send(context, outgoing.record)
-    message = _echo(outgoing.destination.access, item, written)
+    message = _echo(outgoing.cluster, item, written)
     outcome = {
         "message": message,
         "applied": True,
@@ -195,12 +201,33 @@ def _refuse_placeholders(item: NewMessage) -> None:
         )
 
 
+def _encode(cluster: ScopedCluster, item: NewMessage, part: str) -> Payload:
+    text, schema = (
+        (item.key or None, item.key_schema) if part == "key" else (item.value, item.value_schema)
+    )
+    if text is None:
+        return Payload(None)
+    try:
+        if item.encoding == "base64":
+            return Payload(given_base64(text))
+        if schema is None:
+            return cluster.schemas.encode_without_schema(item.topic, part, text)
+        subject = schema.subject or f"{item.topic}-{part}"
+        return cluster.schemas.encode(text, subject, schema.version, schema.id, schema.message_type)
+    except Unfit as error:
+        raise QuotingError(f"The {part} cannot be encoded", str(error)) from None
+
+
 def _key(
-    destination: Destination, item: NewMessage, key: Part, headers: Headers
+    cluster: ScopedCluster,
+    destination: Destination,
+    item: NewMessage,
+    key: Payload,
+    headers: Headers,
 ) -> GivenKey | None:
     if key.data is None:
         return None
-    decoded = read_key(destination.access, item.topic, key.data, headers)
+    decoded = cluster.records.unmasked_key(item.topic, key.data, headers)
     choice = item.key_schema
     exact = item.encoding == "base64" or bool(choice and (choice.id or choice.version))
     return GivenKey(
@@ -212,6 +239,6 @@ def _stored_key_report(message: EchoedMessage) -> SchemaReport:
     return SchemaReport(format=message.key_format or "text", schema_id=message.key_schema_id)
 
 
-def _echo(destination: Access, item: NewMessage, record: Record) -> EchoedMessage:
-    decoder = decoder_for(destination.decoding, destination.masking.without_hashes(), item.topic)
-    return EchoedMessage(**rendered_fields(decoder.decode(record), item.max_value_bytes))
+def _echo(cluster: ScopedCluster, item: NewMessage, record: Record) -> EchoedMessage:
+    decoded = cluster.records.decode_own(item.topic, record)
+    return EchoedMessage(**rendered_fields(decoded, item.max_value_bytes))

@@ -2,26 +2,21 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from clusters.errors import ClusterError, RequestError
-from clusters.kafka import topic_changes
 from clusters.kafka.client.responses import unwrap_all
-from clusters.kafka.fetch.last_records import newest_records
-from clusters.kafka.records import Record
 from clusters.kafka.topic_changes import MAX_PARTITIONS, read_back
-from clusters.kafka.topics import Topic, describe_topic
+from clusters.sampling import NEWEST_BYTES
 from clusters.wording import counted, listed
 from tools.arguments import Input, Integer, amount
 from tools.budget import budget_of
 from tools.context import ToolContext
 from tools.state_warnings import STATE_TOPICS
-from tools.topics.batch_reads import begin, known_policies, ranges_of
-from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic, state_warnings_of
+from tools.topics.batch_reads import cleanup_policies_of, ranges_of, start_batch
+from tools.topics.checks import NOT_YET_VISIBLE, find_user_topic, state_warnings_of
 from tools.topics.readers import ALL_GROUPS, GroupName, Readers, readers_of
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
-_SAMPLE_BYTES = 48 * 2**20
 
-
-class Growth(Input):
+class PartitionIncrease(Input):
     topic: str
     partitions: Integer
     """The final count."""
@@ -48,11 +43,11 @@ class AddedPartitions(WriteResult):
         return {"partitions": {"before": self.current_partitions, "after": after}}
 
 
-def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
-    connection = context.here.connection
+def preview(context: ToolContext, item: PartitionIncrease) -> Preview[AddedPartitions]:
+    cluster = context.here.cluster
     if not 0 < item.partitions <= MAX_PARTITIONS:
         raise RequestError(f"partitions is the final count, from 1 to {MAX_PARTITIONS}.")
-    topic = find_ordinary_topic(context, item.topic)
+    topic = find_user_topic(context, item.topic)
     current = len(topic.partitions)
     if item.partitions < current:
         raise RequestError(
@@ -61,20 +56,21 @@ def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
         )
     grows = item.partitions > current
     if grows:
-        topic_changes.add_partitions(connection, item.topic, item.partitions, validate_only=True)
+        cluster.topics.add_partitions(item.topic, item.partitions, validate_only=True)
 
     warnings = ["Adding partitions cannot be undone."]
     try:
-        sample = _newest(context, topic, item.sample_size)
-        keyed = any(record.key for record in sample)
+        ranges = unwrap_all(ranges_of(context, topic))
+        budget = budget_of(context).read.part(NEWEST_BYTES)
+        sampled, keyed = cluster.records.sample_keys(topic.name, ranges, item.sample_size, budget)
     except ClusterError as error:
-        sample, keyed = [], None
+        sampled, keyed = 0, None
         warnings.append(f"Whether messages have keys is unknown. {error}")
     if keyed is not False:
         warnings.append(
             "Keys will hash to other partitions, so a key's new messages can overtake its old ones."
         )
-        if "compact" in known_policies(context, topic):
+        if "compact" in cleanup_policies_of(context, topic):
             warnings.append(
                 "The topic is compacted: a key that moves leaves its old value behind, where no "
                 "later value or tombstone removes it."
@@ -91,7 +87,7 @@ def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
             applied=False,
             would_apply=grows,
             keyed_messages=keyed,
-            sampled_messages=len(sample),
+            sampled_messages=sampled,
             consumer_groups=list(readers.commits),
             warnings=warnings if grows else [],
         ),
@@ -112,23 +108,23 @@ def preview(context: ToolContext, item: Growth) -> Preview[AddedPartitions]:
 
 @write_tool(
     max_items=100,
-    begin=begin,
+    begin=start_batch,
     preview=preview,
     identity=lambda context, item: (item.topic,),
     destructive=True,
     idempotent=True,
 )
 def add_partitions(
-    context: ToolContext, item: Growth, plan: Preview[AddedPartitions]
+    context: ToolContext, item: PartitionIncrease, plan: Preview[AddedPartitions]
 ) -> AddedPartitions:
     """Raise a topic's partition count, which cannot be undone. It helps only when lag grows and a
     group already has as many members as partitions (see consumer_lag). Keys move to other
     partitions, so a keyed topic also needs acknowledge_key_ordering.
     """
-    connection = context.here.connection
-    topic_changes.add_partitions(connection, item.topic, item.partitions)
+    topics = context.here.cluster.topics
+    topics.add_partitions(item.topic, item.partitions)
     count = read_back(
-        lambda: len(describe_topic(connection, item.topic).partitions),
+        lambda: len(topics.describe(item.topic).partitions),
         lambda count: count >= item.partitions,
     )
     return plan.result.model_copy(
@@ -150,11 +146,3 @@ def _group_warnings(readers: Readers) -> list[str]:
             f"they do: {listed(groups)}."
         )
     return warnings + readers.warnings
-
-
-def _newest(context: ToolContext, topic: Topic, size: int) -> list[Record]:
-    ranges = unwrap_all(ranges_of(context, topic))
-    spans = {number: range(held.start, held.end) for number, held in ranges.items()}
-    budget = budget_of(context).read.part(_SAMPLE_BYTES)
-    tails = unwrap_all(newest_records(context.here.connection, topic.name, spans, size, budget))
-    return [record for tail in tails.values() for record in tail]

@@ -3,8 +3,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from clusters.errors import RequestError
-from clusters.kafka import topic_changes
-from clusters.kafka.configs import UNLISTED, Config, Configs, inherited_value, topic_config
+from clusters.kafka.configs import UNLISTED, Config, Configs
 from clusters.kafka.topic_changes import read_back
 from clusters.kafka.topics import Topic
 from clusters.results import Output
@@ -12,16 +11,16 @@ from clusters.wording import quoted
 from tools.arguments import Input
 from tools.context import ToolContext
 from tools.state_warnings import STATE_TOPICS
-from tools.topics.batch_reads import begin, configs_of, find_topic
-from tools.topics.checks import NOT_YET_VISIBLE, check_configs, state_warnings_of, tidied
-from tools.topics.config_losses import BY_AGE, IN_REMOTE_STORAGE, Loss, count_losses
+from tools.topics.batch_reads import configs_of, find_topic, start_batch
+from tools.topics.checks import NOT_YET_VISIBLE, check_configs, state_warnings_of, trimmed
+from tools.topics.config_losses import BY_AGE, IN_REMOTE_STORAGE, ConfigLoss, count_losses
 from tools.topics.config_risks import config_warnings, replica_warnings
 from tools.topics.readers import group_loss_counts
 from tools.topics.retention import (
-    Requested,
+    ConfigEdits,
     exact_duration,
+    lowered_age_limit,
     retention_warnings,
-    tightened_age_limit,
 )
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
@@ -29,7 +28,7 @@ from tools.writes import Preview, WriteResult, topic_identity, write_tool
 _DECIDING_KEYS = ("cleanup.policy", "remote.storage.enable")
 
 
-class ConfigEdit(Input):
+class ConfigRequest(Input):
     topic: str
     set: dict[str, str] = {}
     delete: list[str] = []
@@ -37,7 +36,7 @@ class ConfigEdit(Input):
     acknowledge_data_loss: bool = False
 
 
-class Change(Output):
+class ConfigChange(Output):
     key: str
     action: Literal["set", "delete"]
     current: str
@@ -57,23 +56,23 @@ class Change(Output):
         return {"before": self.current, "after": next(known, "(the broker's value)")}
 
 
-class UndoItem(Output):
+class ConfigUndoItem(Output):
     topic: str
     set: dict[str, str] = {}
     delete: list[str] = []
 
 
-class Undo(Output):
-    items: list[UndoItem]
+class ConfigUndo(Output):
+    items: list[ConfigUndoItem]
     confirm: bool
 
 
 class AlteredConfig(WriteResult):
     topic: str
-    changes: list[Change]
+    changes: list[ConfigChange]
     messages_past_retention: int = 0
     applied: bool
-    undo: Undo | None = None
+    undo: ConfigUndo | None = None
     warnings: list[str]
 
     def audit_facts(self) -> dict[str, Any]:
@@ -81,24 +80,24 @@ class AlteredConfig(WriteResult):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan(Preview[AlteredConfig]):
+class ConfigPlan(Preview[AlteredConfig]):
     before: Configs
-    requested: Requested
+    requested: ConfigEdits
 
 
-def preview(context: ToolContext, item: ConfigEdit) -> Plan:
-    connection = context.here.connection
+def preview(context: ToolContext, item: ConfigRequest) -> ConfigPlan:
+    topics = context.here.cluster.topics
     requested = _requested(item)
     topic = find_topic(context, item.topic)
     listed = configs_of(context, topic)
-    # Kafka accepts the deletion of any key, which would pass a misspelling off as done.
+    # Kafka accepts the deletion of any key, so a misspelt key would look deleted.
     if unknown := sorted(set(item.delete) - listed.keys()):
         raise RequestError(f"Unknown topic config in delete: {', '.join(unknown)}.")
-    topic_changes.alter_config(connection, topic.name, requested, validate_only=True)
+    topics.alter_config(topic.name, requested, validate_only=True)
 
     before = dict.fromkeys(requested, UNLISTED) | listed
     after = {
-        key: inherited_value(connection, key, before[key]) if value is None else tidied(value)
+        key: topics.inherited_value(key, before[key]) if value is None else trimmed(value)
         for key, value in requested.items()
     }
     edits = {key: after[key] for key, value in requested.items() if _differs(before[key], value)}
@@ -109,14 +108,14 @@ def preview(context: ToolContext, item: ConfigEdit) -> Plan:
     if hidden := [key for key in edits if before[key].sensitive and before[key].overridden]:
         warnings.append(f"undo cannot restore what Kafka keeps secret: {', '.join(hidden)}.")
     changes = [_change(key, value, before[key], after[key]) for key, value in requested.items()]
-    described = "; ".join(_in_words(change) for change in changes if change.key in edits)
+    described = "; ".join(_text(change) for change in changes if change.key in edits)
     summary = f"On topic {topic.name}, {described or 'change nothing'}."
-    if (limit := tightened_age_limit(current, edits)) is not None:
+    if (limit := lowered_age_limit(current, edits)) is not None:
         summary += f" From then on a message expires at the age of {exact_duration(limit)}."
     # Remote storage that is turned on again starts empty, so there is no state to go back to.
     restorable = [] if IN_REMOTE_STORAGE in losses else [key for key in edits if key not in hidden]
     at_once = any(loss.now != 0 for loss in losses.values())
-    return Plan(
+    return ConfigPlan(
         result=AlteredConfig(
             topic=topic.name,
             changes=changes,
@@ -134,7 +133,7 @@ def preview(context: ToolContext, item: ConfigEdit) -> Plan:
         upcoming_losses={cause: loss.soon for cause, loss in losses.items()}
         | group_loss_counts(group for loss in losses.values() for group in loss.groups_soon),
         conditions=topic_identity(topic) | _conditions(before, changes),
-        # The requester was told of what goes soon, so its turn may come while the request waits.
+        # The preview announced the upcoming deletions, which may fall due while approval waits.
         pins={"told of a loss": 1} if losses else {},
         before=before,
         requested=requested,
@@ -143,33 +142,35 @@ def preview(context: ToolContext, item: ConfigEdit) -> Plan:
 
 @write_tool(
     max_items=100,
-    begin=begin,
+    begin=start_batch,
     preview=preview,
     pin=lambda item, _: item.model_copy(update={"acknowledge_data_loss": True}),
     identity=lambda context, item: (item.topic,),
     destructive=True,
     idempotent=True,
 )
-def alter_topic_config(context: ToolContext, item: ConfigEdit, plan: Plan) -> AlteredConfig:
+def alter_topic_config(
+    context: ToolContext, item: ConfigRequest, plan: ConfigPlan
+) -> AlteredConfig:
     """Set or drop a topic's config overrides; other keys keep their values. Show the user the
     preview's warnings. A change that deletes stored messages needs acknowledge_data_loss.
     `undo` holds the call that restores the settings, but not deleted messages.
     """
-    connection = context.here.connection
-    topic_changes.alter_config(connection, item.topic, plan.requested)
+    topics = context.here.cluster.topics
+    topics.alter_config(item.topic, plan.requested)
 
     def shows_change(configs: Configs) -> bool:
-        # Kafka tidies values (" 1" becomes "1"), so any difference counts.
+        # Kafka trims values (" 1" becomes "1"), so any difference counts.
         return any(configs.get(key, UNLISTED) != plan.before[key] for key in plan.requested)
 
-    after = read_back(lambda: topic_config(connection, item.topic), shows_change)
+    after = read_back(lambda: topics.config(item.topic), shows_change)
     if after is None:
         return plan.result.model_copy(update={"applied": True, "note": NOT_YET_VISIBLE})
     changes = [_resulting(change, after.get(change.key)) for change in plan.result.changes]
     return plan.result.model_copy(update={"applied": True, "changes": changes})
 
 
-def _requested(item: ConfigEdit) -> Requested:
+def _requested(item: ConfigRequest) -> ConfigEdits:
     if not item.set and not item.delete:
         raise RequestError("Nothing to change: give set, delete or both.")
     if both := sorted(item.set.keys() & item.delete):
@@ -183,11 +184,11 @@ def _differs(current: Config, value: str | None) -> bool:
     if value is None:
         return current.overridden
     return (
-        not current.overridden or current.sensitive or current.value not in (value, tidied(value))
+        not current.overridden or current.sensitive or current.value not in (value, trimmed(value))
     )
 
 
-def _risks(topic: Topic, current: Mapping[str, str], edits: Requested) -> list[str]:
+def _risks(topic: Topic, current: Mapping[str, str], edits: ConfigEdits) -> list[str]:
     in_sync = min(len(partition.isr) for partition in topic.partitions)
     return [
         *retention_warnings(current, edits),
@@ -196,7 +197,7 @@ def _risks(topic: Topic, current: Mapping[str, str], edits: Requested) -> list[s
     ]
 
 
-def _loss_counts(losses: Mapping[str, Loss]) -> dict[str, int]:
+def _loss_counts(losses: Mapping[str, ConfigLoss]) -> dict[str, int]:
     amounts = {
         f"uncounted {cause}" if loss.now is None else cause: 1 if loss.now is None else loss.now
         for cause, loss in losses.items()
@@ -204,7 +205,7 @@ def _loss_counts(losses: Mapping[str, Loss]) -> dict[str, int]:
     return amounts | group_loss_counts(group for loss in losses.values() for group in loss.groups)
 
 
-def _conditions(before: Configs, changes: list[Change]) -> dict[str, str]:
+def _conditions(before: Configs, changes: list[ConfigChange]) -> dict[str, str]:
     keys = (*_DECIDING_KEYS, *(change.key for change in changes))
     return {key: before.get(key, UNLISTED).value for key in keys} | {
         f"the broker's {change.key}": change.inherited or "unknown"
@@ -213,8 +214,8 @@ def _conditions(before: Configs, changes: list[Change]) -> dict[str, str]:
     }
 
 
-def _change(key: str, value: str | None, current: Config, after: str | None) -> Change:
-    return Change(
+def _change(key: str, value: str | None, current: Config, after: str | None) -> ConfigChange:
+    return ConfigChange(
         key=key,
         action="delete" if value is None else "set",
         current=current.value,
@@ -225,23 +226,23 @@ def _change(key: str, value: str | None, current: Config, after: str | None) -> 
     )
 
 
-def _resulting(change: Change, config: Config | None) -> Change:
+def _resulting(change: ConfigChange, config: Config | None) -> ConfigChange:
     if config is None:
         return change
     return change.model_copy(update={"resulting": config.value, "resulting_source": config.source})
 
 
-def _in_words(change: Change) -> str:
+def _text(change: ConfigChange) -> str:
     if change.sensitive:
         return f"{change.action} the secret {change.key}"
     if change.requested is not None:
-        target = _value_in_words(change.key, change.requested)
+        target = _value_text(change.key, change.requested)
     else:
-        target = f"the broker's value, {_value_in_words(change.key, change.inherited)}"
-    return f"change {change.key} from {_value_in_words(change.key, change.current)} to {target}"
+        target = f"the broker's value, {_value_text(change.key, change.inherited)}"
+    return f"change {change.key} from {_value_text(change.key, change.current)} to {target}"
 
 
-def _value_in_words(key: str, value: str | None) -> str:
+def _value_text(key: str, value: str | None) -> str:
     if value is None:
         return "which is unknown"
     # Kafka's "never" is the largest long, which is no use as a number of days.
@@ -249,10 +250,10 @@ def _value_in_words(key: str, value: str | None) -> str:
     return f"{quoted(value)} ({exact_duration(int(value))})" if is_time else quoted(value)
 
 
-def _undo(topic: str, before: Configs) -> Undo | None:
-    item = UndoItem(
+def _undo(topic: str, before: Configs) -> ConfigUndo | None:
+    item = ConfigUndoItem(
         topic=topic,
         set={key: config.value for key, config in before.items() if config.overridden},
         delete=[key for key, config in before.items() if not config.overridden],
     )
-    return Undo(items=[item], confirm=True) if before else None
+    return ConfigUndo(items=[item], confirm=True) if before else None

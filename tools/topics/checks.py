@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from clusters.errors import RequestError
-from clusters.kafka.fetch.state_lookup import state_of
 from clusters.kafka.topics import Topic
 from clusters.wording import quoted
 from tools.context import ToolContext
@@ -11,13 +10,14 @@ from tools.state_warnings import state_warnings
 from tools.topics.batch_reads import find_topic, ranges_of
 
 MAX_CONFIG_BYTES = 2**15 - 1
-_TRIMMED = "".join(map(chr, range(ord(" ") + 1)))
+_WHITESPACE = "".join(map(chr, range(ord(" ") + 1)))
 NOT_YET_VISIBLE = (
     "Kafka accepted the change, but it could not be read back yet. Check with describe_topic."
 )
 
 
-def find_ordinary_topic(context: ToolContext, name: str) -> Topic:
+def find_user_topic(context: ToolContext, name: str) -> Topic:
+    """Refuses an internal topic."""
     topic = find_topic(context, name)
     if topic.internal:
         raise RequestError(
@@ -37,11 +37,11 @@ def check_configs(configs: Mapping[str, str | None]) -> None:
             )
 
 
-def tidied(value: str) -> str:
+def trimmed(value: str) -> str:
     """Kafka drops spaces and control characters around a value, and each element of a list."""
-    return ",".join(element.strip(_TRIMMED) for element in value.split(","))
+    return ",".join(element.strip(_WHITESPACE) for element in value.split(","))
 
 
 def state_warnings_of(context: ToolContext, topic: Topic) -> list[str]:
-    state = state_of(context.here.connection, topic, ranges_of(context, topic))
+    state = context.here.cluster.topics.state(topic, ranges_of(context, topic))
     return state_warnings(topic.name, state)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from operator import gt, lt
 
-from tools.topics.retention import Requested, compacts, edited
+from tools.topics.retention import ConfigEdits, compacts, edited
 
 _NO_LIMIT = str(2**63 - 1)
-# Kafka's own values, against which a new topic's are judged.
+# Kafka's own values, with which a new topic's are compared.
 KAFKA_DEFAULTS = {
     "cleanup.policy": "delete",
     "compression.type": "producer",
@@ -24,10 +24,10 @@ KAFKA_DEFAULTS = {
 }
 
 # Whether going from one value to another carries the risk, given as (new, old).
-Test = Callable[[str, str], bool]
+RiskTest = Callable[[str, str], bool]
 
 
-def _number(compare: Callable[[float, float], bool]) -> Test:
+def _number(compare: Callable[[float, float], bool]) -> RiskTest:
     def test(new: str, old: str) -> bool:
         try:
             return compare(float(new), float(old))
@@ -37,7 +37,7 @@ def _number(compare: Callable[[float, float], bool]) -> Test:
     return test
 
 
-def _becomes(value: str) -> Test:
+def _becomes(value: str) -> RiskTest:
     return lambda new, old: new.lower() == value.lower() != old.lower()
 
 
@@ -47,7 +47,7 @@ _LATER_FLUSH = "a power cut loses more of what the brokers have not yet written 
 _NEEDS_SCHEMA = "Kafka refuses a message that names no registered schema"
 _SOONER = "compaction removes each key's older values sooner"
 
-_RISKS: list[tuple[str, Test, str]] = [
+_RISKS: list[tuple[str, RiskTest, str]] = [
     ("max.message.bytes", _lower, "Kafka refuses any larger batch, so producers may fail"),
     (
         "max.decompressed.message.bytes",
@@ -104,7 +104,7 @@ _RISKS: list[tuple[str, Test, str]] = [
     ("confluent.key.schema.validation", _becomes("true"), _NEEDS_SCHEMA),
     ("confluent.value.schema.validation", _becomes("true"), _NEEDS_SCHEMA),
 ]
-_COMPACTION_RISKS: list[tuple[str, Test, str]] = [
+_COMPACTION_RISKS: list[tuple[str, RiskTest, str]] = [
     (
         "delete.retention.ms",
         _lower,
@@ -119,7 +119,7 @@ _COMPACTION_RISKS: list[tuple[str, Test, str]] = [
 ]
 
 
-def config_warnings(current: Mapping[str, str], edits: Requested) -> list[str]:
+def config_warnings(current: Mapping[str, str], edits: ConfigEdits) -> list[str]:
     after = edited(current, edits)
     warnings = []
     for key, test, risk in _RISKS + (_COMPACTION_RISKS if compacts(after) else []):

@@ -1,18 +1,14 @@
 from typing import Any
 
-from clusters.connection import Connection
 from clusters.errors import RequestError
-from clusters.kafka import topic_changes
-from clusters.kafka.brokers import describe_cluster
-from clusters.kafka.client.responses import AlreadyExists
 from clusters.kafka.state_topics import State, state_by_name
 from clusters.kafka.topic_changes import MAX_PARTITIONS, Layout, read_back
-from clusters.kafka.topics import LEGAL_NAME, NAMING_RULE, describe_topic
+from clusters.kafka.topics import LEGAL_NAME, NAMING_RULE
 from tools.arguments import Input, Integer, require
 from tools.context import ToolContext
-from tools.topics.checks import NOT_YET_VISIBLE, check_configs, tidied
+from tools.topics.checks import NOT_YET_VISIBLE, check_configs, trimmed
 from tools.topics.config_risks import KAFKA_DEFAULTS, config_warnings, replica_warnings
-from tools.topics.retention import exact_duration, retention_warnings, tightened_age_limit
+from tools.topics.retention import exact_duration, lowered_age_limit, retention_warnings
 from tools.writes import Preview, WriteResult, write_tool
 
 _BROKER_COUNTS = {
@@ -42,7 +38,7 @@ class CreatedTopic(WriteResult):
 
 
 def preview(context: ToolContext, item: NewTopic) -> Preview[CreatedTopic]:
-    connection = context.here.connection
+    cluster = context.here.cluster
     if not LEGAL_NAME.fullmatch(require("topic", item.topic)):
         raise RequestError(f"Invalid topic name: {NAMING_RULE}, and neither '.' nor '..'.")
     if state_by_name(item.topic) is State.KAFKA:
@@ -54,11 +50,11 @@ def preview(context: ToolContext, item: NewTopic) -> Preview[CreatedTopic]:
     replicas = _count("replication_factor", item.replication_factor, 2**15 - 1)
     if replicas:
         # Some brokers let this pass validation.
-        cluster = context.once(("cluster", connection), lambda: describe_cluster(connection))
-        if replicas > len(cluster.brokers):
+        brokers = context.once("brokers", cluster.brokers.describe).brokers
+        if replicas > len(brokers):
             raise RequestError(
                 f"replication_factor {replicas} is more than the number of live brokers on "
-                f"cluster {connection.name!r}, which is {len(cluster.brokers)}."
+                f"cluster {cluster.name!r}, which is {len(brokers)}."
             )
     result = CreatedTopic(
         topic=item.topic,
@@ -68,7 +64,8 @@ def preview(context: ToolContext, item: NewTopic) -> Preview[CreatedTopic]:
         created=False,
         would_create=True,
     )
-    layout = _send(connection, result, validate_only=True)
+    requested = Layout(partitions, replicas, item.configs)
+    layout = cluster.topics.create(item.topic, requested, validate_only=True)
     risks = _risks(item, layout)
     result.warnings = _warnings(item, result, layout) + risks
     counts = {
@@ -96,9 +93,10 @@ def create_topic(context: ToolContext, item: NewTopic, plan: Preview[CreatedTopi
     later. An existing topic is an error and is left alone: see add_partitions and
     alter_topic_config. The preview is checked by the broker.
     """
-    connection = context.here.connection
-    layout = _send(connection, plan.result, validate_only=False)
-    topic = read_back(lambda: describe_topic(connection, item.topic), lambda _: True)
+    topics = context.here.cluster.topics
+    requested = Layout(plan.result.partitions, plan.result.replication_factor, item.configs)
+    layout = topics.create(item.topic, requested)
+    topic = read_back(lambda: topics.describe(item.topic), lambda _: True)
     return plan.result.model_copy(
         update={
             "created": True,
@@ -131,10 +129,10 @@ def _warnings(item: NewTopic, asked: CreatedTopic, layout: Layout) -> list[str]:
 
 def _risks(item: NewTopic, layout: Layout) -> list[str]:
     """What it inherits from the broker counts as much as what is given."""
-    values = layout.configs | {key: tidied(value) for key, value in item.configs.items()}
+    values = layout.configs | {key: trimmed(value) for key, value in item.configs.items()}
     edits = {key: value for key, value in values.items() if value != KAFKA_DEFAULTS.get(key)}
     risks = retention_warnings(KAFKA_DEFAULTS, edits)
-    if (limit := tightened_age_limit(KAFKA_DEFAULTS, edits)) is not None:
+    if (limit := lowered_age_limit(KAFKA_DEFAULTS, edits)) is not None:
         risks.append(f"A message is deleted for good from the age of {exact_duration(limit)}.")
     risks += config_warnings(KAFKA_DEFAULTS, edits)
     if replicas := layout.replication_factor:
@@ -145,20 +143,3 @@ def _risks(item: NewTopic, layout: Layout) -> list[str]:
             "of its own, such as compaction, and normally makes the topic itself."
         )
     return risks
-
-
-def _send(connection: Connection, topic: CreatedTopic, *, validate_only: bool) -> Layout:
-    try:
-        return topic_changes.create_topic(
-            connection,
-            topic.topic,
-            topic.partitions,
-            topic.replication_factor,
-            topic.configs,
-            validate_only=validate_only,
-        )
-    except AlreadyExists:
-        raise RequestError(
-            f"Topic {topic.topic!r} already exists on cluster {connection.name!r} and was left as "
-            "it is. To change it, use add_partitions or alter_topic_config."
-        ) from None

@@ -2,22 +2,20 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from clusters.errors import RequestError
-from clusters.kafka import topic_changes
-from clusters.kafka.client.responses import RequiredPermission, unwrap
-from clusters.kafka.permissions import require_permission
-from clusters.kafka.topics import Topic, TopicPartition
+from clusters.kafka.client.responses import unwrap
+from clusters.kafka.topics import Topic
 from clusters.results import Output
 from clusters.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut, listed
 from tools.arguments import Input, Integer
 from tools.context import ToolContext
 from tools.state_warnings import STATE_TOPICS
-from tools.topics.batch_reads import begin, known_policies, operations_on, ranges_of
-from tools.topics.checks import find_ordinary_topic, state_warnings_of
+from tools.topics.batch_reads import cleanup_policies_of, operations_on, ranges_of, start_batch
+from tools.topics.checks import find_user_topic, state_warnings_of
 from tools.topics.readers import ALL_GROUPS, GroupName, group_loss_counts, readers_of
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 
-class Cut(Input):
+class RecordDeletion(Input):
     topic: str
     partition: Integer
     before_offset: Integer
@@ -58,8 +56,8 @@ class DeletedRecords(WriteResult):
         return [("group", affected.group) for affected in self.affected_groups]
 
 
-def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
-    topic = find_ordinary_topic(context, item.topic)
+def preview(context: ToolContext, item: RecordDeletion) -> Preview[DeletedRecords]:
+    topic = find_user_topic(context, item.topic)
     _check_deletable(context, topic)
     held = unwrap(ranges_of(context, topic)[topic.partition(item.partition).number])
     where = f"partition {item.partition} of topic {topic.name}"
@@ -86,17 +84,17 @@ def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
         f"({counted(count, 'message')}) are deleted for good."
     )
     behind = [f"{counted(len(affected), 'group')} will lose unread messages."] if affected else []
-    unplaced = [
+    uncommitted = [
         group
         for group in sorted({*readers.commits, *readers.running})
         if item.partition not in readers.commits.get(group, {})
     ]
     state = state_warnings_of(context, topic)
     others = [*state, *readers.warnings]
-    if unplaced:
+    if uncommitted:
         others.append(
             "These groups read the topic but have no commit on this partition, so they may lose "
-            f"all of those messages: {listed(unplaced)}."
+            f"all of those messages: {listed(uncommitted)}."
         )
     return Preview(
         result=DeletedRecords(
@@ -124,7 +122,7 @@ def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
             "messages": count,
             "unprocessed messages": sum(group.unprocessed_lost for group in affected),
             STATE_TOPICS: len(state),
-            **group_loss_counts([*(group.group for group in affected), *unplaced]),
+            **group_loss_counts([*(group.group for group in affected), *uncommitted]),
         },
         conditions=topic_identity(topic),
     )
@@ -132,21 +130,21 @@ def preview(context: ToolContext, item: Cut) -> Preview[DeletedRecords]:
 
 @write_tool(
     max_items=100,
-    begin=begin,
+    begin=start_batch,
     preview=preview,
     identity=lambda context, item: (item.topic, item.partition),
     destructive=True,
     idempotent=True,
 )
 def delete_records(
-    context: ToolContext, item: Cut, plan: Preview[DeletedRecords]
+    context: ToolContext, item: RecordDeletion, plan: Preview[DeletedRecords]
 ) -> DeletedRecords:
     """Delete a partition's oldest messages for good; its end offset (see describe_topic) empties
     it. The topic and its groups stay. Always needs acknowledge_data_loss: show the user the
     preview's affected_groups first. To skip a message without deleting, use commit_offset.
     """
-    address = TopicPartition(item.topic, item.partition)
-    start = topic_changes.delete_records(context.here.connection, address, item.before_offset)
+    topics = context.here.cluster.topics
+    start = topics.delete_records(item.topic, item.partition, item.before_offset)
     return plan.result.model_copy(
         update={"deleted": True, "would_delete": False, "resulting_start_offset": start}
     )
@@ -161,9 +159,8 @@ def _group_warning(affected: AffectedGroup) -> str:
 
 
 def _check_deletable(context: ToolContext, topic: Topic) -> None:
-    need = RequiredPermission("DELETE", "topic", topic.name)
-    require_permission(context.here.connection, operations_on(context, topic), need)
-    if known_policies(context, topic) == {"compact"}:
+    context.here.cluster.topics.check_may_delete(topic.name, operations_on(context, topic))
+    if cleanup_policies_of(context, topic) == {"compact"}:
         raise RequestError(
             f"Kafka deletes no records of topic {topic.name!r} (POLICY_VIOLATION), since its "
             "cleanup.policy is compact alone. To remove a key, produce a tombstone."

@@ -3,26 +3,28 @@ from typing import Any, ClassVar
 
 from pydantic import PrivateAttr
 
-from clusters.errors import ClusterError, Denied, NotFound, RequestError
-from clusters.kafka import topic_changes
-from clusters.kafka.client.responses import RequiredPermission
-from clusters.kafka.configs import broker_settings
+from clusters.errors import ClusterError, NotFound, RequestError
 from clusters.kafka.offsets import OffsetRange
-from clusters.kafka.permissions import may_delete_any_topic, require_permission
 from clusters.kafka.topic_changes import read_back
-from clusters.kafka.topics import Topic, describe_topics
+from clusters.kafka.topics import Topic
 from clusters.wording import counted, listed
 from clusters.write_rates import SOON, written_in
 from tools.arguments import Input
 from tools.context import ToolContext
 from tools.state_warnings import STATE_TOPICS
-from tools.topics.batch_reads import begin, known_policies, operations_on, ranges_of, write_rate_of
-from tools.topics.checks import NOT_YET_VISIBLE, find_ordinary_topic, state_warnings_of
+from tools.topics.batch_reads import (
+    cleanup_policies_of,
+    operations_on,
+    ranges_of,
+    start_batch,
+    write_rate_of,
+)
+from tools.topics.checks import NOT_YET_VISIBLE, find_user_topic, state_warnings_of
 from tools.topics.readers import ALL_GROUPS, GroupName, Readers, readers_of
 from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 _EVER_WRITTEN = "messages ever written, expired ones included"
-_DELETION_SWITCH = "delete.topic.enable"
+_DELETE_ENABLE = "delete.topic.enable"
 
 
 class TopicToDelete(Input):
@@ -57,7 +59,7 @@ class DeletedTopic(WriteResult):
 
 
 def preview(context: ToolContext, item: TopicToDelete) -> Preview[DeletedTopic]:
-    topic = find_ordinary_topic(context, item.topic)
+    topic = find_user_topic(context, item.topic)
     _check_deletable(context, topic)
     readers = readers_of(context, topic.name)
     # Counted late, so that as little as possible can be written between the count and the delete.
@@ -76,7 +78,7 @@ def preview(context: ToolContext, item: TopicToDelete) -> Preview[DeletedTopic]:
         )
     elif count:
         losses.append(f"{counted(count, 'message')} will be lost for good.")
-        if "compact" in known_policies(context, topic):
+        if "compact" in cleanup_policies_of(context, topic):
             losses[0] += " That is an upper bound, since the topic is compacted."
     unacknowledged = bool(losses) and not item.acknowledge_data_loss
     if arriving:
@@ -118,7 +120,7 @@ def preview(context: ToolContext, item: TopicToDelete) -> Preview[DeletedTopic]:
 
 @write_tool(
     max_items=100,
-    begin=begin,
+    begin=start_batch,
     preview=preview,
     identity=lambda context, item: (item.topic,),
     destructive=True,
@@ -131,10 +133,10 @@ def delete_topic(
     Show the user the preview first. A topic that is not empty also needs acknowledge_data_loss.
     To drop only old messages, use delete_records.
     """
-    connection = context.here.connection
-    topic_changes.delete_topic(connection, item.topic)
+    topics = context.here.cluster.topics
+    topics.delete(item.topic)
     gone = read_back(
-        lambda: describe_topics(connection, [item.topic])[item.topic],
+        lambda: topics.describe_many([item.topic])[item.topic],
         lambda topic: isinstance(topic, NotFound),
     )
     return plan.result.model_copy(
@@ -143,18 +145,11 @@ def delete_topic(
 
 
 def _check_deletable(context: ToolContext, topic: Topic) -> None:
-    connection = context.here.connection
-    need = RequiredPermission("DELETE", "topic", topic.name)
-    try:
-        require_permission(connection, operations_on(context, topic), need)
-    except Denied:
-        if not may_delete_any_topic(connection):
-            raise
-    switch = context.once(_DELETION_SWITCH, lambda: broker_settings(connection, [_DELETION_SWITCH]))
-    if switch.get(_DELETION_SWITCH) == "false":
-        raise RequestError(
-            f"Cluster {connection.name!r} deletes no topic: {_DELETION_SWITCH} is off."
-        )
+    cluster = context.here.cluster
+    cluster.topics.check_may_delete(topic.name, operations_on(context, topic), whole=True)
+    settings = context.once(_DELETE_ENABLE, lambda: cluster.brokers.settings([_DELETE_ENABLE]))
+    if settings.get(_DELETE_ENABLE) == "false":
+        raise RequestError(f"Cluster {cluster.name!r} deletes no topic: {_DELETE_ENABLE} is off.")
 
 
 def _group_warnings(readers: Readers) -> list[str]:

@@ -4,27 +4,26 @@ from functools import partial
 from typing import TypeVar
 
 from clusters.codecs.scalars import moment_text
-from clusters.connection import Connection
 from clusters.errors import ClusterError, Failure
 from clusters.kafka.client.responses import unwrap_all
 from clusters.kafka.configs import Configs
-from clusters.kafka.fetch.time_span import TimeSpan, time_span
-from clusters.kafka.log_dirs import topic_size
-from clusters.kafka.offsets import OffsetRange, local_start_offsets
+from clusters.kafka.fetch.time_span import TimeSpan
+from clusters.kafka.offsets import OffsetRange
 from clusters.kafka.topics import TopicPartition
 from clusters.results import Output
+from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import counted
 from tools.arguments import Input, Integer, amount
 from tools.batch import bulk_tool, for_each
 from tools.budget import budget_of
 from tools.context import ToolContext
-from tools.topics.batch_reads import begin, configs_of, find_topic, ranges_of
+from tools.topics.batch_reads import configs_of, find_topic, ranges_of, start_batch
 from tools.topics.retention import cleanup_policies
 
 T = TypeVar("T")
 
 
-class TopicName(Input):
+class TopicToDescribe(Input):
     topic: str
     max_partitions: Integer = amount(200, ceiling=100_000)
 
@@ -37,7 +36,7 @@ class PartitionOffsets(Output):
     error: str = ""
 
 
-class Setting(Output):
+class TopicSetting(Output):
     key: str
     value: str
     source: str
@@ -55,12 +54,12 @@ class TopicDescription(Output):
     partitions: list[PartitionOffsets]
     oldest_timestamp: str = ""
     newest_timestamp: str = ""
-    configs: list[Setting]
+    configs: list[TopicSetting]
     warnings: list[str] = []
 
 
 @dataclass
-class _Optional:
+class _OptionalReads:
     """Reads that the answer can do without: a failure becomes a warning."""
 
     warnings: list[str] = field(default_factory=list)
@@ -75,33 +74,34 @@ class _Optional:
 
 @bulk_tool(max_items=20)
 def describe_topic(
-    context: ToolContext, items: list[TopicName]
+    context: ToolContext, items: list[TopicToDescribe]
 ) -> list[TopicDescription | Failure]:
     """Show a topic's offsets, time span, size and effective configs. Call it before
     search_messages: retention.ms and cleanup.policy (compact keeps one value per key) decide
     whether a message can still exist. Counts are offset spans, so they can overstate.
     """
-    begin(context, items)
+    start_batch(context, items)
     return for_each(partial(_describe, context), items)
 
 
-def _describe(context: ToolContext, item: TopicName) -> TopicDescription:
-    connection = context.here.connection
+def _describe(context: ToolContext, item: TopicToDescribe) -> TopicDescription:
+    cluster = context.here.cluster
     topic = find_topic(context, item.topic)
     ranges = ranges_of(context, topic)
     spans = {n: range(at.start, at.end) for n, at in ranges.items() if isinstance(at, OffsetRange)}
     count = sum(map(len, spans.values()))
     complete = len(spans) == len(ranges)
 
-    optional = _Optional()
+    optional = _OptionalReads()
     configs = optional.read("configs", lambda: configs_of(context, topic)) or {}
-    find_times = partial(time_span, connection, topic.name, spans, budget_of(context).read)
+    find_times = partial(cluster.records.time_span, topic.name, spans, budget_of(context).read)
     times = optional.read("timestamps", find_times) or TimeSpan()
     # Asking a broker that has just failed to answer would double the wait.
-    size = optional.read("size_bytes", lambda: topic_size(connection, topic)) if complete else None
+    sizes = partial(cluster.topics.partition_sizes, topic)
+    size = optional.read("size_bytes", lambda: sum(sizes().values())) if complete else None
     remote: int | None = 0
     if size is not None and _may_be_tiered(configs):
-        remote = optional.read("size_bytes", lambda: _remote_offsets(connection, topic.name, spans))
+        remote = optional.read("size_bytes", lambda: _remote_offsets(cluster, topic.name, spans))
 
     warnings = optional.warnings
     if remote:
@@ -136,7 +136,7 @@ def _describe(context: ToolContext, item: TopicName) -> TopicDescription:
         oldest_timestamp=_moment(times.oldest),
         newest_timestamp=_moment(times.newest),
         configs=[
-            Setting(
+            TopicSetting(
                 key=key,
                 value=config.value,
                 source=config.source,
@@ -182,10 +182,10 @@ def _may_be_tiered(configs: Configs) -> bool:
     return tiered.value.lower() == "true" if tiered else not configs
 
 
-def _remote_offsets(connection: Connection, topic: str, spans: Mapping[int, range]) -> int:
+def _remote_offsets(cluster: ScopedCluster, topic: str, spans: Mapping[int, range]) -> int:
     """How many offsets are in remote storage only."""
     addresses = [TopicPartition(topic, number) for number in spans]
-    starts = unwrap_all(local_start_offsets(connection, addresses))
+    starts = unwrap_all(cluster.topics.local_start_offsets(addresses))
     return sum(max(0, start - spans[at.partition].start) for at, start in starts.items())
 
 

@@ -2,12 +2,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from clusters.errors import ClusterError
-from clusters.kafka import topics
 from clusters.kafka.client.responses import unwrap_all
-from clusters.kafka.configs import topic_overrides
+from clusters.kafka.topics import Topic
 from clusters.results import Output
-from clusters.scan import filter_rows
-from clusters.scripting import Scripts, Verdict
+from clusters.scripting import Evaluation, Scripts
 from clusters.scripting.advice import Advice
 from clusters.wording import counted
 from tools.arguments import Input, Integer, amount
@@ -51,24 +49,24 @@ def list_topics(context: ToolContext, query: TopicQuery) -> TopicList:
     `script` filters: a JavaScript function body over topic, partitions, replication_factor,
     internal and configs (overrides only, as strings), such as `return topic.includes('order')`.
     """
-    connection = context.here.connection
-    listed = unwrap_all(topics.list_topics(connection))
+    cluster = context.here.cluster
+    listed = unwrap_all(cluster.topics.all())
     matches = [topic for name, topic in listed.items() if name > query.after]
     script_errors, first_error = 0, ""
     warnings: list[str] = []
     if query.script.strip():
-        overrides = topic_overrides(connection, (topic.name for topic in matches))
+        overrides = cluster.topics.overrides(topic.name for topic in matches)
         rows = [_script_variables(topic, overrides) for topic in matches]
-        verdict = filter_rows(
+        evaluation = cluster.scans.filter_rows(
             query.script, rows, query.timeout_seconds, context.cancelled, context.caller.user
         )
-        script_errors = len(verdict.errors) + len(rows) - verdict.evaluated
-        if verdict.errors:
-            first_error = f"topic {matches[verdict.errors[0]].name}: {verdict.first_error}"
-        warnings += _script_warnings(query.script, rows, verdict)
-        matches = [matches[index] for index in verdict.matches]
+        script_errors = len(evaluation.errors) + len(rows) - evaluation.evaluated
+        if evaluation.errors:
+            first_error = f"topic {matches[evaluation.errors[0]].name}: {evaluation.first_error}"
+        warnings += _script_warnings(query.script, rows, evaluation)
+        matches = [matches[index] for index in evaluation.matches]
     else:
-        overrides = topic_overrides(connection, (topic.name for topic in matches[: query.limit]))
+        overrides = cluster.topics.overrides(topic.name for topic in matches[: query.limit])
 
     page = matches[: query.limit]
     next_after = page[-1].name if len(matches) > len(page) else ""
@@ -92,20 +90,22 @@ def list_topics(context: ToolContext, query: TopicQuery) -> TopicList:
     )
 
 
-def _script_warnings(script: str, rows: list[dict[str, Any]], verdict: Verdict) -> Iterator[str]:
-    if verdict.errors:
+def _script_warnings(
+    script: str, rows: list[dict[str, Any]], evaluation: Evaluation
+) -> Iterator[str]:
+    if evaluation.errors:
         yield (
-            f"Left out: {counted(len(verdict.errors), 'topic')} on which the script threw. "
+            f"Left out: {counted(len(evaluation.errors), 'topic')} on which the script threw. "
             "See first_script_error."
         )
-    if unreached := len(rows) - verdict.evaluated:
+    if unreached := len(rows) - evaluation.evaluated:
         yield f"Left out: {counted(unreached, 'topic')} for which the script ran out of time."
     if rows:
-        advice = Advice(Scripts(script), tuple(rows[0]), verdict.kinds, verdict.nearest)
+        advice = Advice(Scripts(script), tuple(rows[0]), evaluation.kinds, evaluation.nearest)
         yield from advice.warnings("topic")
 
 
-def _script_variables(topic: topics.Topic, overrides: Overrides) -> dict[str, Any]:
+def _script_variables(topic: Topic, overrides: Overrides) -> dict[str, Any]:
     configs = overrides[topic.name]
     return {
         "topic": topic.name,
@@ -117,7 +117,7 @@ def _script_variables(topic: topics.Topic, overrides: Overrides) -> dict[str, An
     }
 
 
-def _listed(topic: topics.Topic, overrides: Overrides) -> ListedTopic:
+def _listed(topic: Topic, overrides: Overrides) -> ListedTopic:
     fields = _script_variables(topic, overrides)
     if fields["configs"] is None:
         fields |= {"configs": {}, "error": str(overrides[topic.name])}

@@ -1,4 +1,4 @@
-"""The consumer groups that a change to a topic touches."""
+"""The consumer groups that a change to a topic affects."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,10 +6,8 @@ from typing import Annotated
 
 from pydantic import PlainSerializer
 
-from clusters.connection import Connection
-from clusters.errors import ClusterError, NotFound
-from clusters.kafka.commits import commits_on
-from clusters.kafka.groups import Group, describe_groups, list_groups
+from clusters.errors import ClusterError
+from clusters.kafka.groups import Group
 from clusters.wording import LISTED_CHARACTERS, cut
 from tools.context import ToolContext
 
@@ -37,23 +35,17 @@ class Readers:
 
 
 def group_loss_counts(groups: Iterable[str]) -> dict[str, int]:
-    """One for each, so that a group that goes does not make room for one that comes."""
+    """One entry for each, so that a new group voids an approval even if another has gone."""
     return {f"groups affected: {cut(group, LISTED_CHARACTERS)}": 1 for group in groups}
 
 
 def readers_of(context: ToolContext, topic: str) -> Readers:
-    connection = context.here.connection
-    committers = context.once(("commits", connection), lambda: commits_on(connection))
-    described = context.once(("running", connection), lambda: _with_members(connection))
+    groups = context.here.cluster.groups
+    committers = context.once("commits of all groups", groups.committers)
+    described = context.once("running groups", groups.running)
     errors = [*committers.errors, *(e for e in described if isinstance(e, ClusterError))]
     return Readers(
         committers.on(topic),
         [group.name for group in described if isinstance(group, Group) and topic in group.topics],
         [f"More groups than those shown may be affected. {why}" for why in errors[:1]],
     )
-
-
-def _with_members(connection: Connection) -> list[Group | ClusterError]:
-    listed = list_groups(connection).groups.values()
-    described = describe_groups(connection, (g.name for g in listed if g.active and g.consumes))
-    return [group for group in described.values() if not isinstance(group, NotFound)]

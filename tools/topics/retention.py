@@ -7,7 +7,7 @@ from clusters.wording import counted
 
 # The new value of each key. In a request, None drops its override. In `edits`, the broker's value
 # stands for a dropped override, and None is one that could not be read.
-Requested = Mapping[str, str | None]
+ConfigEdits = Mapping[str, str | None]
 
 RETENTION_KEYS = ("cleanup.policy", "retention.bytes", "retention.ms")
 _UNITS = {"day": 86_400_000, "hour": 3_600_000, "minute": 60_000, "second": 1000, "millisecond": 1}
@@ -27,7 +27,7 @@ def policies(cleanup_policy: str) -> set[str]:
     return {policy.strip() for policy in cleanup_policy.split(",")} - {""}
 
 
-def edited(current: Mapping[str, str], edits: Requested) -> dict[str, str]:
+def edited(current: Mapping[str, str], edits: ConfigEdits) -> dict[str, str]:
     """The values afterwards, without those that are unknown."""
     return {key: value for key, value in {**current, **edits}.items() if value is not None}
 
@@ -40,17 +40,17 @@ def compacts(values: Mapping[str, str]) -> bool:
     return "compact" in policies(values.get("cleanup.policy", ""))
 
 
-def tightened_age_limit(current: Mapping[str, str], edits: Requested) -> int | None:
+def lowered_age_limit(current: Mapping[str, str], edits: ConfigEdits) -> int | None:
     """The new `retention.ms`, if messages are to expire sooner than they do now."""
-    return _tightened("retention.ms", current, edits)
+    return _lowered("retention.ms", current, edits)
 
 
-def tightened_size_limit(current: Mapping[str, str], edits: Requested) -> int | None:
+def lowered_size_limit(current: Mapping[str, str], edits: ConfigEdits) -> int | None:
     """The new `retention.bytes`, if a partition is to keep less than it does now."""
-    return _tightened("retention.bytes", current, edits)
+    return _lowered("retention.bytes", current, edits)
 
 
-def retention_warnings(current: Mapping[str, str], edits: Requested) -> list[str]:
+def retention_warnings(current: Mapping[str, str], edits: ConfigEdits) -> list[str]:
     warnings = [
         f"{key} goes from {current[key]} to the broker's value, which this server cannot read. "
         "If that keeps less, messages are deleted for good."
@@ -87,7 +87,7 @@ def _deletes(values: Mapping[str, str]) -> bool:
     return "delete" in policies(values.get("cleanup.policy", "delete"))
 
 
-def _tightened(key: str, current: Mapping[str, str], edits: Requested) -> int | None:
+def _lowered(key: str, current: Mapping[str, str], edits: ConfigEdits) -> int | None:
     old, new = _limit(key, current), _limit(key, edited(current, edits))
     return new if new is not None and (old is None or new < old) else None
 

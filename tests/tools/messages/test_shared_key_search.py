@@ -5,17 +5,17 @@ import json
 import pytest
 
 from clusters.codecs.decoder import TopicDecoder
-from clusters.codecs.key_matching import KeyMatcher, SoughtKey
+from clusters.codecs.key_matching import KeyMatcher, LookupKey
 from clusters.codecs.masks.rules import Masking
 from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
 from clusters.kafka.topics import describe_topic
 from clusters.key_location import KeySearch
+from clusters.producing.placement import COMPACTED_LIMITS
 from endpoints.approvals.decisions import approve
 from endpoints.models import Approval
 from tests.support.groups import drop_records
 from tests.support.rows import add_user
-from tools.messages.placement import COMPACTED_LIMITS
 
 COMPACTED = {"cleanup.policy": "compact"}
 
@@ -74,7 +74,7 @@ def test_a_second_look_finds_new_records_and_forgets_deleted_ones(kafka, topics)
     topics.produce(topic, [{"key": "a", "value": "v"}])
     connection = Connection("test", tuple(kafka.brokers.split(",")))
     decoder = TopicDecoder(Decoding(), Masking(()), topic)
-    keys = [SoughtKey(key, decoder.unmasked_keys.decode(key)) for key in (b"a", b"b")]
+    keys = [LookupKey(key, decoder.unmasked_keys.decode(key)) for key in (b"a", b"b")]
     matcher = KeyMatcher(decoder, keys)
     search = KeySearch(connection, describe_topic(connection, topic), matcher, COMPACTED_LIMITS)
 

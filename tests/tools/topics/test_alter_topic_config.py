@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.agent import ItemFailed
 from tests.support.readback import overrides
-from tools.topics.retention import retention_warnings, tightened_age_limit
+from tools.topics.retention import lowered_age_limit, retention_warnings
 
 DAY = 86_400_000
 
@@ -119,7 +119,7 @@ def test_a_bad_edit_fails_in_the_preview(agent, aged, edit, cause):
 def test_messages_expire_sooner_only_under_the_delete_policy(policy, retention, edits, limit):
     current = {"cleanup.policy": policy, "retention.ms": retention}
 
-    assert tightened_age_limit(current, edits) == limit
+    assert lowered_age_limit(current, edits) == limit
 
 
 @pytest.mark.parametrize(

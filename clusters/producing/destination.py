@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
+from clusters.connection import Connection
 from clusters.errors import Denied, RequestError, Unreachable
 from clusters.kafka.configs import topic_config
 from clusters.kafka.fetch.state_lookup import state_of
@@ -11,35 +12,34 @@ from clusters.kafka.produce import check_may_write, stored_size
 from clusters.kafka.records import Record
 from clusters.kafka.state_topics import State
 from clusters.kafka.topics import Partition, Topic, describe_topic
-from tools.context import Access, ToolContext
 
 
 @dataclass(frozen=True)
 class Destination:
-    access: Access
+    cluster: str
     topic: Topic
-    # Empty if the principal may not read it. The broker then has the last word.
+    # Empty if the principal may not read it. Only the broker then checks the record.
     config: dict[str, str]
     state: State | None
+    masked: bool
+    # Who writes the record, or "" if that is not known.
+    principal: str
 
     @property
     def compacted(self) -> bool | None:
         return "compact" in self.config.get("cleanup.policy", "") if self.config else None
 
-    @property
-    def masked(self) -> bool:
-        return self.access.masking.for_topic(self.topic.name) is not None
-
     def partition_without_key(self, value: bytes | None) -> int:
         """Any will do, but it should be the one that the preview showed."""
-        usable = [it.number for it in self.topic.partitions if not self._obstacle(it)] or [0]
+        usable = [it.number for it in self.topic.partitions if not self._unwritable_reason(it)] or [
+            0
+        ]
         return usable[JAVA(value or b"", len(usable))]
 
     def check_partition(self, number: int) -> None:
-        if obstacle := self._obstacle(self.topic.partition(number)):
+        if reason := self._unwritable_reason(self.topic.partition(number)):
             raise Unreachable(
-                f"Partition {number} of topic {self.topic.name!r} {obstacle}, so nothing was "
-                "written."
+                f"Partition {number} of topic {self.topic.name!r} {reason}, so nothing was written."
             )
 
     def check_record(self, record: Record, *, compress: bool) -> None:
@@ -54,7 +54,7 @@ class Destination:
                 f"Topic {name!r} is compacted, so it accepts only records with a key."
             )
 
-    def _obstacle(self, partition: Partition) -> str:
+    def _unwritable_reason(self, partition: Partition) -> str:
         if partition.leader is None:
             return "has no leader"
         # Kafka asks for no more in-sync replicas than there are replicas.
@@ -64,16 +64,13 @@ class Destination:
         return ""
 
 
-def find_destination(context: ToolContext, access: Access, name: str) -> Destination:
-    return context.once((Destination, access.cluster.name, name), lambda: _describe(access, name))
-
-
-def _describe(access: Access, name: str) -> Destination:
-    connection, config = access.connection, {}
+def describe_destination(connection: Connection, name: str, *, masked: bool) -> Destination:
+    config = {}
     topic = describe_topic(connection, name)
     if topic.internal:
         raise RequestError(f"Topic {name!r} is internal: only Kafka itself writes to it.")
     check_may_write(connection, name)
     with suppress(Denied):
         config = {key: entry.value for key, entry in topic_config(connection, name).items()}
-    return Destination(access, topic, config, state_of(connection, topic))
+    state = state_of(connection, topic)
+    return Destination(connection.name, topic, config, state, masked, connection.principal)
