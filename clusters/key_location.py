@@ -69,9 +69,7 @@ class KeySearch:
         self._connection, self._topic, self._matcher = connection, topic, matcher
         # Each key may need a partition of its own read, but the caller waits for them all.
         scale = min(len(matcher.keys), len(topic.partitions))
-        self._limits = limits._replace(
-            bytes=limits.bytes * scale, records=limits.records * scale
-        )
+        self._limits = limits._replace(bytes=limits.bytes * scale, records=limits.records * scale)
         self._reset()
 
     def _reset(self) -> None:
@@ -88,7 +86,11 @@ class KeySearch:
         count = len(self._topic.partitions)
         everywhere = range(count)
         passes = (self._likely_partitions(PARTITIONERS), everywhere)
-        ends = (record for partitions in passes for record in self._read_backwards(partitions, _FIRST_WINDOW))
+        ends = (
+            record
+            for partitions in passes
+            for record in self._read_backwards(partitions, _FIRST_WINDOW)
+        )
         keyed = ((it.timestamp or 0, it.key, it.partition) for it in ends if it.key)
         self._newest = nlargest(_SAMPLE_RECORDS, chain(self._newest, keyed))
         recognized = recognize_partitioner({(key, at) for _, key, at in self._newest}, count)

@@ -61,7 +61,7 @@ class KeyMatcher:
         self._by_document.setdefault(canonical, []).append((index, form))
 
     def _in_other_bytes(self, data: bytes, headers: Headers) -> Set[int]:
-        tag = self._decoder.tag(data, headers)
+        tag = self._decoder.schema_id(data, headers)
         if not (tag or self._decoder.rule or OPENS_JSON.match(data)):
             return self._by_text.get(data, _NONE)
         if not self._by_document or (tag and not self._may_look_up(tag)):

@@ -8,7 +8,8 @@ from clusters.codecs.encoding import Written, encode_by_rule, encode_by_schema
 from clusters.codecs.plain import guess, json_with_nan
 from clusters.codecs.settings import FormatRule
 from clusters.errors import RequestError
-from clusters.registry.client import Registry, StoredSchema
+from clusters.registry.client import Registry
+from clusters.registry.schemas import StoredSchema
 from clusters.results import Output
 
 

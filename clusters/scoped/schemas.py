@@ -4,11 +4,13 @@ from contextlib import suppress
 from dataclasses import replace
 
 from clusters.codecs.decoder import decoder_for
+from clusters.codecs.formats import registered_schema
 from clusters.codecs.framing import Tag
 from clusters.errors import ClusterError, NotFound, RequestError
 from clusters.kafka.records import Record
 from clusters.producing.payloads import Payload, encode_text, encode_with_rule, encode_with_schema
-from clusters.registry.client import Registry, StoredSchema, registry_for
+from clusters.registry.client import Registry, registry_for
+from clusters.registry.schemas import StoredSchema
 from clusters.registry.translation import Translation
 from clusters.scoped.base import ScopedApi
 
@@ -32,7 +34,7 @@ class ScopedSchemas(ScopedApi):
         return [user for user in users if self._scope.allows("subject", user[0])]
 
     def message_types(self, schema: StoredSchema) -> list[str] | None:
-        return self._registry().compiled(schema.id, schema.subject).message_types
+        return registered_schema(self._registry(), schema.id, schema.subject).message_types
 
     def encode(
         self, text: str, subject: str, version: int, schema_id: int, message_type: str
@@ -58,8 +60,8 @@ class ScopedSchemas(ScopedApi):
             return {}
         decoder = decoder_for(self._decoding, self._masking, self._scope.check("topic", topic))
         tags = {
-            "key": decoder.unmasked_keys.tag(record.key, record.headers),
-            "value": decoder.unmasked_values.tag(record.value, record.headers),
+            "key": decoder.unmasked_keys.schema_id(record.key, record.headers),
+            "value": decoder.unmasked_values.schema_id(record.value, record.headers),
         }
         # A key that is a binary number also begins with a zero byte, and must keep the next four.
         key = decoder.unmasked_keys.decode(record.key, record.headers)

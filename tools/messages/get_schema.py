@@ -1,9 +1,10 @@
 from pydantic import Field
 
 from clusters.call_budget import CONTENT_LIMIT, CallBudget
-from clusters.codecs.decoded import BadSchema
+from clusters.codecs.formats import FORMATS
 from clusters.codecs.rendering import MAX_VALUE_BYTES, cut_bytes
 from clusters.errors import Failure, RequestError
+from clusters.registry.schemas import BadSchema
 from clusters.results import Output
 from clusters.scoped.schemas import ScopedSchemas
 from tools.arguments import Input, Integer, amount
@@ -64,7 +65,7 @@ def _describe(schemas: ScopedSchemas, budget: CallBudget, item: SchemaRequest) -
         raise RequestError("Give exactly one of subject and id.")
     schema = schemas.find(item.subject, item.version, item.id)
     message_types, warnings = None, []
-    if schema.format == "protobuf":
+    if FORMATS[schema.format].schema == "proto":
         try:
             message_types = schemas.message_types(schema)
         except BadSchema as error:

@@ -117,9 +117,7 @@ class _LossCounter:
         room = sum(max(0, limit - size) for size in sizes.values())
         fit = room * self._stored_count // max(1, sum(sizes.values()))
         arriving = max(0, self._written_in(SOON) - fit)
-        return self._of_oldest(
-            f"{beyond}, by their average size", new_starts, arriving=arriving
-        )
+        return self._of_oldest(f"{beyond}, by their average size", new_starts, arriving=arriving)
 
     def _by_compaction(self) -> ConfigLoss:
         return self._of_all(
@@ -175,7 +173,9 @@ class _LossCounter:
 
     def _of_all(self, warning: str) -> ConfigLoss:
         arriving = self._written_in(SOON)
-        warning = warning.format(counted(self._stored_count, "message")) + self._growth_text(arriving)
+        warning = warning.format(counted(self._stored_count, "message")) + self._growth_text(
+            arriving
+        )
         return ConfigLoss(warning, self._stored_count, arriving)
 
     @staticmethod
