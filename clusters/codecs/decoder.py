@@ -128,11 +128,8 @@ class PartDecoder:
             resolved = self.resolve(data, headers)
             if resolved and not resolved.codec.is_json:
                 document = resolved.codec.read(data, resolved.start)
-                return (
-                    None
-                    if Decoded(resolved.codec.format, document).has_unknown_fields
-                    else document
-                )
+                is_partial = Decoded(resolved.codec.format, document).has_unknown_fields
+                return None if is_partial else document
             document = parse_json_exactly(text := data[resolved.start :] if resolved else data)
             return None if drops_members(text, document) else document
         except (ValueError, Undecodable, ClusterError, RecursionError):

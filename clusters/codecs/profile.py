@@ -11,7 +11,7 @@ from clusters.codecs.decoded import Decoded, DecodedRecord
 from clusters.codecs.documents import json_bytes
 from clusters.codecs.formats import FORMATS
 from clusters.codecs.leaves import leaves_of
-from clusters.codecs.masks.masker import REDACTED
+from clusters.codecs.masks.repeats import REDACTED
 from clusters.codecs.rendering import cut_bytes
 from clusters.results import Output
 

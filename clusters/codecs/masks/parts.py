@@ -1,9 +1,9 @@
 """Keeps what was hidden in one part of a record from showing in the texts of the others."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from clusters.codecs.decoded import Decoded, Header
@@ -26,18 +26,17 @@ Parts = tuple[Decoded, Decoded, list[Header]]
 PROVENANCE_PREFIX = "kafka-mcp-"
 
 
-@dataclass(slots=True)
-class HiddenValues:
+class HiddenValues(Struct, gc=False):
     """What has been taken out of one record."""
 
     # The text of each masked value, and how it is hidden.
-    values: dict[str, Hide] = field(default_factory=dict)
+    values: dict[str, Hide] = {}
     # What was hidden whole, because a masked value might be anywhere in it.
-    unparsed: list[str] = field(default_factory=list)
+    unparsed: list[str] = []
     # The texts that were hidden whole for a masked field within them.
-    containers: list[str] = field(default_factory=list)
+    containers: list[str] = []
     # For each text that is still shown and has layers, the text of those.
-    layers: dict[str, str] = field(default_factory=dict)
+    layers: dict[str, str] = {}
 
     def hide(self, node: Any, hide: Hide) -> str:
         for text in (node,) if type(node) is str and not may_embed(node) else texts_in(node):

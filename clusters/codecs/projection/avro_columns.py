@@ -19,7 +19,7 @@ ColumnBuilder = Callable[[Any], Column]
 
 
 def symbols(of: AvroType) -> dict[str, str]:
-    """An enum's own, by those that it is read with."""
+    """From the generated symbols with which an enum is read, to its real ones."""
     return {f"s{index}": symbol for index, symbol in enumerate(of.symbols)}
 
 
@@ -46,14 +46,13 @@ def column_builder(of: AvroType, fields: Fields) -> ColumnBuilder:
 
 
 def _records(of: AvroType, fields: Fields, branch_name: str = "") -> ColumnBuilder:
-    builders: dict[str, ColumnBuilder] = (
-        {BRANCH: lambda _: shapes.Same(branch_name)} if branch_name else {}
-    )
+    builders: dict[str, ColumnBuilder] = {}
+    if branch_name:
+        builders[BRANCH] = lambda _: shapes.Same(branch_name)
     for index, field in sorted(enumerate(of.fields), key=lambda pair: pair[1].name):
         if fields is None or field.name in fields:
-            builders[field.name] = _member(
-                index, column_builder(field.type, fields and fields[field.name])
-            )
+            inner = column_builder(field.type, fields and fields[field.name])
+            builders[field.name] = _member(index, inner)
 
     def records(array: Any) -> Column:
         # Most branches of an unrolled type are like this.
@@ -120,6 +119,7 @@ def _branches(of: AvroType, fields: Fields) -> ColumnBuilder:
 
 def _scalars(of: AvroType) -> ColumnBuilder:
     convert = symbols(of).get if of.kind == "enum" else conversion(of)
+    timestamp = of.logical.timestamp if of.logical else None
 
     def scalars(array: Any) -> Column:
         if of.kind in ("int", "long") and not convert:
@@ -128,11 +128,7 @@ def _scalars(of: AvroType) -> ColumnBuilder:
             return shapes.Doubles(packed(array))
         if of.kind == "float" and (column := shortest_floats(array)):
             return column
-        if (
-            of.logical
-            and of.logical.timestamp
-            and (column := timestamps(array, *of.logical.timestamp))
-        ):
+        if timestamp and (column := timestamps(array, *timestamp)):
             return column
         raw = _raw(of, array)
         if convert is None:

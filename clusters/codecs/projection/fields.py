@@ -27,4 +27,9 @@ def select(document: Any, fields: Fields) -> Any:
     """Only the outermost members are dropped."""
     if fields is None or type(document) is not dict:
         return document
-    return {name: document[name] for name in fields if name in document}
+    # A loop is quicker than a comprehension for the few fields that a script reads.
+    selected = {}
+    for name in fields:
+        if name in document:
+            selected[name] = document[name]
+    return selected

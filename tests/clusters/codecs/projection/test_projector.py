@@ -45,11 +45,11 @@ return JSON.stringify(spell(part));
 
 @pytest.fixture(scope="module")
 def check():
-    """Returns how many records a shortcut took."""
+    """Returns how many records a batch decoder took."""
     isolate = Isolate(Scripts("", SPELL), ("part",))
 
     def seen(size, column, fields):
-        verdict = isolate.judge(Columns(size, {"part": column}), time.monotonic() + 60)
+        verdict = isolate.evaluate(Columns(size, {"part": column}), time.monotonic() + 60)
         assert not verdict.errors, verdict.first_error
         return [repr(cut(json.loads(label), fields)) for label in verdict.labels]
 
@@ -59,7 +59,7 @@ def check():
         if len(left) < size:
             packer, plain = Packer(topic, {part: fields}), Columns(size)
             fast = packer.columns(batch)
-            expected = packer.plainly(part, batch, list(range(size)), plain)
+            expected = packer.decode_fully(part, batch, list(range(size)), plain)
             context = (batch.values[:12], batch.keys[:12], fields)
             assert fast.undecodable == plain.undecodable, context
             assert seen(size, fast.columns[part], fields) == seen(size, expected, fields), context
