@@ -7,8 +7,12 @@ from django.shortcuts import get_object_or_404, render
 
 from audit.search import Search
 from audit.visitors import page_for
+from clusters.codecs.masks.rules import Masking
+from clusters.codecs.settings import Decoding
 from clusters.errors import ClusterError
 from clusters.models import Cluster
+from clusters.scoped.cluster import ScopedCluster
+from clusters.scoped.scope import Scope
 from endpoints.jobs.models import Job
 from endpoints.jobs.status import BULKY, progress_of
 from endpoints.models import AccessToken, Approval, Endpoint
@@ -43,10 +47,11 @@ def overview() -> dict[str, Any]:
 
 @page_for("clusters.view_cluster")
 def cluster_health(request: HttpRequest, pk: int) -> HttpResponse:
+    connection = get_object_or_404(Cluster, pk=pk).connection()
+    cluster = ScopedCluster(pk, connection, Decoding(), Masking(), Scope())
     context: dict[str, Any]
     try:
-        connection = get_object_or_404(Cluster, pk=pk).connection()
-        context = {"health": check_health(connection, TopicSelection(include_internal=True))}
+        context = {"health": check_health(cluster, TopicSelection(include_internal=True))}
     except ClusterError as error:
         context = {"error": error}
     return render(request, "site/health.html", context)
