@@ -52,7 +52,7 @@ class CatchUp(Output):
 
 @dataclass(frozen=True)
 class CommitPattern:
-    """How the lag history has seen a group consume a topic."""
+    """A group's consume rate and commit interval on a topic, from the lag history."""
 
     per_second: float
     commit_gap: float

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from clusters.lag.history import Series, spacing
 
-# A longer silence than so many expected steps is drawn as a gap.
+# More missed points than this are drawn as a gap.
 _MISSED_STEPS = 3
 
 

@@ -30,7 +30,7 @@ Wait = Callable[[float], object]
 class CommitActivity:
     # Those on which it keeps committing.
     partitions: Collection[TopicPartition] = ()
-    # Why it may be running all the same.
+    # Why it may still be running.
     warnings: Sequence[str] = ()
 
 

@@ -39,7 +39,7 @@ def spacing(age: timedelta) -> timedelta | None:
 
 
 def points_to_drop(points: Mapping[int, datetime], now: datetime) -> list[int]:
-    """The points to drop. A span keeps its earliest, so the survivors never creep."""
+    """The points to drop. A span keeps its earliest, so each cycle keeps the same ones."""
     oldest_first = sorted(points, key=points.__getitem__)
     recent = set(oldest_first[-RECENT_POINTS:])
     taken, dropped = set(), []

@@ -1,4 +1,4 @@
-"""Joins a new reading of a group to what was known of it before. It does no I/O."""
+"""Merges a new reading of a group into its previous observation. It does no I/O."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -43,7 +43,7 @@ def merge_reading(
     interval: float,
 ) -> ObservedGroup:
     group = offsets.group
-    # Rates across a long silence would describe neither then nor now.
+    # A rate across a long gap between readings would be meaningless.
     resumed = before is not None and now - before.observed_at > max(_LONGEST_STEP, 3 * interval)
     state = _state_name(group.state)
     current = ObservedGroup(
@@ -78,7 +78,7 @@ def empty_observation(name: str, now: float) -> ObservedGroup:
 
 
 def with_error(before: ObservedGroup, error: ClusterError | str) -> ObservedGroup:
-    """A group that could not be read keeps its past, and says why it has no present."""
+    """A group that could not be read keeps its last observation, with the reason."""
     return structs.replace(before, error=str(error))
 
 
@@ -94,7 +94,7 @@ def _carry_over(
     current.first_seen = before.first_seen
     current.transitions, current.member_changes = before.transitions, before.member_changes
     if current.state == before.state:
-        # Two readings far apart have most likely met two different rebalances.
+        # Two readings far apart most likely saw two different rebalances.
         if not (resumed and current.state in REBALANCING):
             current.state_since = before.state_since
             current.state_since_exact = before.state_since_exact
@@ -151,7 +151,7 @@ def _merge_topic(
         moved = [
             earlier[partition.partition] for partition in partitions if partition.moved_at == now
         ]
-        # The wait for a first commit is a start-up, not a habit.
+        # The wait for a first commit is start-up time, not a commit interval.
         waits = (partition.waited(now) for partition in moved if partition.committed is not None)
         if gap := max(waits, default=0.0):
             topic.commit_gaps = [*before.commit_gaps, gap][-COMMIT_GAPS:]

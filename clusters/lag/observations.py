@@ -1,4 +1,7 @@
-"""A group as last seen, with as much of its past as the figures need. Times are epoch seconds."""
+"""A group's latest reading, with the history that its figures need. Times are epoch seconds.
+
+They are stored by field name, so a renamed field keeps its stored `name`.
+"""
 
 from typing import Literal, NamedTuple
 
@@ -10,7 +13,7 @@ from clusters.lag.positions import LagPosition, total_backlog, total_lag
 from clusters.lag.stats import LagChange, Outlier, Trend
 
 REBALANCING = ("preparing_rebalance", "completing_rebalance", "assigning", "reconciling")
-# How long a rewind or a rebalance stays news.
+# How long a rewind or a rebalance is reported.
 RECENT_SECONDS = 30 * 60
 
 TimeMethod = Literal["next_record", "end_offset_samples", "record_timestamps"]
@@ -136,7 +139,7 @@ class ObservedTopic(Struct, kw_only=True, omit_defaults=True):
     # The window of recent cycles.
     times: list[float] = []
     lags: list[int] = []
-    # How long each of the latest commits was awaited.
+    # How long each of the latest commits took to come.
     commit_gaps: list[float] = []
 
     @property
@@ -240,7 +243,7 @@ class ObservedGroup(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def fastest_growing(self) -> ObservedTopic | None:
-        """The total can fall while one topic loses ground."""
+        """The total can fall while one topic's lag grows."""
         growing = (topic for topic in self.topics if topic.lag and topic.change.trend == "growing")
         return max(growing, key=lambda topic: topic.velocity or 0, default=None)
 

@@ -1,4 +1,4 @@
-"""The one definition of lag: where a group stands in a partition. It does no I/O."""
+"""The one definition of lag: a group's commit against a partition's offsets. It does no I/O."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
@@ -41,6 +41,19 @@ class LagPosition(Struct, kw_only=True, omit_defaults=True):
     @property
     def address(self) -> TopicPartition:
         return TopicPartition(self.topic, self.partition)
+
+    @property
+    def label(self) -> str:
+        return f"partition {self.partition} of {self.topic}"
+
+    @property
+    def address_fields(self) -> dict[str, Any]:
+        return {"topic": self.topic, "partition": self.partition}
+
+    @property
+    def offset_fields(self) -> dict[str, Any]:
+        committed, end = or_minus_one(self.committed), or_minus_one(self.end)
+        return {"committed_offset": committed, "end_offset": end, "lag": self.lag}
 
     @property
     def owner_fields(self) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Reads groups from Kafka, then looks closer at the partitions that they are behind on."""
+"""Reads groups from Kafka, then the next record and retention wherever they are behind."""
 
 import time
 from collections import Counter, defaultdict
@@ -95,7 +95,7 @@ def _add_next_records(
         stable = partition.last_stable
         return unknown and stable is not None and stable >= partition.unread.start
 
-    # Those that have waited longest may be stuck, and the smallest lags may be mere markers.
+    # Those that have waited longest may be stuck, and the smallest lags may be only markers.
     ranked = sorted(filter(wanted, partitions), key=lambda p: (-p.waited(now), len(p.unread)))
     by_span: dict[_Span, list[ObservedPartition]] = defaultdict(list)
     for partition in ranked:
@@ -116,7 +116,7 @@ def _add_next_records(
 
 
 def _fetches(spans_wanted: Iterable[_Span]) -> list[tuple[str, dict[int, range]]]:
-    """One fetch serves one place in each partition of a topic."""
+    """One fetch reads one span in each partition of a topic."""
     seen: Counter[tuple[str, int]] = Counter()
     fetches: dict[tuple[str, int], dict[int, range]] = defaultdict(dict)
     for topic, number, span in spans_wanted:

@@ -18,7 +18,7 @@ Trend = Literal["growing", "shrinking", "stable", "unknown"]
 
 
 class LagChange(NamedTuple):
-    # Messages a second. Positive is losing ground.
+    # Messages a second. Positive if the lag grows.
     velocity: float | None
     trend: Trend
 
@@ -52,7 +52,7 @@ def lag_change(times: Sequence[float], lags: Sequence[float]) -> LagChange:
     whole, later = slope(times, lags), later_half(times)
     if whole is None:
         return LagChange(None, "unknown")
-    # A burst that is already draining still tilts the whole window upwards.
+    # A burst that is already draining still gives the whole window a positive slope.
     lately = slope(times[later], lags[later]) or 0.0
     turned = trend(whole) not in ("stable", trend(lately))
     velocity, times, lags = (lately, times[later], lags[later]) if turned else (whole, times, lags)

@@ -1,4 +1,4 @@
-"""Looks at what a group would read next. Reading needs READ on the topic and commits nothing."""
+"""Finds lag that holds no record. It needs READ on the topic and commits nothing."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,7 +12,7 @@ from clusters.lag.positions import LagPosition
 
 
 class MarkerCheck:
-    """Tells lag that is only transaction markers and aborted records, for one topic's groups."""
+    """Whether a lag is only transaction markers and aborted records, for one topic's groups."""
 
     def __init__(self, connection: Connection, topic: str) -> None:
         self._connection, self._topic = connection, topic
@@ -23,7 +23,7 @@ class MarkerCheck:
         if not lagging or any(position.lost for position in lagging):
             return False
         spans = {position.partition: position.unread for position in lagging}
-        # Every group shares the last offset, and on most topics that settles it.
+        # Every group shares the last offset, and on most topics it is a record.
         with suppress(ClusterError):
             return self._all_empty({n: span[-1:] for n, span in spans.items()}) and self._all_empty(
                 spans
@@ -43,7 +43,7 @@ class MarkerCheck:
                 self._connection, self._topic, settled, committed=True, expected=1
             )
             if record := next(iter(stream), None):
-                # One record settles it, so nothing is known of the other partitions.
+                # Reading stops at one record, so nothing is known of the other partitions.
                 for number in settled.keys() - {record.partition}:
                     del self._empty[number, settled[number]]
                 return False

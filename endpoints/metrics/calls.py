@@ -14,7 +14,7 @@ from endpoints.catalogue import all_tools
 from endpoints.metrics.models import SettledCalls
 
 BUCKET_SECONDS = (0.01, 0.05, 0.25, 1, 5, 30, 120)
-# A record bears the time at which its call began, and is complete only when the call ends.
+# A record has the time at which its call began, and is complete only when the call ends.
 _LONGEST_CALL = timedelta(hours=1)
 
 

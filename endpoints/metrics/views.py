@@ -23,9 +23,8 @@ class _Scrape:
     endpoints: Sequence[Endpoint]
 
     def collect(self) -> Iterator[Metric]:
-        yield from lag_metrics(
-            access_to(e).cluster for e in self.endpoints if e.cluster.lag_enabled
-        )
+        with_lag = (endpoint for endpoint in self.endpoints if endpoint.cluster.lag_enabled)
+        yield from lag_metrics(access_to(endpoint).cluster for endpoint in with_lag)
         for metrics_of in (call_metrics, job_metrics):
             yield from metrics_of([endpoint.cluster for endpoint in self.endpoints])
 

@@ -99,7 +99,7 @@ def check_health(cluster: ScopedCluster, selection: TopicSelection) -> Health:
         warnings.append(f"{throttled} Its calls are slow; the cluster need not be.")
     if selection.search.strip() and not topics:
         warnings.append("No topic matches search, so no partition was checked.")
-    warnings += selection.cut_notice("problems (gravest kept)", len(problems))
+    warnings += selection.cut_notice("problems (most severe kept)", len(problems))
     warnings += selection.cut_notice("min_isr_unknown", len(unknown))
     return Health(
         cluster_id=described.id,

@@ -153,7 +153,7 @@ def _shape(
 
 
 def _with_hidden(side: _Side, other: _Side) -> Shapes:
-    """Kafka leaves a denied topic out of a listing, and admits that only when asked by name."""
+    """Kafka leaves a denied topic out of a listing, and says so only when asked by name."""
     unlisted = side.cluster.topics.describe_many(other.shapes.keys() - side.shapes.keys())
     hidden = {
         name: outcome

@@ -68,6 +68,6 @@ def partition_issues(partition: Partition, min_isr: int | None) -> list[Issue]:
 
 
 def worst(problems: Sequence[Problem], limit: int) -> list[Problem]:
-    """The gravest, in name order: one offline partition must not hide behind many slow ones."""
+    """The most severe, in name order, so that slow partitions cannot displace an offline one."""
     by_severity = sorted(problems, key=lambda problem: min(map(_WORST_FIRST.index, problem.issues)))
     return sorted(by_severity[:limit], key=lambda problem: (problem.topic, problem.partition))

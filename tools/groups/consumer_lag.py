@@ -21,9 +21,7 @@ from clusters.lag.group_offsets import (
     log_position,
 )
 from clusters.lag.positions import (
-    LagPosition,
     lag_caveats,
-    or_minus_one,
     total_backlog,
     total_lag,
     worst,
@@ -78,7 +76,7 @@ class TopicLag(Output):
 
 
 @dataclass
-class _TopicReading:
+class _LagReading:
     item: LagQuery
     produced: ProduceRate
     group_offsets: list[GroupOffsets]
@@ -104,9 +102,7 @@ def consumer_lag(context: ToolContext, items: list[LagQuery]) -> list[TopicLag |
     """
     cluster = context.here.cluster
     readings, read_at = _first_readings(cluster, items)
-    sampled = [
-        reading for reading in readings if isinstance(reading, _TopicReading) and reading.wait
-    ]
+    sampled = [r for r in readings if isinstance(r, _LagReading) and r.wait]
     for seconds in sorted({reading.wait for reading in sampled}):
         if context.cancelled.wait(read_at + seconds - time.monotonic()):
             raise RequestError("The call was cancelled while it sampled the consume rate.")
@@ -116,7 +112,7 @@ def consumer_lag(context: ToolContext, items: list[LagQuery]) -> list[TopicLag |
 
 def _first_readings(
     cluster: ScopedCluster, items: Sequence[LagQuery]
-) -> tuple[list[_TopicReading | Failure], float]:
+) -> tuple[list[_LagReading | Failure], float]:
     topics = cluster.topics.describe_many(item.topic for item in items)
     existing = [topic for topic in topics.values() if isinstance(topic, Topic)]
     produced = cluster.lag.produce_rates(existing)
@@ -133,7 +129,7 @@ def _first_readings(
     def on_topic(offsets: GroupOffsets, topic: str) -> GroupOffsets:
         return GroupOffsets(offsets.group, [at for at in offsets.positions if at.topic == topic])
 
-    def reading(item: LagQuery) -> _TopicReading:
+    def reading(item: LagQuery) -> _LagReading:
         described = unwrap(topics[require("topic", item.topic)])
         topic = described.name
         if item.sample_seconds < 0:
@@ -145,17 +141,17 @@ def _first_readings(
                 log_position(at, log, described)
                 for at, log in cluster.topics.offset_ranges(described.addresses).items()
             ]
-            return _TopicReading(item, rate, [GroupOffsets(offsets.group, positions)], [])
+            return _LagReading(item, rate, [GroupOffsets(offsets.group, positions)], [])
         everyone = [group_offsets[name] for name in listed]
         found = [on_topic(s, topic) for s in everyone if isinstance(s, GroupOffsets)]
         errors = [s for s in everyone if isinstance(s, ClusterError)]
         warnings = [f"Some groups may be missing. {error}" for error in [*unlisted, *errors][:3]]
-        return _TopicReading(item, rate, [s for s in found if s.positions], warnings, not warnings)
+        return _LagReading(item, rate, [s for s in found if s.positions], warnings, not warnings)
 
     return [attempt(reading, item) for item in items], read_at
 
 
-def _sample(cluster: ScopedCluster, readings: Sequence[_TopicReading], read_at: float) -> None:
+def _sample(cluster: ScopedCluster, readings: Sequence[_LagReading], read_at: float) -> None:
     groups = {s.group.name: s.group for reading in readings for s in reading.group_offsets}
     elapsed = time.monotonic() - read_at
     commits = cluster.groups.commits_of(groups.values())
@@ -170,15 +166,13 @@ def _sample(cluster: ScopedCluster, readings: Sequence[_TopicReading], read_at: 
                 reading.warnings.append(f"The consume rate of {name!r} is unknown. {after}")
                 continue
             past = history.get(name)
-            commit_pattern = past.commit_pattern(reading.item.topic, time.time()) if past else None
-            reading.rates[name] = consume_rate(
-                offsets.positions, after.commits, elapsed, commit_pattern
-            )
+            pattern = past.commit_pattern(reading.item.topic, time.time()) if past else None
+            reading.rates[name] = consume_rate(offsets.positions, after.commits, elapsed, pattern)
             if (arrivals := arrival_rate(offsets.positions, ends, elapsed)) is not None:
                 reading.arrivals[name] = arrivals
 
 
-def _topic_lag(cluster: ScopedCluster, reading: _TopicReading) -> TopicLag:
+def _topic_lag(cluster: ScopedCluster, reading: _LagReading) -> TopicLag:
     item, group_offsets, warnings = reading.item, reading.group_offsets, reading.warnings
     only_markers = cluster.lag.marker_check(item.topic)
     shown = _most_behind(group_offsets)
@@ -221,7 +215,12 @@ def _topic_lag(cluster: ScopedCluster, reading: _TopicReading) -> TopicLag:
             members=group.member_count,
             lag=total_lag(positions),
             backlog=total_backlog(positions),
-            partitions=[_partition(position) for position in worst(positions, rows)],
+            partitions=[
+                PartitionLag(
+                    partition=at.partition, backlog=at.backlog, error=at.error, **at.offset_fields
+                )
+                for at in worst(positions, rows)
+            ],
             **dict(catch_up),
         )
 
@@ -239,14 +238,3 @@ def _topic_lag(cluster: ScopedCluster, reading: _TopicReading) -> TopicLag:
 def _most_behind(group_offsets: Sequence[GroupOffsets]) -> list[GroupOffsets]:
     ranked = sorted(group_offsets, key=lambda offsets: -(total_lag(offsets.positions) or 0))
     return sorted(ranked[:MAX_GROUPS], key=lambda offsets: offsets.group.name)
-
-
-def _partition(position: LagPosition) -> PartitionLag:
-    return PartitionLag(
-        partition=position.partition,
-        committed_offset=or_minus_one(position.committed),
-        end_offset=or_minus_one(position.end),
-        lag=position.lag,
-        backlog=position.backlog,
-        error=position.error,
-    )

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 from clusters.errors import RequestError
 from clusters.kafka.client.responses import unwrap
 from clusters.kafka.state_topics import state_by_name
-from clusters.lag.positions import lag_caveats, or_minus_one, total_lag
+from clusters.lag.positions import lag_caveats, total_lag
 from clusters.results import Output
 from clusters.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut
 from tools.arguments import Input, require
@@ -82,16 +82,7 @@ def _preview(context: ToolContext, item: GroupDeletion) -> Preview[DeletedGroup]
         warnings.append(
             "This group commits without joining, as Flink and Spark do, so it may be in use."
         )
-    offsets = [
-        DroppedOffset(
-            topic=position.topic,
-            partition=position.partition,
-            committed_offset=or_minus_one(position.committed),
-            end_offset=or_minus_one(position.end),
-            lag=position.lag,
-        )
-        for position in positions
-    ]
+    offsets = [DroppedOffset(**at.address_fields, **at.offset_fields) for at in positions]
     return Preview(
         result=DeletedGroup(
             group=group.name,

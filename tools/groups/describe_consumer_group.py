@@ -8,7 +8,6 @@ from clusters.lag.positions import (
     NO_PARTITIONS,
     LagPosition,
     lag_caveats,
-    or_minus_one,
     total_backlog,
     total_lag,
     worst,
@@ -130,12 +129,9 @@ def _member(member: Member, shown: set[TopicPartition]) -> DescribedMember:
 
 def _partition(position: LagPosition) -> DescribedPartition:
     return DescribedPartition(
-        topic=position.topic,
-        partition=position.partition,
+        **position.address_fields,
         has_commit=position.committed is not None,
-        committed_offset=or_minus_one(position.committed),
-        end_offset=or_minus_one(position.end),
-        lag=position.lag,
+        **position.offset_fields,
         backlog=position.backlog,
         lost=position.lost,
         error=position.error,

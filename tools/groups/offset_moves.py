@@ -17,11 +17,11 @@ class OffsetMove:
     partition: int
     log: OffsetRange
     committed: int | None
-    # None takes the commit away.
+    # None removes the commit.
     target: int | None
     note: str = ""
     old_metadata: str = ""
-    # If none is given, the old goes with the old offset, to which it belongs.
+    # None drops the old metadata, which belongs to the old offset.
     new_metadata: str | None = None
 
     @property

@@ -13,7 +13,7 @@ _FIRST_PREVIEW = "first preview of the call"
 
 
 def begin(context: ToolContext, _items: Sequence[Any]) -> None:
-    """The re-check before each write forgets this, and so does not wait on the batch's own."""
+    """The re-check before each write clears this, so it does not wait on the batch's commits."""
     context.once(_FIRST_PREVIEW, lambda: True)
 
 
@@ -25,7 +25,7 @@ def activity_of(context: ToolContext, group: Group) -> CommitActivity:
 
 
 def commits_condition(commits: Collection[tuple[str, int | None]]) -> dict[str, str]:
-    """Voids an approval once any of these partitions' commits has moved."""
+    """Invalidates an approval once any of these partitions' commits has moved."""
     text = ", ".join(f"{name} at {'none' if at is None else at}" for name, at in commits)
     if len(commits) > LISTED_ITEMS:
         text = f"{len(commits)} with checksum {sha256(text.encode()).hexdigest()[:12]}"

@@ -67,8 +67,5 @@ def _lost_keys(actions: list[Action]) -> list[str]:
         and action.get("key") == ""
         and ("value" in action or action.get("tombstone"))
     ]
-    return (
-        [f"An empty key beside a value or tombstone becomes no key: {listed(lost)}."]
-        if lost
-        else []
-    )
+    note = f"An empty key beside a value or tombstone becomes no key: {listed(lost)}."
+    return [note] if lost else []

@@ -52,7 +52,7 @@ def actions_parameter(url: str) -> str:
 
 
 def _read_back(url: str, actions: list[Action], plain: str) -> list[Action]:
-    """The playground drops what it cannot parse without a word, so no link leaves unread."""
+    """The playground silently drops what it cannot parse, so every link is decoded again."""
     found = read_log(expand(actions_parameter(url))).actions
     meant = in_time_order(actions)
     if write_log(found) != plain or list(map(_meaning, found)) != list(map(_meaning, meant)):

@@ -16,7 +16,6 @@ from clusters.wording import listed
 from tools.simulator.drawing.snapshot import (
     ClusterState,
     GroupState,
-    MemberState,
     PartitionState,
     ProducerState,
     TopicState,
@@ -37,7 +36,7 @@ class SnapshotReader:
     warnings: list[str] = field(default_factory=list)
 
     def overview(self, selection: TopicFilter) -> ClusterState:
-        """All that it takes to choose what to show."""
+        """What is needed to choose what to show."""
         brokers = self.deadline.run(self.cluster.brokers.describe).brokers
         topics = self._topics(selection)
         # Commits come first: against an older end offset, a group could seem caught up.
@@ -111,8 +110,7 @@ class SnapshotReader:
             for (topic, number), offset in offsets.commits.items():
                 if topic in topics:
                     commits[topic][number] = offset
-            members = (MemberState(one.id, one.client_id) for one in described[name].members or ())
-            groups.append(GroupState(name, tuple(members), dict(commits)))
+            groups.append(GroupState(name, described[name].members or (), dict(commits)))
         return tuple(groups)
 
     def _listed_groups(self) -> list[Group]:

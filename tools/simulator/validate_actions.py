@@ -94,7 +94,7 @@ def _notes(reading: ParsedLog) -> list[str]:
     if len(reading.dropped) > MAX_DROPS_LISTED:
         notes.append(
             f"Only the first {MAX_DROPS_LISTED} dropped entries are listed. "
-            "Mend those and check again to see the rest."
+            "Fix those and check again to see the rest."
         )
     if reading.past_cap:
         notes.append(

@@ -1,1 +1,1 @@
-"""Names the cause of a group's lag. Only `gathering` does I/O; the checks are pure."""
+"""Names the cause of a group's lag. Only the `read_` modules do I/O; the checks are pure."""

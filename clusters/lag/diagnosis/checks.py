@@ -1,7 +1,7 @@
 """Runs every check, and orders what they find."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from clusters.lag.diagnosis import commits, data_loss, membership, slow_consumers, stuck_partitions
 from clusters.lag.diagnosis.facts import GroupFacts
@@ -11,7 +11,7 @@ from clusters.wording import counted
 
 FINDINGS_PER_CAUSE = 5
 
-# Among findings of one severity, a cause comes before what it brings about.
+# Among findings of one severity, a cause comes before its effects.
 _CHECKS = (
     data_loss.data_lost,
     data_loss.replication,
@@ -49,7 +49,7 @@ def run_checks(facts: GroupFacts) -> DiagnosisReport:
     for finding in found:
         seen[finding.cause] += 1
         if seen[finding.cause] <= FINDINGS_PER_CAUSE:
-            shown.append(finding)
+            shown.append(replace(finding, next_calls=finding.next_calls or (facts.describe_call,)))
     cut = [
         f"Only {FINDINGS_PER_CAUSE} of {count} {cause} findings are shown. "
         "get_consumer_group_lag has every partition."

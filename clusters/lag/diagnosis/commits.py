@@ -1,16 +1,9 @@
-"""Commits that make a lag figure mean something other than it seems to."""
+"""Commits that make a lag figure misleading: missing, past the end, rewound or left over."""
 
 from collections.abc import Iterator
 
 from clusters.lag.diagnosis.facts import GroupFacts
-from clusters.lag.diagnosis.findings import (
-    Finding,
-    Severity,
-    ToolCall,
-    address,
-    evidence_list,
-    time_text,
-)
+from clusters.lag.diagnosis.findings import Finding, Severity, ToolCall, evidence_list, time_text
 from clusters.lag.diagnosis.stuck_partitions import is_held, is_stuck
 from clusters.wording import counted
 
@@ -24,7 +17,7 @@ def unreadable(facts: GroupFacts) -> Iterator[Finding]:
             title=f"Partial answer: {counted(len(failed), 'partition')} could not be read",
             detail=f"Their lag is unknown, and left out of the totals. {failed[0].error}",
             evidence=evidence_list(
-                "partitions", [{**address(p), "error": p.error} for p in failed]
+                "partitions", [{**p.address_fields, "error": p.error} for p in failed]
             ),
             next_calls=(ToolCall("cluster_health", {}), facts.describe_call),
         )
@@ -32,7 +25,7 @@ def unreadable(facts: GroupFacts) -> Iterator[Finding]:
 
 def commit_past_end(facts: GroupFacts) -> Iterator[Finding]:
     ahead = [
-        {**address(p), "committed_offset": p.committed, "log_end_offset": p.end}
+        {**p.address_fields, "committed_offset": p.committed, "log_end_offset": p.end}
         for _, p in facts.partitions
         if p.past_end
     ]
@@ -44,7 +37,6 @@ def commit_past_end(facts: GroupFacts) -> Iterator[Finding]:
             detail="Lag reads 0 there, but the log was truncated, the topic was made again, or a "
             "reset went too far. New records up to the commit may be skipped.",
             evidence=evidence_list("partitions", ahead),
-            next_calls=(facts.describe_call,),
         )
 
 
@@ -71,15 +63,14 @@ def no_commit(facts: GroupFacts) -> Iterator[Finding]:
         "never have got past the first record. auto.offset.reset decides where it starts.",
         evidence=evidence_list(
             "partitions",
-            [{**address(p), "backlog": p.backlog, **p.owner_fields} for _, p in uncommitted],
+            [{**p.address_fields, "backlog": p.backlog, **p.owner_fields} for _, p in uncommitted],
         ),
-        next_calls=(facts.describe_call,),
     )
 
 
 def rewinds(facts: GroupFacts) -> Iterator[Finding]:
     moved = [
-        {**address(p), "from": rewind.before, "to": rewind.after, "at": time_text(rewind.at)}
+        {**p.address_fields, "from": rewind.before, "to": rewind.after, "at": time_text(rewind.at)}
         for _, p in facts.partitions
         if (rewind := p.recent_rewind(facts.now))
     ]
@@ -91,7 +82,6 @@ def rewinds(facts: GroupFacts) -> Iterator[Finding]:
             detail="The group reads those records again, so the lag that followed is a replay. "
             "Velocity is measured from the rewind on.",
             evidence=evidence_list("partitions", moved),
-            next_calls=(facts.describe_call,),
         )
 
 
@@ -110,5 +100,4 @@ def leftover_commits(facts: GroupFacts) -> Iterator[Finding]:
                 title=f"Leftover commits on {topic.name}",
                 detail=f"{reason} Kafka expires such commits in time.",
                 evidence={"topic": topic.name, "lag": topic.lag, "orphaned": bool(orphaned)},
-                next_calls=(facts.describe_call,),
             )

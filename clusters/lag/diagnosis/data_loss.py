@@ -5,15 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from clusters.lag.diagnosis.facts import GroupFacts
-from clusters.lag.diagnosis.findings import (
-    Finding,
-    Severity,
-    ToolCall,
-    address,
-    batch_call,
-    evidence_list,
-    partition_text,
-)
+from clusters.lag.diagnosis.findings import Finding, Severity, ToolCall, batch_call, evidence_list
 from clusters.lag.diagnosis.throughput import throughput
 from clusters.lag.observations import ObservedPartition, ObservedTopic, Retention
 from clusters.wording import counted, duration_text
@@ -36,7 +28,7 @@ def data_lost(facts: GroupFacts) -> Iterator[Finding]:
         lost = sum(partition.lost for partition in hit)
         partitions = [
             {
-                **address(partition),
+                **partition.address_fields,
                 "committed_offset": partition.committed,
                 "log_start_offset": partition.start,
                 "lost": partition.lost,
@@ -86,7 +78,7 @@ def replication(facts: GroupFacts) -> Iterator[Finding]:
     shared = sorted(broker for broker, count in absences.items() if count == len(short))
     suspects = ", ".join(map(str, shared or sorted(absences)))
     partitions = [
-        {**address(p), "missing_replicas": list(p.missing_replicas), "offline": p.offline}
+        {**p.address_fields, "missing_replicas": list(p.missing_replicas), "offline": p.offline}
         for p in sorted(short, key=lambda partition: not partition.offline)
     ]
     yield Finding(
@@ -127,7 +119,7 @@ def _risk(
         return None
     left = max(0.0, min(deadlines)) if deadlines else None
     urgent = left is not None and (aged or left <= _URGENT_SECONDS)
-    # A group that may be replaying looks the same until it is seen to stand still or lose ground.
+    # A group that may be replaying looks the same until it is seen to stop or fall behind.
     waiting_as_usual = partition.waited(facts.now) < facts.stuck_after(topic)
     undecided = rates.status == "unknown" or (rates.status == "not_moving" and waiting_as_usual)
     if not urgent or (facts.running and undecided):
@@ -163,11 +155,11 @@ def _retention_finding(
     return Finding(
         severity=severity,
         cause="retention_risk",
-        title=f"Retention risk: {percent:.0f}% of {partition_text(partition)} is unread",
+        title=f"Retention risk: {percent:.0f}% of {partition.label} is unread",
         detail=f"Nothing is lost yet, of {counted(len(partition.unread), 'unread record')}. "
         + when,
         evidence={
-            **address(partition),
+            **partition.address_fields,
             "percent": round(percent, 2),
             "time_left_seconds": None if left is None else int(left),
             "retention_ms": policy.ms,

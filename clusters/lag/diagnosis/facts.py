@@ -1,4 +1,4 @@
-"""All that the checks have to go on."""
+"""What was read about one group: the input of every check."""
 
 import math
 from collections.abc import Iterator
@@ -29,11 +29,11 @@ _MIN_MEMBERLESS_COMMITS = 3
 class GroupFacts:
     group: ObservedGroup
     interval: float
-    # The operator's own figure for `stuck_after`, or 0.
+    # The configured value of `stuck_after`, or 0.
     stuck_seconds: float = 0
     # It has no members, and was seen to keep committing all the same.
     committing: bool = False
-    # Transactions that have outlasted a second look.
+    # Partitions whose transaction was still open when read again.
     blocked: dict[TopicPartition, BlockedPartition] = field(default_factory=dict)
     inspections: dict[TopicPartition, Inspection] = field(default_factory=dict)
     dominant_keys: dict[TopicPartition, DominantKey] = field(default_factory=dict)
@@ -100,6 +100,6 @@ class GroupFacts:
         return batch_call("consumer_lag", topic=topic, group=self.group.name)
 
     def stuck_after(self, topic: ObservedTopic | None = None) -> float:
-        """How long a commit may stand still: five cycles, or twice what the group usually takes."""
+        """Seconds without a commit until stuck: five cycles, or twice the group's usual gap."""
         seconds = max(_STUCK_CYCLES * self.interval, 2 * topic.commit_gap if topic else 0)
         return self.stuck_seconds or min(max(seconds, MIN_STUCK_SECONDS), MAX_STUCK_SECONDS)

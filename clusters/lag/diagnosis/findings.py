@@ -1,11 +1,9 @@
-"""What a check may say. Message content goes in `evidence` only, never in the words or `next`."""
+"""A check's result. Message content goes in `evidence` only, never in the text or `next`."""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
-
-from clusters.lag.positions import LagPosition
 
 Cause = Literal[
     "stuck_partition",
@@ -55,7 +53,7 @@ class Finding:
     title: str
     detail: str
     evidence: dict[str, Any] = field(default_factory=dict)
-    # Best first. The caller is given the first that its endpoint offers.
+    # Best first; by default, describe the group. The first that the endpoint offers is shown.
     next_calls: tuple[ToolCall, ...] = ()
 
     @property
@@ -66,14 +64,6 @@ class Finding:
 def batch_call(tool: str, **item: Any) -> ToolCall:
     """For a write this is a preview, since it has no `confirm`."""
     return ToolCall(tool, {"items": [item]})
-
-
-def address(position: LagPosition) -> dict[str, Any]:
-    return {"topic": position.topic, "partition": position.partition}
-
-
-def partition_text(position: LagPosition) -> str:
-    return f"partition {position.partition} of {position.topic}"
 
 
 def evidence_list(name: str, entries: list[Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Whether anything is running, and whether it stays."""
+"""Findings about a group's members: none, subscribed to missing topics, or rebalancing."""
 
 from collections.abc import Iterator
 
@@ -12,8 +12,49 @@ _FREQUENT_CHANGES = 3
 
 
 def no_consumers(facts: GroupFacts) -> Iterator[Finding]:
-    if not facts.running:
-        yield _empty(facts)
+    if facts.running:
+        return
+    group = facts.group
+    exact = group.state_since_exact and not group.memberless_commits
+    since = max([group.state_since, *group.memberless_commits])
+    age = max((p.time_lag(facts.now) or 0 for _, p in facts.partitions), default=0)
+    broken = [
+        {**at._asdict(), "offset": found.offset}
+        for at, found in facts.inspections.items()
+        if found.fails_to_decode and not found.passed_another
+    ]
+    ago = duration_text(facts.now - since)
+    detail = [
+        f"The last one left at about {time_text(since)}, {ago} ago."
+        if exact
+        else f"It has had none since at least {time_text(since)}, {ago} ago.",
+        _lag_text(group),
+        f"The oldest unread record is about {duration_text(age)} old." if age else "",
+        f"The record at offset {broken[0]['offset']} of partition {broken[0]['partition']} of "
+        f"{broken[0]['topic']} does not decode, and may be what stopped it."
+        if broken
+        else "",
+        "Find out from the application's log why it stopped, and start it.",
+        "Flink and Spark commit without joining, as this group does, but its commits have not "
+        "been seen to keep coming."
+        if not group.protocol_type
+        else "",
+    ]
+    yield Finding(
+        severity=Severity.WARNING,
+        cause="no_consumers",
+        title="No consumers: the group is empty",
+        detail=" ".join(filter(None, detail)),
+        evidence={
+            "since": time_text(since),
+            "since_is_exact": exact,
+            "empty_seconds": round(facts.now - since),
+            "lag": group.lag,
+            "backlog": group.backlog if group.topics else None,
+            **(evidence_list("undecodable_records", broken) if broken else {}),
+            "oldest_unread_seconds": round(age) if age else None,
+        },
+    )
 
 
 def missing_topics(facts: GroupFacts) -> Iterator[Finding]:
@@ -52,7 +93,7 @@ def rebalancing(facts: GroupFacts) -> Iterator[Finding]:
     rebalances = member_changes + sum(change.before not in transient for change in transitions)
     lasted = facts.now - group.state_since
     advice = (
-        "Partitions are not read while they change hands. Look for consumers that crash, are "
+        "Partitions are not read while they are reassigned. Look for consumers that crash, are "
         "redeployed, or take longer than max.poll.interval.ms over a batch."
     )
     severity, title = Severity.INFO, "The group is rebalancing"
@@ -86,52 +127,6 @@ def rebalancing(facts: GroupFacts) -> Iterator[Finding]:
             ],
             "membership_changes": member_changes,
         },
-        next_calls=(facts.describe_call,),
-    )
-
-
-def _empty(facts: GroupFacts) -> Finding:
-    group = facts.group
-    exact = group.state_since_exact and not group.memberless_commits
-    since = max([group.state_since, *group.memberless_commits])
-    age = max((p.time_lag(facts.now) or 0 for _, p in facts.partitions), default=0)
-    broken = [
-        {**at._asdict(), "offset": found.offset}
-        for at, found in facts.inspections.items()
-        if found.fails_to_decode and not found.passed_another
-    ]
-    ago = duration_text(facts.now - since)
-    detail = [
-        f"The last one left at about {time_text(since)}, {ago} ago."
-        if exact
-        else f"It has had none since at least {time_text(since)}, {ago} ago.",
-        _lag_text(group),
-        f"The oldest unread record is about {duration_text(age)} old." if age else "",
-        f"The record at offset {broken[0]['offset']} of partition {broken[0]['partition']} of "
-        f"{broken[0]['topic']} does not decode, and may be what stopped it."
-        if broken
-        else "",
-        "Find out from the application's log why it stopped, and start it.",
-        "Flink and Spark commit without joining, as this group does, but its commits have not "
-        "been seen to keep coming."
-        if not group.protocol_type
-        else "",
-    ]
-    return Finding(
-        severity=Severity.WARNING,
-        cause="no_consumers",
-        title="No consumers: the group is empty",
-        detail=" ".join(filter(None, detail)),
-        evidence={
-            "since": time_text(since),
-            "since_is_exact": exact,
-            "empty_seconds": round(facts.now - since),
-            "lag": group.lag,
-            "backlog": group.backlog if group.topics else None,
-            **(evidence_list("undecodable_records", broken) if broken else {}),
-            "oldest_unread_seconds": round(age) if age else None,
-        },
-        next_calls=(facts.describe_call,),
     )
 
 

@@ -1,4 +1,4 @@
-"""Reads the evidence for one group. What cannot be read is left out, and the checks say so."""
+"""Reads the facts about one group. What cannot be read is left out, and the checks say so."""
 
 import time
 from contextlib import suppress
@@ -83,7 +83,7 @@ def _age(blocked: BlockedPartition) -> float:
 
 def _possibly_stuck(facts: GroupFacts) -> list[tuple[ObservedTopic, ObservedPartition]]:
     def waited(partition: ObservedPartition) -> float:
-        """Until a commit has been seen to move, it may have stood for as long as its record."""
+        """Until a commit has been seen to move, it may be as old as its next record."""
         age = partition.time_lag(facts.now) if partition.moved_at is None else None
         return max(partition.waited(facts.now), age or 0)
 

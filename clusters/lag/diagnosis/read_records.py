@@ -29,10 +29,10 @@ NEIGHBOURS = 100
 KEY_SAMPLE = 200
 KEY_BYTES = 200
 SECONDS = 10.0
-# For all partitions. A group that is not running has a plain cause already.
+# For all partitions. A group that is not running already has a known cause.
 RUNNING_BYTES, STOPPED_BYTES = 48 * 2**20, 4 * 2**20
 _AHEAD_BYTES, _BEHIND_BYTES = 16 * 2**20, 4 * 2**20
-# Fewer say nothing of which key dominates.
+# Too few records cannot show a dominant key.
 _FEWEST_KEYS = 10
 
 
@@ -49,7 +49,7 @@ class RecordSampler:
         return self._budget.spent or time.monotonic() > self._deadline
 
     def inspection(self, partition: ObservedPartition, *, shapes: bool) -> Inspection:
-        """With `shapes`, a later record that decodes can be suspected for its fields."""
+        """With `shapes`, a later record that decodes is also compared by its fields."""
         if (found := partition.next_record) and found.error:
             return Inspection(error=found.error)
         try:
@@ -70,10 +70,8 @@ class RecordSampler:
         [(commonest, count)] = Counter(record.key for record in records).most_common(1)
         example = next(record for record in records if record.key == commonest)
         decoder = decoder_for(self._decoding, self._masking, partition.topic)
-        key = (
-            None if commonest is None else cut_bytes(decoder.decode(example).key.text(), KEY_BYTES)
-        )
-        return DominantKey(key, count / len(records), len(records))
+        key = None if commonest is None else decoder.decode(example).key.text()
+        return DominantKey(key and cut_bytes(key, KEY_BYTES), count / len(records), len(records))
 
     def _unread(self, partition: ObservedPartition) -> list[DecodedRecord]:
         # Only a group that has read past the last stable offset is given uncommitted records.

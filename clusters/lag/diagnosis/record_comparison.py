@@ -1,4 +1,4 @@
-"""What sets one record apart from its neighbours. It sees only what masks have left."""
+"""Compares a record with its neighbours, after masking, to find a poison message."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ from clusters.codecs.decoded import Decoded, DecodedRecord
 from clusters.codecs.leaves import leaves_of
 from clusters.codecs.profile import json_fields
 
-# So few records say too little about what is usual.
+# Fewer records do not show what is usual.
 _MIN_PEERS = 3
 _LATER_PEERS = 10
 _DIFFERENCES = 10
@@ -21,13 +21,13 @@ _COMPARED_BYTES = 2**18
 
 @dataclass(frozen=True)
 class Inspection:
-    # None if the record could not be judged, and `error` says why.
+    # None if the record could not be inspected, and `error` says why.
     fails_to_decode: bool | None = None
     error: str = ""
     # These quote the record's field names.
     differences: list[str] = field(default_factory=list)
     neighbours: int = 0
-    # Of the record that was judged, and how many others lie between the commit and it.
+    # Of the record that was inspected, and how many others lie between the commit and it.
     offset: int | None = None
     preceded_by: int = 0
     examined: int = 0
@@ -87,7 +87,7 @@ def find_poison_message(
 
 
 def _first_outlier(differing: list[int], count: int) -> int:
-    """Scattered differences are the topic's variety. A few, or all from some record on, are not."""
+    """Scattered differences are normal. A few, or all from some record on, are not."""
     significant = differing and (
         len(differing) <= _MIN_PEERS or len(differing) == count - differing[0]
     )
@@ -98,7 +98,7 @@ class _Peers:
     """What is usual on a partition."""
 
     def __init__(self, before: Sequence[DecodedRecord], after: Sequence[DecodedRecord]) -> None:
-        # The consumer has coped with those before. Those after may share the fault.
+        # The consumer has processed those before. Those after may share the fault.
         self._records = before if len(before) >= _MIN_PEERS else [*before, *after[:_LATER_PEERS]]
         self._values = [record.value for record in self._records]
 
@@ -115,7 +115,7 @@ class _Peers:
             if own.error and (own.registry_unreachable or _mostly([*others])):
                 reason = f"This server cannot decode the topic's records. {own.error}"
                 return Inspection(error=reason)
-            # A text key may happen to look like JSON, so only a value is judged by its neighbours.
+            # A text key may happen to look like JSON, so only values are compared.
             if error := own.error or (part == "value" and self._unstructured(own)):
                 return Inspection(True, error, neighbours=len(self._records))
         return Inspection(False, neighbours=len(self._records))
@@ -154,7 +154,7 @@ class _Peers:
 
 
 class _FieldTypes:
-    """Those of some records of one format."""
+    """The field paths and types of some records of one format."""
 
     def __init__(self, records: Sequence[DecodedRecord]) -> None:
         shapes = [{leaf.path for leaf in json_fields([record])} for record in records]

@@ -6,15 +6,7 @@ from typing import Any
 
 from clusters.lag import stats
 from clusters.lag.diagnosis.facts import MIN_STUCK_SECONDS, GroupFacts
-from clusters.lag.diagnosis.findings import (
-    LISTED,
-    Finding,
-    Severity,
-    ToolCall,
-    address,
-    batch_call,
-    partition_text,
-)
+from clusters.lag.diagnosis.findings import LISTED, Finding, Severity, ToolCall, batch_call
 from clusters.lag.diagnosis.stuck_partitions import is_held, is_stuck
 from clusters.lag.diagnosis.throughput import USUAL_COMMIT_GAP, Throughput, throughput
 from clusters.lag.observations import ObservedPartition, ObservedTopic
@@ -23,20 +15,20 @@ from clusters.wording import counted, duration_text
 
 # A smaller lag is not worth a finding unless it grows.
 NOTABLE_LAG = 100
-# Consumers that would need more than so many times the partitions are ailing, not too few.
+# Consumers that would need more than this many times the partitions are faulty, not too few.
 _MAX_PARTITION_FACTOR = 20
 
 
 def hot_partitions(facts: GroupFacts, topic: ObservedTopic) -> list[ObservedPartition]:
     """Those that get far more than their share of the traffic, and are behind because of it."""
-    busiest, laggiest = stats.outliers(_traffic(topic)), topic.hot_by_lag
+    busiest, outliers = stats.outliers(_traffic(topic)), topic.hot_by_lag
     return [
         partition
         for partition in _unblocked(facts, topic)
         if partition.partition in busiest
         and (
-            _throughput(facts, topic, [partition]).status == "losing"
-            or (partition.partition in laggiest and _notably_behind(facts, topic, partition))
+            _throughput(facts, topic, [partition]).status == "falling_behind"
+            or (partition.partition in outliers and _notably_behind(facts, topic, partition))
         )
     ]
 
@@ -50,12 +42,12 @@ def speed(facts: GroupFacts) -> Iterator[Finding]:
         unblocked = _unblocked(facts, topic)
         rest = [partition for partition in unblocked if partition not in hot]
         moving = [partition for partition in rest if not _halted(facts, topic, partition)]
-        losing = [p for p in moving if _throughput(facts, topic, [p]).status == "losing"]
+        behind = [p for p in moving if _throughput(facts, topic, [p]).status == "falling_behind"]
         status, lag = _throughput(facts, topic, moving).status, sum(known_lags(moving))
-        if losing or status == "losing":
-            yield _too_slow(facts, topic, moving, losing or moving, Severity.WARNING)
+        if behind or status == "falling_behind":
+            yield _too_slow(facts, topic, moving, behind or moving, Severity.WARNING)
             continue
-        if status == "level" and lag > NOTABLE_LAG:
+        if status == "steady_lag" and lag > NOTABLE_LAG:
             yield _too_slow(facts, topic, moving, moving, Severity.INFO)
         overall = _throughput(facts, topic, unblocked)
         if overall.status == "catching_up" and sum(known_lags(unblocked)) > NOTABLE_LAG:
@@ -68,7 +60,7 @@ def speed(facts: GroupFacts) -> Iterator[Finding]:
 
 
 def _unblocked(facts: GroupFacts, topic: ObservedTopic) -> list[ObservedPartition]:
-    """The partitions whose lag has no plainer cause."""
+    """The partitions whose lag has no more direct cause."""
     return [
         partition
         for partition in topic.partitions
@@ -101,7 +93,7 @@ def _traffic(topic: ObservedTopic) -> dict[int, float]:
 
 
 def _outlier_evidence(topic: ObservedTopic, partition: ObservedPartition) -> dict[str, Any]:
-    evidence = {**address(partition), "lag": partition.lag, **partition.owner_fields}
+    evidence = {**partition.address_fields, "lag": partition.lag, **partition.owner_fields}
     if outlier := topic.hot_by_lag.get(partition.partition):
         evidence |= {"mean_lag": round(outlier.mean, 1), "z_score": round(outlier.z_score, 2)}
     return evidence
@@ -121,7 +113,9 @@ def _hot(facts: GroupFacts, topic: ObservedTopic, partition: ObservedPartition) 
     share = traffic[partition.partition] / sum(traffic.values())
     own = _throughput(facts, topic, [partition])
     fresh = (partition.time_lag(facts.now) or math.inf) < MIN_STUCK_SECONDS
-    keeping_up = facts.running and own.status != "losing" and (own.status == "catching_up" or fresh)
+    keeping_up = (
+        facts.running and own.status != "falling_behind" and (own.status == "catching_up" or fresh)
+    )
     evidence = _outlier_evidence(topic, partition) | {
         "traffic_share": round(share, 3),
         "even_share": round(1 / len(traffic), 3),
@@ -144,7 +138,7 @@ def _hot(facts: GroupFacts, topic: ObservedTopic, partition: ObservedPartition) 
     return Finding(
         severity=Severity.INFO if keeping_up else Severity.WARNING,
         cause="hot_partition",
-        title=f"Hot partition: {partition_text(partition)} gets {share:.0%} of the traffic",
+        title=f"Hot partition: {partition.label} gets {share:.0%} of the traffic",
         detail=f"{_outlier_text(topic, partition)} {advice}",
         evidence=evidence,
         next_calls=(sample, facts.lag_call(topic.name)),
@@ -161,7 +155,7 @@ def _too_slow(
     rates, count = _throughput(facts, topic, measured), len(topic.partitions)
     owners = {p.owner for p in topic.partitions if p.owner}
     slow_owners = {p.owner for p in slow if p.owner}
-    # Only a consumer that is behind shows what it can do.
+    # Only a consumer that is behind runs at its full rate.
     each = _throughput(facts, topic, slow).consume / max(1, len(slow_owners))
     needed = max(math.ceil(rates.produce / each), len(owners) + 1) if each > 0 and owners else None
     next_calls: tuple[ToolCall, ...] = (facts.lag_call(topic.name), facts.describe_call)
@@ -261,15 +255,14 @@ def _needs_history(
 def _uneven(
     facts: GroupFacts, topic: ObservedTopic, partitions: Sequence[ObservedPartition]
 ) -> Iterator[Finding]:
-    laggiest = topic.hot_by_lag
+    outliers = topic.hot_by_lag
     for partition in partitions:
-        if partition.partition in laggiest and _notably_behind(facts, topic, partition):
+        if partition.partition in outliers and _notably_behind(facts, topic, partition):
             yield Finding(
                 severity=Severity.INFO,
                 cause="uneven_lag",
-                title=f"Uneven lag: {partition_text(partition)} is furthest behind",
+                title=f"Uneven lag: {partition.label} is furthest behind",
                 detail=f"{_outlier_text(topic, partition)} It gets no more traffic than the "
                 "others, so look at the consumer that reads it.",
                 evidence=_outlier_evidence(topic, partition),
-                next_calls=(facts.describe_call,),
             )

@@ -5,14 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from clusters.lag.diagnosis.facts import MIN_STUCK_SECONDS, GroupFacts
-from clusters.lag.diagnosis.findings import (
-    Finding,
-    Severity,
-    address,
-    batch_call,
-    evidence_list,
-    partition_text,
-)
+from clusters.lag.diagnosis.findings import Finding, Severity, batch_call, evidence_list
 from clusters.lag.diagnosis.record_comparison import Inspection
 from clusters.lag.observations import ObservedPartition, ObservedTopic
 from clusters.lag.open_transactions import OpenProducer
@@ -32,7 +25,7 @@ def is_waiting(partition: ObservedPartition) -> bool:
 
 
 def is_stuck(facts: GroupFacts, topic: ObservedTopic, partition: ObservedPartition) -> bool:
-    # A share group gives up on a record by itself.
+    # A share group skips a record after its delivery limit.
     if not is_waiting(partition) or facts.group.shared:
         return False
     if _poisoned(facts, topic, partition):
@@ -71,8 +64,7 @@ def open_transactions(facts: GroupFacts) -> Iterator[Finding]:
         if partition.in_open_transaction and (blocked := facts.blocked.get(partition.address)):
             holder = blocked.producers[0].producer_id if blocked.producers else None
             held[holder].append((topic, partition))
-    for pairs in held.values():
-        yield _transaction(facts, pairs)
+    return (_transaction(facts, pairs) for pairs in held.values())
 
 
 def _next_record_known(partition: ObservedPartition) -> bool:
@@ -84,7 +76,7 @@ def _suspicious(inspection: Inspection | None) -> bool:
 
 
 def _broken_ahead(facts: GroupFacts, partition: ObservedPartition) -> bool:
-    """A record some way past the commit does not decode, and the group may not cope with such."""
+    """A record some way past the commit does not decode, and the group may fail on it."""
     found = facts.inspections.get(partition.address)
     if not found or not found.preceded_by or found.passed_another:
         return False
@@ -97,7 +89,7 @@ def _poisoned(facts: GroupFacts, topic: ObservedTopic, partition: ObservedPartit
         return facts.tried_for(partition) >= _poison_stuck_after(facts, topic)
     if not inspection or not inspection.fails_to_decode or inspection.preceded_by:
         return False
-    # A commit that rests right on a broken record is no coincidence, even with no history.
+    # A commit exactly at a broken record is evidence enough, even with no history.
     waited = partition.waited(facts.now)
     if partition.moved_at is None and partition.written:
         waited = max(waited, facts.now - partition.written.at)
@@ -119,7 +111,7 @@ def _stuck(
     )
     offsets = (inspection.offset, found.offset if found else None, partition.unread.start)
     offset = next(offset for offset in offsets if offset is not None)
-    record = {**address(partition), "offset": offset}
+    record = {**partition.address_fields, "offset": offset}
     confirmed = severity > Severity.INFO
     waited = partition.waited(facts.now)
     moving = sum(
@@ -150,7 +142,7 @@ def _stuck(
         _PERHAPS_A_MARKER if partition.lag == 1 and not _next_record_known(partition) else "",
     ]
     evidence: dict[str, Any] = {
-        **address(partition),
+        **partition.address_fields,
         "committed_offset": partition.committed,
         "lag": partition.lag,
         "frozen_seconds": round(waited),
@@ -171,7 +163,7 @@ def _stuck(
     return Finding(
         severity=severity,
         cause="stuck_partition",
-        title=f"{'Stuck' if confirmed else 'Possibly stuck'}: {partition_text(partition)}, "
+        title=f"{'Stuck' if confirmed else 'Possibly stuck'}: {partition.label}, "
         f"{suspect} offset {offset}",
         detail=" ".join(filter(None, detail)),
         evidence=evidence,
@@ -198,7 +190,7 @@ def _remedy(inspection: Inspection, offset: int) -> str:
             "another system."
         )
     remedy = (
-        "Mend the consumer; or stop it, save the record with copy_message and skip it with "
+        "Fix the consumer; or stop it, save the record with copy_message and skip it with "
         f"commit_offset to {offset + 1}."
     )
     if not inspection.preceded_by:
@@ -218,8 +210,9 @@ def _commit_convention(facts: GroupFacts, partitions: list[ObservedPartition]) -
         detail="The client probably commits the last offset that it read. Kafka expects the next "
         "one, so each restart handles one record per partition again."
         + ("" if all(map(_next_record_known, partitions)) else f" {_PERHAPS_A_MARKER}"),
-        evidence=evidence_list("partitions", [address(partition) for partition in partitions]),
-        next_calls=(facts.describe_call,),
+        evidence=evidence_list(
+            "partitions", [partition.address_fields for partition in partitions]
+        ),
     )
 
 
@@ -244,7 +237,7 @@ def _transaction(
     ]
     partitions = [
         {
-            **address(partition),
+            **partition.address_fields,
             "last_stable_offset": partition.last_stable,
             "high_watermark": partition.end,
             "reached": partition.held_back,
@@ -255,7 +248,7 @@ def _transaction(
         severity=Severity.WARNING if reached and not usual else Severity.INFO,
         cause="open_transaction",
         title=f"Open transaction {name or 'of an unknown producer'} {effect} "
-        + (partition_text(first) if len(pairs) == 1 else counted(len(pairs), "partition")),
+        + (first.label if len(pairs) == 1 else counted(len(pairs), "partition")),
         detail=" ".join(filter(None, detail)),
         evidence={
             "transactional_id": None,

@@ -8,10 +8,12 @@ from typing import Literal
 from clusters.lag.observations import ObservedPartition, ObservedTopic
 from clusters.lag.stats import MIN_SAMPLES, lag_change, later_half, slope
 
-# Kafka's clients commit this often by default, so lag saws by so many seconds of traffic.
+# Kafka's clients commit this often by default, so lag rises and falls by this much traffic.
 USUAL_COMMIT_GAP = 5.0
 
-ThroughputStatus = Literal["unknown", "keeping_up", "not_moving", "catching_up", "level", "losing"]
+ThroughputStatus = Literal[
+    "unknown", "keeping_up", "not_moving", "catching_up", "steady_lag", "falling_behind"
+]
 
 
 @dataclass(frozen=True)
@@ -47,13 +49,13 @@ def throughput(
     elif 0 in lags[later]:
         status = "keeping_up"
     elif growing and (growth >= normal_swing or far_behind):
-        status = "losing"
+        status = "falling_behind"
     elif recent_velocity < 0 and (far_behind or lags[-1] > normal_swing or not produce):
         status = "catching_up"
     elif far_behind:
-        status = "level"
+        status = "steady_lag"
     else:
-        # A sawtooth falls now and then. This may be the start of something else.
+        # Normal lag falls at each commit. One that has only risen may be a new problem.
         status = "unknown" if growing and lags == sorted(lags) else "keeping_up"
     return Throughput(status, produce, consume, recent_velocity)
 

@@ -5,13 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clusters.errors import RequestError
+from tests.tools.simulator.vectors import member_of
 from tools.simulator.drawing.draw import DrawOptions, draw
 from tools.simulator.drawing.names import extra_topic_names, id_names
 from tools.simulator.drawing.placement import key_partition
 from tools.simulator.drawing.snapshot import (
     ClusterState,
     GroupState,
-    MemberState,
     PartitionState,
     ProducerState,
     TopicState,
@@ -34,7 +34,7 @@ def drawn(*topics, groups=(), online=(1,), **options):
 
 def test_the_clock_waits_for_records_to_arrive_before_their_producer_goes():
     group = GroupState(
-        "billing.v2", [MemberState("m-1", "app"), MemberState("m-2", "app")], {"orders": {0: 1}}
+        "billing.v2", [member_of("m-1", "app"), member_of("m-2", "app")], {"orders": {0: 1}}
     )
 
     _, log = drawn(topic("orders", latest=2), groups=[group])
@@ -95,7 +95,7 @@ def test_the_warning_says_why_each_topic_was_kept_and_counts_the_rest():
 
 def test_groups_are_kept_by_lag_then_members_then_id():
     def group(name, committed, members=0):
-        return GroupState(name, [MemberState("", "")] * members, {"orders": {0: committed}})
+        return GroupState(name, [member_of("", "")] * members, {"orders": {0: committed}})
 
     groups = [group("a", 5), group("b", 5), group("c", 9), group("y", 5, 1), group("z", 0)]
 
@@ -151,7 +151,7 @@ any_names = st.text(st.characters(codec="utf-8"), max_size=3) | st.text("c1,:@~.
 groups = st.builds(
     GroupState,
     any_names,
-    st.lists(st.builds(MemberState, any_names, any_names), max_size=5),
+    st.lists(st.builds(member_of, any_names, any_names), max_size=5),
     st.dictionaries(topic_names, st.just({0: 1}), max_size=3),
 )
 snapshots = st.builds(

@@ -2,13 +2,12 @@ import pytest
 from pydantic.alias_generators import to_snake
 
 from clusters.errors import RequestError
-from tests.tools.simulator.vectors import each_vector
+from tests.tools.simulator.vectors import each_vector, member_of
 from tools.simulator.drawing.draw import DrawOptions, draw
 from tools.simulator.drawing.placement import default_replicas, key_partition
 from tools.simulator.drawing.snapshot import (
     ClusterState,
     GroupState,
-    MemberState,
     PartitionState,
     ProducerState,
     TopicState,
@@ -115,10 +114,7 @@ def partition(given):
 def group(given):
     return GroupState(
         given["id"],
-        [
-            MemberState(m.get("memberId", ""), m.get("clientId", ""))
-            for m in given.get("members", [])
-        ],
+        [member_of(m.get("memberId", ""), m.get("clientId", "")) for m in given.get("members", [])],
         {
             topic: {int(number): offset for number, offset in offsets.items()}
             for topic, offsets in given["offsets"].items()

@@ -1,4 +1,4 @@
-"""The actions that turn an empty playground into a scene."""
+"""The actions that turn an empty playground into a layout."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -38,7 +38,7 @@ class ActionList:
 def actions_for(
     layout: PlaygroundLayout, max_records: int, producers: Mapping[int, str]
 ) -> list[Action]:
-    """Adds to the scene's warnings wherever the playground can only approximate."""
+    """Adds to the layout's warnings wherever the playground can only approximate."""
     log = ActionList()
     _remove_built_in_clients(log, layout)
     for topic in layout.topics:

@@ -40,7 +40,7 @@ class PlaygroundLayout:
     topics: list[ShownTopic] = field(default_factory=list)
     groups: list[ShownGroup] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    # Cuts that change the picture too much to make unasked.
+    # Cuts that change the picture so much that they need `clamp`.
     over_limits: list[str] = field(default_factory=list)
 
     @property
@@ -166,6 +166,6 @@ def _member_names(layout: PlaygroundLayout, group: GroupState) -> list[str]:
             f"Group {group.id} has {len(group.members)} members. The first {MAX_MEMBERS} are shown."
         )
     return id_names(
-        member.client_id or member.member_id or f"m{position}"
+        member.client_id or member.id or f"m{position}"
         for position, member in enumerate(group.members[:MAX_MEMBERS], 1)
     )

@@ -1,4 +1,4 @@
-"""Real names, made fit for a link."""
+"""Turns real names into ones that a link can hold."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Where the playground puts replicas and keys, so that a link can foresee both."""
+"""Where the playground puts replicas and keys, so that a link can predict both."""
 
 import string
 from collections.abc import Iterable, Mapping

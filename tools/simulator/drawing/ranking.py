@@ -1,4 +1,4 @@
-"""Which topics and groups are most worth the playground's few places."""
+"""Ranks topics and groups, since the playground shows only a few."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from clusters.wording import listed
 from tools.simulator.drawing.snapshot import ClusterState, GroupState, TopicState
 
-# A measure and its wording, the weightiest first. Higher is more worth showing.
+# A measure and its wording, the most important first. Higher ranks first.
 Scores = Sequence[tuple[int, str]]
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from clusters.kafka.members import Member
+
 
 @dataclass(frozen=True)
 class ProducerState:
@@ -39,15 +41,9 @@ class TopicState:
 
 
 @dataclass(frozen=True)
-class MemberState:
-    member_id: str
-    client_id: str
-
-
-@dataclass(frozen=True)
 class GroupState:
     id: str
-    members: tuple[MemberState, ...]
+    members: tuple[Member, ...]
     # Committed offsets, by topic and then by partition.
     commits: Mapping[str, Mapping[int, int]]
 

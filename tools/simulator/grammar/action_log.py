@@ -68,7 +68,7 @@ def read_entry(entry: str) -> Action:
 
 
 def read_log(plain: str) -> ParsedLog:
-    """Judge each entry alone, as the playground does."""
+    """Parse each entry separately, as the playground does."""
     if (entries := plain.count(",") + 1) > MAX_ENTRIES_READ:
         raise RequestError(
             f"actions has {entries} entries. At most {MAX_ENTRIES_READ} are checked, "
