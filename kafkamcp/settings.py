@@ -141,7 +141,6 @@ PLAYGROUND_URL = setting(
 
 # Django
 
-CELERY_APP = "kafkamcp.celery.app"
 INSTALLED_APPS = [
     "kafkamcp",
     "clusters",
