@@ -7,8 +7,9 @@ from clusters.codecs.framing import schema_header
 from clusters.codecs.key_matching import LookupKey
 from clusters.kafka.records import Record
 from clusters.key_location import KeyLocation, SearchLimits, StoredKey
+from clusters.producing.destination import Destination
 
-# Compaction keeps a key for ever. Without it, only the order of recent records is at stake.
+# Compaction keeps a key for ever. Without it, only the order of recent records matters.
 COMPACTED_LIMITS = SearchLimits(bytes=128 * 2**20, records=500_000, seconds=10)
 RECENT_LIMITS = SearchLimits(bytes=16 * 2**20, records=50_000, seconds=3)
 
@@ -49,12 +50,8 @@ class Placement:
     @property
     def superseded(self) -> StoredKey | None:
         """The stored key whose partition and bytes the record gets."""
-        best_match = self.best_match
-        return (
-            None
-            if best_match and self.key.exact and best_match.data != self.key.data
-            else best_match
-        )
+        match = self.best_match
+        return None if match and self.key.exact and match.data != self.key.data else match
 
     @property
     def substitute(self) -> StoredKey | None:
@@ -87,18 +84,20 @@ class Placement:
 
 
 def choose_placement(
+    destination: Destination,
     key: GivenKey,
     location: KeyLocation,
-    *,
-    compacted: bool,
     explicit: int | None,
     approved: int | None,
+    *,
     shared: bool,
 ) -> Placement:
+    compacted = destination.compacted is not False
+
     def rank(stored: StoredKey) -> tuple[bool, ...]:
         # One that still has a value comes first, so that a second tombstone reaches the next.
         other_bytes = stored.data != key.final_data
-        # A key that is spread over a busy topic has another newest partition at every look.
+        # A key that is spread over a busy topic has another newest partition at every search.
         unapproved = not compacted and stored.partition != approved
         return key.exact and other_bytes, compacted and stored.deleted, other_bytes, unapproved
 

@@ -17,10 +17,9 @@ from clusters.kafka.fetch.reading import RecordStream, read_range
 from clusters.kafka.fetch.time_span import TimeSpan, time_span
 from clusters.kafka.offsets import OffsetRange, topic_ranges
 from clusters.kafka.records import Headers, Record
-from clusters.kafka.topics import Topic
-from clusters.key_location import KeySearch, SearchLimits
+from clusters.key_location import KeySearch
 from clusters.producing.destination import Destination, describe_destination
-from clusters.producing.placement import GivenKey
+from clusters.producing.placement import COMPACTED_LIMITS, RECENT_LIMITS, GivenKey
 from clusters.sampling import TopicSampler
 from clusters.scoped.base import ScopedApi
 
@@ -138,13 +137,13 @@ class ScopedRecords(ScopedApi):
 
     def key_search(
         self,
-        topic: Topic,
+        destination: Destination,
         keys: Sequence[GivenKey],
-        limits: SearchLimits,
         cache: Callable[[Hashable, Callable[[], KeySearch]], KeySearch],
     ) -> KeySearch:
         """The same search comes from `cache` again, and then reads only the new records."""
-        decoder = self._decoder(topic.name)
+        topic, decoder = destination.topic, self._decoder(destination.topic.name)
+        limits = RECENT_LIMITS if destination.compacted is False else COMPACTED_LIMITS
 
         def new_search() -> KeySearch:
             matcher = KeyMatcher(decoder, [key.lookup for key in keys])

@@ -5,10 +5,10 @@ from datetime import datetime
 
 from clusters.errors import ClusterError, Denied, RequestError
 from clusters.kafka import configs, log_dirs, offsets, permissions, topic_changes, topics
-from clusters.kafka.client.responses import AlreadyExists, RequiredPermission
+from clusters.kafka.client.responses import AlreadyExists, RequiredPermission, unwrap_all
 from clusters.kafka.configs import Config, Configs
 from clusters.kafka.fetch.state_lookup import Ranges, state_of
-from clusters.kafka.offsets import OffsetRange, Offsets, TimedOffset
+from clusters.kafka.offsets import OffsetRange, Offsets
 from clusters.kafka.permissions import Operations
 from clusters.kafka.state_topics import State
 from clusters.kafka.topic_changes import Layout
@@ -33,6 +33,11 @@ class ScopedTopics(ScopedApi):
             except ClusterError as error:
                 found[name] = error
         return dict(sorted((found | topics.describe_topics(self._connection, allowed)).items()))
+
+    def describe_unlisted(self, names: Iterable[str]) -> dict[str, Topic | ClusterError]:
+        """For names that another cluster listed, which are not audit targets."""
+        allowed = (name for name in names if self._scope.allows("topic", name))
+        return topics.describe_topics(self._connection, allowed)
 
     def all(self) -> dict[str, Topic | ClusterError]:
         return self._scope.visible("topic", topics.list_topics(self._connection))
@@ -71,16 +76,9 @@ class ScopedTopics(ScopedApi):
     def end_offsets(self, partitions: Iterable[TopicPartition]) -> Offsets:
         return offsets.end_offsets(self._connection, self._partitions(partitions))
 
-    def last_stable_offsets(self, partitions: Iterable[TopicPartition]) -> Offsets:
-        return offsets.last_stable_offsets(self._connection, self._partitions(partitions))
-
-    def local_start_offsets(self, partitions: Iterable[TopicPartition]) -> Offsets:
-        return offsets.local_start_offsets(self._connection, self._partitions(partitions))
-
-    def offsets_at(
-        self, partitions: Iterable[TopicPartition], moment: datetime
-    ) -> dict[TopicPartition, TimedOffset | ClusterError | None]:
-        return offsets.offsets_at(self._connection, self._partitions(partitions), moment)
+    def local_start_offsets(self, topic: Topic) -> dict[int, int]:
+        starts = offsets.local_start_offsets(self._connection, self._partitions(topic.addresses))
+        return {address.partition: start for address, start in unwrap_all(starts).items()}
 
     def partition_sizes(self, topic: Topic) -> dict[int, int]:
         self._names([topic.name])

@@ -1,6 +1,5 @@
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from clusters.call_budget import fit_messages
 from clusters.codecs.framing import Tag
@@ -20,12 +19,12 @@ from tools.messages.keys import share_key_searches
 from tools.messages.sending import (
     PREVIEW_NOTE,
     OutgoingRecord,
+    SentResult,
     find_destination,
     prepare_record,
     provenance,
-    written_facts,
 )
-from tools.writes import Preview, RecordInput, RecordResult, topic_identity, write_tool
+from tools.writes import Preview, RecordInput, topic_identity, write_tool
 
 
 class MessageCopy(RecordInput):
@@ -39,7 +38,7 @@ class MessageCopy(RecordInput):
     max_value_bytes: Integer = amount(4096, ceiling=MAX_VALUE_BYTES)
 
 
-class CopiedMessage(RecordResult):
+class CopiedMessage(SentResult):
     source_cluster: str
     destination_cluster: str
     source_topic: str
@@ -53,9 +52,6 @@ class CopiedMessage(RecordResult):
     written_partition: int | None = None
     written_offset: int | None = None
     provenance_headers: list[str] = []
-
-    def audit_facts(self) -> dict[str, Any]:
-        return written_facts(self)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,13 +5,7 @@ from functools import partial
 
 from clusters.key_location import StoredKey
 from clusters.producing.destination import Destination
-from clusters.producing.placement import (
-    COMPACTED_LIMITS,
-    RECENT_LIMITS,
-    GivenKey,
-    Placement,
-    choose_placement,
-)
+from clusters.producing.placement import GivenKey, Placement, choose_placement
 from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import listed
 from tools.batch import for_each
@@ -44,16 +38,12 @@ def place(
     explicit: int | None,
     approved: int | None = None,
 ) -> Placement:
-    compacted = destination.compacted is not False
     batch = _batch_keys(context, destination, key)
     keys = batch if key in batch else [key]
-    limits = COMPACTED_LIMITS if compacted else RECENT_LIMITS
-    search = cluster.records.key_search(destination.topic, keys, limits, context.keep)
+    search = cluster.records.key_search(destination, keys, context.keep)
     location = context.once(search, search.locate)[keys.index(key)]
     shared = sum(it.data == key.data for it in batch) > 1
-    return choose_placement(
-        key, location, compacted=compacted, explicit=explicit, approved=approved, shared=shared
-    )
+    return choose_placement(destination, key, location, explicit, approved, shared=shared)
 
 
 def key_warnings(
@@ -107,9 +97,7 @@ def _compaction_text(placement: Placement | None, tombstone: bool) -> str:
 
 def _other_values_warning(placement: Placement) -> list[str]:
     location, superseded = placement.location, placement.superseded
-    if others := [
-        stored for stored in location.stored if stored != superseded and not stored.deleted
-    ]:
+    if others := [it for it in location.stored if it != superseded and not it.deleted]:
         return [
             f"The key has a value that this record does not reach, in {_partitions(others)}: "
             "compaction needs the same bytes in the same partition. Each such value takes a "

@@ -1,7 +1,6 @@
 import re
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from clusters.codecs.decoded import Unfit
 from clusters.codecs.masks.masker import REDACTED
@@ -21,12 +20,12 @@ from tools.messages.keys import share_key_searches
 from tools.messages.sending import (
     PREVIEW_NOTE,
     OutgoingRecord,
+    SentResult,
     find_destination,
     prepare_record,
     provenance,
-    written_facts,
 )
-from tools.writes import Preview, RecordInput, RecordResult, write_tool
+from tools.writes import Preview, RecordInput, write_tool
 
 # What a mask leaves in place of what it hides.
 _PLACEHOLDER = re.compile(rf"{re.escape(REDACTED)}|\bhash:[0-9a-f]{{24}}\b")
@@ -65,7 +64,7 @@ class EchoedMessage(RenderedMessage):
     timestamp: str | None = None
 
 
-class ProducedMessage(RecordResult):
+class ProducedMessage(SentResult):
     destination_cluster: str
     topic: str
     message: EchoedMessage
@@ -76,9 +75,6 @@ class ProducedMessage(RecordResult):
     written_offset: int | None = None
     provenance_headers: list[str] = []
 
-    def audit_facts(self) -> dict[str, Any]:
-        return written_facts(self)
-
 
 @dataclass(frozen=True, kw_only=True)
 class ProducePlan(Preview[ProducedMessage]):
@@ -86,19 +82,13 @@ class ProducePlan(Preview[ProducedMessage]):
 
 
 def preview(context: ToolContext, item: NewMessage) -> ProducePlan:
-    _check_arguments(item)
-    cluster = context.reach(item.destination_cluster, write=True).cluster
-    destination = find_destination(context, cluster, item.topic)
-    # What is sent may have been read from any topic, such as the dead letters of this one.
-    if context.here.cluster.records.has_masks or cluster.records.has_masks or destination.state:
-        _refuse_placeholders(item)
-    headers = encode_headers(cluster, item.topic, item.headers, item.header_list)
-    key, value = _encode(cluster, item, "key"), _encode(cluster, item, "value")
+    destination, given_key, cluster, headers, key = _key_and_headers(context, item)
+    value = _encode(cluster, item, "value")
     outgoing = prepare_record(
         context,
         cluster,
         destination,
-        key=_key(cluster, destination, item, key, headers),
+        key=given_key,
         value=value.data,
         headers=headers,
         provenance_headers=provenance(context, destination, "produced", "produce_message"),
@@ -137,18 +127,31 @@ def preview(context: ToolContext, item: NewMessage) -> ProducePlan:
     )
 
 
-def _key_of(context: ToolContext, item: NewMessage) -> tuple[Destination, GivenKey | None]:
+def _key_and_headers(
+    context: ToolContext, item: NewMessage
+) -> tuple[Destination, GivenKey | None, ScopedCluster, Headers, Payload]:
     _check_arguments(item)
     cluster = context.reach(item.destination_cluster, write=True).cluster
     destination = find_destination(context, cluster, item.topic)
-    key = _encode(cluster, item, "key")
+    # What is sent may have been read from any topic, such as the dead letters of this one.
+    if context.here.cluster.records.has_masks or cluster.records.has_masks or destination.state:
+        _refuse_placeholders(item)
     headers = encode_headers(cluster, item.topic, item.headers, item.header_list)
-    return destination, _key(cluster, destination, item, key, headers)
+    key, given, choice = _encode(cluster, item, "key"), None, item.key_schema
+    if key.data is not None:
+        given = GivenKey(
+            data=key.data,
+            decoded=cluster.records.unmasked_key(item.topic, key.data, headers),
+            text=item.key,
+            exact=item.encoding == "base64" or bool(choice and (choice.id or choice.version)),
+            masked=destination.masked,
+        )
+    return destination, given, cluster, headers, key
 
 
 @write_tool(
     max_items=20,
-    begin=partial(share_key_searches, _key_of),
+    begin=partial(share_key_searches, lambda context, item: _key_and_headers(context, item)[:2]),
     preview=preview,
     pin=NewMessage.pinned,
     identity=None,
@@ -216,23 +219,6 @@ def _encode(cluster: ScopedCluster, item: NewMessage, part: str) -> Payload:
         return cluster.schemas.encode(text, subject, schema.version, schema.id, schema.message_type)
     except Unfit as error:
         raise QuotingError(f"The {part} cannot be encoded", str(error)) from None
-
-
-def _key(
-    cluster: ScopedCluster,
-    destination: Destination,
-    item: NewMessage,
-    key: Payload,
-    headers: Headers,
-) -> GivenKey | None:
-    if key.data is None:
-        return None
-    decoded = cluster.records.unmasked_key(item.topic, key.data, headers)
-    choice = item.key_schema
-    exact = item.encoding == "base64" or bool(choice and (choice.id or choice.version))
-    return GivenKey(
-        data=key.data, decoded=decoded, text=item.key, exact=exact, masked=destination.masked
-    )
 
 
 def _stored_key_report(message: EchoedMessage) -> SchemaReport:

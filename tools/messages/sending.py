@@ -15,13 +15,18 @@ from clusters.producing.placement import GivenKey, Placement
 from clusters.scoped.cluster import ScopedCluster
 from tools.context import ToolContext
 from tools.messages.keys import key_warnings, place
-from tools.writes import topic_identity
+from tools.writes import RecordResult, topic_identity
 
 # A large record may have fitted its own topic only because its producer compressed it.
 COMPRESS_COPIES_FROM = 100_000
 PREVIEW_NOTE = "A written record cannot be withdrawn, and consumers will process it."
 # Waiting approvals hold digests that were made with it.
 _DIGEST_SALT = "tools.messages.sending"
+
+
+class SentResult(RecordResult):
+    def audit_facts(self) -> dict[str, Any]:
+        return {name: getattr(self, f"written_{name}") for name in ("partition", "offset")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,16 +84,14 @@ class OutgoingRecord:
 
     def send(self, context: ToolContext, record: Record) -> Record:
         """Takes `self.record`, in which a translation may have changed schema ids."""
-        destination, partition = self.destination, self.partition
+        cluster, destination, partition = self.cluster, self.destination, self.partition
         if self.key:
-            placement = self.placement or place(
-                context, self.cluster, destination, self.key, partition
-            )
+            placement = self.placement or place(context, cluster, destination, self.key, partition)
             record = placement.with_stored_key(record)
             partition = placement.partition(record.key)
         assert partition is not None
         record = record._replace(partition=partition)
-        return self.cluster.records.append(destination.topic.name, record, compress=self.compress)
+        return cluster.records.append(destination.topic.name, record, compress=self.compress)
 
 
 def find_destination(context: ToolContext, cluster: ScopedCluster, topic: str) -> Destination:
@@ -158,10 +161,6 @@ def prepare_record(
         provenance_headers=[name for name, _ in added],
         warnings=warnings,
     )
-
-
-def written_facts(result: Any) -> dict[str, Any]:
-    return {"partition": result.written_partition, "offset": result.written_offset}
 
 
 def _now() -> int:

@@ -110,14 +110,14 @@ class _LossCounter:
         if not self._stored_count:
             return ConfigLoss("", 0)
         sizes = self.context.here.cluster.topics.partition_sizes(self.topic)
-        new_starts = {
+        starts = {
             number: held.start + ceil(held.count * max(0, 1 - limit / max(1, sizes[number])))
             for number, held in self._ranges.items()
         }
         room = sum(max(0, limit - size) for size in sizes.values())
         fit = room * self._stored_count // max(1, sum(sizes.values()))
         arriving = max(0, self._written_in(SOON) - fit)
-        return self._of_oldest(f"{beyond}, by their average size", new_starts, arriving=arriving)
+        return self._of_oldest(f"{beyond}, by their average size", starts, arriving=arriving)
 
     def _by_compaction(self) -> ConfigLoss:
         return self._of_all(
@@ -129,10 +129,9 @@ class _LossCounter:
         return self._of_all("The broker's retention may delete any of the {} stored, for good.")
 
     def _in_remote_storage(self) -> ConfigLoss:
-        local = self.context.here.cluster.topics.local_start_offsets(self.topic.addresses)
-        new_starts = {address.partition: start for address, start in unwrap_all(local).items()}
+        starts = self.context.here.cluster.topics.local_start_offsets(self.topic)
         why = f"held only in remote storage, since {_TIERED} goes off"
-        return self._of_oldest(why, new_starts, arriving=self._written_in(SOON))
+        return self._of_oldest(why, starts, arriving=self._written_in(SOON))
 
     def _by_election(self) -> ConfigLoss:
         offline = [at.number for at in self.topic.partitions if at.leader is None]
@@ -145,13 +144,13 @@ class _LossCounter:
     def _of_oldest(
         self,
         why: str,
-        new_starts: StartOffsets,
+        starts: StartOffsets,
         later: StartOffsets | None = None,
         *,
         arriving: int,
     ) -> ConfigLoss:
-        now = self._count_before(new_starts)
-        expiring = self._count_before(later or new_starts) - now
+        now = self._count_before(starts)
+        expiring = self._count_before(later or starts) - now
         if now:
             warning = f"Within minutes Kafka may delete up to {counted(now, 'message')} {why}."
             warning += f" Up to {expiring:,} more follow within an hour." if expiring else ""
@@ -162,11 +161,11 @@ class _LossCounter:
         warning += self._growth_text(arriving) + " Nothing brings deleted messages back."
         if not now + expiring:
             return ConfigLoss(warning, 0, arriving)
-        groups = self._groups_behind(new_starts)
+        groups = self._groups_behind(starts)
         if groups:
             warning += f" These groups have not read them all: {listed(groups)}."
         warning += "".join(f" {gap}" for gap in readers_of(self.context, self.topic.name).warnings)
-        groups_soon = self._groups_behind(later or new_starts)
+        groups_soon = self._groups_behind(later or starts)
         if more := [group for group in groups_soon if group not in groups]:
             warning += f" These groups have yet to read some of those: {listed(more)}."
         return ConfigLoss(warning, now, expiring + arriving, groups, groups_soon)
@@ -195,24 +194,23 @@ class _LossCounter:
     def _stored_count(self) -> int:
         return self._count_before(self._ends)
 
-    def _count_before(self, new_starts: StartOffsets) -> int:
-        return sum(max(0, new_starts[number] - held.start) for number, held in self._ranges.items())
+    def _count_before(self, starts: StartOffsets) -> int:
+        return sum(max(0, starts[number] - held.start) for number, held in self._ranges.items())
 
     def _first_since(self, moment: datetime) -> StartOffsets:
-        topics, ends = self.context.here.cluster.topics, self._ends
-        firsts = topics.first_offsets_at(self.topic.name, ends, moment)
+        ends = self._ends
+        firsts = self.context.here.cluster.topics.first_offsets_at(self.topic.name, ends, moment)
         return {n: end if (at := firsts[n]) is None else min(at, end) for n, end in ends.items()}
 
     def _written_in(self, span: timedelta) -> int:
         busy = span > timedelta() and self._stored_count
         return written_in(span, write_rate_of(self.context, self.topic)) if busy else 0
 
-    def _groups_behind(self, new_starts: StartOffsets) -> list[str]:
+    def _groups_behind(self, starts: StartOffsets) -> list[str]:
         return [
             group
             for group, commits in readers_of(self.context, self.topic.name).commits.items()
             if any(
-                max(commits.get(n, 0), held.start) < new_starts[n]
-                for n, held in self._ranges.items()
+                max(commits.get(n, 0), held.start) < starts[n] for n, held in self._ranges.items()
             )
         ]

@@ -1,17 +1,14 @@
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
 from clusters.codecs.scalars import moment_text
 from clusters.errors import ClusterError, Failure
-from clusters.kafka.client.responses import unwrap_all
 from clusters.kafka.configs import Configs
 from clusters.kafka.fetch.time_span import TimeSpan
 from clusters.kafka.offsets import OffsetRange
-from clusters.kafka.topics import TopicPartition
 from clusters.results import Output
-from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import counted
 from tools.arguments import Input, Integer, amount
 from tools.batch import bulk_tool, for_each
@@ -99,9 +96,11 @@ def _describe(context: ToolContext, item: TopicToDescribe) -> TopicDescription:
     # Asking a broker that has just failed to answer would double the wait.
     sizes = partial(cluster.topics.partition_sizes, topic)
     size = optional.read("size_bytes", lambda: sum(sizes().values())) if complete else None
+    # How many offsets are in remote storage only.
     remote: int | None = 0
     if size is not None and _may_be_tiered(configs):
-        remote = optional.read("size_bytes", lambda: _remote_offsets(cluster, topic.name, spans))
+        local = optional.read("size_bytes", partial(cluster.topics.local_start_offsets, topic))
+        remote = sum(max(0, local[n] - span.start) for n, span in spans.items()) if local else None
 
     warnings = optional.warnings
     if remote:
@@ -180,13 +179,6 @@ def _may_be_tiered(configs: Configs) -> bool:
     """Also if the configs could not be read."""
     tiered = configs.get("remote.storage.enable")
     return tiered.value.lower() == "true" if tiered else not configs
-
-
-def _remote_offsets(cluster: ScopedCluster, topic: str, spans: Mapping[int, range]) -> int:
-    """How many offsets are in remote storage only."""
-    addresses = [TopicPartition(topic, number) for number in spans]
-    starts = unwrap_all(cluster.topics.local_start_offsets(addresses))
-    return sum(max(0, start - spans[at.partition].start) for at, start in starts.items())
 
 
 def _moment(timestamp: int | None) -> str:
