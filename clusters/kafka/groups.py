@@ -7,6 +7,7 @@ from typing import Any
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound, Unreachable
+from clusters.kafka.client.causes import Unsupported
 from clusters.kafka.client.coordinators import (
     CoordinatorRequest,
     Row,
@@ -16,7 +17,6 @@ from clusters.kafka.client.coordinators import (
 )
 from clusters.kafka.client.requests import (
     BrokerRequest,
-    Unsupported,
     error_in,
     newest_version,
     protocol,

@@ -9,10 +9,9 @@ from typing import Any
 from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
-from clusters.kafka.client.clients import REQUEST_TIMEOUT
 from clusters.kafka.client.requests import BrokerRequest, error_in, metadata, protocol, send_write
 from clusters.kafka.client.responses import RequiredPermission, explain, outcome_unknown, unwrap
-from clusters.kafka.client.transport import second_connection
+from clusters.kafka.client.settings import REQUEST_TIMEOUT
 from clusters.kafka.offsets import end_offsets, leader_of
 from clusters.kafka.records import Record
 from clusters.kafka.topics import TopicPartition, describe_topics
@@ -62,9 +61,7 @@ def append(connection: Connection, topic: str, record: Record, *, compress: bool
     unwrap(end_offsets(connection, [address])[address])
     leader = unwrap(leader_of(describe_topics(connection, [topic]), address))
     need = RequiredPermission("WRITE", "topic", *address)
-    reply = send_write(
-        connection, BrokerRequest(second_connection(connection, leader, "records"), request), need
-    )
+    reply = send_write(connection, BrokerRequest(leader, request), need, purpose="produce")
     [row] = reply.responses[0].partition_responses
     if row.error_code and row.error_code not in _NOT_APPENDED:
         raise outcome_unknown(connection, need, KafkaError(row.error_code))

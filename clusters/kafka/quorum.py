@@ -1,7 +1,7 @@
 """The KRaft controllers. Without them brokers go on serving their last metadata as if it held."""
 
 from clusters.connection import Connection
-from clusters.kafka.client.requests import controller_route, error_in, protocol, send_read
+from clusters.kafka.client.requests import controller_queue, error_in, protocol, send_read
 from clusters.kafka.client.responses import RequiredPermission, unwrap
 
 
@@ -16,6 +16,6 @@ def active_controller(connection: Connection) -> int:
         partitions=[request_class.TopicData.PartitionData(partition_index=0)],
     )
     need = RequiredPermission("DESCRIBE")
-    reply = send_read(connection, request_class(topics=[log]), need, controller_route(connection))
+    reply = send_read(connection, request_class(topics=[log]), need, controller_queue(connection))
     quorum = reply.topics[0].partitions[0]
     return int(unwrap(error_in(connection, quorum, need) or quorum.leader_id))

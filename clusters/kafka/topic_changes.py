@@ -10,17 +10,17 @@ from confluent_kafka import KafkaError
 from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka.brokers import describe_cluster
-from clusters.kafka.client.clients import REQUEST_TIMEOUT
 from clusters.kafka.client.requests import (
     BrokerRequest,
-    controller_route,
+    Destination,
+    controller_queue,
     error_in,
     protocol,
     send_read,
     send_write,
 )
 from clusters.kafka.client.responses import RequiredPermission, unwrap
-from clusters.kafka.client.transport import Node
+from clusters.kafka.client.settings import REQUEST_TIMEOUT
 from clusters.kafka.configs import TOPIC_RESOURCE
 from clusters.kafka.offsets import leader_of
 from clusters.kafka.topics import TopicPartition, describe_topics
@@ -143,7 +143,7 @@ def read_back(read: Callable[[], T], shows_change: Callable[[T], bool]) -> T | N
 def _change(connection: Connection, request: Any, rows: str, need: RequiredPermission) -> Any:
     write = not getattr(request, "validate_only", False)
 
-    def send_to(broker: Node | None) -> Any:
+    def send_to(broker: Destination | None) -> Any:
         if write:
             reply = send_write(connection, BrokerRequest(broker, request), need)
         else:
@@ -151,13 +151,13 @@ def _change(connection: Connection, request: Any, rows: str, need: RequiredPermi
         return getattr(reply, rows)[0]
 
     # Under KRaft every broker passes a change on. Under ZooKeeper the others turn it down unseen.
-    route: Node | None = controller_route(connection)
-    row = send_to(route)
+    destination: Destination | None = controller_queue(connection)
+    row = send_to(destination)
     if row.error_code == KafkaError.NOT_CONTROLLER:
-        row = send_to(route := describe_cluster(connection).controller)
+        row = send_to(destination := describe_cluster(connection).controller)
     if row.error_code == KafkaError.THROTTLING_QUOTA_EXCEEDED:
         # Nothing was changed, and the connection holds the next request until the quota allows it.
-        row = send_to(route)
+        row = send_to(destination)
     if error := error_in(connection, row, need, write=write):
         raise error
     return row

@@ -1,20 +1,32 @@
 """Why a connection fails, and what to change. Each title is a heading in troubleshooting.md."""
 
 import re
+import socket
 import ssl
+from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 from clusters.connection import Connection, Sasl
-from clusters.errors import Unreachable
+from clusters.errors import ClusterError, Unreachable
 
 UNKNOWN_HOST = "Unknown host"
 REFUSED = "Connection refused"
 NO_ROUTE = "Network unreachable"
-NOT_THERE = (UNKNOWN_HOST, REFUSED, NO_ROUTE)
-UNSUPPORTED_MECHANISM = "Unsupported SASL mechanism"
-REJECTED_CREDENTIALS = "Credentials rejected"
+NOT_REACHED = (UNKNOWN_HOST, REFUSED, NO_ROUTE)
+NO_ANSWER = "No answer"
 
 _OPENSSL_EXPIRED, _OPENSSL_WRONG_NAME = (9, 10), (62, 64)
+
+
+class Step(Enum):
+    """The steps of connecting, in order. The one at which a broker hangs up tells why it did."""
+
+    TCP = auto()
+    TLS = auto()
+    API_VERSIONS = auto()
+    LOGIN = auto()
+    METADATA = auto()
 
 
 class Cause(NamedTuple):
@@ -33,6 +45,18 @@ class CannotConnect(Unreachable):
 
     def __str__(self) -> str:
         return f"Cannot connect to Kafka cluster {self.args[0]!r}. {self.cause}"
+
+
+class SocketFailure(CannotConnect):
+    """One address failed. Another broker's may work."""
+
+
+class LoginRefused(CannotConnect):
+    """One broker's refusal is enough: more attempts could lock the account."""
+
+
+class Unsupported(ClusterError):
+    """The broker is too old for the request, or has it switched off."""
 
 
 MSK_NOT_INSTALLED = Cause(
@@ -70,7 +94,7 @@ def unusable_settings(reason: str) -> Cause:
 
 def no_answer(addresses: str, seconds: float) -> Cause:
     return Cause(
-        "No answer",
+        NO_ANSWER,
         f"{addresses} stayed silent for {seconds:g} s",
         "Check that this is a running Kafka broker, and that no firewall drops its traffic.",
     )
@@ -84,29 +108,17 @@ def advertised(broker: str, cause: Cause) -> Cause:
     )
 
 
-def of_socket_error(address: str, error: OSError) -> Cause | None:
-    """What an attempt at TCP and TLS shows, if that is enough to tell."""
-    match error:
-        case ssl.SSLCertVerificationError(verify_code=code):
-            advice = "Set the cluster's CA to the authority that signed the broker's certificate."
-            if code in _OPENSSL_WRONG_NAME:
-                advice = "Use a host name that the broker's certificate lists."
-            elif code in _OPENSSL_EXPIRED:
-                advice = "Renew the broker's certificate, or correct this server's clock."
-            detail = f"{address} failed verification ({error.verify_message.rstrip('.')})"
-            return Cause("Untrusted certificate", detail, advice)
-        case ssl.SSLError() | ConnectionResetError() | TimeoutError():
-            return None
-        case ConnectionRefusedError():
-            advice = "Check the port, and that the broker is running."
-            return Cause(REFUSED, f"nothing listens at {address}", advice)
-    advice = "Check the address, and this server's network or VPN."
-    return Cause(NO_ROUTE, f"{address} has no route ({error.strerror})", advice)
+def no_brokers(address: str) -> Cause:
+    return Cause("Connection failed", f"{address} lists no live broker", "See the broker's log.")
 
 
-def unknown_host(address: str) -> Cause:
-    advice = "Correct the broker's host name, or this server's DNS."
-    return Cause(UNKNOWN_HOST, f"the name in {address} does not resolve", advice)
+def unsupported_mechanism(connection: Connection, address: str, offered: Sequence[str]) -> Cause:
+    if not offered:
+        advice = "Remove the SASL settings, or use the broker's SASL port."
+        return Cause("SASL not expected", f"{address} does not use SASL", advice)
+    tried = ", ".join(entry.wire_name for entry in connection.sasl)
+    detail = f"{address} offers {', '.join(offered)}, not {tried}"
+    return Cause("Unsupported SASL mechanism", detail, "Use a mechanism that it offers.")
 
 
 def rejected_login(address: str, sasl: Sasl) -> Cause:
@@ -116,32 +128,50 @@ def rejected_login(address: str, sasl: Sasl) -> Cause:
     else:
         detail = f"{address} did not accept the {sasl.wire_name} login of {sasl.user!r}"
         advice = "Check the user name and the password."
-    return Cause(REJECTED_CREDENTIALS, detail, advice)
+    return Cause("Credentials rejected", detail, advice)
 
 
-def of_client_report(connection: Connection, sasl: Sasl | None, address: str, text: str) -> Cause:
-    """What librdkafka's account of a failed connection means."""
-    if offer := re.search(r"supported mechanisms: ([\w,-]*)", text):
-        if not offer[1]:
-            advice = "Remove the SASL settings, or use the broker's SASL port."
-            return Cause("SASL not expected", f"{address} does not use SASL", advice)
-        tried = ", ".join(entry.wire_name for entry in connection.sasl)
-        detail = f"{address} offers {offer[1].replace(',', ', ')}, not {tried}"
-        return Cause(UNSUPPORTED_MECHANISM, detail, "Use a mechanism that it offers.")
-    if sasl and "SASL authentication error" in text and "_AUTHENTICATION" in text:
-        return rejected_login(address, sasl)
-    if re.search(r"alert (bad cert|cert|unknown ca)", text):
-        advice = "Set a client certificate and key from an authority that the broker trusts."
-        return Cause("Client certificate refused", f"{address} requires mutual TLS", advice)
-    hung_up = re.search(r"Disconnected|reset by peer|Invalid response size|wrong version", text)
-    if hung_up and "state SSL_HANDSHAKE" in text:
+def of_error(
+    connection: Connection, address: str, step: Step, error: Exception, timeout: float
+) -> Cause:
+    """What an error of the socket means at one step of connecting."""
+    match error:
+        case TimeoutError():
+            return no_answer(address, timeout)
+        case socket.gaierror() | UnicodeError() if step is Step.TCP:
+            advice = "Correct the broker's host name, or this server's DNS."
+            return Cause(UNKNOWN_HOST, f"the name in {address} does not resolve", advice)
+        case ConnectionRefusedError():
+            advice = "Check the port, and that the broker is running."
+            return Cause(REFUSED, f"nothing listens at {address}", advice)
+        case OSError() if step is Step.TCP:
+            advice = "Check the address, and this server's network or VPN."
+            return Cause(NO_ROUTE, f"{address} has no route ({error.strerror})", advice)
+        case ssl.SSLCertVerificationError():
+            return _untrusted_certificate(address, error)
+        case ssl.SSLError() if re.search(r"alert (bad cert|cert|unknown ca)", str(error)):
+            advice = "Set a client certificate and key from an authority that the broker trusts."
+            return Cause("Client certificate refused", f"{address} requires mutual TLS", advice)
+    # Any other alert comes from a listener that does speak TLS.
+    if step is Step.TLS and "alert" not in str(error):
         advice = "Switch TLS off, or use the broker's TLS port."
         return Cause("TLS not expected", f"{address} hung up on the TLS handshake", advice)
-    if hung_up and "state APIVERSION_QUERY" in text and not connection.tls:
+    if step is Step.API_VERSIONS and not connection.tls:
         advice = "Switch TLS on, or check that the port is Kafka's."
         return Cause("TLS required", f"{address} hung up on a plaintext request", advice)
-    if hung_up and "state UP" in text and not sasl:
+    if step is Step.METADATA and not connection.sasl:
         advice = "Add a SASL mechanism and its credentials."
         return Cause("SASL required", f"{address} hung up on a request without a login", advice)
-    reason = text.partition(" (after ")[0]
+    # The text of any other error could quote a credential.
+    reason = str(error) if isinstance(error, OSError) else type(error).__name__
     return Cause("Connection failed", f"{address} reported {reason!r}", "See the broker's log.")
+
+
+def _untrusted_certificate(address: str, error: ssl.SSLCertVerificationError) -> Cause:
+    advice = "Set the cluster's CA to the authority that signed the broker's certificate."
+    if error.verify_code in _OPENSSL_WRONG_NAME:
+        advice = "Use a host name that the broker's certificate lists."
+    elif error.verify_code in _OPENSSL_EXPIRED:
+        advice = "Renew the broker's certificate, or correct this server's clock."
+    detail = f"{address} failed verification ({error.verify_message.rstrip('.')})"
+    return Cause("Untrusted certificate", detail, advice)

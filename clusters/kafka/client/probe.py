@@ -1,92 +1,151 @@
-"""Finds out whether a cluster can be reached, with which SASL entry, and if not, why."""
+"""Finds a cluster's brokers from its bootstrap addresses, or why they cannot be reached."""
 
+import random
 import threading
 import time
+from collections.abc import Iterable
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from clusters.connection import Connection, Sasl
-from clusters.kafka.client.causes import UNSUPPORTED_MECHANISM, CannotConnect, Cause
-from clusters.kafka.client.handshake import Handshake
+from clusters.kafka.client import causes
+from clusters.kafka.client.addresses import Address, known_brokers
+from clusters.kafka.client.causes import CannotConnect, Cause
 from clusters.kafka.client.pool import pool
-from clusters.kafka.client.tokens import token_source
-from clusters.principals import token_subject
+from clusters.kafka.client.request_queue import first_answered, lease_socket
+from clusters.kafka.client.settings import CONNECT_TIMEOUT
 
-PROBE_TIMEOUT = 5.0
-VERDICT_SECONDS = 2.0
+# How long callers share the result of one probe.
+RESULT_SECONDS = 2.0
+# How long an address may stay silent before the next one is tried as well.
+_NEXT_ADDRESS_SECONDS = 0.25
+
+# Each gives the brokers that its address lists.
+_Attempts = dict[Address, Future[dict[int, Address]]]
 
 
-class Reached(NamedTuple):
+class ProbeResult(NamedTuple):
     sasl: Sasl | None
-    # Of a broker that works.
-    address: str
     brokers: int
     # Filled only when every broker was tried.
     problems: list[Cause]
 
 
 @dataclass
-class _Memory:
+class _LastProbe:
     lock: threading.Lock = field(default_factory=threading.Lock)
-    sasl: Sasl | None = None
-    verdict: Reached | Cause | None = None
+    failure: Cause | None = None
     fresh_until: float = 0.0
 
 
 def probe(
-    connection: Connection, timeout: float = PROBE_TIMEOUT, *, every_broker: bool = False
-) -> Reached:
-    """Connect and log in afresh. Raises `CannotConnect`, an `Unreachable`, naming the cause."""
-    memory = _memory(connection)
-    *preferred, last = connection.sasl or (None,)
-    for sasl in (*preferred, last):
-        handshake = Handshake(connection, sasl)
-        try:
-            handshake.run(timeout, every_broker=every_broker)
-            break
-        except CannotConnect as failure:
-            if sasl is last or failure.cause.title != UNSUPPORTED_MECHANISM:
-                # Pooled clients would go on knocking with the same settings.
-                pool.retire(connection)
-                raise
-    memory.sasl = sasl
-    if sasl:
-        connection.note_login(_principal(connection, sasl))
-    problems = handshake.problems(timeout) if every_broker else []
-    return Reached(sasl, handshake.working_address, len(handshake.brokers), problems)
+    connection: Connection, timeout: float = CONNECT_TIMEOUT, *, every_broker: bool = False
+) -> ProbeResult:
+    """Log in afresh to a broker that the cluster advertises. Its socket is kept for requests.
+
+    Raises `CannotConnect`, an `Unreachable`, naming the cause.
+    """
+    # kafka-python is slow to import.
+    from clusters.kafka.client.login import login_for
+
+    known = known_brokers(connection)
+    seeds = [Address.parse(text) for text in connection.brokers]
+    attempts: _Attempts = {}
+    # A running server outlives its bootstrap brokers, but a test of the settings must not.
+    fallback = [] if every_broker else known.candidates()
+    if not (first := _first_working(connection, [*seeds, *fallback], attempts, timeout)):
+        raise CannotConnect(connection.name, _seed_failure(seeds, attempts, timeout))
+    brokers = attempts[first].result()
+    addresses = random.sample(list(brokers.values()), len(brokers))
+    if every_broker:
+        attempts |= {at: _attempt(connection, at, timeout) for at in {*addresses} - {*attempts}}
+        wait([attempts[address] for address in addresses], timeout)
+        working = next((at for at in addresses if not _failure(at, attempts, timeout)), None)
+    elif first in addresses:
+        working = first
+    else:
+        working = _first_working(connection, addresses, attempts, timeout)
+    problems = [
+        causes.advertised(f"{broker} at {address}", cause)
+        for broker, address in sorted(brokers.items())
+        if (every_broker or not working) and (cause := _failure(address, attempts, timeout))
+    ]
+    if not working:
+        raise CannotConnect(connection.name, next(iter(problems), causes.no_brokers(str(first))))
+    known.addresses = brokers
+    if known.preferred not in addresses:
+        known.preferred = working
+    return ProbeResult(login_for(connection).entry, len(brokers), problems)
 
 
-def ensure_reachable(connection: Connection) -> Reached:
-    """`probe`, for a request that has met silence. Callers at about the same time share one."""
-    memory = _memory(connection)
-    with memory.lock:
-        if memory.verdict is None or time.monotonic() >= memory.fresh_until:
+def ensure_reachable(connection: Connection) -> None:
+    """`probe`, for a first request or one that failed. Callers at about the same time share one."""
+    last = pool.shared(connection, "probe", _LastProbe)
+    with last.lock:
+        if time.monotonic() >= last.fresh_until:
             try:
-                memory.verdict = probe(connection)
-            except CannotConnect as failure:
-                memory.verdict = failure.cause
-            memory.fresh_until = time.monotonic() + VERDICT_SECONDS
-        if isinstance(memory.verdict, Cause):
-            pool.retire(connection)
-            raise CannotConnect(connection.name, memory.verdict)
-        return memory.verdict
+                probe(connection)
+                last.failure = None
+            except CannotConnect as error:
+                last.failure = error.cause
+            last.fresh_until = time.monotonic() + RESULT_SECONDS
+        if last.failure:
+            raise CannotConnect(connection.name, last.failure)
 
 
-def accepted_sasl(connection: Connection) -> Sasl | None:
-    """The first SASL entry whose mechanism the brokers support."""
-    if len(connection.sasl) < 2:
-        return next(iter(connection.sasl), None)
-    memory = _memory(connection)
-    if not memory.sasl:
-        ensure_reachable(connection)
-    return memory.sasl
+def _first_working(
+    connection: Connection, addresses: Iterable[Address], attempts: _Attempts, timeout: float
+) -> Address | None:
+    """Raises at once what is not a fault of one address, such as refused credentials."""
+    tried: dict[Future[dict[int, Address]], Address] = {}
+    for address in dict.fromkeys(addresses):
+        if address not in attempts:
+            attempts[address] = _attempt(connection, address, timeout)
+        tried[attempts[address]] = address
+        if first_answered(tried, _NEXT_ADDRESS_SECONDS):
+            break
+    if not (first := first_answered(tried, timeout + _token_seconds(connection))):
+        return None
+    first.result()
+    return tried[first]
 
 
-def _principal(connection: Connection, sasl: Sasl) -> str:
-    if not sasl.uses_token:
-        return sasl.user
-    return token_subject(token_source(connection, sasl).current().value)
+def _token_seconds(connection: Connection) -> float:
+    return max((sasl.timeout for sasl in connection.sasl if sasl.uses_token), default=0)
 
 
-def _memory(connection: Connection) -> _Memory:
-    return pool.shared(connection, "probe", _Memory)
+def _attempt(
+    connection: Connection, address: Address, timeout: float
+) -> Future[dict[int, Address]]:
+    future: Future[dict[int, Address]] = Future()
+
+    def run() -> None:
+        try:
+            with lease_socket(connection, address) as socket:
+                socket.open(timeout)
+                brokers = socket.list_brokers(timeout)
+            future.set_result(brokers)
+        except Exception as error:  # It is raised again in the thread that waits.
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="kafka-probe", daemon=True).start()
+    return future
+
+
+def _failure(address: Address, attempts: _Attempts, timeout: float) -> Cause | None:
+    try:
+        attempts[address].result(0)
+    except CannotConnect as error:
+        return error.cause
+    except TimeoutError:
+        return causes.no_answer(str(address), timeout)
+    return None
+
+
+def _seed_failure(seeds: list[Address], attempts: _Attempts, timeout: float) -> Cause:
+    failures = [_failure(seed, attempts, timeout) for seed in seeds]
+    answers = [cause for cause in failures if cause and cause.title != causes.NO_ANSWER]
+    # A bootstrap broker that was reached says more about the settings than one that is down.
+    answers.sort(key=lambda cause: cause.title in causes.NOT_REACHED)
+    return next(iter(answers), causes.no_answer(", ".join(map(str, seeds)), timeout))

@@ -15,29 +15,31 @@ from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError
-from clusters.kafka.client import transport
-from clusters.kafka.client.delivery import Node, Retry
+from clusters.kafka.client.addresses import addresses_in, known_brokers
+from clusters.kafka.client.request_queue import RequestQueue, queue_for
 from clusters.kafka.client.responses import (
     RequiredPermission,
     answers,
     explain,
+    not_sent,
+    unsupported,
     unwrap,
     write_answer,
 )
+from clusters.kafka.client.routing import bootstrapped, send_to_any
 
 K = TypeVar("K", bound=Hashable)
 
 _LONGEST_REASON = 1000
 
+# A broker's id, or one of its queues.
+Destination = int | RequestQueue
+
 
 class BrokerRequest(NamedTuple):
     # None for any broker that answers.
-    broker: Node | None
+    broker: Destination | None
     request: Any
-
-
-class Unsupported(ClusterError):
-    """The broker is too old for the request, or has it switched off."""
 
 
 def protocol() -> ModuleType:
@@ -47,30 +49,34 @@ def protocol() -> ModuleType:
 
 def newest_version(connection: Connection, request_class: Any) -> int:
     """The newest version of a request that the cluster takes, or -1."""
-    return transport.api_versions(connection).get(request_class.API_KEY, (-1, -1))[1]
+    return bootstrapped(connection).api_versions.get(request_class.API_KEY, (-1, -1))[1]
 
 
 def send_reads(
-    connection: Connection, asks: Mapping[K, BrokerRequest], need: Callable[[K], RequiredPermission]
+    connection: Connection,
+    requests: Mapping[K, BrokerRequest],
+    need: Callable[[K], RequiredPermission],
 ) -> dict[K, Any | ClusterError]:
     """The response to each read."""
-    queues = defaultdict(list)
-    for key, (broker, _) in asks.items():
-        queues[broker].append(key)
+    queues = _queues(connection, {broker for broker, _ in requests.values() if broker is not None})
     futures: dict[K, Future[Any]] = {}
-    for broker, keys in queues.items():
-        requests = [asks[key].request for key in keys]
+    for key, (broker, request) in requests.items():
         if broker is None:
-            sent = [transport.send_to_any(connection, request) for request in requests]
+            futures[key] = send_to_any(connection, request)
+        elif broker in queues:
+            futures[key] = queues[broker].send(request)
         else:
-            sent = [*transport.send(connection, broker, requests, Retry.UNTIL_ANSWERED)]
-        futures.update(zip(keys, sent, strict=True))
+            futures[key] = Future()
+            futures[key].set_exception(ConnectionError("the cluster does not list the broker"))
     outcomes = answers(connection, futures, need)
-    return {key: _checked(connection, outcomes[key], need(key)) for key in asks}
+    return {key: _checked(connection, outcomes[key], need(key)) for key in requests}
 
 
 def send_read(
-    connection: Connection, request: Any, need: RequiredPermission, broker: Node | None = None
+    connection: Connection,
+    request: Any,
+    need: RequiredPermission,
+    broker: Destination | None = None,
 ) -> Any:
     return unwrap(
         send_reads(connection, {need: BrokerRequest(broker, request)}, lambda _: need)[need]
@@ -81,17 +87,21 @@ def send_to_every_broker(
     connection: Connection, request: Callable[[], Any]
 ) -> dict[int, Any | ClusterError]:
     brokers = sorted(broker.node_id for broker in metadata(connection, []).brokers)
-    asks = {broker: BrokerRequest(broker, request()) for broker in brokers}
+    requests = {broker: BrokerRequest(broker, request()) for broker in brokers}
     return send_reads(
-        connection, asks, lambda broker: RequiredPermission("DESCRIBE", "broker", str(broker))
+        connection, requests, lambda broker: RequiredPermission("DESCRIBE", "broker", str(broker))
     )
 
 
-def send_write(connection: Connection, write: BrokerRequest, need: RequiredPermission) -> Any:
-    """The response to a write, which is sent at most once."""
-    broker = controller_route(connection) if write.broker is None else write.broker
-    [reply] = transport.send(connection, broker, [write.request], Retry.UNTIL_SENT)
-    return unwrap(_checked(connection, write_answer(connection, reply, need), need))
+def send_write(
+    connection: Connection, write: BrokerRequest, need: RequiredPermission, purpose: str = ""
+) -> Any:
+    """The response to a write, which is sent at most once. `purpose` is that of `queue_for`."""
+    broker = controller_queue(connection) if write.broker is None else write.broker
+    if not (queue := _queues(connection, {broker}, purpose).get(broker)):
+        raise not_sent(connection, need)
+    response = write_answer(connection, queue.send(write.request, write=True), need)
+    return unwrap(_checked(connection, response, need))
 
 
 def metadata(connection: Connection, topics: list[str] | None, *, permissions: bool = False) -> Any:
@@ -105,19 +115,18 @@ def metadata(connection: Connection, topics: list[str] | None, *, permissions: b
         min_version=4,
     )
     reply = send_read(connection, request, RequiredPermission("DESCRIBE"))
-    transport.learn_brokers(connection, reply)
+    if reply.brokers:
+        known_brokers(connection).addresses = addresses_in(reply)
     return reply
 
 
-def controller_route(connection: Connection) -> Node:
+def controller_queue(connection: Connection) -> RequestQueue:
     """A broker that has answered just now, to pass a request on to the controller.
 
     A connection serves one request at a time, so reads must not queue behind a missing controller.
     """
     metadata(connection, [])
-    return transport.second_connection(
-        connection, transport.candidates(connection)[0], "controller"
-    )
+    return queue_for(connection, bootstrapped(connection).candidates()[0], "controller")
 
 
 def error_in(
@@ -127,7 +136,7 @@ def error_in(
     if not row.error_code:
         return None
     if row.error_code == KafkaError.UNSUPPORTED_VERSION:
-        return _unsupported(connection, need)
+        return unsupported(connection, need)
     # The broker may quote a name of any length and content.
     reason = (getattr(row, "error_message", None) or "")[:_LONGEST_REASON].replace("\0", "\\0")
     error = KafkaError(row.error_code, reason) if reason else KafkaError(row.error_code)
@@ -141,15 +150,22 @@ def by_topic(addresses: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
     return dict(numbers)
 
 
-def _unsupported(connection: Connection, need: RequiredPermission) -> Unsupported:
-    return Unsupported(
-        f"Kafka cluster {connection.name!r} does not support this request about {need.subject}."
-    )
+def _queues(
+    connection: Connection, brokers: set[Destination], purpose: str = ""
+) -> dict[Destination, RequestQueue]:
+    """Leaves out a broker that the cluster does not list."""
+    known = bootstrapped(connection)
+    ids = {broker for broker in brokers if isinstance(broker, int)}
+    if not ids <= known.addresses.keys():
+        metadata(connection, [])
+    return {queue: queue for queue in brokers if isinstance(queue, RequestQueue)} | {
+        broker: queue_for(connection, address, purpose)
+        for broker, address in known.addresses.items()
+        if broker in ids
+    }
 
 
 def _checked(connection: Connection, reply: Any, need: RequiredPermission) -> Any:
-    if reply is None:
-        return _unsupported(connection, need)
     if getattr(reply, "error_code", 0):
         return error_in(connection, reply, need)
     return reply

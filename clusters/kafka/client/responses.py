@@ -2,26 +2,27 @@
 
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, Denied, NotFound, OutcomeUnknown, Unreachable
-from clusters.kafka.client.clients import REQUEST_TIMEOUT
-from clusters.kafka.client.delivery import Reply, wait_out_quotas
+from clusters.kafka.client.causes import SocketFailure, Unsupported
 from clusters.kafka.client.probe import ensure_reachable
+from clusters.kafka.client.request_queue import PendingRequest, first_answered, wait_out_quotas
+from clusters.kafka.client.settings import REQUEST_TIMEOUT
 from clusters.kafka.client.throttling import Throttled, quota_text
 
 K = TypeVar("K")
 T = TypeVar("T")
 
 # After this much silence, find out whether the cluster is there at all.
-SUSPICIOUS_SECONDS = 1.0
+PROBE_AFTER_SECONDS = 1.0
 # Once one broker has answered, how much longer the others may take.
-STRAGGLER_SECONDS = REQUEST_TIMEOUT / 2
+SLOW_BROKER_SECONDS = REQUEST_TIMEOUT / 2
 WRITE_SECONDS = REQUEST_TIMEOUT + 1
 # As quoted in an error. A group's name can take 32 KB.
 LONGEST_NAME = 260
@@ -36,22 +37,9 @@ _MISSING = {
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError.UNKNOWN_TOPIC_ID,
     KafkaError.GROUP_ID_NOT_FOUND,
-    KafkaError._UNKNOWN_TOPIC,
-    KafkaError._UNKNOWN_PARTITION,
 }
-_SILENCE = {
-    KafkaError.REQUEST_TIMED_OUT,
-    KafkaError.NETWORK_EXCEPTION,
-    KafkaError._TIMED_OUT,
-    KafkaError._TIMED_OUT_QUEUE,
-    KafkaError._MSG_TIMED_OUT,
-    KafkaError._TRANSPORT,
-    KafkaError._ALL_BROKERS_DOWN,
-    KafkaError._RESOLVE,
-    KafkaError._DESTROY,
-    KafkaError._DESTROY_BROKER,
-}
-_MOVING = {
+_NO_ANSWER = {KafkaError.REQUEST_TIMED_OUT, KafkaError.NETWORK_EXCEPTION, KafkaError._TRANSPORT}
+_LEADER_CHANGE = {
     KafkaError.NOT_LEADER_FOR_PARTITION,
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.OFFSET_NOT_AVAILABLE,
@@ -64,7 +52,7 @@ _MOVING = {
 
 
 class LeaderChange(Unreachable):
-    """A leader or coordinator is changing hands, which usually takes a moment."""
+    """A leader or coordinator is being elected or moved, which usually takes a moment."""
 
 
 class AlreadyExists(ClusterError):
@@ -112,28 +100,46 @@ def answers(
     for key, future in futures.items():
         try:
             outcomes[key] = future.result(timeout=0)
-        except KafkaException as failure:
-            outcomes[key] = explain(connection, failure.args[0], need(key))
-        except Throttled as error:
-            outcomes[key] = error
-        except TimeoutError:
+        except (OSError, SocketFailure):
             outcomes[key] = _no_answer(connection, need(key))
+        except Unsupported:
+            outcomes[key] = unsupported(connection, need(key))
+        except ClusterError as error:
+            outcomes[key] = error
     return outcomes
 
 
-def write_answer(connection: Connection, reply: Reply, need: RequiredPermission) -> Any:
+def write_answer(connection: Connection, write: PendingRequest, need: RequiredPermission) -> Any:
     """The result of a write. Silence once it is sent is `OutcomeUnknown`, and is never retried."""
-    if not reply.wait_until_sent():
-        cause = reply.exception() if reply.done() else None
-        if not isinstance(cause, Throttled):
-            cause = Unreachable(f"A broker of Kafka cluster {connection.name!r} is not ready.")
-        raise type(cause)(f"{cause} The change to {need.subject} was not sent.")
+    if not write.wait_until_sent():
+        raise not_sent(connection, need, write.exception() if write.done() else None)
     try:
-        return reply.result(timeout=WRITE_SECONDS)
-    except KafkaException as failure:
-        raise explain(connection, failure.args[0], need, write=True) from None
-    except TimeoutError:
-        raise outcome_unknown(connection, need) from None
+        return write.result(timeout=WRITE_SECONDS)
+    except Exception as error:  # Even a response that cannot be read may be that of a success.
+        raise outcome_unknown(connection, need) from error
+
+
+def not_sent(
+    connection: Connection, need: RequiredPermission, cause: BaseException | None = None
+) -> BaseException:
+    consequence = f"The change to {need.subject} was not sent."
+    match cause:
+        case Unsupported():
+            return unsupported(connection, need)
+        case Throttled():
+            return Throttled(f"{cause} {consequence}")
+        case None | OSError() | SocketFailure():
+            cluster = f"Kafka cluster {connection.name!r}"
+            return Unreachable(f"A broker of {cluster} is not ready. {consequence}")
+        case ClusterError():
+            return Unreachable(f"{cause} {consequence}")
+    return cause
+
+
+def unsupported(connection: Connection, need: RequiredPermission) -> Unsupported:
+    return Unsupported(
+        f"Kafka cluster {connection.name!r} does not support this request about {need.subject}."
+    )
 
 
 def explain(
@@ -158,13 +164,13 @@ def explain(
         )
     if code == KafkaError.THROTTLING_QUOTA_EXCEEDED:
         return Throttled(f"{quota_text(connection)} The change to {need.subject} was not made.")
-    if code in _SILENCE:
+    if code in _NO_ANSWER:
         return outcome_unknown(connection, need) if write else _no_answer(connection, need)
     if write and code == KafkaError.NOT_LEADER_FOR_PARTITION:
         # Also the answer of a leader that made the change and then stepped down.
         return outcome_unknown(connection, need, error)
     reason = f"{error.str().rstrip('.')} ({error.name()})"
-    if code in _MOVING:
+    if code in _LEADER_CHANGE:
         return LeaderChange(f"Kafka {cluster} cannot serve {need.subject} just now: {reason}.")
     return ClusterError(f"Kafka {cluster} rejected the request about {need.subject}: {reason}.")
 
@@ -195,9 +201,8 @@ def outcome_unknown(
 
 def _wait(connection: Connection, futures: set[Future[Any]]) -> None:
     deadline = time.monotonic() + REQUEST_TIMEOUT
-    answered = wait(futures, SUSPICIOUS_SECONDS, FIRST_COMPLETED).done
-    if futures and not answered and not wait_out_quotas(futures):
+    if futures and not first_answered(futures, PROBE_AFTER_SECONDS):
         ensure_reachable(connection)
-        wait(futures, deadline - time.monotonic(), FIRST_COMPLETED)
-    wait(futures, min(STRAGGLER_SECONDS, deadline - time.monotonic()))
+        first_answered(futures, deadline - time.monotonic())
+    wait(futures, min(SLOW_BROKER_SECONDS, deadline - time.monotonic()))
     wait_out_quotas(futures)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from clusters.connection import Connection
 from clusters.errors import Unreachable
-from clusters.kafka.client.librdkafka import CLIENT_ID
 from clusters.kafka.client.pool import pool
+from clusters.kafka.client.settings import CLIENT_ID
 
 # For one request or read. A quota on bytes can ask for a pause of hours.
 LONGEST_WAIT = 30.0
@@ -36,8 +36,8 @@ class Throttle:
         self.until = max(self.until, until)
 
 
-def throttle_of(connection: Connection, route: Hashable) -> Throttle:
-    return _throttles(connection).setdefault(route, Throttle())
+def throttle_of(connection: Connection, key: Hashable) -> Throttle:
+    return _throttles(connection).setdefault(key, Throttle())
 
 
 def throttled_since(connection: Connection, moment: float) -> bool:

@@ -4,6 +4,7 @@ import re
 import ssl
 import threading
 import time
+from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote_plus
 
@@ -23,13 +24,14 @@ class Token(NamedTuple):
 
 
 class TokenSource:
-    """One cached token for all of a process's clients of a cluster."""
+    """One cached token for all of a process's sockets to a cluster."""
 
     def __init__(self, cluster: str, sasl: Sasl) -> None:
         self._cluster, self._sasl = cluster, sasl
         self._lock = threading.Lock()
         self._token = Token("", 0.0)
         self._renew_at = 0.0
+        self._timer: threading.Timer | None = None
 
     def current(self) -> Token:
         """Raises `CannotConnect` when there is no valid token and none can be had."""
@@ -41,7 +43,23 @@ class TokenSource:
                     if self._token.expires <= time.time():
                         raise CannotConnect(self._cluster, failure.args[0]) from None
                 self._renew_at = now + (self._token.expires - now) * RENEW_AFTER
+                self._schedule_renewal()
             return self._token
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _schedule_renewal(self) -> None:
+        """So that a login after an idle spell has a valid token, even if its endpoint is down."""
+        self.close()
+        self._timer = threading.Timer(max(1, self._renew_at - time.time() + 0.01), self._renew)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def _renew(self) -> None:
+        with suppress(CannotConnect):
+            self.current()
 
     def _fetch(self) -> Token:
         if self._sasl.mechanism == AWS_MSK_IAM:

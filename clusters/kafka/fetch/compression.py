@@ -5,7 +5,8 @@ from typing import Any
 
 import cramjam
 
-MAX_BATCH_BYTES = 256 * 2**20
+from clusters.kafka.client.settings import MAX_BATCH_BYTES
+
 # Few batches shrink to less than an eighth. For one that did, the room grows by as much again.
 _GROWTH = 8
 # Java's producer writes snappy in blocks, each after its length, behind this and two versions.

@@ -13,17 +13,18 @@ from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound
-from clusters.kafka.client import broker_socket, transport
-from clusters.kafka.client.broker_socket import Address
+from clusters.kafka.client.addresses import Address, known_brokers
+from clusters.kafka.client.causes import SocketFailure, Unsupported
 from clusters.kafka.client.pool import pool
-from clusters.kafka.client.requests import Unsupported, error_in, newest_version, protocol
+from clusters.kafka.client.requests import error_in, newest_version, protocol
 from clusters.kafka.client.responses import (
-    SUSPICIOUS_SECONDS,
+    PROBE_AFTER_SECONDS,
     LeaderChange,
     RequiredPermission,
     unwrap,
 )
 from clusters.kafka.fetch.batches import Aborted
+from clusters.kafka.fetch.fetch_socket import send_fetch
 from clusters.kafka.offsets import OffsetRange, leader_of, offset_ranges
 from clusters.kafka.topics import LEGAL_NAME, TopicPartition, describe_topics
 
@@ -98,7 +99,7 @@ class Fetcher:
     def ask(self, wants: PartitionFetches) -> None:
         """Start what can be started. The partitions that come first are served first."""
         lanes: dict[_Lane, dict[int, PartitionFetch]] = defaultdict(dict)
-        suspicious = time.monotonic() - SUSPICIOUS_SECONDS
+        suspicious = time.monotonic() - PROBE_AFTER_SECONDS
         for partition, want in wants.items():
             leader = self.layout.leaders.get(partition)
             lane = _Lane(leader, want.committed) if leader else _Lane()
@@ -155,24 +156,23 @@ class Fetcher:
 
     def _find_leaders(self, _: _Lane, wants: PartitionFetches) -> Answers:
         topics = describe_topics(self._connection, [self._topic])
-        addresses = transport.broker_addresses(self._connection)
+        addresses = known_brokers(self._connection).addresses
         leaderless: Answers = {}
         for partition in wants:
             leader = leader_of(topics, TopicPartition(self._topic, partition))
             if isinstance(leader, ClusterError):
                 leaderless[partition] = leader
             elif leader in addresses:
-                self.layout.leaders[partition] = Address(*addresses[leader])
+                self.layout.leaders[partition] = addresses[leader]
         return leaderless
 
     def _fetch(self, lane: _Lane, wants: PartitionFetches) -> Answers:
         assert lane.leader
         try:
-            reply = broker_socket.exchange(
-                self._connection, lane.leader, self._request(lane, wants)
-            )
-        except OSError as error:
-            reason = f"failed ({error.strerror or error})"
+            reply = send_fetch(self._connection, lane.leader, self._request(lane, wants))
+        except (OSError, SocketFailure) as error:
+            detail = error.cause.detail if isinstance(error, SocketFailure) else error.strerror
+            reason = f"failed ({detail or error})"
             return {partition: self._moving(lane, partition, reason) for partition in wants}
         unwrap(error_in(self._connection, reply, self._need(None)))
         rows = {row.partition_index: row for topic in reply.responses for row in topic.partitions}

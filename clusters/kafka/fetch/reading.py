@@ -9,8 +9,8 @@ from time import monotonic
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, Unreachable
-from clusters.kafka.client.clients import REQUEST_TIMEOUT
 from clusters.kafka.client.responses import LeaderChange, unwrap_all
+from clusters.kafka.client.settings import REQUEST_TIMEOUT
 from clusters.kafka.client.throttling import LONGEST_WAIT, Throttled
 from clusters.kafka.fetch.budget import ByteBudget
 from clusters.kafka.offsets import OffsetRange

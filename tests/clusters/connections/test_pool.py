@@ -7,10 +7,12 @@ import pytest
 
 from clusters.connection import Connection
 from clusters.kafka.client import pool
+from clusters.kafka.client.addresses import Address
 from clusters.kafka.client.causes import CannotConnect
-from clusters.kafka.client.clients import protocol_client
 from clusters.kafka.client.probe import probe
+from clusters.kafka.client.request_queue import lease_socket, queue_for
 from clusters.kafka.fetch.reading import read_range
+from clusters.kafka.topics import list_topics
 from kafkamcp.sandbox.ports import free_port
 from tests.support.rows import unique
 from tests.support.waiting import wait_until
@@ -25,9 +27,10 @@ def lease(connection, kind="link"):
     return pool.pool.lease(connection, kind, object)
 
 
-def test_threads_that_ask_at_once_share_one_admin_client(connection):
+def test_threads_that_ask_at_once_share_one_request_queue(connection):
+    address = Address.parse(connection.brokers[0])
     with ThreadPoolExecutor(8) as threads:
-        clients = list(threads.map(protocol_client, [connection] * 32))
+        clients = list(threads.map(queue_for, [connection] * 32, [address] * 32))
     assert len({id(client) for client in clients}) == 1
 
 
@@ -52,11 +55,12 @@ def test_only_a_few_clients_are_kept_after_a_burst(connection):
 
 def test_the_clients_of_an_edited_cluster_are_closed(connection, monkeypatch):
     monkeypatch.setattr(pool, "RETIRE_SECONDS", 0)
-    old_admin = protocol_client(connection)
+    with lease_socket(connection, Address.parse(connection.brokers[0])) as old_socket:
+        old_socket.open()
     with lease(connection) as old_link:
         pass
-    protocol_client(replace(connection, brokers=(*connection.brokers, f"127.0.0.1:{free_port()}")))
-    wait_until(lambda: old_admin._closed)
+    list_topics(replace(connection, brokers=(*connection.brokers, f"127.0.0.1:{free_port()}")))
+    wait_until(lambda: old_socket.expired)
     with lease(connection) as link:
         assert link is not old_link
 
@@ -67,7 +71,7 @@ def test_a_forked_child_makes_its_own_clients(connection, topics):
     topics.produce(topic, ["v"])
 
     def use_kafka():
-        assert topic in protocol_client(connection).list_topics()
+        assert topic in list_topics(connection)
         assert read_range(connection, topic, 0, range(1))[0][0].value == b"v"
 
     use_kafka()
@@ -78,7 +82,7 @@ def test_a_forked_child_makes_its_own_clients(connection, topics):
     use_kafka()
 
 
-def test_librdkafka_prints_nothing_where_stdio_speaks(capfd):
+def test_a_failure_prints_nothing_where_stdio_speaks(capfd):
     with pytest.raises(CannotConnect):
         probe(Connection(unique("dead"), (f"127.0.0.1:{free_port()}",)))
     assert capfd.readouterr().out == ""

@@ -11,11 +11,12 @@ from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScram
 
 from clusters.connection import Connection, Sasl, Tls
 from clusters.errors import ClusterError
-from clusters.kafka.client.clients import protocol_client
+from clusters.kafka.client.pool import pool
 from clusters.kafka.client.probe import probe
 from clusters.kafka.client.tokens import token_source
 from clusters.kafka.fetch.reading import read_range
 from clusters.kafka.groups import list_groups
+from clusters.kafka.topics import list_topics
 from tests.support.agent import Agent, CallFailed
 from tests.support.certificates import Authority
 from tests.support.identity_provider import (
@@ -153,10 +154,9 @@ def test_a_login_that_was_refused_for_a_while_works_again(secured):
     connection = Connection(user, (secured.address(listener="SASL"),), sasl=(login,))
     set_scram_password(secured, user, "first")
     wait_until(works)
-    manager = protocol_client(connection)._manager
     set_scram_password(secured, user, "second")
     # A session outlives its password, so drop it.
-    wait_until(lambda: manager.run(manager.close, 1) or not works())
+    wait_until(lambda: pool.close() or not works())
     set_scram_password(secured, user, "first")
     wait_until(works)
 
@@ -175,7 +175,7 @@ def test_the_private_authority_adds_to_the_systems_roots(secured, tmp_path, monk
     monkeypatch.setenv("SSL_CERT_FILE", str(roots))
     connection = Connection("roots", (secured.address(listener="TLS"),), Tls(Authority().pem))
     assert probe(connection, 60).brokers == 1
-    assert protocol_client(connection).list_topics() is not None
+    assert list_topics(connection) is not None
 
 
 def test_an_msk_token_is_signed_by_aws_own_package(monkeypatch):

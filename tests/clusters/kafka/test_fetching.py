@@ -8,10 +8,11 @@ from kafka.protocol.admin import AlterClientQuotasRequest
 from kafka.protocol.consumer import FetchRequest
 
 from clusters.connection import Connection
-from clusters.kafka.client.broker_socket import Address, exchange
+from clusters.kafka.client.addresses import Address
 from clusters.kafka.client.requests import BrokerRequest, send_write
 from clusters.kafka.client.responses import RequiredPermission
 from clusters.kafka.client.throttling import Throttled
+from clusters.kafka.fetch.fetch_socket import send_fetch
 from clusters.kafka.records import Record
 from kafkamcp.sandbox import Sandbox
 from tests.support.agent import CallFailed, ItemFailed
@@ -112,7 +113,7 @@ def test_a_quota_slows_a_search_and_loses_nothing(own, own_topics, reader):
         topics = [FetchRequest.FetchTopic(topic=topic, partitions=[wanted])]
         request = FetchRequest(version=10, topics=topics)
         try:
-            exchange(connection, Address(*leader), request)
+            send_fetch(connection, Address(*leader), request)
         except Throttled:
             return True
 

@@ -33,8 +33,8 @@ def test_an_error_code_becomes_an_error_that_names_its_cause(code, write, kind, 
     assert "'prod'" in str(error)
 
 
-def test_a_straggler_costs_only_its_own_answer(monkeypatch):
-    monkeypatch.setattr(responses, "STRAGGLER_SECONDS", 0)
+def test_a_slow_broker_costs_only_its_own_answer(monkeypatch):
+    monkeypatch.setattr(responses, "SLOW_BROKER_SECONDS", 0)
     futures = {"quick": Future(), "silent": Future()}
     futures["quick"].set_result(7)
 

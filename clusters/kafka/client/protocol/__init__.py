@@ -1,6 +1,6 @@
-"""The Kafka requests that are sent through `wire`.
+"""The Kafka requests that are sent through `requests`.
 
-kafka-python builds each class from a JSON layout. Those that it does not ship lie beside this file.
+kafka-python builds each class from a JSON schema. Those that it does not ship lie beside this file.
 """
 
 from kafka.protocol.admin import (
