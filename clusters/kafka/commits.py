@@ -111,7 +111,7 @@ def share_progress(
 ) -> dict[str, dict[TopicPartition, ShareProgress] | ClusterError]:
     """`Unsupported` before Kafka 4.2."""
     request_class = protocol().DescribeShareGroupOffsetsRequest
-    question = CoordinatorRequest(
+    spec = CoordinatorRequest(
         lambda batch: request_class(
             groups=[request_class.Group(group_id=group, topics=None) for group in batch],
             min_version=1,
@@ -128,7 +128,7 @@ def share_progress(
             for topic in row.fields.topics
             for partition in topic.partitions
         }
-        for group, row in send_to_coordinators(connection, groups, question).items()
+        for group, row in send_to_coordinators(connection, groups, spec).items()
     }
 
 
@@ -182,7 +182,7 @@ def _fetch(
     request_class = protocol().OffsetFetchRequest
     # Version 8 takes many groups, and version 10 names topics by id.
     version = min(newest_version(connection, request_class), 9)
-    question = CoordinatorRequest(
+    spec = CoordinatorRequest(
         request=lambda batch: request_class(
             group_id=batch[0],
             topics=None,
@@ -194,7 +194,7 @@ def _fetch(
     )
     return {
         group: row if isinstance(row, ClusterError) else _rows(connection, group, row.fields)
-        for group, row in send_to_coordinators(connection, groups, question).items()
+        for group, row in send_to_coordinators(connection, groups, spec).items()
     }
 
 

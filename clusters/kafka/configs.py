@@ -118,7 +118,7 @@ def inherited_value(connection: Connection, key: str, config: Config) -> str | N
 
 
 def broker_settings(connection: Connection, keys: list[str]) -> dict[str, str]:
-    """One broker's values. It leaves out what is unset or cannot be read, as on hosted Kafka."""
+    """One broker's values. It leaves out what is unset or cannot be read, as on managed Kafka."""
     request_class = protocol().DescribeConfigsRequest
     with suppress(ClusterError):
         broker = metadata(connection, []).brokers[0].node_id

@@ -98,14 +98,16 @@ def describe_groups(
     connection: Connection, names: Iterable[str]
 ) -> dict[str, Group | ClusterError]:
     """The named groups, sorted. One that Kafka calls Dead is `NotFound`."""
-    wire = protocol()
-    classic = CoordinatorRequest(lambda batch: wire.DescribeGroupsRequest(groups=batch), group_rows)
+    classes = protocol()
+    classic = CoordinatorRequest(
+        lambda batch: classes.DescribeGroupsRequest(groups=batch), group_rows
+    )
     found = _describe(connection, names, classic, _classic_group)
     # Each kind of group has a request of its own, to which the other kinds do not exist.
     for request_class, convert in (
-        (wire.ConsumerGroupDescribeRequest, partial(_modern_group, "consumer")),
-        (wire.ShareGroupDescribeRequest, partial(_modern_group, "share")),
-        (wire.StreamsGroupDescribeRequest, partial(_streams_group, connection)),
+        (classes.ConsumerGroupDescribeRequest, partial(_modern_group, "consumer")),
+        (classes.ShareGroupDescribeRequest, partial(_modern_group, "share")),
+        (classes.StreamsGroupDescribeRequest, partial(_streams_group, connection)),
     ):
         absent = [name for name, group in found.items() if isinstance(group, NotFound)]
         if absent and newest_version(connection, request_class) >= request_class.max_version:
@@ -157,7 +159,7 @@ def _missing_coordinators(connection: Connection) -> list[ClusterError]:
 def _describe(
     connection: Connection,
     names: Iterable[str],
-    question: CoordinatorRequest,
+    spec: CoordinatorRequest,
     convert: Callable[[Row], Group],
 ) -> dict[str, Group | ClusterError]:
     def outcome(name: str, row: Row | ClusterError) -> Group | ClusterError:
@@ -167,7 +169,7 @@ def _describe(
             return missing(connection, RequiredPermission("DESCRIBE", "group", name))
         return convert(row)
 
-    rows = send_to_coordinators(connection, names, question)
+    rows = send_to_coordinators(connection, names, spec)
     return {name: outcome(name, row) for name, row in rows.items()}
 
 
@@ -188,8 +190,8 @@ def _classic_group(row: Row) -> Group:
 def _describe_modern(
     connection: Connection, names: list[str], request_class: Any, convert: Callable[[Row], Group]
 ) -> dict[str, Group | ClusterError]:
-    question = CoordinatorRequest(lambda batch: request_class(group_ids=batch), group_rows)
-    found = _describe(connection, names, question, convert)
+    spec = CoordinatorRequest(lambda batch: request_class(group_ids=batch), group_rows)
+    found = _describe(connection, names, spec, convert)
     # A broker with this kind of group switched off refuses the request: the group is still absent.
     return {name: group for name, group in found.items() if not isinstance(group, Unsupported)}
 

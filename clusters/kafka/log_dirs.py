@@ -20,7 +20,7 @@ def partition_sizes(connection: Connection, topic: Topic) -> dict[int, int]:
     for partition in topic.partitions:
         if partition.leader is not None:
             led_by[partition.leader].append(partition.number)
-    asks = {
+    requests = {
         leader: BrokerRequest(
             leader,
             request_class(
@@ -32,7 +32,7 @@ def partition_sizes(connection: Connection, topic: Topic) -> dict[int, int]:
     sizes = {
         log.partition_index: log.partition_size
         for reply in unwrap_all(
-            send_reads(connection, asks, lambda _: RequiredPermission("DESCRIBE"))
+            send_reads(connection, requests, lambda _: RequiredPermission("DESCRIBE"))
         ).values()
         for directory in reply.results
         for logs in directory.topics

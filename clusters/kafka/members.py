@@ -26,16 +26,18 @@ class Member:
 
 def classic_member(member: Any, consumer: bool) -> Member:
     """Its subscription and assignment are bytes whose meaning depends on the protocol type."""
-    wire = protocol()
+    classes = protocol()
     subscribed: tuple[str, ...] = ()
     assigned: tuple[TopicPartition, ...] = ()
     # They are empty while the group rebalances, and the broker passes on whatever a client sent.
     if consumer:
         with suppress(*_MALFORMED):
-            topics = _decoded(wire.ConsumerProtocolSubscription, member.member_metadata).topics
+            topics = _decoded(classes.ConsumerProtocolSubscription, member.member_metadata).topics
             subscribed = tuple(filter(None, topics))
         with suppress(*_MALFORMED):
-            owned = _decoded(wire.ConsumerProtocolAssignment, member.member_assignment).partitions()
+            owned = _decoded(
+                classes.ConsumerProtocolAssignment, member.member_assignment
+            ).partitions()
             assigned = tuple(
                 sorted(TopicPartition(*at) for at in owned if at.topic and at.partition >= 0)
             )
@@ -49,9 +51,9 @@ def classic_member(member: Any, consumer: bool) -> Member:
     )
 
 
-def _decoded(layout: Any, data: bytes) -> Any:
+def _decoded(schema: Any, data: bytes) -> Any:
     # Later versions only append fields, which some clients announce and then leave out.
-    return layout.decode(bytes(data[2:]), version=0, header=False)
+    return schema.decode(bytes(data[2:]), version=0, header=False)
 
 
 def modern_member(row: Any) -> Member:

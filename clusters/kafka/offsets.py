@@ -4,22 +4,29 @@ Each leader gets a request of its own, so a dead broker costs only the partition
 Functions that take many partitions give each its offset or its error; the `topic_` forms raise.
 """
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, NotFound, Unreachable
-from clusters.kafka.client.requests import BrokerRequest, by_topic, error_in, protocol, send_reads
+from clusters.kafka.client.requests import (
+    BrokerRequest,
+    by_topic,
+    error_in,
+    protocol,
+    retry_leader_changes,
+    send_reads,
+)
 from clusters.kafka.client.responses import LeaderChange, RequiredPermission, unwrap
 from clusters.kafka.topics import Topic, TopicPartition, describe_topic, describe_topics
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Pauses before asking again about a partition whose leader is only just taking over.
-_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
+_BACKOFF_SECONDS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ class TimedOffset:
     timestamp_ms: int
 
 
-class _Question(NamedTuple):
+class _OffsetSpec(NamedTuple):
     # A time in milliseconds, or one of Kafka's negative codes.
     timestamp: int
     committed: bool = False
@@ -49,11 +56,11 @@ class _Question(NamedTuple):
     version: int = 1
 
 
-_START = _Question(-2)
-_END = _Question(-1)
-_LAST_STABLE = _Question(-1, committed=True, version=2)
-_HIGHEST_TIMESTAMP = _Question(-3, version=7)
-_LOCAL_START = _Question(-4, version=8)
+_START = _OffsetSpec(-2)
+_END = _OffsetSpec(-1)
+_LAST_STABLE = _OffsetSpec(-1, committed=True, version=2)
+_HIGHEST_TIMESTAMP = _OffsetSpec(-3, version=7)
+_LOCAL_START = _OffsetSpec(-4, version=8)
 
 Offsets = dict[TopicPartition, int | ClusterError]
 _Found = dict[TopicPartition, TimedOffset | ClusterError]
@@ -77,7 +84,7 @@ def local_start_offsets(connection: Connection, partitions: Iterable[TopicPartit
 def offset_ranges(
     connection: Connection, partitions: Iterable[TopicPartition]
 ) -> dict[TopicPartition, OffsetRange | ClusterError]:
-    starts, ends = _ask(connection, partitions, [_START, _END])
+    starts, ends = _list_offsets(connection, partitions, [_START, _END])
     return {address: _range(start, ends[address]) for address, start in starts.items()}
 
 
@@ -89,14 +96,14 @@ def offsets_at(
     At `EPOCH` that is the partition's first record, with its timestamp.
     """
     milliseconds = max(0, -((EPOCH - moment) // timedelta(milliseconds=1)))
-    return _records(connection, partitions, _Question(milliseconds))
+    return _records(connection, partitions, _OffsetSpec(milliseconds))
 
 
 def offsets_after(
     connection: Connection, partitions: Iterable[TopicPartition], timestamp_ms: int
 ) -> dict[TopicPartition, TimedOffset | ClusterError | None]:
     """The first record or marker stamped later than this, which may be beyond any `datetime`."""
-    return _records(connection, partitions, _Question(min(max(0, timestamp_ms + 1), 2**63 - 1)))
+    return _records(connection, partitions, _OffsetSpec(min(max(0, timestamp_ms + 1), 2**63 - 1)))
 
 
 def highest_timestamps(
@@ -128,18 +135,18 @@ def topic_offsets_at(
 
 
 def _offsets(
-    connection: Connection, partitions: Iterable[TopicPartition], question: _Question
+    connection: Connection, partitions: Iterable[TopicPartition], spec: _OffsetSpec
 ) -> Offsets:
-    [found] = _ask(connection, partitions, [question])
+    [found] = _list_offsets(connection, partitions, [spec])
     return {
         address: at if isinstance(at, ClusterError) else at.offset for address, at in found.items()
     }
 
 
 def _records(
-    connection: Connection, partitions: Iterable[TopicPartition], question: _Question
+    connection: Connection, partitions: Iterable[TopicPartition], spec: _OffsetSpec
 ) -> dict[TopicPartition, TimedOffset | ClusterError | None]:
-    [found] = _ask(connection, partitions, [question])
+    [found] = _list_offsets(connection, partitions, [spec])
     return {
         address: None if isinstance(record, TimedOffset) and record.offset < 0 else record
         for address, record in found.items()
@@ -156,48 +163,48 @@ def _range(
     return OffsetRange(start.offset, max(start.offset, end.offset))
 
 
-def _ask(
-    connection: Connection, partitions: Iterable[TopicPartition], questions: Sequence[_Question]
+def _list_offsets(
+    connection: Connection, partitions: Iterable[TopicPartition], specs: Sequence[_OffsetSpec]
 ) -> list[_Found]:
     addresses = sorted({TopicPartition(*address) for address in partitions})
-    results = _ask_leaders(connection, addresses, questions)
-    for pause in _PAUSES:
-        moving = {key for found in results for key in found if isinstance(found[key], LeaderChange)}
-        if not moving:
-            break
-        time.sleep(pause)
-        retried = _ask_leaders(connection, sorted(moving), questions)
-        for found, again in zip(results, retried, strict=True):
-            found.update(again)
-    return results
+    keys = [(spec, address) for spec in specs for address in addresses]
+    found = retry_leader_changes(partial(_list_offsets_once, connection), keys, _BACKOFF_SECONDS)
+    return [{address: found[spec, address] for address in addresses} for spec in specs]
 
 
-def _ask_leaders(
-    connection: Connection, addresses: Sequence[TopicPartition], questions: Sequence[_Question]
-) -> list[_Found]:
+def _list_offsets_once(
+    connection: Connection, keys: Sequence[tuple[_OffsetSpec, TopicPartition]]
+) -> dict[tuple[_OffsetSpec, TopicPartition], TimedOffset | ClusterError]:
+    # In the caller's order, so that a partition's start is read before its end.
+    specs = dict.fromkeys(spec for spec, _ in keys)
+    led_by, leaderless = by_leader(connection, sorted({address for _, address in keys}))
+    requests = {
+        (spec, leader): BrokerRequest(leader, _request(spec, led))
+        for spec in specs
+        for leader, led in led_by.items()
+    }
+    found: dict[_OffsetSpec, _Found] = {spec: {**leaderless} for spec in specs}
+    replies = send_reads(
+        connection, requests, lambda key: RequiredPermission("DESCRIBE", "broker", str(key[1]))
+    )
+    for (spec, leader), reply in replies.items():
+        failed = isinstance(reply, ClusterError)
+        found[spec] |= dict.fromkeys(led_by[leader], reply) if failed else _rows(connection, reply)
+    return {(spec, address): found[spec][address] for spec in specs for address in found[spec]}
+
+
+def by_leader(
+    connection: Connection, addresses: Sequence[TopicPartition]
+) -> tuple[dict[int, list[TopicPartition]], dict[TopicPartition, ClusterError]]:
+    """The partitions of each leader, and why the others have none."""
     topics = describe_topics(connection, (address.topic for address in addresses))
-    led_by = defaultdict(list)
-    leaderless: _Found = {}
+    led_by, leaderless = defaultdict(list), {}
     for address in addresses:
         if isinstance(leader := leader_of(topics, address), ClusterError):
             leaderless[address] = leader
         else:
             led_by[leader].append(address)
-    asks = {
-        (question, leader): BrokerRequest(leader, _request(question, led))
-        for question in questions
-        for leader, led in led_by.items()
-    }
-    found = {question: dict(leaderless) for question in questions}
-    replies = send_reads(
-        connection, asks, lambda key: RequiredPermission("DESCRIBE", "broker", str(key[1]))
-    )
-    for (question, leader), reply in replies.items():
-        failed = isinstance(reply, ClusterError)
-        found[question] |= (
-            dict.fromkeys(led_by[leader], reply) if failed else _rows(connection, reply)
-        )
-    return [{address: found[asked][address] for address in addresses} for asked in questions]
+    return led_by, leaderless
 
 
 def leader_of(
@@ -218,21 +225,21 @@ def leader_of(
     return leader
 
 
-def _request(question: _Question, addresses: Iterable[TopicPartition]) -> Any:
+def _request(spec: _OffsetSpec, addresses: Iterable[TopicPartition]) -> Any:
     request_class = protocol().ListOffsetsRequest
     topic_class = request_class.ListOffsetsTopic
     topics = [
         topic_class(
             name=topic,
             partitions=[
-                topic_class.ListOffsetsPartition(partition_index=n, timestamp=question.timestamp)
+                topic_class.ListOffsetsPartition(partition_index=n, timestamp=spec.timestamp)
                 for n in numbers
             ],
         )
         for topic, numbers in by_topic(addresses).items()
     ]
     return request_class(
-        isolation_level=int(question.committed), topics=topics, min_version=question.version
+        isolation_level=int(spec.committed), topics=topics, min_version=spec.version
     )
 
 

@@ -35,15 +35,15 @@ def topic_operations(connection: Connection, names: Iterable[str]) -> dict[str, 
 
 
 def group_operations(connection: Connection, group: Group) -> Operations:
-    wire = protocol()
+    classes = protocol()
     if request_class := {
-        "consumer": wire.ConsumerGroupDescribeRequest,
-        "share": wire.ShareGroupDescribeRequest,
-        "streams": wire.StreamsGroupDescribeRequest,
+        "consumer": classes.ConsumerGroupDescribeRequest,
+        "share": classes.ShareGroupDescribeRequest,
+        "streams": classes.StreamsGroupDescribeRequest,
     }.get(group.type):
         request = request_class(group_ids=[group.name], include_authorized_operations=True)
     else:
-        request = wire.DescribeGroupsRequest(
+        request = classes.DescribeGroupsRequest(
             groups=[group.name], include_authorized_operations=True
         )
     need = RequiredPermission("DESCRIBE", "group", group.name)

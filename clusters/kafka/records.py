@@ -39,12 +39,12 @@ class ParsedRecord(Protocol):
 
 
 class RecordRun(NamedTuple):
-    """Records that follow each other in one partition, and share a fate."""
+    """Records that follow each other in one partition, with the same transaction state."""
 
     partition: int
     records: list[ParsedRecord]
     transaction: Transaction | None = None
-    # Of the batches that they were read from, once expanded.
+    # Of the batches that they were read from, once decompressed.
     batch_bytes: int = 0
 
     def record(self, stored: ParsedRecord) -> Record:

@@ -37,7 +37,7 @@ _SET, _DELETE = 0, 1
 
 
 class Layout(NamedTuple):
-    """What the broker chose for a new topic. It keeps that to itself without DESCRIBE_CONFIGS."""
+    """What the broker chose for a new topic. It is reported only with DESCRIBE_CONFIGS."""
 
     partitions: int | None
     replication_factor: int | None
@@ -112,11 +112,11 @@ def delete_records(connection: Connection, address: TopicPartition, before_offse
     """Returns the partition's new start offset."""
     request_class = protocol().DeleteRecordsRequest
     topic_class = request_class.DeleteRecordsTopic
-    cut = topic_class.DeleteRecordsPartition(
+    partition = topic_class.DeleteRecordsPartition(
         partition_index=address.partition, offset=before_offset
     )
     request = request_class(
-        topics=[topic_class(name=address.topic, partitions=[cut])], timeout_ms=_TIMEOUT_MS
+        topics=[topic_class(name=address.topic, partitions=[partition])], timeout_ms=_TIMEOUT_MS
     )
     leader = unwrap(leader_of(describe_topics(connection, [address.topic]), address))
     need = RequiredPermission("DELETE", "topic", *address)

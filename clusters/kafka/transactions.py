@@ -1,6 +1,5 @@
-"""Producers that a partition remembers, and the transactions that they hold open."""
+"""A partition's active producers, and the transactions that they hold open."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -17,8 +16,8 @@ from clusters.kafka.client.requests import (
     send_to_every_broker,
 )
 from clusters.kafka.client.responses import RequiredPermission
-from clusters.kafka.offsets import leader_of
-from clusters.kafka.topics import TopicPartition, describe_topics
+from clusters.kafka.offsets import by_leader
+from clusters.kafka.topics import TopicPartition
 
 _OPEN_STATES = ["Ongoing", "PrepareCommit", "PrepareAbort"]
 
@@ -54,21 +53,13 @@ def describe_producers(
 ) -> dict[TopicPartition, list[Producer] | ClusterError]:
     """Each partition's producers, sorted by id. Kafka wants READ on the topic for this."""
     addresses = sorted({TopicPartition(*address) for address in partitions})
-    topics = describe_topics(connection, (address.topic for address in addresses))
-    found: dict[TopicPartition, list[Producer] | ClusterError] = {}
-    led_by = defaultdict(list)
-    for address in addresses:
-        leader = leader_of(topics, address)
-        if isinstance(leader, ClusterError):
-            found[address] = leader
-        else:
-            led_by[leader].append(address)
-
-    asks = {
+    led_by, leaderless = by_leader(connection, addresses)
+    found: dict[TopicPartition, list[Producer] | ClusterError] = {**leaderless}
+    requests = {
         leader: BrokerRequest(leader, _producers_request(led)) for leader, led in led_by.items()
     }
     replies = send_reads(
-        connection, asks, lambda leader: RequiredPermission("READ", "broker", str(leader))
+        connection, requests, lambda leader: RequiredPermission("READ", "broker", str(leader))
     )
     for leader, reply in replies.items():
         if isinstance(reply, ClusterError):
@@ -86,10 +77,10 @@ def open_transactions_of(connection: Connection, producer_ids: Collection[int]) 
     """What the coordinators know. Kafka leaves out the ids that the principal may not describe."""
     if not producer_ids:
         return Transactions({}, [])
-    wire = protocol()
+    classes = protocol()
     replies = send_to_every_broker(
         connection,
-        lambda: wire.ListTransactionsRequest(
+        lambda: classes.ListTransactionsRequest(
             state_filters=_OPEN_STATES, producer_id_filters=list(producer_ids)
         ),
     ).values()
@@ -100,13 +91,13 @@ def open_transactions_of(connection: Connection, producer_ids: Collection[int]) 
         if not isinstance(reply, ClusterError)
         for row in reply.transaction_states
     }
-    question = CoordinatorRequest(
-        request=lambda batch: wire.DescribeTransactionsRequest(transactional_ids=batch),
+    spec = CoordinatorRequest(
+        request=lambda batch: classes.DescribeTransactionsRequest(transactional_ids=batch),
         rows=lambda response: {row.transactional_id: row for row in response.transaction_states},
         kind=TRANSACTION,
     )
     found = {}
-    for name, described in send_to_coordinators(connection, listed, question).items():
+    for name, described in send_to_coordinators(connection, listed, spec).items():
         transaction = Transaction(name, listed[name].transaction_state)
         if not isinstance(described, ClusterError):
             row = described.fields

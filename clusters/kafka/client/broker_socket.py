@@ -60,8 +60,6 @@ class BrokerSocket:
 
     def open(self, timeout: float = CONNECT_TIMEOUT) -> None:
         """Connect and log in. Raises `CannotConnect`."""
-        if fault := self._connection.fault:
-            raise CannotConnect(self._connection.name, causes.unloadable_settings(fault))
         login, began = login_for(self._connection), time.monotonic()
         session: float | None = None
         # A broker hangs up on a mechanism that it lacks, so another entry takes another socket.

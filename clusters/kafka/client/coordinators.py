@@ -1,6 +1,5 @@
 """Asks each coordinator once about all of its groups or transactional ids."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,16 +12,17 @@ from clusters.kafka.client.requests import (
     error_in,
     newest_version,
     protocol,
+    retry_leader_changes,
     send_reads,
 )
-from clusters.kafka.client.responses import LeaderChange, RequiredPermission, missing, unwrap
+from clusters.kafka.client.responses import RequiredPermission, missing, unwrap
 
 GROUP, TRANSACTION = "group", "transactional id"
 _KEY_TYPES = {GROUP: 0, TRANSACTION: 1}
 _LONGEST_NAME_BYTES = 32767
 _NAMES_PER_REQUEST = 1000
 # A coordinator that has just been elected first loads its share of the offsets topic.
-_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 1.6)
+_BACKOFF_SECONDS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 1.6)
 
 
 @dataclass(frozen=True)
@@ -41,29 +41,23 @@ class Row(NamedTuple):
 
 
 def send_to_coordinators(
-    connection: Connection, names: Iterable[str], question: CoordinatorRequest
+    connection: Connection, names: Iterable[str], spec: CoordinatorRequest
 ) -> dict[str, Row | ClusterError]:
     def attempt(pending: Sequence[str]) -> dict[str, Row | ClusterError]:
-        found = _find(connection, pending, question.kind)
-        routes = {name: at for name, at in found.items() if isinstance(at, int)}
+        found = _find(connection, pending, spec.kind)
+        brokers = {name: at for name, at in found.items() if isinstance(at, int)}
         failed = {name: at for name, at in found.items() if isinstance(at, ClusterError)}
-        rows = _ask_routed(connection, routes, question)
+        rows = _send_batches(connection, brokers, spec)
         return failed | {
-            name: row if isinstance(row, ClusterError) else Row(routes[name], row)
+            name: row if isinstance(row, ClusterError) else Row(brokers[name], row)
             for name, row in rows.items()
         }
 
     wanted = sorted(set(names))
     # An oversized name would make the broker drop the request, and the other names with it.
     legal = [name for name in wanted if len(name.encode()) <= _LONGEST_NAME_BYTES]
-    outcomes = attempt(legal) if legal else {}
-    for pause in _PAUSES:
-        moving = [name for name, outcome in outcomes.items() if isinstance(outcome, LeaderChange)]
-        if not moving:
-            break
-        time.sleep(pause)
-        outcomes |= attempt(moving)
-    too_long = NotFound(f"No {question.kind} has a name of over {_LONGEST_NAME_BYTES} bytes.")
+    outcomes = retry_leader_changes(attempt, legal, _BACKOFF_SECONDS)
+    too_long = NotFound(f"No {spec.kind} has a name of over {_LONGEST_NAME_BYTES} bytes.")
     return {name: outcomes.get(name, too_long) for name in wanted}
 
 
@@ -78,7 +72,7 @@ def group_rows(response: Any) -> dict[str, Any]:
 def _find(connection: Connection, names: Sequence[str], kind: str) -> dict[str, int | ClusterError]:
     request_class = protocol().FindCoordinatorRequest
     version = newest_version(connection, request_class)
-    question = CoordinatorRequest(
+    spec = CoordinatorRequest(
         request=lambda keys: request_class(
             key=keys[0], coordinator_keys=keys, key_type=_KEY_TYPES[kind], max_version=version
         ),
@@ -86,38 +80,38 @@ def _find(connection: Connection, names: Sequence[str], kind: str) -> dict[str, 
         kind=kind,
         batched=version >= 4,
     )
-    rows = _ask_routed(connection, dict.fromkeys(names), question)
+    rows = _send_batches(connection, dict.fromkeys(names), spec)
     return {
         name: row if isinstance(row, ClusterError) else row.node_id for name, row in rows.items()
     }
 
 
-def _ask_routed(
-    connection: Connection, routes: Mapping[str, int | None], question: CoordinatorRequest
+def _send_batches(
+    connection: Connection, brokers: Mapping[str, int | None], spec: CoordinatorRequest
 ) -> dict[str, Any | ClusterError]:
     def need(name: str) -> RequiredPermission:
-        return RequiredPermission("DESCRIBE", question.kind, name)
+        return RequiredPermission("DESCRIBE", spec.kind, name)
 
     def batch_need(batch: tuple[str, ...]) -> RequiredPermission:
         if len(batch) == 1:
             return need(batch[0])
-        return RequiredPermission("DESCRIBE", f"{question.kind}s of broker {routes[batch[0]]}")
+        return RequiredPermission("DESCRIBE", f"{spec.kind}s of broker {brokers[batch[0]]}")
 
-    hosted = defaultdict(list)
-    for name, broker in routes.items():
-        hosted[broker].append(name)
-    size = _NAMES_PER_REQUEST if question.batched else 1
-    asks = {
-        tuple(batch): BrokerRequest(broker, question.request(batch))
-        for broker, names in hosted.items()
+    by_broker = defaultdict(list)
+    for name, broker in brokers.items():
+        by_broker[broker].append(name)
+    size = _NAMES_PER_REQUEST if spec.batched else 1
+    requests = {
+        tuple(batch): BrokerRequest(broker, spec.request(batch))
+        for broker, names in by_broker.items()
         for batch in (names[at : at + size] for at in range(0, len(names), size))
     }
     outcomes: dict[str, Any | ClusterError] = {}
-    for batch, response in send_reads(connection, asks, batch_need).items():
-        if isinstance(response, ClusterError) or not question.batched:
+    for batch, response in send_reads(connection, requests, batch_need).items():
+        if isinstance(response, ClusterError) or not spec.batched:
             outcomes |= dict.fromkeys(batch, response)
             continue
-        rows = question.rows(response)
+        rows = spec.rows(response)
         for name in batch:
             if name not in rows:
                 outcomes[name] = missing(connection, need(name))

@@ -14,7 +14,7 @@ from kafka.protocol.sasl import SaslAuthenticateRequest, SaslHandshakeRequest
 from clusters.connection import PLAIN, Connection, Sasl
 from clusters.kafka.client import causes
 from clusters.kafka.client.addresses import Address
-from clusters.kafka.client.causes import Cause, LoginRefused
+from clusters.kafka.client.causes import CannotConnect, Cause, LoginRefused
 from clusters.kafka.client.pool import pool
 from clusters.kafka.client.tokens import token_source
 from clusters.principals import token_subject
@@ -40,6 +40,8 @@ class Login:
 
     def choose_entry(self) -> Sasl | None:
         """Raises `CannotConnect` if connecting would be of no use."""
+        if fault := self._connection.fault:
+            raise CannotConnect(self._connection.name, causes.unloadable_settings(fault))
         self._check_refusal()
         if (entry := self.entry) and entry.uses_token:
             token_source(self._connection, entry).current()

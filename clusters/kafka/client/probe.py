@@ -27,6 +27,8 @@ _Attempts = dict[Address, Future[dict[int, Address]]]
 
 class ProbeResult(NamedTuple):
     sasl: Sasl | None
+    # Of a broker that works.
+    address: Address
     brokers: int
     # Filled only when every broker was tried.
     problems: list[Cause]
@@ -35,7 +37,7 @@ class ProbeResult(NamedTuple):
 @dataclass
 class _LastProbe:
     lock: threading.Lock = field(default_factory=threading.Lock)
-    failure: Cause | None = None
+    outcome: Address | Cause | None = None
     fresh_until: float = 0.0
 
 
@@ -49,7 +51,9 @@ def probe(
     # kafka-python is slow to import.
     from clusters.kafka.client.login import login_for
 
-    known = known_brokers(connection)
+    login, known = login_for(connection), known_brokers(connection)
+    # Here, so that the wait for a token does not count as a broker's silence.
+    login.choose_entry()
     seeds = [Address.parse(text) for text in connection.brokers]
     attempts: _Attempts = {}
     # A running server outlives its bootstrap brokers, but a test of the settings must not.
@@ -76,22 +80,22 @@ def probe(
     known.addresses = brokers
     if known.preferred not in addresses:
         known.preferred = working
-    return ProbeResult(login_for(connection).entry, len(brokers), problems)
+    return ProbeResult(login.entry, working, len(brokers), problems)
 
 
-def ensure_reachable(connection: Connection) -> None:
+def ensure_reachable(connection: Connection) -> Address:
     """`probe`, for a first request or one that failed. Callers at about the same time share one."""
     last = pool.shared(connection, "probe", _LastProbe)
     with last.lock:
-        if time.monotonic() >= last.fresh_until:
+        if last.outcome is None or time.monotonic() >= last.fresh_until:
             try:
-                probe(connection)
-                last.failure = None
+                last.outcome = probe(connection).address
             except CannotConnect as error:
-                last.failure = error.cause
+                last.outcome = error.cause
             last.fresh_until = time.monotonic() + RESULT_SECONDS
-        if last.failure:
-            raise CannotConnect(connection.name, last.failure)
+        if isinstance(last.outcome, Cause):
+            raise CannotConnect(connection.name, last.outcome)
+        return last.outcome
 
 
 def _first_working(
@@ -105,14 +109,10 @@ def _first_working(
         tried[attempts[address]] = address
         if first_answered(tried, _NEXT_ADDRESS_SECONDS):
             break
-    if not (first := first_answered(tried, timeout + _token_seconds(connection))):
+    if not (first := first_answered(tried, timeout)):
         return None
     first.result()
     return tried[first]
-
-
-def _token_seconds(connection: Connection) -> float:
-    return max((sasl.timeout for sasl in connection.sasl if sasl.uses_token), default=0)
 
 
 def _attempt(

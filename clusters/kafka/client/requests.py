@@ -4,8 +4,9 @@ Neither library's admin client survives a dead broker. kafka-python's gives up a
 librdkafka's sends most requests to one broker, and stays with it for minutes after it has died.
 """
 
+import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from importlib import import_module
 from types import ModuleType
@@ -18,6 +19,7 @@ from clusters.errors import ClusterError
 from clusters.kafka.client.addresses import addresses_in, known_brokers
 from clusters.kafka.client.request_queue import RequestQueue, queue_for
 from clusters.kafka.client.responses import (
+    LeaderChange,
     RequiredPermission,
     answers,
     explain,
@@ -29,6 +31,7 @@ from clusters.kafka.client.responses import (
 from clusters.kafka.client.routing import bootstrapped, send_to_any
 
 K = TypeVar("K", bound=Hashable)
+T = TypeVar("T")
 
 _LONGEST_REASON = 1000
 
@@ -102,6 +105,19 @@ def send_write(
         raise not_sent(connection, need)
     response = write_answer(connection, queue.send(write.request, write=True), need)
     return unwrap(_checked(connection, response, need))
+
+
+def retry_leader_changes(
+    attempt: Callable[[list[K]], dict[K, T]], keys: list[K], backoff_seconds: Sequence[float]
+) -> dict[K, T]:
+    """Each key's outcome. One that is a `LeaderChange` is attempted again after each backoff."""
+    outcomes = attempt(keys) if keys else {}
+    for seconds in backoff_seconds:
+        if not (keys := [key for key in outcomes if isinstance(outcomes[key], LeaderChange)]):
+            break
+        time.sleep(seconds)
+        outcomes |= attempt(keys)
+    return outcomes
 
 
 def metadata(connection: Connection, topics: list[str] | None, *, permissions: bool = False) -> Any:

@@ -32,13 +32,13 @@ def send_to_any(connection: Connection, request: Any) -> Future[Any]:
     asked: dict[Future[Any], Address] = {}
     for address, seconds in zip(known.candidates(), _NEXT_BROKER_SECONDS, strict=False):
         asked[queue_for(connection, address).send(request)] = address
-        if first := first_answered(asked, seconds):
+        if first_answered(asked, seconds):
             break
-    else:
-        ensure_reachable(connection)
+    if not (first := first_answered(asked, _NEXT_BROKER_SECONDS[0])):
+        working = ensure_reachable(connection)
         # The cluster is there, so its brokers may have moved, or only just have come back.
-        silent = {address for future, address in asked.items() if not future.done()}
-        for address in {*known.candidates()} - silent:
+        waiting = {at for one, at in asked.items() if not (one.done() and one.exception())}
+        for address in {working, *asked.values()} - waiting:
             asked[queue_for(connection, address).send(request)] = address
         first = first_answered(asked, deadline - time.monotonic())
     if not first:

@@ -17,7 +17,7 @@ LONGEST_WAIT = 30.0
 
 
 class Throttled(Unreachable):
-    """A quota holds this server back until a time on the monotonic clock."""
+    """A quota delays this server's requests until a time on the monotonic clock."""
 
     until = 0.0
 

@@ -1,4 +1,4 @@
-"""The record batches that a fetch brings, turned into records whose fate is known."""
+"""Turns the record batches of a fetch into records, each marked if aborted or still open."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
@@ -11,20 +11,22 @@ from clusters.kafka.fetch.budget import ByteBudget, OverBudget
 from clusters.kafka.fetch.record_format import Unreadable
 from clusters.kafka.records import ParsedRecord, RecordRun, Transaction
 
-# Expanding pauses at this much, until the records have been taken.
-EXPANDED_AT_ONCE = 4 * 2**20
+# Decompression pauses at this much, until the records have been taken.
+MAX_DECOMPRESSED_BYTES = 4 * 2**20
 
 _offset, _next_offset = attrgetter("offset"), attrgetter("next_offset")
 
 
-class Aborted(NamedTuple):
+class AbortedTransaction(NamedTuple):
     """A transaction that runs from this offset to its producer's next marker."""
 
     first_offset: int
     producer_id: int
 
 
-class _Stretch(NamedTuple):
+class _BatchGroup(NamedTuple):
+    """Consecutive batches with the same transaction state."""
+
     batches: list[Iterable[ParsedRecord]]
     transaction: Transaction | None
     size: int
@@ -39,7 +41,12 @@ class Batches:
     """
 
     def __init__(
-        self, partition: int, data: bytes, span: range, stable: int, aborted: list[Aborted] | None
+        self,
+        partition: int,
+        data: bytes,
+        span: range,
+        stable: int,
+        aborted: list[AbortedTransaction] | None,
     ) -> None:
         self.partition = partition
         self._data, self._unread, self._stable, self._aborted = data, span, stable, aborted or []
@@ -54,7 +61,9 @@ class Batches:
         del batches[bisect_left(batches, span.stop, key=_next_offset) + 1 :]
         self._plain = record_format.are_plain(batches)
         # Whether it ends early, at a transaction that is over and may have been aborted.
-        self.undecided = aborted is None and not self._plain and self._cut_at_transaction()
+        self.ends_at_transaction = (
+            aborted is None and not self._plain and self._cut_at_transaction()
+        )
         # Where the next fetch begins. A batch keeps its last offset even if compaction empties it.
         self.end: int = max(span.start, min(batches[-1].next_offset if batches else 0, span.stop))
 
@@ -64,11 +73,11 @@ class Batches:
         """Up to `most` records at a time. Raises `Unreadable` or `OverBudget` at such a batch."""
         try:
             try:
-                yield from self._runs(most, self._stretches(committed, budget, lenient=False))
+                yield from self._runs(most, self._groups(committed, budget, lenient=False))
             except UnicodeDecodeError:
                 # A batch can be read only once.
                 self._batches = record_format.split(self._data)[0][: len(self._batches)]
-                yield from self._runs(most, self._stretches(committed, budget, lenient=True))
+                yield from self._runs(most, self._groups(committed, budget, lenient=True))
         except record_format.MALFORMED:
             raise self._malformed() from None
 
@@ -83,11 +92,15 @@ class Batches:
                 return True
         return False
 
-    def _runs(self, most: int, stretches: Iterable[_Stretch]) -> Iterator[RecordRun]:
-        for batches, transaction, size, offsets in stretches:
+    def _runs(self, most: int, groups: Iterable[_BatchGroup]) -> Iterator[RecordRun]:
+        for batches, transaction, size, offsets in groups:
             records = chain.from_iterable(batches)
             # Parsing copies a record, and one batch can hold hundreds of megabytes of them.
-            fitting = most if size <= 2 * EXPANDED_AT_ONCE else offsets * EXPANDED_AT_ONCE // size
+            fitting = (
+                most
+                if size <= 2 * MAX_DECOMPRESSED_BYTES
+                else offsets * MAX_DECOMPRESSED_BYTES // size
+            )
             while self._unread and (found := list(islice(records, min(most, fitting or 1)))):
                 start, stop = self._unread.start, self._unread.stop
                 self._unread = range(max(start, found[-1].offset + 1), stop)
@@ -96,36 +109,36 @@ class Batches:
                 if found:
                     yield RecordRun(self.partition, found, transaction, size)
 
-    def _stretches(
+    def _groups(
         self, committed: bool, budget: ByteBudget | None, *, lenient: bool
-    ) -> Iterator[_Stretch]:
+    ) -> Iterator[_BatchGroup]:
         # Many producers put one record in each batch, so the usual case has no step for each.
         usual = self._plain and self.end <= self._stable and not lenient
         if usual and record_format.are_intact(self._batches, self._frames[: len(self._batches)]):
             if budget:
                 budget.check()
                 budget.spend(sum(map(len, self._frames[: len(self._batches)])))
-            yield _Stretch(self._batches, None, len(self._data), self._offsets)
+            yield _BatchGroup(self._batches, None, len(self._data), self._offsets)
             return
         opened: list[Iterable[ParsedRecord]] = []
-        shared, size, offsets = None, 0, 0
-        for batch, raw, transaction in self._with_fates():
+        current, size, offsets = None, 0, 0
+        for batch, raw, transaction in self._with_transaction_states():
             if committed and transaction:
                 continue
-            if transaction != shared or size > EXPANDED_AT_ONCE:
-                yield _Stretch(opened, shared, size, offsets)
-                opened, shared, size, offsets = [], transaction, 0, 0
+            if transaction != current or size > MAX_DECOMPRESSED_BYTES:
+                yield _BatchGroup(opened, current, size, offsets)
+                opened, current, size, offsets = [], transaction, 0, 0
             try:
-                records, expanded = _open(batch, raw, budget, lenient=lenient)
+                records, decompressed = _open(batch, raw, budget, lenient=lenient)
             except (Unreadable, OverBudget):
-                yield _Stretch(opened, shared, size, offsets)
+                yield _BatchGroup(opened, current, size, offsets)
                 raise
             opened.append(records)
-            size += expanded
+            size += decompressed
             offsets += batch.next_offset - int.from_bytes(raw[:8])
-        yield _Stretch(opened, shared, size, offsets)
+        yield _BatchGroup(opened, current, size, offsets)
 
-    def _with_fates(self) -> Iterator[tuple[Any, memoryview, Transaction | None]]:
+    def _with_transaction_states(self) -> Iterator[tuple[Any, memoryview, Transaction | None]]:
         """Each batch but the transactions' markers, with its bytes."""
         later = sorted(self._aborted, reverse=True)
         aborting: set[int] = set()

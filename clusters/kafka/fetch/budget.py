@@ -18,10 +18,10 @@ class ByteBudget:
     gets at least one record from an unspent budget, however large the record is.
     """
 
-    def __init__(self, limit: int = MAX_READ_BYTES, whole: "ByteBudget | None" = None) -> None:
-        self._limit, self._whole, self._used = limit, whole, 0
+    def __init__(self, limit: int = MAX_READ_BYTES, parent: "ByteBudget | None" = None) -> None:
+        self._limit, self._parent, self._used = limit, parent, 0
         # Held from `check` to `spend`, so that only one batch at a time can pass the limit.
-        self.lock: threading.RLock = whole.lock if whole else threading.RLock()
+        self.lock: threading.RLock = parent.lock if parent else threading.RLock()
 
     def part(self, limit: int) -> "ByteBudget":
         """A smaller budget, whose spending also counts against this one."""
@@ -29,11 +29,11 @@ class ByteBudget:
 
     @property
     def spent(self) -> bool:
-        return self._used >= self._limit or bool(self._whole and self._whole.spent)
+        return self._used >= self._limit or bool(self._parent and self._parent.spent)
 
     def check(self) -> None:
-        if self._whole:
-            self._whole.check()
+        if self._parent:
+            self._parent.check()
         if self._used >= self._limit:
             raise OverBudget(
                 f"Reading stopped at its limit of {self._limit / 2**20:.3g} MiB of records. "
@@ -43,5 +43,5 @@ class ByteBudget:
     def spend(self, size: int) -> None:
         with self.lock:
             self._used += size
-            if self._whole:
-                self._whole.spend(size)
+            if self._parent:
+                self._parent.spend(size)

@@ -1,4 +1,4 @@
-"""Expands a batch of records, within a limit: a megabyte of it can stand for gigabytes."""
+"""Decompresses a batch of records, within a limit: a megabyte can become gigabytes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,41 +7,41 @@ import cramjam
 
 from clusters.kafka.client.settings import MAX_BATCH_BYTES
 
-# Few batches shrink to less than an eighth. For one that did, the room grows by as much again.
+# Few batches shrink to less than an eighth. For one that did, the capacity grows by as much again.
 _GROWTH = 8
 # Java's producer writes snappy in blocks, each after its length, behind this and two versions.
 _BLOCKS_MARK, _FIRST_BLOCK = b"\x82SNAPPY\x00", 16
 
 
-class Unexpandable(Exception):
+class CannotDecompress(Exception):
     """The data is damaged, or would pass `MAX_BATCH_BYTES`."""
 
 
-def expand(codec: int, packed: memoryview, prefix: bytes | memoryview = b"") -> bytearray:
-    """`prefix`, and after it what was packed with the codec of this number."""
-    room = len(packed)
-    while codec in _CODECS and room < MAX_BATCH_BYTES:
-        room = min(MAX_BATCH_BYTES, room * _GROWTH + 1024)
-        whole = bytearray(len(prefix) + room)
+def decompress(codec: int, compressed: memoryview, prefix: bytes | memoryview = b"") -> bytearray:
+    """`prefix`, and after it what was compressed with the codec of this number."""
+    capacity = len(compressed)
+    while codec in _CODECS and capacity < MAX_BATCH_BYTES:
+        capacity = min(MAX_BATCH_BYTES, capacity * _GROWTH + 1024)
+        output = bytearray(len(prefix) + capacity)
         try:
-            size = _CODECS[codec](packed, memoryview(whole)[len(prefix) :])
+            size = _CODECS[codec](compressed, memoryview(output)[len(prefix) :])
         except cramjam.DecompressionError:
-            # Or it would still be held while the next is made.
-            del whole
+            # Or it would still be in memory while the next is made.
+            del output
             continue
-        whole[: len(prefix)] = prefix
-        del whole[len(prefix) + size :]
-        return whole
-    raise Unexpandable
+        output[: len(prefix)] = prefix
+        del output[len(prefix) + size :]
+        return output
+    raise CannotDecompress
 
 
-def _snappy(packed: Any, room: Any) -> int:
-    if packed[: len(_BLOCKS_MARK)] != _BLOCKS_MARK:
-        return cramjam.snappy.decompress_raw_into(packed, room)
+def _snappy(compressed: Any, output: Any) -> int:
+    if compressed[: len(_BLOCKS_MARK)] != _BLOCKS_MARK:
+        return cramjam.snappy.decompress_raw_into(compressed, output)
     start, filled = _FIRST_BLOCK, 0
-    while start < len(packed):
-        end = start + 4 + int.from_bytes(packed[start : start + 4])
-        filled += cramjam.snappy.decompress_raw_into(packed[start + 4 : end], room[filled:])
+    while start < len(compressed):
+        end = start + 4 + int.from_bytes(compressed[start : start + 4])
+        filled += cramjam.snappy.decompress_raw_into(compressed[start + 4 : end], output[filled:])
         start = end
     return filled
 

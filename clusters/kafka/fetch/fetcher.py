@@ -23,7 +23,7 @@ from clusters.kafka.client.responses import (
     RequiredPermission,
     unwrap,
 )
-from clusters.kafka.fetch.batches import Aborted
+from clusters.kafka.fetch.batches import AbortedTransaction
 from clusters.kafka.fetch.fetch_socket import send_fetch
 from clusters.kafka.offsets import OffsetRange, leader_of, offset_ranges
 from clusters.kafka.topics import LEGAL_NAME, TopicPartition, describe_topics
@@ -31,11 +31,11 @@ from clusters.kafka.topics import LEGAL_NAME, TopicPartition, describe_topics
 # Of one response. The broker goes past it rather than send no batch at all.
 FETCH_BYTES = 4 * 2**20
 # Between two attempts at the same thing. It doubles each time.
-FIRST_PAUSE, LONGEST_PAUSE = 0.02, 0.5
+FIRST_BACKOFF, MAX_BACKOFF = 0.02, 0.5
 REMEMBERED_TOPICS = 1024
 # The first version with zstd, and the last that only a leader answers. A follower may trail.
 _VERSION = 10
-# What a broker says once it has given a partition away, or has lost the disk that held it.
+# What a broker says once a partition has been reassigned, or its disk has failed.
 _HAS_NO_REPLICA = (KafkaError.REPLICA_NOT_AVAILABLE, KafkaError.KAFKA_STORAGE_ERROR)
 
 
@@ -48,29 +48,29 @@ class PartitionFetch(NamedTuple):
 
 
 class Fetched(NamedTuple):
-    """Has no data if the offset is outside what the partition holds."""
+    """Has no data if the offset is outside the partition's log."""
 
-    held: OffsetRange
+    log_range: OffsetRange
     stable: int | None = None
     data: bytes = b""
-    aborted: list[Aborted] | None = None
+    aborted: list[AbortedTransaction] | None = None
 
 
 PartitionFetches = Mapping[int, PartitionFetch]
-Answers = dict[int, Fetched | ClusterError]
+FetchResults = dict[int, Fetched | ClusterError]
 
 
 @dataclass
-class Layout:
+class FetchHints:
     """What earlier fetches have shown of a topic. All of it may be out of date."""
 
     leaders: dict[int, Address] = field(default_factory=dict)
     batch_bytes: int = 16 * 2**10
     offset_bytes: float = 512
 
-    def learn(self, batch_bytes: int, offset_bytes: float) -> None:
-        # A partition whose next batch does not fit gets nothing, so large ones are slow to forget.
-        self.batch_bytes = max(batch_bytes, self.batch_bytes * 7 // 8, Layout.batch_bytes)
+    def update(self, batch_bytes: int, offset_bytes: float) -> None:
+        # A partition whose next batch does not fit gets nothing, so this shrinks only slowly.
+        self.batch_bytes = max(batch_bytes, self.batch_bytes * 7 // 8, FetchHints.batch_bytes)
         self.offset_bytes = offset_bytes
 
     def bytes_for(self, offsets: int) -> int:
@@ -79,8 +79,8 @@ class Layout:
         return min(FETCH_BYTES, ends + int(offsets * self.offset_bytes))
 
 
-class _Lane(NamedTuple):
-    """Carries one request at a time. Without a leader, that is the search for leaders."""
+class _Target(NamedTuple):
+    """Where a request goes, one at a time. Without a leader, it is the metadata lookup."""
 
     leader: Address | None = None
     committed: bool = False
@@ -89,98 +89,104 @@ class _Lane(NamedTuple):
 class Fetcher:
     def __init__(self, connection: Connection, topic: str) -> None:
         self._connection, self._topic = connection, topic
-        self.layout = _layout(connection, topic)
-        self._done: SimpleQueue[tuple[_Lane, Answers | Exception]] = SimpleQueue()
-        self._began: dict[_Lane, float] = {}
-        self._last: dict[_Lane, PartitionFetches] = {}
-        self._pauses: dict[_Lane, float] = {}
+        self.hints = _hints_for(connection, topic)
+        self._done: SimpleQueue[tuple[_Target, FetchResults | Exception]] = SimpleQueue()
+        self._began: dict[_Target, float] = {}
+        self._last: dict[_Target, PartitionFetches] = {}
+        self._backoffs: dict[_Target, float] = {}
         self._looked_up = 0.0
 
-    def ask(self, wants: PartitionFetches) -> None:
+    def start(self, fetches: PartitionFetches) -> None:
         """Start what can be started. The partitions that come first are served first."""
-        lanes: dict[_Lane, dict[int, PartitionFetch]] = defaultdict(dict)
-        suspicious = time.monotonic() - PROBE_AFTER_SECONDS
-        for partition, want in wants.items():
-            leader = self.layout.leaders.get(partition)
-            lane = _Lane(leader, want.committed) if leader else _Lane()
-            lanes[lane][partition] = want
-            # A broker that is silent for long loses its partitions to others.
-            if max(self._began.get(lane, time.monotonic()), self._looked_up) < suspicious:
-                lanes[_Lane()][partition] = want
-        for lane, its in lanes.items():
-            if lane not in self._began:
-                self._start(lane, self._fitting(its) if lane.leader else its)
+        by_target: dict[_Target, dict[int, PartitionFetch]] = defaultdict(dict)
+        silent_since = time.monotonic() - PROBE_AFTER_SECONDS
+        for partition, fetch in fetches.items():
+            leader = self.hints.leaders.get(partition)
+            target = _Target(leader, fetch.committed) if leader else _Target()
+            by_target[target][partition] = fetch
+            # Kafka elects other leaders in place of a broker that is silent for long.
+            if max(self._began.get(target, time.monotonic()), self._looked_up) < silent_since:
+                by_target[_Target()][partition] = fetch
+        for target, assigned in by_target.items():
+            if target not in self._began:
+                self._start(target, self._within_limit(assigned) if target.leader else assigned)
 
-    def answers(self, wait: float) -> list[tuple[int, PartitionFetch, Fetched | ClusterError]]:
+    def results(self, wait: float) -> list[tuple[int, PartitionFetch, Fetched | ClusterError]]:
         """What one request brought, with what was asked. Nothing if `wait` passes first."""
         try:
-            lane, answers = self._done.get(timeout=wait)
+            target, results = self._done.get(timeout=wait)
         except Empty:
             return []
-        del self._began[lane]
-        if not lane.leader:
+        del self._began[target]
+        if not target.leader:
             self._looked_up = time.monotonic()
-        if isinstance(answers, Exception):
-            raise answers
-        return [(number, self._last[lane][number], found) for number, found in answers.items()]
+        if isinstance(results, Exception):
+            raise results
+        return [(number, self._last[target][number], found) for number, found in results.items()]
 
-    def _fitting(self, wants: PartitionFetches) -> PartitionFetches:
+    def _within_limit(self, fetches: PartitionFetches) -> PartitionFetches:
         """Naming thousands of partitions would cost more than the few that fit the response."""
         chosen, size = {}, 0
-        for partition, want in wants.items():
+        for partition, fetch in fetches.items():
             if size > 2 * FETCH_BYTES:
                 break
-            chosen[partition] = want
-            size += self.layout.bytes_for(want.ahead)
+            chosen[partition] = fetch
+            size += self.hints.bytes_for(fetch.ahead)
         return chosen
 
-    def _start(self, lane: _Lane, wants: PartitionFetches) -> None:
-        again = self._last.get(lane) == wants
-        pause = min(2 * self._pauses[lane] or FIRST_PAUSE, LONGEST_PAUSE) if again else 0
-        self._began[lane], self._last[lane], self._pauses[lane] = time.monotonic(), wants, pause
-        work: Callable[[_Lane, PartitionFetches], Answers] = (
-            self._fetch if lane.leader else self._find_leaders
+    def _start(self, target: _Target, fetches: PartitionFetches) -> None:
+        again = self._last.get(target) == fetches
+        backoff = min(2 * self._backoffs[target] or FIRST_BACKOFF, MAX_BACKOFF) if again else 0
+        self._began[target], self._last[target], self._backoffs[target] = (
+            time.monotonic(),
+            fetches,
+            backoff,
+        )
+        work: Callable[[_Target, PartitionFetches], FetchResults] = (
+            self._fetch if target.leader else self._find_leaders
         )
 
         def run() -> None:
-            if pause:
-                time.sleep(pause)
+            if backoff:
+                time.sleep(backoff)
             try:
-                self._done.put((lane, work(lane, wants)))
+                self._done.put((target, work(target, fetches)))
             except ClusterError as error:
-                self._done.put((lane, dict.fromkeys(wants, error)))
+                self._done.put((target, dict.fromkeys(fetches, error)))
             except Exception as error:
-                self._done.put((lane, error))
+                self._done.put((target, error))
 
         threading.Thread(target=run, name="kafka-fetch", daemon=True).start()
 
-    def _find_leaders(self, _: _Lane, wants: PartitionFetches) -> Answers:
+    def _find_leaders(self, _: _Target, fetches: PartitionFetches) -> FetchResults:
         topics = describe_topics(self._connection, [self._topic])
         addresses = known_brokers(self._connection).addresses
-        leaderless: Answers = {}
-        for partition in wants:
+        leaderless: FetchResults = {}
+        for partition in fetches:
             leader = leader_of(topics, TopicPartition(self._topic, partition))
             if isinstance(leader, ClusterError):
                 leaderless[partition] = leader
             elif leader in addresses:
-                self.layout.leaders[partition] = addresses[leader]
+                self.hints.leaders[partition] = addresses[leader]
         return leaderless
 
-    def _fetch(self, lane: _Lane, wants: PartitionFetches) -> Answers:
-        assert lane.leader
+    def _fetch(self, target: _Target, fetches: PartitionFetches) -> FetchResults:
+        assert target.leader
         try:
-            reply = send_fetch(self._connection, lane.leader, self._request(lane, wants))
+            reply = send_fetch(self._connection, target.leader, self._request(target, fetches))
         except (OSError, SocketFailure) as error:
             detail = error.cause.detail if isinstance(error, SocketFailure) else error.strerror
             reason = f"failed ({detail or error})"
-            return {partition: self._moving(lane, partition, reason) for partition in wants}
+            return {
+                partition: self._leader_changed(target, partition, reason) for partition in fetches
+            }
         unwrap(error_in(self._connection, reply, self._need(None)))
         rows = {row.partition_index: row for topic in reply.responses for row in topic.partitions}
-        outside = [number for number, row in rows.items() if _is_outside(wants[number], row)]
-        answers = {n: self._answer(row, lane) for n, row in rows.items() if n not in outside}
-        return answers | self._what_is_held(outside) if outside else answers
+        outside = [number for number, row in rows.items() if _is_outside(fetches[number], row)]
+        results = {n: self._answer(row, target) for n, row in rows.items() if n not in outside}
+        return results | self._log_ranges(outside) if outside else results
 
-    def _request(self, lane: _Lane, wants: PartitionFetches) -> Any:
+    def _request(self, target: _Target, fetches: PartitionFetches) -> Any:
         request_class = protocol().FetchRequest
         if newest_version(self._connection, request_class) < _VERSION:
             raise Unsupported(
@@ -190,65 +196,76 @@ class Fetcher:
         partitions = [
             request_class.FetchTopic.FetchPartition(
                 partition=partition,
-                fetch_offset=want.offset,
-                partition_max_bytes=self.layout.bytes_for(want.ahead),
+                fetch_offset=fetch.offset,
+                partition_max_bytes=self.hints.bytes_for(fetch.ahead),
             )
-            for partition, want in wants.items()
+            for partition, fetch in fetches.items()
         ]
         return request_class(
             version=_VERSION,
             max_wait_ms=0,
             min_bytes=0,
             max_bytes=FETCH_BYTES,
-            isolation_level=int(lane.committed),
+            isolation_level=int(target.committed),
             topics=[request_class.FetchTopic(topic=self._topic, partitions=partitions)],
         )
 
-    def _answer(self, row: Any, lane: _Lane) -> Fetched | ClusterError:
+    def _answer(self, row: Any, target: _Target) -> Fetched | ClusterError:
         if error := error_in(self._connection, row, self._need(row.partition_index)):
             # Only fresh metadata tells a topic that is gone from one that this broker lacks.
             moved = isinstance(error, LeaderChange | NotFound) or row.error_code in _HAS_NO_REPLICA
-            return self._moving(lane, row.partition_index, "does not serve it") if moved else error
+            return (
+                self._leader_changed(target, row.partition_index, "does not serve it")
+                if moved
+                else error
+            )
         aborted = [
-            Aborted(it.first_offset, it.producer_id) for it in row.aborted_transactions or ()
+            AbortedTransaction(it.first_offset, it.producer_id)
+            for it in row.aborted_transactions or ()
         ]
         return Fetched(
             OffsetRange(row.log_start_offset, row.high_watermark),
             row.last_stable_offset,
             row.records or b"",
-            aborted if lane.committed else None,
+            aborted if target.committed else None,
         )
 
-    def _what_is_held(self, partitions: list[int]) -> Answers:
+    def _log_ranges(self, partitions: list[int]) -> FetchResults:
         addresses = [TopicPartition(self._topic, number) for number in partitions]
         return {
-            address.partition: held if isinstance(held, ClusterError) else Fetched(held)
-            for address, held in offset_ranges(self._connection, addresses).items()
+            address.partition: log_range
+            if isinstance(log_range, ClusterError)
+            else Fetched(log_range)
+            for address, log_range in offset_ranges(self._connection, addresses).items()
         }
 
-    def _moving(self, lane: _Lane, partition: int, reason: str) -> LeaderChange:
-        self.layout.leaders.pop(partition, None)
+    def _leader_changed(self, target: _Target, partition: int, reason: str) -> LeaderChange:
+        self.hints.leaders.pop(partition, None)
         return LeaderChange(
             f"Kafka cluster {self._connection.name!r} cannot serve {self._need(partition).subject} "
-            f"just now: its leader at {lane.leader} {reason}."
+            f"just now: its leader at {target.leader} {reason}."
         )
 
     def _need(self, partition: int | None) -> RequiredPermission:
         return RequiredPermission("READ", "topic", self._topic, partition)
 
 
-def _is_outside(want: PartitionFetch, row: Any) -> bool:
+def _is_outside(fetch: PartitionFetch, row: Any) -> bool:
     """It may only seem so. A new leader serves fetches before it knows its end, but no offsets."""
-    at_the_end = not row.error_code and want.offset >= row.high_watermark
+    at_the_end = not row.error_code and fetch.offset >= row.high_watermark
     return bool(at_the_end or row.error_code == KafkaError.OFFSET_OUT_OF_RANGE)
 
 
-_layouts_lock = threading.Lock()
+_hints_lock = threading.Lock()
 
 
-def _layout(connection: Connection, topic: str) -> Layout:
-    layouts: LRUCache[str, Layout] = pool.shared(
-        connection, "layouts", lambda: LRUCache(REMEMBERED_TOPICS)
+def _hints_for(connection: Connection, topic: str) -> FetchHints:
+    by_topic: LRUCache[str, FetchHints] = pool.shared(
+        connection, "fetch hints", lambda: LRUCache(REMEMBERED_TOPICS)
     )
-    with _layouts_lock:
-        return layouts.setdefault(topic, Layout()) if LEGAL_NAME.fullmatch(topic) else Layout()
+    with _hints_lock:
+        return (
+            by_topic.setdefault(topic, FetchHints())
+            if LEGAL_NAME.fullmatch(topic)
+            else FetchHints()
+        )

@@ -10,7 +10,7 @@ from clusters.kafka.fetch.reading import Found, first_records, per_partition
 from clusters.kafka.records import Record
 
 # Reading past this many records, or bytes, costs about as much as starting a new fetch.
-_NEARBY, _NEARBY_BYTES = 2000, 2**20
+_SKIP_RECORDS, _SKIP_BYTES = 2000, 2**20
 # A fetch goes forwards, so large records are read in windows of about this size, newest first.
 _WINDOW_BYTES = 4 * 2**20
 
@@ -23,27 +23,27 @@ class _Tail:
     wanted: int
     width: int
     # The unread span is known to hold enough, so it is halved instead of widened.
-    crowded: bool = False
+    halving: bool = False
     records: list[Record] = field(default_factory=list)
 
     @property
     def window(self) -> range:
-        if self.crowded:
+        if self.halving:
             return self.unread[-max(len(self.unread) // 2, self.wanted) :]
         return self.unread[-self.width :]
 
     @property
     def limit(self) -> int:
-        return self.wanted + _NEARBY
+        return self.wanted + _SKIP_RECORDS
 
     def has_too_many(self, found: list[Record]) -> bool:
         surplus = sum(record.size for record in found[self.wanted :])
-        return len(found) == self.limit or surplus > _NEARBY_BYTES
+        return len(found) == self.limit or surplus > _SKIP_BYTES
 
     def take(self, found: list[Record]) -> None:
         if self.has_too_many(found) and found[-1].offset < self.window[-1]:
             self.unread = range(found[-self.wanted].offset, self.unread.stop)
-            self.crowded = True
+            self.halving = True
             return
         self.unread = range(self.unread.start, self.window.start)
         self.records[:0] = found[-self.wanted :]
@@ -140,8 +140,8 @@ def newest_records(
 def shares(size: int, capacity: Mapping[int, int]) -> dict[int, int]:
     """Evenly, with the remainder to the lowest partitions and none above its capacity."""
     given = dict.fromkeys(sorted(capacity), 0)
-    while roomy := [number for number in given if given[number] < capacity[number]][:size]:
-        for number in roomy:
+    while unfilled := [number for number in given if given[number] < capacity[number]][:size]:
+        for number in unfilled:
             given[number] += 1
-        size -= len(roomy)
+        size -= len(unfilled)
     return given

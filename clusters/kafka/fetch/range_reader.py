@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError, Unreachable
-from clusters.kafka.fetch.batches import EXPANDED_AT_ONCE, Batches
+from clusters.kafka.fetch.batches import MAX_DECOMPRESSED_BYTES, Batches
 from clusters.kafka.fetch.budget import ByteBudget, OverBudget
 from clusters.kafka.fetch.fetcher import Fetched, Fetcher, PartitionFetch
 from clusters.kafka.fetch.record_format import Unreadable
@@ -39,19 +39,19 @@ class RangeReader:
         self._fetcher = Fetcher(connection, topic)
         self._stops = {partition: span.stop for partition, span in ranges.items() if span}
         # What to fetch next, in turn.
-        self._wants: dict[int, PartitionFetch] = {}
+        self._next_fetches: dict[int, PartitionFetch] = {}
         self._fetched: deque[tuple[int, int, Iterator[RecordRun]]] = deque()
         # The first offset of each partition that has not been read.
         self.positions = {partition: span.start for partition, span in ranges.items()}
         # Offsets that retention or a deletion took before they could be read.
         self.removed: dict[int, list[range]] = defaultdict(list)
-        # What each partition held when it last answered, or why it has not answered since.
-        self.held: dict[int, OffsetRange] = {}
+        # Each partition's offsets when it last answered, or why it has not answered since.
+        self.log_ranges: dict[int, OffsetRange] = {}
         self.delays: dict[int, Unreachable] = {}
         # Why some partitions were given up. The others are read all the same.
         self.failures: dict[int, ClusterError] = {}
         for partition in self._stops:
-            self._want(partition, self.positions[partition])
+            self._plan_fetch(partition, self.positions[partition])
 
     @property
     def done(self) -> bool:
@@ -67,7 +67,7 @@ class RangeReader:
         try:
             if not self._fetched:
                 self._fetch(most, wait)
-            while self._fetched and count < most and size <= EXPANDED_AT_ONCE:
+            while self._fetched and count < most and size <= MAX_DECOMPRESSED_BYTES:
                 if run := self._next_run():
                     runs.append(run)
                     count, size = count + len(run.records), size + run.batch_bytes
@@ -80,7 +80,7 @@ class RangeReader:
     def abandon(self, partition: int) -> None:
         """Read no more of a partition."""
         self._stops.pop(partition, None)
-        self._wants.pop(partition, None)
+        self._next_fetches.pop(partition, None)
         if self.done:
             self._fetched.clear()
 
@@ -106,10 +106,10 @@ class RangeReader:
     def _fetch(self, most: int, wait: float) -> None:
         if self._budget:
             self._budget.check()
-        self._fetcher.ask(self._wants)
-        for partition, want, answer in self._fetcher.answers(wait):
+        self._fetcher.start(self._next_fetches)
+        for partition, fetch, answer in self._fetcher.results(wait):
             # A former leader may answer after its successor has.
-            if self._wants.get(partition) != want:
+            if self._next_fetches.get(partition) != fetch:
                 continue
             if isinstance(answer, Unreachable):
                 self.delays[partition] = answer
@@ -117,16 +117,16 @@ class RangeReader:
                 self.fail(partition, answer)
             else:
                 self.delays.pop(partition, None)
-                self.held[partition] = answer.held
-                self._take(partition, want.offset, answer, most)
+                self.log_ranges[partition] = answer.log_range
+                self._accept(partition, fetch.offset, answer, most)
         # The next response is on its way while this one is read, unless it may go unused.
         if self._fetched and self._expected is None and not self._budget:
-            self._fetcher.ask(self._wants)
+            self._fetcher.start(self._next_fetches)
 
-    def _take(self, partition: int, offset: int, fetched: Fetched, most: int) -> None:
+    def _accept(self, partition: int, offset: int, fetched: Fetched, most: int) -> None:
         stop, stable = self._stops[partition], fetched.stable
         if stable is None:
-            self._outside(partition, offset, fetched.held)
+            self._handle_out_of_range(partition, offset, fetched.log_range)
             return
         span = range(offset, min(stop, stable) if self._committed else stop)
         try:
@@ -135,34 +135,35 @@ class RangeReader:
             self.fail(partition, self._unreadable(partition, error))
             return
         if batches.batch_bytes:
-            self._fetcher.layout.learn(batches.batch_bytes, batches.offset_bytes)
+            self._fetcher.hints.update(batches.batch_bytes, batches.offset_bytes)
         if batches.end > offset:
             runs = batches.runs(most, committed=self._committed, budget=self._budget)
             self._fetched.append((partition, batches.end, runs))
-        transactional = batches.undecided or fetched.aborted is not None
-        self._want(partition, batches.end, committed=transactional and batches.end < stable)
+        transactional = batches.ends_at_transaction or fetched.aborted is not None
+        self._plan_fetch(partition, batches.end, committed=transactional and batches.end < stable)
 
-    def _outside(self, partition: int, offset: int, held: OffsetRange) -> None:
-        if self._or_to_the_end and offset >= held.end:
+    def _handle_out_of_range(self, partition: int, offset: int, log_range: OffsetRange) -> None:
+        if self._or_to_the_end and offset >= log_range.end:
             self.abandon(partition)
-        elif offset >= held.end:
-            self.fail(partition, self._truncated(partition, held))
-        elif gone := range(offset, min(held.start, self._stops[partition])):
-            self.removed[partition].append(gone)
-            self._fetched.append((partition, gone.stop, iter(())))
-            self._want(partition, gone.stop)
+        elif offset >= log_range.end:
+            self.fail(partition, self._truncated(partition, log_range))
+        elif removed := range(offset, min(log_range.start, self._stops[partition])):
+            self.removed[partition].append(removed)
+            self._fetched.append((partition, removed.stop, iter(())))
+            self._plan_fetch(partition, removed.stop)
 
-    def _want(self, partition: int, offset: int, *, committed: bool = False) -> None:
-        self._wants.pop(partition, None)
+    def _plan_fetch(self, partition: int, offset: int, *, committed: bool = False) -> None:
+        self._next_fetches.pop(partition, None)
         if (left := self._stops[partition] - offset) > 0:
-            self._wants[partition] = PartitionFetch(
+            self._next_fetches[partition] = PartitionFetch(
                 offset, min(left, self._expected or left), committed
             )
 
-    def _truncated(self, partition: int, held: OffsetRange) -> ClusterError:
+    def _truncated(self, partition: int, log_range: OffsetRange) -> ClusterError:
         return ClusterError(
-            f"Partition {partition} of topic {self._topic!r} now ends at offset {held.end}, before "
-            f"offset {self._stops[partition]}: its log was truncated, or the topic was made anew."
+            f"Partition {partition} of topic {self._topic!r} now ends at offset {log_range.end}, "
+            f"before offset {self._stops[partition]}: its log was truncated, or the topic was made "
+            "anew."
         )
 
     def _unreadable(self, partition: int, error: Unreadable) -> ClusterError:

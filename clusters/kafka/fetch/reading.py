@@ -49,7 +49,7 @@ class RecordStream:
         from clusters.kafka.fetch.range_reader import RangeReader
 
         self._cluster, self._topic, self._seconds_left = connection.name, topic, seconds
-        self._longest_wait = monotonic() + LONGEST_WAIT
+        self._quota_deadline = monotonic() + LONGEST_WAIT
         self._reader = RangeReader(
             connection,
             topic,
@@ -85,9 +85,9 @@ class RecordStream:
         return self._reader.failures
 
     @property
-    def held(self) -> dict[int, OffsetRange]:
-        """What each partition held when it last answered."""
-        return self._reader.held
+    def log_ranges(self) -> dict[int, OffsetRange]:
+        """Each partition's offsets when it last answered."""
+        return self._reader.log_ranges
 
     def _read(self) -> list[RecordRun]:
         reader, began = self._reader, monotonic()
@@ -95,16 +95,16 @@ class RecordStream:
         throttled = False
         for number in reader.delays.keys() & reader.unfinished:
             delay = reader.delays[number]
-            if isinstance(delay, Throttled) and delay.until < self._longest_wait:
+            if isinstance(delay, Throttled) and delay.until < self._quota_deadline:
                 throttled = True
             elif not isinstance(delay, LeaderChange):
                 reader.fail(number, delay)
         # Waiting out a quota has a limit of its own.
-        if not throttled or began > self._longest_wait:
+        if not throttled or began > self._quota_deadline:
             self._seconds_left -= monotonic() - began
         if self._seconds_left <= 0:
             for number in list(reader.unfinished):
-                reader.fail(number, self._late(number))
+                reader.fail(number, self._timeout_error(number))
         return runs
 
     def _too_large(self, record: Record) -> ClusterError:
@@ -114,7 +114,7 @@ class RecordStream:
             f"{MAX_RECORD_BYTES >> 20} MiB."
         )
 
-    def _late(self, partition: int) -> Unreachable:
+    def _timeout_error(self, partition: int) -> Unreachable:
         return self._reader.delays.get(partition) or Unreachable(
             f"Kafka cluster {self._cluster!r} did not send the records of partition {partition} "
             f"of topic {self._topic!r} in time."
@@ -138,7 +138,7 @@ def read_range(
     )
     records = list(stream)
     unwrap_all(stream.failures)
-    return records, stream.held[partition]
+    return records, stream.log_ranges[partition]
 
 
 def first_records(

@@ -1,7 +1,7 @@
 """How a batch of records is laid out in bytes.
 
-aiokafka's compiled parser makes the records. The rest is done here, since it would expand a batch
-to any size, misreads a log of mixed formats, and fails on a header name that is not UTF-8.
+aiokafka's compiled parser makes the records. The rest is done here, since it would decompress a
+batch to any size, misreads a log of mixed formats, and fails on a header name that is not UTF-8.
 """
 
 import struct
@@ -14,7 +14,8 @@ from aiokafka.errors import CorruptRecordException
 from aiokafka.record.default_records import DefaultRecord, DefaultRecordBatch
 from aiokafka.record.util import decode_varint
 
-from clusters.kafka.fetch.compression import MAX_BATCH_BYTES, Unexpandable, expand
+from clusters.kafka.client.settings import MAX_BATCH_BYTES
+from clusters.kafka.fetch.compression import CannotDecompress, decompress
 from clusters.kafka.records import NO_TIMESTAMP, ParsedRecord
 
 # What splitting or iterating raises for a malformed batch.
@@ -53,7 +54,7 @@ def are_plain(batches: list[Any]) -> bool:
 
 
 def are_intact(batches: list[Any], frames: list[memoryview]) -> bool:
-    """For format 2. The parser's own check does without the processor's help, and is slow."""
+    """For format 2. The parser's own check has no hardware CRC, and is slow."""
     found = [google_crc32c.value(frame[_CHECKED:]) for frame in frames]
     return found == [batch.crc for batch in batches]
 
@@ -61,7 +62,7 @@ def are_intact(batches: list[Any], frames: list[memoryview]) -> bool:
 def open_batch(
     batch: Any, frame: memoryview, *, lenient: bool
 ) -> tuple[Iterable[ParsedRecord], int]:
-    """Its records, and its size once expanded."""
+    """Its records, and its size once decompressed."""
     old = batch if isinstance(batch, _OldBatch) else None
     if not (old.is_intact() if old else google_crc32c.value(frame[_CHECKED:]) == batch.crc):
         raise _fault(batch, "fails its CRC check")
@@ -69,10 +70,10 @@ def open_batch(
         if old:
             return old.open()
         if codec := batch.attributes & _CODEC:
-            frame = memoryview(expand(codec, frame[_RECORDS:], frame[:_RECORDS]))
+            frame = memoryview(decompress(codec, frame[_RECORDS:], frame[:_RECORDS]))
             frame[_ATTRIBUTES] ^= codec
             batch = DefaultRecordBatch(frame)
-    except Unexpandable:
+    except CannotDecompress:
         limit = f"the limit of {MAX_BATCH_BYTES >> 20} MiB"
         raise _fault(batch, f"cannot be decompressed within {limit}") from None
     return _read_leniently(batch, frame) if lenient else batch, len(frame)
@@ -83,7 +84,7 @@ def _fault(batch: Any, fault: str) -> Unreadable:
 
 
 def _read_leniently(batch: Any, frame: memoryview) -> Iterator[ParsedRecord]:
-    """Mends a header name that is not UTF-8, as Java does."""
+    """Repairs a header name that is not UTF-8, as Java does."""
     at = _RECORDS
 
     def number() -> int:
@@ -130,15 +131,15 @@ class _OldBatch:
         return bool(zlib.crc32(self._frame[16:]) == self._crc)
 
     def open(self) -> tuple[list[ParsedRecord], int]:
-        held, size = [self], len(self._frame)
+        messages, size = [self], len(self._frame)
         if codec := self._flags & _CODEC:
-            expanded = expand(codec, memoryview(self._value or b""))
-            held, size = split(expanded)[0], len(expanded)
+            decompressed = decompress(codec, memoryview(self._value or b""))
+            messages, size = split(decompressed)[0], len(decompressed)
         # In format 1 the inner offsets count from zero.
-        base = self._offset - held[-1]._offset if held else 0
+        base = self._offset - messages[-1]._offset if messages else 0
         records = [
             _stored(base + each._offset, self._time_of(each), each._key, each._value, [])
-            for each in held
+            for each in messages
         ]
         return records, size
 

@@ -46,7 +46,7 @@ class SpreadRecords:
 def places(spans: Mapping[int, range]) -> list[dict[int, range]]:
     """For each request, a span in some partitions. No two spans overlap."""
     filled = [number for number, span in spans.items() if span]
-    chosen = [filled[index] for index in _scattered(len(filled))[:MAX_PARTITIONS]]
+    chosen = [filled[index] for index in _bit_reversed(len(filled))[:MAX_PARTITIONS]]
     parts = min(_MAX_REQUESTS, _PLACES // (len(chosen) or 1) or 1)
 
     def place(part: int, rank: int) -> range:
@@ -57,11 +57,11 @@ def places(spans: Mapping[int, range]) -> list[dict[int, range]]:
 
     requests = (
         {number: span for rank, number in enumerate(chosen) if (span := place(part, rank))}
-        for part in _scattered(parts)
+        for part in _bit_reversed(parts)
     )
     return [request for request in requests if request]
 
 
-def _scattered(count: int) -> list[int]:
+def _bit_reversed(count: int) -> list[int]:
     """0 to `count` - 1 by reversed bits (0, 4, 2, 6, 1…), so that the first few lie far apart."""
     return sorted(range(count), key=lambda index: f"{index:032b}"[::-1])

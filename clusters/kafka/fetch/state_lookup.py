@@ -40,11 +40,11 @@ def state_of(connection: Connection, topic: Topic, ranges: Ranges | None = None)
 def _sample(connection: Connection, topic: Topic, ranges: Ranges | None) -> list[Record]:
     if ranges is None:
         found = offset_ranges(connection, topic.addresses)
-        ranges = {address.partition: held for address, held in found.items()}
+        ranges = {address.partition: offsets for address, offsets in found.items()}
     filled = (
-        (number, range(held.start, held.end))
-        for number, held in ranges.items()
-        if isinstance(held, OffsetRange) and held.count
+        (number, range(offsets.start, offsets.end))
+        for number, offsets in ranges.items()
+        if isinstance(offsets, OffsetRange) and offsets.count
     )
     if not (spans := dict(islice(filled, _PARTITIONS_READ))):
         return []

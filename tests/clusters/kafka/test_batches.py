@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from clusters.kafka.fetch import batches, compression
-from clusters.kafka.fetch.batches import Aborted, Batches
+from clusters.kafka.fetch.batches import AbortedTransaction, Batches
 from clusters.kafka.fetch.record_format import Unreadable
 from clusters.kafka.records import Record
 from tests.support.batches import APPEND_TIME, CODECS, CONTROL, TRANSACTIONAL, batch, old_batch
@@ -45,7 +45,7 @@ def some_log(random):
             offsets, (first, members) = range(start, start + 1), running.pop(producer)
             data = batch(plain(offsets), offsets, flags=TRANSACTIONAL | CONTROL, producer=producer)
             if random.random() < 0.5:
-                aborted.append((Aborted(first, producer), start))
+                aborted.append((AbortedTransaction(first, producer), start))
                 for index in members:
                     records[index] = records[index]._replace(transaction="aborted")
         else:
@@ -72,7 +72,7 @@ def some_log(random):
 @pytest.mark.parametrize("seed", range(4))
 def test_any_part_of_any_log_gives_its_records_and_their_fates(seed, monkeypatch):
     random = Random(seed)
-    monkeypatch.setattr(batches, "EXPANDED_AT_ONCE", 5000)
+    monkeypatch.setattr(batches, "MAX_DECOMPRESSED_BYTES", 5000)
     for _ in range(100):
         log, records, stable, aborted = some_log(random)
         start = random.randrange(log[-1][0].stop)
@@ -94,8 +94,8 @@ def test_any_part_of_any_log_gives_its_records_and_their_fates(seed, monkeypatch
 def test_without_the_list_of_aborts_reading_stops_before_a_finished_transaction():
     data = batch(plain([0, 1]), range(2)) + batch(plain([2]), range(2, 3), "none", TRANSACTIONAL, 7)
     finished, running = (Batches(0, data, range(9), stable, None) for stable in (4, 2))
-    assert (finished.end, finished.undecided) == (2, True)
-    assert (running.end, running.undecided) == (3, False)
+    assert (finished.end, finished.ends_at_transaction) == (2, True)
+    assert (running.end, running.ends_at_transaction) == (3, False)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 kafka-python builds each class from a JSON schema. Those that it does not ship lie beside this file.
 """
 
+# ruff: noqa: F401
+
 from kafka.protocol.admin import (
     CreatePartitionsRequest,
     CreateTopicsRequest,
@@ -36,38 +38,6 @@ from kafka.protocol.consumer.metadata import (
 from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
 from kafka.protocol.producer import ProduceRequest
 from kafka.record.default_records import DefaultRecordBatchBuilder
-
-__all__ = [
-    "ConsumerGroupDescribeRequest",
-    "ConsumerProtocolAssignment",
-    "ConsumerProtocolSubscription",
-    "CreatePartitionsRequest",
-    "CreateTopicsRequest",
-    "DefaultRecordBatchBuilder",
-    "DeleteGroupsRequest",
-    "DeleteRecordsRequest",
-    "DeleteTopicsRequest",
-    "DescribeAclsRequest",
-    "DescribeConfigsRequest",
-    "DescribeGroupsRequest",
-    "DescribeLogDirsRequest",
-    "DescribeProducersRequest",
-    "DescribeQuorumRequest",
-    "DescribeShareGroupOffsetsRequest",
-    "DescribeTransactionsRequest",
-    "FetchRequest",
-    "FindCoordinatorRequest",
-    "IncrementalAlterConfigsRequest",
-    "ListGroupsRequest",
-    "ListOffsetsRequest",
-    "ListTransactionsRequest",
-    "MetadataRequest",
-    "OffsetCommitRequest",
-    "OffsetFetchRequest",
-    "ProduceRequest",
-    "ShareGroupDescribeRequest",
-    "StreamsGroupDescribeRequest",
-]
 
 
 def _declare(api: str) -> tuple[type, type]:
