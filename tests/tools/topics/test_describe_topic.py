@@ -161,7 +161,7 @@ def test_the_largest_is_found_where_the_broker_cannot_look_it_up(kafka, topics, 
     name = topics.create(10, config=KEEP)
     topics.produce(name, [r for n in range(10) for r in stamped(50 + n, 5, partition=n)])
     # A version that no broker has is refused as version 7 is before Kafka 3.0.
-    monkeypatch.setattr(offsets, "_HIGHEST_TIMESTAMP", offsets._Question(-3, version=99))
+    monkeypatch.setattr(offsets, "_HIGHEST_TIMESTAMP", offsets._OffsetSpec(-3, version=99))
     connection = Connection("times", (kafka.brokers,))
 
     found = time_span(connection, name, dict.fromkeys(range(10), range(2)), ByteBudget())
