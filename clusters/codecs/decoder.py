@@ -70,22 +70,28 @@ class PartDecoder:
         """None if nothing names a format. Raises `Undecodable` or a `ClusterError`."""
         if self._rule_codec:
             return self._rule_codec
-        tag = find_schema_id(data, headers, self.header_name)
-        if tag is None:
+        encoded_id = find_schema_id(data, headers, self.header_name)
+        if encoded_id is None:
             return None
-        return self._resolved.get((tag.name, tag.in_header)) or self._look_up(tag)
+        return self._resolved.get((encoded_id.name, encoded_id.in_header)) or self._look_up(
+            encoded_id
+        )
 
-    def _look_up(self, tag: Tag) -> ResolvedCodec:
-        schema = self._schemas.get(tag.name)
+    def _look_up(self, encoded_id: Tag) -> ResolvedCodec:
+        schema = self._schemas.get(encoded_id.name)
         if schema is None:
             if self._registry is None:
                 raise Undecodable("this cluster has no Schema Registry configured")
-            schema = registered_schema(registry_for(self._registry), tag.schema, self._subject)
-            self._schemas[tag.name] = schema
-        codec, end = schema.codec_at(tag.data, len(tag.name))
-        resolved = ResolvedCodec(codec, 0 if tag.in_header else end, tag.schema_id, tag.schema_guid)
-        if end == len(tag.name):
-            self._resolved[tag.name, tag.in_header] = resolved
+            schema = registered_schema(
+                registry_for(self._registry), encoded_id.schema, self._subject
+            )
+            self._schemas[encoded_id.name] = schema
+        codec, end = schema.codec_at(encoded_id.data, len(encoded_id.name))
+        resolved = ResolvedCodec(
+            codec, 0 if encoded_id.in_header else end, encoded_id.schema_id, encoded_id.schema_guid
+        )
+        if end == len(encoded_id.name):
+            self._resolved[encoded_id.name, encoded_id.in_header] = resolved
         return resolved
 
     def decode(self, data: bytes | None, headers: Headers = ()) -> Decoded:
@@ -142,15 +148,15 @@ class PartDecoder:
     def _failed(
         self, data: bytes, headers: Headers, resolved: ResolvedCodec | None, error: Exception
     ) -> Decoded:
-        tag = self.schema_id(data, headers)
+        encoded_id = self.schema_id(data, headers)
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
         as_format = f" as {resolved.codec.format}" if resolved else ""
-        with_schema = f" with schema {tag.schema}" if tag else ""
+        with_schema = f" with schema {encoded_id.schema}" if encoded_id else ""
         return Decoded(
             "binary",
             data,
-            schema_id=tag.schema_id if tag else None,
-            schema_guid=tag.schema_guid if tag else "",
+            schema_id=encoded_id.schema_id if encoded_id else None,
+            schema_guid=encoded_id.schema_guid if encoded_id else "",
             error=f"Cannot decode{as_format}{with_schema}: {reason.rstrip('.')}.",
             registry_unreachable=isinstance(error, RegistryUnavailable),
         )

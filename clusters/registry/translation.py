@@ -17,7 +17,7 @@ _VERSION_PROPERTY = "confluent:version"
 @dataclass(frozen=True)
 class Translation:
     part: str
-    tag: Tag
+    encoded_id: Tag
     schema: StoredSchema
     # Each after those that it refers to.
     referenced: dict[Reference, StoredSchema]
@@ -50,11 +50,11 @@ class Translation:
 
     def relabel(self, record: Record, registered: StoredSchema) -> Record:
         """Only the bytes that name the schema change."""
-        by_guid = self.tag.schema_guid and registered.guid
+        by_guid = self.encoded_id.schema_guid and registered.guid
         name = b"\1" + UUID(registered.guid).bytes if by_guid else id_prefix(registered.id)
-        data = name + self.tag.data[len(self.tag.name) :]
-        if self.tag.in_header:
-            old = (schema_header(self.part), self.tag.data)
+        data = name + self.encoded_id.data[len(self.encoded_id.name) :]
+        if self.encoded_id.in_header:
+            old = (schema_header(self.part), self.encoded_id.data)
             headers = [(old[0], data) if header == old else header for header in record.headers]
             return record._replace(headers=headers)
         return record._replace(key=data) if self.part == "key" else record._replace(value=data)
