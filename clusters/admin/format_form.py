@@ -103,7 +103,7 @@ class TopicFormatForm(forms.ModelForm):  # type: ignore[type-arg]
             self.instance.descriptor_set = b"".join((descriptors or {}).values())
 
     def _post_clean(self) -> None:
-        # The model would blame a schema that failed to upload for being missing, and would
+        # The model would report a schema that failed to upload as missing, and would
         # compile every untouched one again.
         if not self.errors and self.has_changed():
             super()._post_clean()  # type: ignore[misc]

@@ -109,7 +109,7 @@ class Codec:
         """The bytes for a document as an agent is shown it. Raises `Unfit`."""
         raise NotImplementedError
 
-    # A codec is also the `Schema` of a registered schema that has one type.
+    # A codec is also the `CompiledSchema` of a registered schema that has one type.
     def codec_at(self, data: bytes, at: int) -> tuple["Codec", int]:
         return self, at
 
@@ -119,7 +119,7 @@ class Codec:
         return self, b""
 
 
-class Schema(Protocol):
+class CompiledSchema(Protocol):
     """A compiled registry schema. Only Protobuf has several message types in one."""
 
     @property

@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 from cachetools import TTLCache, cached
 from msgspec.structs import replace
 
-from clusters.codecs.decoded import Codec, Decoded, DecodedRecord, Header, Schema, Undecodable
+from clusters.codecs.decoded import (
+    Codec,
+    CompiledSchema,
+    Decoded,
+    DecodedRecord,
+    Header,
+    Undecodable,
+)
 from clusters.codecs.documents import drops_members, parse_all_exactly, parse_json_exactly
 from clusters.codecs.formats import codec_of_rule, registered_schema
 from clusters.codecs.framing import Tag, find_schema_id, schema_header
@@ -56,7 +63,7 @@ class PartDecoder:
         self._registry = decoding.registry
         self._subject = f"{topic}-{part}"
         self._rule_codec = ResolvedCodec(codec_of_rule(self.rule)) if self.rule else None
-        self._schemas: dict[bytes, Schema] = {}
+        self._schemas: dict[bytes, CompiledSchema] = {}
         self._resolved: dict[tuple[bytes, bool], ResolvedCodec] = {}
 
     def schema_id(self, data: bytes | None, headers: Headers) -> Tag | None:
@@ -64,34 +71,27 @@ class PartDecoder:
             None if self.rule or data is None else find_schema_id(data, headers, self.header_name)
         )
 
-    tag = schema_id
-
     def resolve(self, data: bytes, headers: Headers = ()) -> ResolvedCodec | None:
         """None if nothing names a format. Raises `Undecodable` or a `ClusterError`."""
         if self._rule_codec:
             return self._rule_codec
-        encoded_id = find_schema_id(data, headers, self.header_name)
-        if encoded_id is None:
+        found = find_schema_id(data, headers, self.header_name)
+        if found is None:
             return None
-        return self._resolved.get((encoded_id.name, encoded_id.in_header)) or self._look_up(
-            encoded_id
-        )
+        return self._resolved.get((found.name, found.in_header)) or self._look_up(found)
 
-    def _look_up(self, encoded_id: Tag) -> ResolvedCodec:
-        schema = self._schemas.get(encoded_id.name)
+    def _look_up(self, found: Tag) -> ResolvedCodec:
+        schema = self._schemas.get(found.name)
         if schema is None:
             if self._registry is None:
                 raise Undecodable("this cluster has no Schema Registry configured")
-            schema = registered_schema(
-                registry_for(self._registry), encoded_id.schema, self._subject
-            )
-            self._schemas[encoded_id.name] = schema
-        codec, end = schema.codec_at(encoded_id.data, len(encoded_id.name))
-        resolved = ResolvedCodec(
-            codec, 0 if encoded_id.in_header else end, encoded_id.schema_id, encoded_id.schema_guid
-        )
-        if end == len(encoded_id.name):
-            self._resolved[encoded_id.name, encoded_id.in_header] = resolved
+            schema = registered_schema(registry_for(self._registry), found.schema, self._subject)
+            self._schemas[found.name] = schema
+        codec, end = schema.codec_at(found.data, len(found.name))
+        start = 0 if found.in_header else end
+        resolved = ResolvedCodec(codec, start, found.schema_id, found.schema_guid)
+        if end == len(found.name):
+            self._resolved[found.name, found.in_header] = resolved
         return resolved
 
     def decode(self, data: bytes | None, headers: Headers = ()) -> Decoded:
@@ -148,15 +148,15 @@ class PartDecoder:
     def _failed(
         self, data: bytes, headers: Headers, resolved: ResolvedCodec | None, error: Exception
     ) -> Decoded:
-        encoded_id = self.schema_id(data, headers)
+        found = self.schema_id(data, headers)
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
         as_format = f" as {resolved.codec.format}" if resolved else ""
-        with_schema = f" with schema {encoded_id.schema}" if encoded_id else ""
+        with_schema = f" with schema {found.schema}" if found else ""
         return Decoded(
             "binary",
             data,
-            schema_id=encoded_id.schema_id if encoded_id else None,
-            schema_guid=encoded_id.schema_guid if encoded_id else "",
+            schema_id=found.schema_id if found else None,
+            schema_guid=found.schema_guid if found else "",
             error=f"Cannot decode{as_format}{with_schema}: {reason.rstrip('.')}.",
             registry_unreachable=isinstance(error, RegistryUnavailable),
         )

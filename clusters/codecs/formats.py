@@ -6,7 +6,7 @@ from functools import lru_cache
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from clusters.codecs.decoded import Codec, Schema
+from clusters.codecs.decoded import Codec, CompiledSchema
 from clusters.codecs.settings import FormatRule, check_topic_pattern
 from clusters.registry.client import Registry
 from clusters.registry.schemas import BadSchema, SchemaText
@@ -25,7 +25,7 @@ class PayloadFormat:
     codec: str = ""
     # What a topic format supplies: one schema file, or .proto files and a message type.
     schema: Literal["", "file", "proto"] = ""
-    # Makes a `Schema` from a registered schema's text and its references.
+    # Makes a `CompiledSchema` from a registered schema's text and its references.
     registered: str = ""
     # Makes the `BatchDecoder` with which scans decode only the fields that they read.
     projection: str = "projection.base:record_by_record"
@@ -89,14 +89,16 @@ def load(path: str) -> Any:
     return resolve_name(f"{__package__}.{path}")
 
 
-def registered_schema(registry: Registry, id_or_guid: int | str, subject: str) -> Schema:
+def registered_schema(registry: Registry, id_or_guid: int | str, subject: str) -> CompiledSchema:
     return registry.load(id_or_guid, subject, compile_schema)
 
 
 @lru_cache(maxsize=512)
-def compile_schema(format_name: str, text: str, references: tuple[SchemaText, ...] = ()) -> Schema:
+def compile_schema(
+    format_name: str, text: str, references: tuple[SchemaText, ...] = ()
+) -> CompiledSchema:
     """Each reference must come after those that it refers to. Raises `BadSchema`."""
-    schema: Schema = load(FORMATS[format_name].registered)(text, references)
+    schema: CompiledSchema = load(FORMATS[format_name].registered)(text, references)
     return schema
 
 

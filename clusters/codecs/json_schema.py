@@ -28,7 +28,7 @@ class JsonSchemaCodec(JsonCodec):
         from referencing.exceptions import NoSuchResource, Unresolvable
         from referencing.jsonschema import DRAFT7
 
-        def referenced(uri: str) -> Resource[Any]:
+        def retrieve(uri: str) -> Resource[Any]:
             """Only from the registry's references: a schema must not make us fetch a URL."""
             names = [n for n in self._references if f"/{uri}".endswith(f"/{n.lstrip('./')}")]
             if not names:
@@ -40,7 +40,7 @@ class JsonSchemaCodec(JsonCodec):
             schema = json.loads(self._text)
             validator = validators.validator_for(schema, default=Draft7Validator)
             validator.check_schema(schema)
-            registry: Registry[Any] = Registry(retrieve=referenced)  # type: ignore[call-arg]
+            registry: Registry[Any] = Registry(retrieve=retrieve)  # type: ignore[call-arg]
             return exceptions.best_match(validator(schema, registry=registry).iter_errors(document))
         except (ValueError, Unresolvable, exceptions.SchemaError) as error:
             reason = str(error).partition("\n")[0][:300]

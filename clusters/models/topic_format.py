@@ -33,6 +33,7 @@ class TopicFormat(ClusterPart):
     descriptor_set = models.BinaryField(default=b"", blank=True)
     compiled = models.BinaryField(default=b"")
 
+    # The inputs that were last compiled, since both a form and `save` call `clean`.
     _checked: object = None
 
     class Meta(ClusterPart.Meta):

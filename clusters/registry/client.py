@@ -55,11 +55,6 @@ class Registry:
         )
         self._outage: tuple[float, str] = (0, "")
 
-    def compiled(self, id_or_guid: int | str, subject: str) -> Any:
-        from clusters.codecs.formats import registered_schema
-
-        return registered_schema(self, id_or_guid, subject)
-
     def load(self, id_or_guid: int | str, subject: str, compile_schema: Compiler[T]) -> T:
         """Fetches and compiles a schema. The subject says which context to look in."""
         with self._lookup_lock:

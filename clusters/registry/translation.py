@@ -10,7 +10,7 @@ from clusters.kafka.records import Record
 from clusters.registry.client import Registry
 from clusters.registry.schemas import Reference, StoredSchema
 
-# A registry's own note of the version number, which is another in another subject.
+# The registry's own record of the version number, which differs between subjects.
 _VERSION_PROPERTY = "confluent:version"
 
 
@@ -33,10 +33,14 @@ class Translation:
 
         def register(subject: str, schema: StoredSchema) -> StoredSchema:
             references = tuple(moved.get(each, each) for each in schema.references)
-            sent = replace(schema, references=references, metadata=_portable(schema.metadata))
+            sent = replace(
+                schema, references=references, metadata=_without_version(schema.metadata)
+            )
             kept = registry.register(subject, sent)
             # Confluent's community edition, for one, drops rules and reports no error.
-            if not (_holds(kept.rule_set, sent.rule_set) and _holds(kept.metadata, sent.metadata)):
+            if not (
+                _contains(kept.rule_set, sent.rule_set) and _contains(kept.metadata, sent.metadata)
+            ):
                 raise ClusterError(
                     "The destination's Schema Registry did not keep the ruleSet or metadata of "
                     f"subject {subject!r}, so consumers there would not apply its rules."
@@ -60,16 +64,16 @@ class Translation:
         return record._replace(key=data) if self.part == "key" else record._replace(value=data)
 
 
-def _portable(metadata: dict[str, Any]) -> dict[str, Any]:
+def _without_version(metadata: dict[str, Any]) -> dict[str, Any]:
     properties = dict(metadata.get("properties", {}))
     properties.pop(_VERSION_PROPERTY, None)
     return {name: part for name, part in (metadata | {"properties": properties}).items() if part}
 
 
-def _holds(kept: Any, sent: Any) -> bool:
+def _contains(kept: Any, sent: Any) -> bool:
     """A registry may add its own defaults to what was sent."""
     if isinstance(kept, dict) and isinstance(sent, dict):
-        return all(_holds(kept.get(name), part) for name, part in sent.items())
+        return all(_contains(kept.get(name), part) for name, part in sent.items())
     if isinstance(kept, list) and isinstance(sent, list):
-        return all(any(_holds(each, item) for each in kept) for item in sent)
+        return all(any(_contains(each, item) for each in kept) for item in sent)
     return bool(kept == sent)
