@@ -22,11 +22,11 @@ def spawn(module: str, *arguments: str, pass_fds: Sequence[int] = ()) -> subproc
     )
 
 
-def follow_parent(leave: Callable[[], object]) -> None:
-    """Call `leave` once standard input closes, as it does even when the parent is killed."""
+def follow_parent(on_exit: Callable[[], object]) -> None:
+    """Call `on_exit` once standard input closes, as it does even when the parent is killed."""
 
     def watch() -> None:
         os.read(0, 1)
-        leave()
+        on_exit()
 
     threading.Thread(target=watch, name="follow-parent", daemon=True).start()

@@ -17,6 +17,14 @@ Merged = TypeVar("Merged")
 JOB_KINDS: dict[str, type["JobKind[Any, Any, Any]"]] = {}
 
 
+class JobSpec(NamedTuple):
+    # The job starts again if this topic's masks change.
+    topic: str
+    total_offsets: int
+    output_file: str | None = None
+    timeout_seconds: float | None = None
+
+
 class StepResult(NamedTuple):
     value: Any
     scanned_messages: int
@@ -49,22 +57,8 @@ class JobKind(ABC, Generic[Arguments, Plan, Merged]):
     def __init_subclass__(cls) -> None:
         JOB_KINDS[cls.tool] = cls
 
-    @property
     @abstractmethod
-    def topic(self) -> str:
-        """The job starts again if this topic's masks change."""
-
-    @property
-    @abstractmethod
-    def total_offsets(self) -> int: ...
-
-    @property
-    def output_file(self) -> str | None:
-        return None
-
-    @property
-    def timeout_seconds(self) -> float | None:
-        return None
+    def spec(self) -> JobSpec: ...
 
     @abstractmethod
     def split(self) -> Iterable[list[Span]]:

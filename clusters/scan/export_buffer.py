@@ -30,7 +30,7 @@ class ExportBuffer:
         self.size = 0
 
     def write(self, block: ExportBlock) -> StoredBlock:
-        """Store a block. It is no part of the export until it is accepted."""
+        """Store a block. It is not part of the export until it is accepted."""
         if self.size + len(block.data) > self._max_bytes:
             raise ExportTooLarge
         position = self._file.tell()

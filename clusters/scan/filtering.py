@@ -1,4 +1,4 @@
-"""Turns a batch of raw records into findings. This runs in a scan process."""
+"""Filters batches of raw records by a search's scripts. This runs in a scan process."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -14,7 +14,13 @@ from clusters.scan.offsets import Offsets, Span
 from clusters.scan.query import ExportBlock, ScanQuery, ScanSource
 from clusters.scan.result import CauseCount, Match, RecordPosition, ScanResult
 from clusters.scripting import Evaluation
-from clusters.scripting.causes import NO_REGISTRY, NO_TIME, REAL_TIMES, Cause, decoding_cause
+from clusters.scripting.causes import (
+    NO_REGISTRY,
+    NO_TIME,
+    REAL_TIMES,
+    DecodeProblem,
+    decoding_cause,
+)
 from clusters.scripting.predicate import Predicate
 
 MAX_LABEL_BYTES = 200
@@ -25,7 +31,7 @@ class RecordFilter:
 
     def __init__(self, source: ScanSource, query: ScanQuery) -> None:
         self.query = query
-        # Whether a deadline has found the script at work on a record.
+        # Whether the deadline stopped the script in the middle of a record.
         self.interrupted = False
         self._decoder = decoder_for(source.decoding, source.masking, query.topic)
         self._predicate = Predicate(query.scripts, self._decoder)
@@ -36,10 +42,10 @@ class RecordFilter:
     def evaluate(
         self, runs: list[RecordRun], deadline: float, send: Callable[[ExportBlock], None]
     ) -> Iterator[tuple[int, ScanResult, int | None]]:
-        """Each run's partition, its findings, and the offset at which the deadline cut it short."""
+        """Each run's partition, its result, and the offset at which the deadline stopped it."""
         runs = sorted(runs, key=lambda run: run.partition)
         in_window = list(map(self._in_window, runs))
-        # Entering V8 costs as much as judging hundreds of records, so all runs go in together.
+        # Entering V8 costs as much as evaluating hundreds of records, so all runs go in at once.
         whole = self._run_scripts(Batch.of(in_window), deadline)
         self.interrupted, start = whole.interrupted, 0
         for run, evaluated in zip(runs, in_window, strict=True):
@@ -52,7 +58,7 @@ class RecordFilter:
 
     def _run_scripts(self, batch: Batch, deadline: float) -> Evaluation:
         if self.query.export and not self.query.scripts.script.strip():
-            # Everything matches, and the export will learn what cannot be decoded.
+            # Everything matches, and the export reports what cannot be decoded.
             return Evaluation(evaluated=len(batch), matches=list(range(len(batch))))
         return self._predicate.evaluate(batch, deadline)
 
@@ -108,8 +114,8 @@ class RecordFilter:
 
     def _causes(
         self, read: list[ParsedRecord], evaluated: list[ParsedRecord], evaluation: Evaluation
-    ) -> dict[int, Cause]:
-        """By offset, why records were not really judged."""
+    ) -> dict[int, DecodeProblem]:
+        """By offset, why the script could not evaluate records."""
         undecodable = (evaluated[index].offset for index in evaluation.undecodable)
         causes = dict(zip(undecodable, evaluation.causes, strict=True))
         causes |= {evaluated[index].offset: NO_REGISTRY for index in evaluation.unavailable}
@@ -143,7 +149,7 @@ class RecordFilter:
     def _render(self, record: Record) -> dict[str, Any]:
         return rendered_fields(self._decoder.decode(record), self.query.max_value_bytes)
 
-    def _export(self, matches: RecordRun, causes: dict[int, Cause]) -> ExportBlock | None:
+    def _export(self, matches: RecordRun, causes: dict[int, DecodeProblem]) -> ExportBlock | None:
         """None if a match, which the script had no need to decode, lacks the registry."""
         query = self.query
         assert query.export
@@ -165,7 +171,7 @@ class RecordFilter:
 
 
 def _part(whole: Evaluation, start: int, size: int) -> Evaluation:
-    """The verdict on `size` of the records, from index `start`."""
+    """The evaluation of `size` of the records, from index `start`."""
     if start == 0 and size >= whole.evaluated:
         return whole
 
@@ -190,7 +196,7 @@ def _part(whole: Evaluation, start: int, size: int) -> Evaluation:
     )
 
 
-def _count_causes(found: ScanResult, partition: int, causes: dict[int, Cause]) -> None:
+def _count_causes(found: ScanResult, partition: int, causes: dict[int, DecodeProblem]) -> None:
     found.undecodable = len(causes)
     firsts = {cause: offset for offset, cause in sorted(causes.items(), reverse=True)}
     for cause, count in Counter(causes.values()).items():

@@ -18,7 +18,7 @@ from clusters.scan.window import Window
 FIRST_ROUND = 1000
 LARGEST_ROUND = 4_000_000
 GROWTH = 3
-# Of a guess at how far to read. Falling short costs a round.
+# Added to an estimate of how far to read, since reading too little costs another round.
 MARGIN = 1.25
 NOTHING = Offsets()
 
@@ -71,16 +71,14 @@ def search(
     found = earlier or ScanResult()
     found.trim(selection, NOTHING)
     main = _RoundPlanner(selection, backwards=selection.newest_first)
-    # Late records are most likely just past the cut, whichever way the search goes.
+    # Late records are most likely just past the end time, whichever way the search goes.
     late = _RoundPlanner(selection, backwards=False)
     while True:
         todo = window.main - found.covered
         full = selection.stop_when_full and len(found.kept) >= selection.keep
         if full:
-            rounds, todo = (
-                main,
-                main.could_rank_higher(todo, [match.position for match in found.kept]),
-            )
+            kept = [match.position for match in found.kept]
+            rounds, todo = main, main.could_rank_higher(todo, kept)
         else:
             rounds, todo = (main, todo) if todo else (late, window.late - found.covered)
         budget = max_scanned - found.scanned_count
@@ -95,7 +93,7 @@ def search(
         spans = (span for span, _ in planned.slices if span.partition not in latest.over_limit)
         if timed_out := Offsets.of(spans) - latest.covered:
             return _outcome(window, selection, found, Stop.TIMEOUT, timed_out=timed_out)
-        rounds.learn(latest)
+        rounds.update(latest)
         rounds.limit_round_size(latest, found)
 
 
@@ -127,10 +125,10 @@ class _Density:
     """How many offsets a partition takes to yield a record: more than one after compaction."""
 
     offsets: int = 1
-    # A longer stride overshot, so records are near, and an empty slice is no reason to hurry.
+    # A longer slice passed its record limit, so an empty one must not lengthen the next.
     overshot: bool = False
 
-    def learn(self, offsets: int, records: int, *, over_limit: bool) -> None:
+    def update(self, offsets: int, records: int, *, over_limit: bool) -> None:
         if over_limit:
             self.offsets, self.overshot = max(1, self.offsets // 4), True
         elif records:
@@ -152,7 +150,7 @@ class _RoundPlanner:
         """The partitions whose unread records could still outrank a kept match."""
         worst_kept = max(map(self._selection.rank, kept))
         todo -= self._selection.from_first(Offsets((kept[-1].span,)))
-        return Offsets.of(span for span in todo if self._progress(span.partition) < worst_kept)
+        return Offsets.of(span for span in todo if self._last_rank(span.partition) < worst_kept)
 
     def next_round(self, todo: Offsets, budget: int) -> Round:
         partitions = todo.by_partition()
@@ -170,11 +168,11 @@ class _RoundPlanner:
         self._size = min(self._size * GROWTH, LARGEST_ROUND)
         return Round(slices, self._backwards)
 
-    def learn(self, latest: ScanResult) -> None:
+    def update(self, latest: ScanResult) -> None:
         self._last_read |= latest.last_read
         covered = latest.covered.by_partition()
         for partition in covered.keys() | latest.over_limit:
-            self._densities[partition].learn(
+            self._densities[partition].update(
                 sum(span.size for span in covered.get(partition, [])),
                 latest.scanned.get(partition, 0),
                 over_limit=partition in latest.over_limit,
@@ -187,7 +185,7 @@ class _RoundPlanner:
             likely = MARGIN * (missing + 1) * latest.scanned_count / latest.match_count
             self._size = min(self._size, max(FIRST_ROUND, int(likely)))
 
-    def _progress(self, partition: int) -> tuple[int, ...]:
+    def _last_rank(self, partition: int) -> tuple[int, ...]:
         """The rank of the last record read, which ranks before all others while there is none."""
         last_read = self._last_read.get(partition)
         return self._selection.rank(last_read) if last_read else ()

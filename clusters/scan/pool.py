@@ -1,4 +1,4 @@
-"""The scan processes of this server process, lent out for one short task at a time."""
+"""The scan processes of this server process, each acquired for one short task at a time."""
 
 import os
 import threading
@@ -15,7 +15,7 @@ from clusters.errors import RequestError
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 MEMORY_CAP_MB = 1024
-# If no process has come free for this long, they are held by slow scripts or silent brokers
+# If no process has come free for this long, they are held by slow scripts or slow brokers
 # rather than short of CPU, and one more will help.
 HELD_SECONDS = 0.3
 REFUSE_AFTER_SECONDS = 2.0
@@ -24,7 +24,7 @@ REPLACE_ABOVE_BYTES = 512 * 2**20
 
 
 class ScanUnavailable(RequestError):
-    """Too many scans are running. Asking again may help."""
+    """Too many scans are running, or their processes keep being killed. A retry may help."""
 
 
 class ScanProcess:
@@ -35,7 +35,7 @@ class ScanProcess:
             self._child = spawn(
                 "clusters.scan.process", str(descriptor), str(niceness), pass_fds=[descriptor]
             )
-        # When it was last lent or given back.
+        # When it was last acquired or released.
         self.since = time.monotonic()
 
     @property
@@ -67,7 +67,7 @@ class ProcessPool:
         self._changed = threading.Condition()
         # The most recently used is last, and goes first: its caches are warm.
         self._idle: deque[ScanProcess] = deque()
-        # The user of each lent process, and of each place in the line.
+        # The user of each acquired process, and of each waiting request.
         self._in_use: dict[ScanProcess, str] = {}
         self._waiting: dict[object, str] = {}
         self._scans = 0

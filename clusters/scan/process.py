@@ -1,7 +1,7 @@
 """A scan process: the only place where scripts run, under a memory cap that the kernel enforces.
 
-It serves one task at a time. A task is a function, which gets a way to send parts of its answer
-ahead, then its arguments. The last reply is its result, or the failure that it raised.
+It serves one task at a time. A task is a function, which gets a callback for sending partial
+replies, then its arguments. The last reply is its result, or the failure that it raised.
 """
 
 import gc
@@ -31,7 +31,7 @@ def serve(pipe: "Connection[Any, Any]") -> None:
     warm_up()
     protocol()
     _cap_memory()
-    # The collector tracks every record, though none is in a cycle, and its passes are costly.
+    # The garbage collector tracks every record, though none is in a cycle, and its passes are costly.
     gc.freeze()
     gc.set_threshold(100_000)
     while True:

@@ -1,4 +1,4 @@
-"""The scan processes that one call is using, and what to make of their replies and deaths."""
+"""The scan processes that one call is using, their replies, and retries when one dies."""
 
 import signal
 import threading
@@ -13,7 +13,7 @@ from clusters.errors import Failure, RequestError
 from clusters.scan.pool import MEMORY_CAP_MB, ScanProcess, ScanUnavailable, pool
 
 TICK_SECONDS = 0.1
-# How long past its deadline a process may take to say what it has found, before it is killed.
+# How long past its deadline a process may take to send its result, before it is killed.
 GRACE_SECONDS = 1.0
 MAX_KILLS = 3
 
@@ -23,7 +23,7 @@ class ProcessTask:
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     deadline: float
-    # Turns each part that the task sends ahead into what is kept of it.
+    # Turns each partial reply into what is kept of it.
     keep: Callable[[Any], Any] = lambda part: part
 
     parts: list[Any] = field(default_factory=list)
@@ -41,7 +41,7 @@ class ProcessGroup:
         return len(self._running)
 
     def start(self, make_task: Callable[[], ProcessTask], deadline: float) -> bool:
-        """Start a task if a process can be had. Only a crew's first is worth waiting for."""
+        """Start a task if a process is free. Only the group's first task waits for one."""
         user = self._user
         process = pool.acquire_if_free(user) if self._running else pool.acquire(user, deadline)
         if process:
@@ -82,7 +82,7 @@ class ProcessGroup:
         try:
             last, reply = process.pipe.recv()
         except (EOFError, OSError):
-            return self._start_again(task, self._discard(process))
+            return self._retry(task, self._discard(process))
         if not last:
             task.parts.append(task.keep(reply))
             return []
@@ -93,7 +93,7 @@ class ProcessGroup:
         task.result = reply
         return [task]
 
-    def _start_again(self, task: ProcessTask, status: int) -> list[ProcessTask]:
+    def _retry(self, task: ProcessTask, status: int) -> list[ProcessTask]:
         """Nothing of a task counts until its result has come, so it is safe to repeat."""
         if status > 0:
             raise RequestError("A scan process failed. The server's log has the cause.")
@@ -120,7 +120,7 @@ class ProcessGroup:
 
 @contextmanager
 def process_group(user: str, on_tick: Callable[[], None]) -> Iterator[ProcessGroup]:
-    """`on_tick` is called several times a second, and stops the crew by raising."""
+    """`on_tick` is called several times a second, and stops the group by raising."""
     with pool.admit():
         processes = ProcessGroup(user, on_tick)
         try:

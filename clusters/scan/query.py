@@ -54,7 +54,7 @@ class ExportBlock(NamedTuple):
 class ChunkResult(NamedTuple):
     result: ScanResult
     seconds: float
-    # The deadline found the script still at work on a record.
+    # The deadline stopped the script in the middle of a record.
     interrupted: bool
-    # Why Kafka could not serve some partitions when the portion ended.
+    # Why Kafka could not serve some partitions when the chunk ended.
     delays: dict[int, str]

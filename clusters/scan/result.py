@@ -1,4 +1,4 @@
-"""What reading some offsets has shown. Findings add up in any order, with the same result."""
+"""The result of scanning some offsets. Results merge in any order to the same total."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ MAX_KEPT_CHARACTERS = 64 * 2**20
 
 
 class RecordPosition(NamedTuple):
-    """Where and when a record is."""
+    """A record's timestamp, partition and offset."""
 
     timestamp: int
     partition: int
@@ -39,7 +39,7 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True)
 class MatchSelection:
-    """Which matches a search is after.
+    """Which matches a search returns.
 
     They are in order of offset within a partition, and of timestamp between partitions: a match
     ranks no better than any that comes before it in its partition.
@@ -56,7 +56,7 @@ class MatchSelection:
         return (-timestamp, partition, -offset) if self.newest_first else position
 
     def from_first(self, offsets: Offsets) -> Offsets:
-        """In each partition, all from the first of these offsets on, in the direction of travel."""
+        """In each partition, all from the first of these offsets on, in the direction of the scan."""
         edges = offsets.hull()
         if self.newest_first:
             return Offsets(tuple(span._replace(start=0) for span in edges))
@@ -93,16 +93,16 @@ class CauseCount(NamedTuple):
 @dataclass
 class ScanResult:
     read: Offsets = field(default_factory=Offsets)
-    # Taken by retention before they could be read.
+    # Removed by retention before they could be read.
     removed: Offsets = field(default_factory=Offsets)
-    # Read while the registry was out of reach, so worth reading again.
+    # Read while the registry was unreachable, so worth reading again.
     needs_retry: Offsets = field(default_factory=Offsets)
     # Covers every match that was seen and not kept, with one span a partition.
     dropped: Offsets = field(default_factory=Offsets)
     # The first of each partition, until `trim` has chosen between the partitions.
     kept: list[Match] = field(default_factory=list)
 
-    # By partition: how many records, how many matches, and the farthest record reached.
+    # By partition: how many records, how many matches, and the farthest record read.
     scanned: dict[int, int] = field(default_factory=dict)
     matched: dict[int, int] = field(default_factory=dict)
     last_read: dict[int, RecordPosition] = field(default_factory=dict)
@@ -170,15 +170,15 @@ class ScanResult:
         self.causes[name] = more
 
     def trim(self, selection: MatchSelection, unread: Offsets) -> None:
-        """Put the matches in order, and drop those that enough others are sure to outrank.
+        """Put the matches in order, and drop those that enough others are certain to outrank.
 
-        A match is not sure of its rank while offsets before it in its partition are `unread`.
+        A match's rank is not final while offsets before it in its partition are `unread`.
         """
         matches = selection.in_order(self.kept)
-        sure = _outside(matches, selection.from_first(unread))[: selection.keep]
-        _check_size(sure)
-        if sure and len(sure) == selection.keep:
-            end = matches.index(sure[-1]) + 1
+        final = _outside(matches, selection.from_first(unread))[: selection.keep]
+        _check_size(final)
+        if final and len(final) == selection.keep:
+            end = matches.index(final[-1]) + 1
             self._drop(matches[end:])
             del matches[end:]
         self.kept = matches

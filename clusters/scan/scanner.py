@@ -18,11 +18,11 @@ from clusters.scan.slice_queue import SliceQueue
 from clusters.scan.window import Window
 
 FIRST_CHUNK = 10_000
-# Long enough to repay the start of a read, and short enough to share the processes out.
+# Long enough to amortize the start of a read, and short enough to share the processes.
 CHUNK_SECONDS = 0.5
 SHORTEST_CHUNK_SECONDS = 0.05
 # A scan that covers no offset for this long has timed out, whatever its deadline.
-NO_PROGRESS_SECONDS = 60.0
+NO_PROGRESS_SECONDS = 60
 
 
 class ScanOptions(NamedTuple):
@@ -90,7 +90,7 @@ class Scanner:
     def _next_task(self, queue: SliceQueue) -> ProcessTask:
         size: float = FIRST_CHUNK
         if rate := self._offsets_per_second:
-            # Portions shrink towards the end of a round, so that the processes finish together.
+            # Chunks shrink towards the end of a round, so that the processes finish together.
             fair = max(queue.size / self._max_processes, rate * SHORTEST_CHUNK_SECONDS)
             size = min(rate * CHUNK_SECONDS, fair)
         arguments = (self.source, self.query, queue.take(int(size) + 1), self._until)

@@ -1,4 +1,4 @@
-"""Cuts slices into portions of work, for a scan process or for a job's worker."""
+"""Cuts slices into chunks for scan processes, and a window into the ranges of a job."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -15,34 +15,34 @@ FEWEST_RANGES, MOST_RANGES = 8, 2000
 
 
 class SliceQueue:
-    """Partitions take turns, and each gives up its offsets in the direction of travel."""
+    """Round-robin over partitions, each in the direction of the scan."""
 
     def __init__(self, slices: Iterable[Slice], *, backwards: bool) -> None:
         self._backwards = backwards
-        self._by_partition: dict[int, deque[Slice]] = {}
+        self._slices: dict[int, deque[Slice]] = {}
         for piece in sorted(slices, reverse=backwards, key=lambda piece: piece.span.start):
-            self._by_partition.setdefault(piece.span.partition, deque()).append(piece)
+            self._slices.setdefault(piece.span.partition, deque()).append(piece)
 
     def __bool__(self) -> bool:
-        return bool(self._by_partition)
+        return bool(self._slices)
 
     @property
     def size(self) -> int:
-        return sum(_weight(piece) for pieces in self._by_partition.values() for piece in pieces)
+        return sum(_weight(piece) for pieces in self._slices.values() for piece in pieces)
 
     def take(self, size: int) -> list[Slice]:
         """About `size` offsets, in at most one slice a partition."""
         chunk: list[Slice] = []
-        for partition in list(self._by_partition)[:PARTITIONS_AT_ONCE]:
-            pieces = self._by_partition.pop(partition)
+        for partition in list(self._slices)[:PARTITIONS_AT_ONCE]:
+            pieces = self._slices.pop(partition)
             piece = pieces.popleft()
-            # Leave no crumb behind: starting a read costs more than a little extra reading.
+            # Leave no small remainder: starting a read costs more than a little extra reading.
             if piece.max_records is None and piece.span.size > size * 1.25:
                 head, rest = piece.span.split(size, backwards=self._backwards)
                 piece = Slice(head)
                 pieces.appendleft(Slice(rest))
             if pieces:
-                self._by_partition[partition] = pieces
+                self._slices[partition] = pieces
             chunk.append(piece)
             size -= _weight(piece)
             if size <= 0:
@@ -50,13 +50,11 @@ class SliceQueue:
         return chunk
 
     def put_back(self, chunk: Iterable[Slice], covered: Offsets, scanned: dict[int, int]) -> None:
-        """Return what a reader did not get to."""
+        """Queue again what a scan process left unread."""
         for span, max_records in chunk:
             spare = None if max_records is None else max_records - scanned.get(span.partition, 0)
             for rest in Offsets((span,)) - covered:
-                self._by_partition.setdefault(span.partition, deque()).appendleft(
-                    Slice(rest, spare)
-                )
+                self._slices.setdefault(span.partition, deque()).appendleft(Slice(rest, spare))
 
 
 def split_window(window: Window, *, backwards: bool) -> Iterator[list[Span]]:

@@ -10,7 +10,7 @@ from clusters.scan.offsets import Offsets, Span
 class Window:
     # Where the records that the bounds select are, if their timestamps are in order.
     main: Offsets = field(default_factory=Offsets)
-    # Past the cut that an end time makes. A producer with a slow clock can put a match here.
+    # Past the end time's offset. A producer with a slow clock can put a match here.
     late: Offsets = field(default_factory=Offsets)
 
     @property

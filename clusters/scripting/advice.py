@@ -7,7 +7,7 @@ from clusters.scripting.kinds import TEXT, Kinds, Path, ValueKind, kinds_text, p
 from clusters.scripting.mistakes import mistakes_in
 from clusters.scripting.nearest import Nearest, missing_paths
 from clusters.scripting.scripts import Scripts
-from clusters.scripting.uses import Comparison, Relation, uses_of
+from clusters.scripting.uses import ConstantComparison, Relation, uses_of
 from clusters.wording import cut, listed
 
 MAX_WARNINGS = 10
@@ -87,7 +87,7 @@ class Advice:
                 )
 
     def _unmatchable(
-        self, path: Path, relation: Relation, comparison: Comparison, subject: str
+        self, path: Path, relation: Relation, comparison: ConstantComparison, subject: str
     ) -> str:
         kinds = self._kinds_at(path)
         present = kinds & ~ValueKind.NULL
@@ -98,7 +98,7 @@ class Advice:
         # Any free text may begin with a quote.
         others = present & ~comparison.accepts & ~ValueKind.JSON_TEXT
         if len(path) == 1:
-            # Keys and values of several kinds are usual, and those that are unfit are counted.
+            # Keys and values of several kinds are usual, and those that are unsupported are counted.
             others &= ValueKind.OBJECT if relation == "text" else ValueKind.DIGITS
         return f"{kinds_text(others)} in some {subject}s" if others else ""
 

@@ -1,4 +1,4 @@
-"""Why a script could not really judge a record. No explanation quotes the record."""
+"""Why a script could not evaluate a record. No explanation quotes the record."""
 
 from typing import NamedTuple
 
@@ -19,24 +19,24 @@ _COMPRESSIONS = {
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
-class Cause(NamedTuple):
+class DecodeProblem(NamedTuple):
     # One of a few, by which records are counted.
     name: str
     explanation: str
 
 
-NO_REGISTRY = Cause("registry_unavailable", "The Schema Registry could not be reached.")
-NO_TIME = Cause("timestamp", "It has no timestamp, or one that is not in milliseconds.")
+NO_REGISTRY = DecodeProblem("registry_unavailable", "The Schema Registry could not be reached.")
+NO_TIME = DecodeProblem("timestamp", "It has no timestamp, or one that is not in milliseconds.")
 
 
-def decoding_cause(variable: str, part: Decoded) -> Cause | None:
+def decoding_cause(variable: str, part: Decoded) -> DecodeProblem | None:
     if part.registry_unreachable:
         return NO_REGISTRY
     if part.error:
         name = "withheld" if part.withheld else "decode_error"
-        return Cause(name, f"Its {variable}: {part.error}")
+        return DecodeProblem(name, f"Its {variable}: {part.error}")
     if part.has_unknown_fields:
-        return Cause(
+        return DecodeProblem(
             "unknown_fields",
             f"Its {variable} has fields that {part.message_type} lacks, so it is of another type "
             "or a newer version.",
@@ -44,20 +44,24 @@ def decoding_cause(variable: str, part: Decoded) -> Cause | None:
     return None
 
 
-def kind_cause(variable: str, kind: ValueKind, payload: bytes) -> Cause:
+def kind_cause(variable: str, kind: ValueKind, payload: bytes) -> DecodeProblem:
     """For a key or value that was decoded and shown, but not as what the script reads."""
     if kind in (ValueKind.BYTES, ValueKind.NUL_TEXT):
         for name, magic in _COMPRESSIONS.items():
             if payload.startswith(magic):
-                return Cause("compressed", f"Its {variable} is compressed with {name}.")
+                return DecodeProblem("compressed", f"Its {variable} is compressed with {name}.")
         if payload.startswith(_UTF16_MARKS) or (payload[1:4:2] == b"\0\0" and payload[0]):
-            return Cause("utf16", f"Its {variable} is UTF-16 text.")
-        return Cause(
+            return DecodeProblem("utf16", f"Its {variable} is UTF-16 text.")
+        return DecodeProblem(
             "binary", f"Its {variable} is binary, and no topic format says how to read it."
         )
     if kind in TEXT and variable == "key":
-        return Cause("text", "A key without a schema is a string, with no fields: use JSON.parse.")
+        return DecodeProblem(
+            "text", "A key without a schema is a string, with no fields: use JSON.parse."
+        )
     if kind in TEXT and OPENS_JSON.match(payload):
-        return Cause("invalid_json", "Its value begins as JSON, but is read as text.")
+        return DecodeProblem("invalid_json", "Its value begins as JSON, but is read as text.")
     name = "text" if kind in TEXT else "not_an_object"
-    return Cause(name, f"Its {variable} is {kinds_text(kind)}, and the script reads fields of it.")
+    return DecodeProblem(
+        name, f"Its {variable} is {kinds_text(kind)}, and the script reads fields of it."
+    )

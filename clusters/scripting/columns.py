@@ -15,7 +15,13 @@ from clusters.codecs.projection.batch import Batch
 from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.projector import projector
 from clusters.codecs.projection.shapes import Column, Maps, Packed, bounds_of, with_binaries
-from clusters.scripting.causes import NO_REGISTRY, NO_TIME, REAL_TIMES, Cause, decoding_cause
+from clusters.scripting.causes import (
+    NO_REGISTRY,
+    NO_TIME,
+    REAL_TIMES,
+    DecodeProblem,
+    decoding_cause,
+)
 
 OPENS_SCALAR = re.compile(r'\s*(["\d-]|true|false|null)')
 
@@ -24,7 +30,7 @@ OPENS_SCALAR = re.compile(r'\s*(["\d-]|true|false|null)')
 class Columns:
     size: int
     columns: dict[str, Column] = field(default_factory=dict)
-    undecodable: dict[int, Cause] = field(default_factory=dict)
+    undecodable: dict[int, DecodeProblem] = field(default_factory=dict)
 
     def pack(self) -> tuple[str, bytearray]:
         """JSON, and the bytes in which it names a range for each `Packed`."""
@@ -46,7 +52,7 @@ class Columns:
 
 
 class Packer:
-    """Takes the shortcuts where they are sure of a record, and the plain path elsewhere."""
+    """Decodes only the wanted fields where a projector can, and other records in full."""
 
     def __init__(self, decoder: TopicDecoder, wanted: dict[str, Fields]) -> None:
         self._decoder = decoder
@@ -110,7 +116,7 @@ class Packer:
         return with_binaries(list(map(as_variable, parts)))
 
 
-def _without_time(timestamps: list[int]) -> dict[int, Cause]:
+def _without_time(timestamps: list[int]) -> dict[int, DecodeProblem]:
     if min(timestamps) in REAL_TIMES and max(timestamps) in REAL_TIMES:
         return {}
     return {at: NO_TIME for at, stamp in enumerate(timestamps) if stamp not in REAL_TIMES}

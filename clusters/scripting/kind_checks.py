@@ -1,4 +1,4 @@
-"""What `kinds.js` is to look at in each record, and what makes a record unfit for a script."""
+"""What `kinds.js` is to look at in each record, and what makes a record unsupported by a script."""
 
 import re
 
@@ -23,7 +23,7 @@ def kind_checks(scripts: Scripts, variables: tuple[str, ...]) -> dict[str, objec
 
 
 def _unsupported(path: Path, uses: ScriptUses, source: str) -> ValueKind:
-    """The kinds that a script cannot judge there. It is taken to handle those that it names."""
+    """The kinds that a script cannot evaluate there. It is taken to handle those that it names."""
     if path not in (("value",), ("key",)):
         return NOTHING
     below = [each[1:] for each in uses.paths if each[:1] == path and len(each) > 1]

@@ -1,4 +1,4 @@
-"""Judges batches of records, or rows, by a caller's scripts."""
+"""Evaluates a caller's scripts on batches of records, or on rows."""
 
 import time
 from typing import Any, Self
@@ -13,7 +13,7 @@ from clusters.scripting.kinds import Kinds, ValueKind, merge_kinds
 from clusters.scripting.nearest import Nearest, find_nearest, missing_paths
 from clusters.scripting.scripts import VARIABLES, Evaluation, Scripts
 
-# Values are judged in pieces of about this size, which bounds memory and the overrun of a deadline.
+# Values are evaluated in pieces of about this size, which bounds memory and a deadline's overrun.
 PIECE_BYTES = 1_000_000
 # How many records of a batch are decoded whole to find the nearest field.
 SAMPLED = 20

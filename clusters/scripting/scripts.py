@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from clusters.scripting.causes import Cause
+from clusters.scripting.causes import DecodeProblem
 from clusters.scripting.kinds import Kinds, merge_kinds
 from clusters.scripting.nearest import Nearest, merge_nearest
 
@@ -17,7 +17,7 @@ class Scripts:
 
     script: str = ""
     group_by: str = ""
-    # Where their clock stands, in milliseconds since the epoch.
+    # What their clock reads, in milliseconds since the epoch.
     now: int = 0
 
     @property
@@ -27,7 +27,7 @@ class Scripts:
 
 @dataclass
 class Evaluation:
-    """What became of a batch. Each list of numbers holds ascending indexes into it."""
+    """The scripts' results for a batch. Each list of numbers holds ascending indexes into it."""
 
     # Less than the size of the batch only when the deadline came first.
     evaluated: int = 0
@@ -39,18 +39,18 @@ class Evaluation:
     errors: list[int] = field(default_factory=list)
     # It may quote a record, so it is not for the audit log.
     first_error: str = ""
-    # Those that the script could not really judge, and one cause for each.
+    # Those that the script could not evaluate, and one cause for each.
     undecodable: list[int] = field(default_factory=list)
-    causes: list[Cause] = field(default_factory=list)
+    causes: list[DecodeProblem] = field(default_factory=list)
     # Left undecoded because the registry could not be reached.
     unavailable: list[int] = field(default_factory=list)
     kinds: Kinds = field(default_factory=dict)
     nearest: Nearest = field(default_factory=dict)
-    # From the runner: a record's index, the number of a watched path, and the kind found there.
+    # From the runner: a record's index, the number of a checked path, and the kind found there.
     unsupported: list[tuple[int, int, int]] = field(default_factory=list)
 
     def extend(self, later: "Evaluation") -> None:
-        """Takes in the verdict on the records that follow."""
+        """Appends the evaluation of the records that follow."""
         for indexes, more in (
             (self.matches, later.matches),
             (self.errors, later.errors),

@@ -46,7 +46,7 @@ _SCOPES = ("statement_block", "for_statement", "switch_body", "catch_clause", *F
 _AS_TEXT = ~(ValueKind.OBJECT | ValueKind.BYTES)
 
 
-class Comparison(NamedTuple):
+class ConstantComparison(NamedTuple):
     # What the path must hold for any of its comparisons to be true.
     accepts: ValueKind
     other: str
@@ -58,7 +58,7 @@ class ScriptUses:
     paths: list[Path] = field(default_factory=list)
     # Paths whose content counts, and not only their members or their presence.
     contents: set[Path] = field(default_factory=set)
-    comparisons: dict[tuple[Path, Relation], Comparison] = field(default_factory=dict)
+    comparisons: dict[tuple[Path, Relation], ConstantComparison] = field(default_factory=dict)
     # Paths that are compared with each other by === or !==.
     pairs: list[tuple[Path, Path]] = field(default_factory=list)
 
@@ -254,5 +254,5 @@ class _UseFinder:
         if not isinstance(path, tuple):
             return
         self._note_content(path)
-        known = self._uses.comparisons.get((path, relation), Comparison(accepts, other))
+        known = self._uses.comparisons.get((path, relation), ConstantComparison(accepts, other))
         self._uses.comparisons[path, relation] = known._replace(accepts=known.accepts | accepts)

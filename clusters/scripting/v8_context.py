@@ -26,7 +26,7 @@ _unused: list["V8Context"] = []
 
 
 def warm_up() -> None:
-    """Makes the next call's realm ahead of time. It costs as much as judging 3,000 records."""
+    """Makes the next call's context in advance. It costs as much as evaluating 3,000 records."""
     if not _unused:
         _unused.append(V8Context(exact_integers=False))
 
@@ -38,7 +38,7 @@ def new_context(*, exact_integers: bool) -> "V8Context":
 
 
 class V8Context:
-    """mini-racer runs on this thread's own event loop, which saves two hand-overs a batch."""
+    """mini-racer runs on this thread's own event loop, which saves two thread switches a batch."""
 
     def __init__(self, *, exact_integers: bool) -> None:
         _start_v8()

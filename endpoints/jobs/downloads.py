@@ -53,7 +53,7 @@ def download(request: HttpRequest, export_id: UUID, name: str) -> HttpResponseBa
 
 
 def _check(request: HttpRequest, token: AccessToken | None, export: Export) -> None:
-    # An operator's token is in an agent's hands, so only their login opens everyone's exports.
+    # An agent may hold an operator's token, so only their login opens everyone's exports.
     if not token and request.user.has_perm("scans.view_export"):
         return
     user = token.user if token else request.user

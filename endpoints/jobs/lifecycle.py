@@ -27,13 +27,14 @@ ABANDONED_AFTER = timedelta(hours=1)
 
 @transaction.atomic
 def create(kind: JobKind[Any, Any, Any]) -> Job:
+    spec = kind.spec()
     job = Job(
-        **Job.fields_for(kind.context, kind.topic),
+        **Job.fields_for(kind.context, spec.topic),
         kind=kind.tool,
         caller=asdict(kind.context.caller),
         arguments=kind.arguments.model_dump_json(exclude_unset=True).encode(),
         plan=msgspec.json.encode(kind.plan),
-        total_offsets=kind.total_offsets,
+        total_offsets=spec.total_offsets,
     )
     _refuse_past_limit(job.owner)
     _reset(job, kind)

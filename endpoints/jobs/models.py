@@ -97,7 +97,7 @@ class Job(CallerContent):
     merged = models.BinaryField()
     # The tool's result or, if it failed, the whole error, which may quote a record.
     result = models.BinaryField(default=b"")
-    # Why it failed or, while it is active, why it is being held up. It quotes no record.
+    # Why it failed or, while it is active, why it is delayed. It quotes no record.
     error = models.TextField(blank=True)
     export = models.ForeignKey(Export, models.SET_NULL, null=True, related_name="+")
 

@@ -69,11 +69,12 @@ class _RangeRunner:
         context = self._authorize()
         context.on_progress = self._heartbeat.check
         self._kind = kind = self._job.load_kind(context)
-        seconds = (kind.timeout_seconds or math.inf) - self._job.elapsed.total_seconds()
+        spec = kind.spec()
+        seconds = (spec.timeout_seconds or math.inf) - self._job.elapsed.total_seconds()
         kind.deadline = time.monotonic() + seconds
         self._export = kind.export = (
-            exports.StorageWriter(context, kind.output_file, self._job, self._heartbeat.check)
-            if kind.output_file
+            exports.StorageWriter(context, spec.output_file, self._job, self._heartbeat.check)
+            if spec.output_file
             else None
         )
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from uuid import UUID
 
 # One range can fill a machine's cores, and a second covers the gaps between ranges.
-SHARED = 2
+MAX_FOR_SECOND_RANGE = 2
 # A slow script can hold a range for hours, so a job that has none need not wait for those two.
 MOST = 8
 
@@ -20,7 +20,9 @@ class Slots:
     def take(self, job_id: UUID) -> Iterator[bool]:
         """Gives False if the job must wait."""
         with self._lock:
-            if taken := len(self._holders) < (SHARED if job_id in self._holders else MOST):
+            if taken := len(self._holders) < (
+                MAX_FOR_SECOND_RANGE if job_id in self._holders else MOST
+            ):
                 self._holders.append(job_id)
         try:
             yield taken

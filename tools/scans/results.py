@@ -25,7 +25,7 @@ MAX_GROUPS = 100
 MAX_LISTED = 100
 MAX_ERROR_BYTES = 500
 
-GO_ON = "Send the same call with cursor to go on"
+CONTINUE = "Send the same call with cursor to go on"
 
 
 class OffsetSpan(Output):
@@ -195,14 +195,14 @@ def _shorten_lists(result: SearchResult) -> None:
 def _note(search: MessageSearch, outcome: ScanOutcome) -> str:
     found, left = outcome.result, outcome.left
     if outcome.stop == Stop.REGISTRY_UNAVAILABLE:
-        return f"{GO_ON} once the registry is back."
+        return f"{CONTINUE} once the registry is back."
     if left and not left.main:
-        return f"Only records stamped out of order could still be missing. {GO_ON}."
+        return f"Only records stamped out of order could still be missing. {CONTINUE}."
     if outcome.stop == Stop.MAX_MATCHES:
-        return f"There may be more matches. {GO_ON}, or use count_only to count them."
+        return f"There may be more matches. {CONTINUE}, or use count_only to count them."
     if left:
         job = "" if search.arguments.background else ", or with background=true to run it as a job"
-        return f"{left.everything.size} offsets are unread, and may hold matches. {GO_ON}{job}."
+        return f"{left.everything.size} offsets are unread, and may hold matches. {CONTINUE}{job}."
     if found.kept and len(found.kept) < found.match_count and not search.arguments.output_file:
         return (
             f"matches holds the first {len(found.kept)} of {found.match_count}. "

@@ -82,7 +82,7 @@ class MessageSearch:
         )
 
     def kinds(self, found: ScanResult) -> Kinds:
-        """What this page and the earlier ones met."""
+        """The value types found on this page and the earlier ones."""
         kinds = dict(self.plan.history.kinds)
         merge_kinds(kinds, found.kinds)
         return kinds

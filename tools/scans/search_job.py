@@ -1,17 +1,25 @@
-"""A search as a job. Its last step is a foreground search that starts from the merged ranges."""
+"""Runs a search. A job ends with the same `run` as a call, from what its ranges have found."""
 
+import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from clusters.errors import RequestError
+from clusters.scan.export_buffer import ExportBuffer
+from clusters.scan.export_lines import header
 from clusters.scan.offsets import Offsets, Span
 from clusters.scan.plan import ScanPlan
+from clusters.scan.planner import ScanOutcome
+from clusters.scan.process_group import stop_if
+from clusters.scan.query import ScanQuery
 from clusters.scan.result import ScanResult
+from clusters.scan.scanner import NO_PROGRESS_SECONDS, ScanOptions
 from clusters.scan.slice_queue import split_window
 from clusters.scan.window import Window
-from tools.job_kind import JobKind, StepResult
+from tools.job_kind import JobKind, JobSpec, StepResult
 from tools.scans.arguments import SearchArguments
-from tools.scans.running import export_buffer_of, run_search, scan_window
+from tools.scans.results import SearchResult, describe
 from tools.scans.search import MessageSearch
 
 # After this many ranges have met an unresponsive broker or registry, the job ends with what it has.
@@ -32,21 +40,11 @@ class SearchJob(JobKind[SearchArguments, ScanPlan, SearchTotals]):
     def search(self) -> MessageSearch:
         return MessageSearch(self.arguments, self.plan)
 
-    @property
-    def topic(self) -> str:
-        return self.arguments.topic
-
-    @property
-    def total_offsets(self) -> int:
-        return self.search.total_offsets
-
-    @property
-    def output_file(self) -> str | None:
-        return self.arguments.output_file
-
-    @property
-    def timeout_seconds(self) -> float | None:
-        return self.arguments.limit("timeout_seconds")
+    def spec(self) -> JobSpec:
+        arguments, total = self.arguments, self.search.total_offsets
+        return JobSpec(
+            arguments.topic, total, arguments.output_file, arguments.limit("timeout_seconds")
+        )
 
     def split(self) -> Iterator[list[Span]]:
         # Which records fall within a scan limit depends on the gaps between them, so `finish`
@@ -58,8 +56,8 @@ class SearchJob(JobKind[SearchArguments, ScanPlan, SearchTotals]):
         self._check_topic()
         search, window = self.search, Window(Offsets.of(spans))
         query = replace(search.query, selection=replace(search.selection, stop_when_full=False))
-        with export_buffer_of(self.export) as buffer:
-            outcome = scan_window(self.context, search, query, window, self.deadline, buffer)
+        with self.export.buffer() if self.export else nullcontext() as buffer:
+            outcome = self._scan(query, window, buffer)
             # `finish` reads whatever is missing, so a range that lacked the registry is dropped.
             found = ScanResult() if outcome.result.needs_retry else outcome.result
             if self.export and buffer and found.match_count:
@@ -78,9 +76,42 @@ class SearchJob(JobKind[SearchArguments, ScanPlan, SearchTotals]):
 
     def finish(self, merged: SearchTotals) -> StepResult:
         self._check_topic()
-        result = run_search(self.context, self.search, self.deadline, self.export, merged.found)
+        result = self.run(merged.found)
         return StepResult(result, result.scanned_messages or 0, result.match_count or 0)
 
+    def run(self, earlier: ScanResult | None = None) -> SearchResult:
+        query, scans = self.search.query, self.context.here.cluster.scans
+        with self.export.buffer() if self.export else nullcontext() as buffer:
+            outcome = self._scan(query, self.plan.window, buffer, earlier)
+            result = describe(self.search, outcome, masked=scans.is_masked(query.topic))
+            if self.export and buffer and query.export:
+                chunks = buffer.chunks(newest_first=query.selection.newest_first)
+                result.written_messages = result.match_count or 0
+                result.output_file, result.download_url, result.expires_at = self.export.publish(
+                    query.topic, header(query.export), chunks, result.written_messages
+                )
+        return result
+
+    def _scan(
+        self,
+        query: ScanQuery,
+        window: Window,
+        buffer: ExportBuffer | None,
+        earlier: ScanResult | None = None,
+    ) -> ScanOutcome:
+        context, total = self.context, self.search.total_offsets
+
+        def on_progress(covered: int) -> None:
+            stop_if(context.cancelled)
+            context.report_progress(min(covered, total), total)
+
+        limits = self.search.max_scanned, self.arguments.parallelism
+        options = ScanOptions(context.caller.user, self.deadline, on_progress, *limits)
+        outcome = context.here.cluster.scans.run(query, window, options, buffer, earlier)
+        if self.arguments.background and outcome.interrupted and time.monotonic() < self.deadline:
+            raise RequestError(f"The script ran for {NO_PROGRESS_SECONDS} seconds on one record.")
+        return outcome
+
     def _check_topic(self) -> None:
-        if self.context.here.cluster.topics.describe(self.topic).id != self.plan.topic_id:
+        if self.context.here.cluster.topics.describe(self.arguments.topic).id != self.plan.topic_id:
             raise RequestError("The topic was deleted and made anew while the job ran.")

@@ -4,7 +4,6 @@ from tools.context import ToolContext
 from tools.declaration import read_tool
 from tools.scans.arguments import SearchArguments
 from tools.scans.results import SearchResult
-from tools.scans.running import run_search
 from tools.scans.search import MessageSearch
 from tools.scans.search_job import SearchJob
 
@@ -32,7 +31,7 @@ def search_messages(context: ToolContext, arguments: SearchArguments) -> SearchR
     scans = context.here.cluster.scans
     search = MessageSearch.begin(scans, arguments)
     if not arguments.background:
-        return run_search(context, search, deadline, export)
+        return SearchJob(context, arguments, search.plan, deadline, export).run()
     scans.check_scripts(search.scripts, context.cancelled, context.caller.user)
     job, warnings = context.jobs.start(SearchJob.tool, arguments, search.plan)
     return SearchResult(

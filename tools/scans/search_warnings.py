@@ -1,4 +1,4 @@
-"""Warnings of all that a search's result does not prove."""
+"""Warnings about what a search's result does not prove."""
 
 from collections.abc import Iterator
 
@@ -36,7 +36,7 @@ def _not_evaluated(search: MessageSearch, found: ScanResult) -> Iterator[str]:
         )
     if search.plan.history.has_gaps:
         yield (
-            "Earlier pages of this search reported records that were not judged. "
+            "Earlier pages of this search reported records that were not evaluated. "
             "The search proves nothing about them."
         )
     if found.scanned_count and not found.evaluated and not found.script_errors:

@@ -41,7 +41,7 @@ class Command(BaseCommand):
 
     def handle(self, *, beat: str | None, embedded: bool, **_: Any) -> None:
         if embedded:
-            follow_parent(_leave)
+            follow_parent(_exit_promptly)
             # About running as root, with advice on an option that the server's user cannot give.
             warnings.simplefilter("ignore", SecurityWarning)
         else:
@@ -51,7 +51,7 @@ class Command(BaseCommand):
             import_module(module)
         pool.niceness = JOB_NICENESS
         signals.setup_logging.connect(_keep_our_logging)
-        signals.worker_shutting_down.connect(_hand_back_ranges)
+        signals.worker_shutting_down.connect(_release_leases)
         if beat:
             modules = TASK_MODULES if beat == "all" else ["endpoints.tasks.scans"]
             # A thread, because Celery's own --beat forks a process that can outlive the worker.
@@ -70,11 +70,11 @@ def _keep_our_logging(**_: object) -> None:
     """Celery leaves logging alone if anything listens for this signal."""
 
 
-def _hand_back_ranges(**_: object) -> None:
+def _release_leases(**_: object) -> None:
     stopping.set()
 
 
-def _leave() -> None:
+def _exit_promptly() -> None:
     """Celery's own shutdown takes seconds even when it is idle."""
     stopping.set()
     deadline = time.monotonic() + STOP_SECONDS

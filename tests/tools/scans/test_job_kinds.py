@@ -9,7 +9,7 @@ from endpoints.jobs.runner import run_next_range
 from tests.support.rows import add_endpoint, unique
 from tools.arguments import Input
 from tools.context import Caller
-from tools.job_kind import JobKind, StepResult
+from tools.job_kind import JobKind, JobSpec, StepResult
 
 
 class SumArguments(Input):
@@ -26,13 +26,8 @@ class SumJob(JobKind[SumArguments, int, dict]):
     tool = "describe_topic"
     arguments_type, plan_type, merged_type = SumArguments, int, dict
 
-    @property
-    def topic(self):
-        return self.arguments.topic
-
-    @property
-    def total_offsets(self):
-        return self.plan
+    def spec(self):
+        return JobSpec(self.arguments.topic, self.plan)
 
     def split(self):
         return ([Span(0, start, start + 10)] for start in range(0, self.plan, 10))
