@@ -27,7 +27,7 @@ class SearchHistory:
     # When its first call began, in milliseconds since the epoch. Relative times count from it.
     started: Annotated[int, msgspec.Meta(ge=0, lt=REAL_TIMES.stop)] = 0
     kinds: Kinds = field(default_factory=dict)
-    # Whether earlier pages met records that the script could not evaluate, or that had been removed.
+    # Whether earlier pages had records that could not be evaluated, or that had been removed.
     has_gaps: bool = False
 
 

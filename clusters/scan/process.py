@@ -31,7 +31,7 @@ def serve(pipe: "Connection[Any, Any]") -> None:
     warm_up()
     protocol()
     _cap_memory()
-    # The garbage collector tracks every record, though none is in a cycle, and its passes are costly.
+    # The garbage collector tracks every record, though none is in a cycle, and that is costly.
     gc.freeze()
     gc.set_threshold(100_000)
     while True:

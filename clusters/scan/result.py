@@ -56,7 +56,7 @@ class MatchSelection:
         return (-timestamp, partition, -offset) if self.newest_first else position
 
     def from_first(self, offsets: Offsets) -> Offsets:
-        """In each partition, all from the first of these offsets on, in the direction of the scan."""
+        """In each partition, all from the first of these offsets on, in scan order."""
         edges = offsets.hull()
         if self.newest_first:
             return Offsets(tuple(span._replace(start=0) for span in edges))

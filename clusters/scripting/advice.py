@@ -98,7 +98,7 @@ class Advice:
         # Any free text may begin with a quote.
         others = present & ~comparison.accepts & ~ValueKind.JSON_TEXT
         if len(path) == 1:
-            # Keys and values of several kinds are usual, and those that are unsupported are counted.
+            # Keys and values of several kinds are usual, and unsupported ones are counted.
             others &= ValueKind.OBJECT if relation == "text" else ValueKind.DIGITS
         return f"{kinds_text(others)} in some {subject}s" if others else ""
 

@@ -30,7 +30,6 @@ MASKS_CHANGED = "The topic's masks have changed, so what it found is withheld. R
 @dataclass(frozen=True)
 class CallerJobs:
     context: ToolContext
-    tool: str = ""
 
     def start(self, kind: str, arguments: Input, plan: object) -> tuple[JobRef, list[str]]:
         job = lifecycle.create(JOB_KINDS[kind](self.context, arguments, plan))

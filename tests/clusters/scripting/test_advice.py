@@ -26,9 +26,9 @@ RECORD = message(json.dumps(ORDER).encode(), b"8812", [("trace-id", b"200"), ("n
 
 
 @pytest.fixture
-def advise(judge):
+def advise(evaluate):
     def advise(script, *records, group_by="", topic=None):
-        evaluation = judge(script, *records or [RECORD], group_by=group_by, topic=topic)
+        evaluation = evaluate(script, *records or [RECORD], group_by=group_by, topic=topic)
         advice = Advice(Scripts(script, group_by), VARIABLES, evaluation.kinds, evaluation.nearest)
         return advice.warnings("record", masked=bool(topic))
 
@@ -183,13 +183,13 @@ NOT_TEXT = ["compressed", "utf16", "binary"]
         ("offset > 0", []),
     ],
 )
-def test_a_record_is_unjudged_if_it_is_not_what_the_script_reads(judge, test, causes):
-    evaluation = judge(f"return {test}", *VALUES.values(), b'{"a":1}', None)
+def test_a_record_is_unjudged_if_it_is_not_what_the_script_reads(evaluate, test, causes):
+    evaluation = evaluate(f"return {test}", *VALUES.values(), b'{"a":1}', None)
     assert [cause.name for cause in evaluation.causes] == causes
 
 
-def test_a_key_is_unjudged_if_it_is_binary_or_has_no_fields_to_read(judge):
+def test_a_key_is_unjudged_if_it_is_binary_or_has_no_fields_to_read(evaluate):
     records = message(key=b'{"id":1}'), message(key=b"\xff\x01")
-    assert judge("return key === 'a'", *records).undecodable == [1]
-    assert judge("return key.id === 1", *records).undecodable == [0, 1]
-    assert judge("return JSON.parse(key).id === 1", records[0]).undecodable == []
+    assert evaluate("return key === 'a'", *records).undecodable == [1]
+    assert evaluate("return key.id === 1", *records).undecodable == [0, 1]
+    assert evaluate("return JSON.parse(key).id === 1", records[0]).undecodable == []

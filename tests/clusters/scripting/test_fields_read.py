@@ -110,8 +110,8 @@ def test_random_scripts_get_the_same_answers_as_with_everything_decoded(monkeypa
         batches = [[some_record(random, 2 * n + m) for m in range(2)] for n in range(12)]
 
         def verdicts(scripts=scripts, topic=topic, batches=batches):
-            with Predicate(scripts, topic) as judge:
-                found = [judge.evaluate(batch(each), time.monotonic() + 60) for each in batches]
+            with Predicate(scripts, topic) as evaluate:
+                found = [evaluate.evaluate(batch(each), time.monotonic() + 60) for each in batches]
             return [(each.matches, each.labels, each.errors, each.first_error) for each in found]
 
         quick = verdicts()

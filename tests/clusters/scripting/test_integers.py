@@ -28,8 +28,8 @@ RECORDS = [*(b'{"id":%d}' % each for each in IDS), *(b'{"id":"%d"}' % each for e
         "switch (value.id) { case 9007199254740993n: return true }",
     ],
 )
-def test_a_long_literal_finds_its_record_and_no_neighbour(judge, script):
-    evaluation = judge(script, *RECORDS)
+def test_a_long_literal_finds_its_record_and_no_neighbour(evaluate, script):
+    evaluation = evaluate(script, *RECORDS)
     assert (evaluation.matches, evaluation.first_error) == ([1, 4], "")
 
 
@@ -37,20 +37,22 @@ def test_a_long_literal_finds_its_record_and_no_neighbour(judge, script):
     "script",
     ["return [9007199254740993].includes(value.id)", "const id = 9007199254740993; return 1"],
 )
-def test_a_literal_that_would_be_rounded_is_refused_with_its_spelling(judge, script):
+def test_a_literal_that_would_be_rounded_is_refused_with_its_spelling(evaluate, script):
     with pytest.raises(QuotingError, match="write 9007199254740993n") as refusal:
-        judge(script)
+        evaluate(script)
     assert "9007" not in refusal.value.recorded
 
 
-def test_other_comparisons_stay_strict_beside_a_long_literal(judge):
+def test_other_comparisons_stay_strict_beside_a_long_literal(evaluate):
     script = "return value.id === 7 || value.id === 9007199254740993"
-    assert judge(script, b'{"id":7}', b'{"id":"7"}', b'{"id":"09007199254740993"}').matches == [0]
+    assert evaluate(script, b'{"id":7}', b'{"id":"7"}', b'{"id":"09007199254740993"}').matches == [
+        0
+    ]
 
 
-def test_large_floats_stay_floats(judge):
+def test_large_floats_stay_floats(evaluate):
     script = "return value.x === 1e18 && value.x / 1e18 === 1 && value.x < 1e300"
-    assert judge(script, b'{"x":1e18}').matches == [0]
+    assert evaluate(script, b'{"x":1e18}').matches == [0]
 
 
 @pytest.mark.parametrize(

@@ -27,12 +27,12 @@ def test_nothing_that_outlives_a_record_can_be_changed(shown):
     assert shown(f"[{', '.join(HIDING_PLACES)}].findIndex((x) => !Object.isFrozen(x))") == ["-1"]
 
 
-def test_each_record_gets_objects_of_its_own(judge):
+def test_each_record_gets_objects_of_its_own(evaluate):
     script = "const seen = value.n || headers.n; value.n = headers.n = 1; return seen"
-    assert judge(script, b"{}", b"{}").matches == []
+    assert evaluate(script, b"{}", b"{}").matches == []
 
 
-def test_the_buffer_of_a_binary_value_holds_no_other_record(shown, judge):
+def test_the_buffer_of_a_binary_value_holds_no_other_record(shown, evaluate):
     values = b"\xff\1", b"\xfe\2\3"
     own = "[value.byteOffset, new Uint8Array(value.buffer).toHex()].join()"
     assert shown(own, *values) == ["0,ff01", "0,fe0203"]
@@ -40,7 +40,7 @@ def test_the_buffer_of_a_binary_value_holds_no_other_record(shown, judge):
     maker = "{ [Symbol.species]: function (all) { return new Uint8Array(all) } }"
     spy = f"Object.defineProperty(value, 'constructor', {{ value: {maker} }})"
     assert shown(f"{spy}.subarray(1).toHex()", *values) == ["01", "0203"]
-    evaluation = judge("return value['buf' + 'fer']", *values)
+    evaluation = evaluate("return value['buf' + 'fer']", *values)
     assert (evaluation.errors, evaluation.first_error) == (
         [0, 1],
         "TypeError: write .buffer as it is spelt",
@@ -58,8 +58,8 @@ def test_a_script_may_still_name_its_own_members_freely(shown):
     "expression",
     ["eval('1')", "Function('return 1')", "''.constructor.constructor('1')", "RegExp.$1"],
 )
-def test_what_is_taken_away_says_so(judge, expression):
-    assert "is not available to scripts" in judge(f"return {expression}").first_error
+def test_what_is_taken_away_says_so(evaluate, expression):
+    assert "is not available to scripts" in evaluate(f"return {expression}").first_error
 
 
 def test_there_is_no_host_timer_or_shared_memory(shown):

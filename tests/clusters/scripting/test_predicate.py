@@ -60,8 +60,8 @@ def test_the_address_and_time_are_numbers_and_a_date(shown):
     assert shown(expression, record) == ['[3,1099511627776,true,0,"1970-01-02T00:00:00.000Z"]']
 
 
-def test_a_throw_drops_only_its_record(judge):
-    evaluation = judge("return value.a.b", b'{"a":{"b":1}}', b"{}", None, b'{"a":{"b":1}}')
+def test_a_throw_drops_only_its_record(evaluate):
+    evaluation = evaluate("return value.a.b", b'{"a":{"b":1}}', b"{}", None, b'{"a":{"b":1}}')
     assert (evaluation.matches, evaluation.errors) == ([0, 3], [1, 2])
     assert evaluation.first_error == "TypeError: Cannot read properties of undefined (reading 'b')"
 
@@ -77,14 +77,14 @@ def test_a_throw_drops_only_its_record(judge):
         "throw '\\ud800'.repeat(1e4)",
     ],
 )
-def test_every_kind_of_throw_is_a_script_error_with_a_short_text(judge, script):
-    evaluation = judge(script)
+def test_every_kind_of_throw_is_a_script_error_with_a_short_text(evaluate, script):
+    evaluation = evaluate(script)
     assert evaluation.errors == [0] and 0 < len(evaluation.first_error) <= 300
 
 
-def test_group_by_labels_only_the_matches(judge):
+def test_group_by_labels_only_the_matches(evaluate):
     values = [b'{"a":"x"}', b'{"a":0}', b'{"a":{"b":1}}', b'{"a":7}']
-    evaluation = judge(
+    evaluation = evaluate(
         "return value.a", *values, group_by="if (offset == 3) throw 1; return value.a"
     )
     assert (evaluation.matches, evaluation.labels, evaluation.errors) == (
@@ -94,23 +94,23 @@ def test_group_by_labels_only_the_matches(judge):
     )
 
 
-def test_the_deadline_keeps_what_was_judged_before_it(judge):
-    evaluation = judge("while (offset === 2); return true", *[b"{}"] * 4, seconds=1)
+def test_the_deadline_keeps_what_was_judged_before_it(evaluate):
+    evaluation = evaluate("while (offset === 2); return true", *[b"{}"] * 4, seconds=1)
     assert (evaluation.evaluated, evaluation.matches, evaluation.interrupted) == (2, [0, 1], True)
-    late = judge("return true", seconds=-1)
+    late = evaluate("return true", seconds=-1)
     assert (late.evaluated, late.interrupted) == (0, False)
 
 
-def test_the_deadline_also_stops_work_that_a_script_left_for_later(judge):
+def test_the_deadline_also_stops_work_that_a_script_left_for_later(evaluate):
     script = "(async () => { while (true) await 0 })(); return true"
-    assert judge(script, seconds=0.3).evaluated <= 1
+    assert evaluate(script, seconds=0.3).evaluated <= 1
 
 
-def test_indexes_hold_across_the_pieces_of_a_large_batch(judge):
+def test_indexes_hold_across_the_pieces_of_a_large_batch(evaluate):
     padding = b"x" * 300_000
     values = [b'{"n":%d,"padding":"%b"}' % (n, padding) for n in range(12)]
     values[10] = id_prefix(1)
-    evaluation = judge("if (value.n === 8) throw 1; return value.n % 4 === 3", *values)
+    evaluation = evaluate("if (value.n === 8) throw 1; return value.n % 4 === 3", *values)
     assert (evaluation.matches, evaluation.errors, evaluation.undecodable) == (
         [3, 7, 11],
         [8],
@@ -118,17 +118,19 @@ def test_indexes_hold_across_the_pieces_of_a_large_batch(judge):
     )
 
 
-def test_undecodable_counts_the_parts_that_are_read(judge):
+def test_undecodable_counts_the_parts_that_are_read(evaluate):
     record = message(id_prefix(1), key=b"k")
-    counts = [len(judge(each, record).undecodable) for each in ("", "return value", "return key")]
+    counts = [
+        len(evaluate(each, record).undecodable) for each in ("", "return value", "return key")
+    ]
     assert counts == [1, 1, 0]
 
 
-def test_a_registry_outage_is_told_from_a_bad_record(judge):
+def test_a_registry_outage_is_told_from_a_bad_record(evaluate):
     with Registry() as registry:
         registry.available = False
         topic = decoder(registry=RegistrySettings((registry.url,)))
-        evaluation = judge("return value.a", b'{"a":1}', id_prefix(1), topic=topic)
+        evaluation = evaluate("return value.a", b'{"a":1}', id_prefix(1), topic=topic)
     assert (evaluation.matches, evaluation.unavailable, evaluation.undecodable) == ([0], [1], [])
 
 
@@ -143,13 +145,13 @@ def test_a_registry_outage_is_told_from_a_bad_record(judge):
         "JSON.stringify([...arguments]).includes('1234')",
     ],
 )
-def test_a_script_cannot_confirm_what_is_masked(judge, test):
+def test_a_script_cannot_confirm_what_is_masked(evaluate, test):
     records = [
         message(each, b"1234", [("Pin", b"1234")]) for each in (b'{"pin":"1234"}', b'"1234"')
     ]
     masked = decoder(masks=[MaskRule("t", ("pin",), ("pin",), key=True)])
-    assert judge(f"return {test}", *records).matches
-    assert not judge(f"return {test}", *records, topic=masked).matches
+    assert evaluate(f"return {test}", *records).matches
+    assert not evaluate(f"return {test}", *records, topic=masked).matches
 
 
 @pytest.mark.parametrize(
@@ -188,8 +190,8 @@ def test_a_script_that_forgets_to_return_is_refused(script):
         "try { return value.a } catch {} // done",
     ],
 )
-def test_a_return_need_not_come_last(judge, script):
-    assert judge(script, b'{"a":1}').matches == [0]
+def test_a_return_need_not_come_last(evaluate, script):
+    assert evaluate(script, b'{"a":1}').matches == [0]
 
 
 def test_rows_are_kept_by_their_members():
