@@ -157,7 +157,7 @@ class _RoundPlanner:
         share = -(-self._size // len(partitions))
         allowance = budget if todo.size <= budget else -(-budget // len(partitions))
         slices: list[Slice] = []
-        for partition in sorted(partitions, key=self._progress):
+        for partition in sorted(partitions, key=self._last_rank):
             if not (records := min(allowance, budget)):
                 break
             offsets = min(share, records) * self._densities[partition].offsets

@@ -109,7 +109,7 @@ class _RangeRunner:
     def _run_range(self, spans: list[Span]) -> None:
         step, export = self._kind.run_range(spans), self._export
         with self._lease.completing(self._heartbeat.covered, export.part if export else "") as job:
-            merged = msgspec.json.decode(job.merged, type=self._kind.merged_type)
+            merged: object = msgspec.json.decode(job.merged, type=self._kind.merged_type)
             has_enough = self._kind.merge(merged, step.value)
             job.merged, job.error = msgspec.json.encode(merged), ""
             job.scanned_messages += step.scanned_messages
