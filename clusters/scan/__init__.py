@@ -3,9 +3,3 @@
 `plan` fixes the window, `planner` divides it into rounds, and `scanner` has each round read by the
 processes of the `pool`, which run `scan_chunk`. Only those processes ever run a script.
 """
-
-
-def filter_rows(*arguments):  # type: ignore[no-untyped-def]
-    from clusters.scoped.scans import ScopedScans
-
-    return ScopedScans.filter_rows(None, *arguments)  # type: ignore[arg-type]

@@ -3,4 +3,3 @@
 from clusters.scripting.scripts import Evaluation, Scripts
 
 __all__ = ["Evaluation", "Scripts"]
-Verdict = Evaluation

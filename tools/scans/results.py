@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import Any
 
+from clusters.call_budget import CallBudget, fit_messages
 from clusters.codecs.rendering import RenderedMessage, cut_bytes
 from clusters.errors import QuotingError
 from clusters.results import Output
@@ -14,9 +15,7 @@ from clusters.scan.planner import ScanOutcome, Stop
 from clusters.scan.result import ScanResult
 from clusters.scripting.advice import Advice
 from clusters.scripting.scripts import VARIABLES
-from tools.budget import CallBudget
 from tools.jobs import JobRef
-from tools.messages.fitting import fit_messages
 from tools.scans.search import MessageSearch
 from tools.scans.search_warnings import search_warnings
 
