@@ -39,7 +39,8 @@ FORMATS: dict[str, tuple[str, Callable[[Search], Iterator[str]]]] = {
 
 async def streamed(chunks: Iterator[str]) -> AsyncIterator[str]:
     """Under ASGI, Django would read a plain iterator to its end before it sent anything."""
-    while (chunk := await sync_to_async(next)(chunks, None)) is not None:
+    next_chunk = sync_to_async(lambda: next(chunks, None))
+    while (chunk := await next_chunk()) is not None:
         yield chunk
 
 

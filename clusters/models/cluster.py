@@ -6,11 +6,12 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
-from clusters.codecs.settings import Decoding, RegistrySettings
+from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
 from clusters.models.revisions import ChildModel, RevisionedModel
 from clusters.models.tls import TlsFiles
 from clusters.models.validation import split_list
+from clusters.registry.settings import RegistrySettings
 
 DEFAULT_PORT = 9092
 

@@ -1,10 +1,10 @@
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from clusters.codecs.settings import RegistrySettings
 from clusters.models.cluster import Cluster, ClusterPart
 from clusters.models.tls import TLS_OPTIONS, TlsFiles
 from clusters.models.validation import check_url, secret_text, split_list, token_text
+from clusters.registry.settings import RegistrySettings
 from clusters.secrets import SecretField
 
 

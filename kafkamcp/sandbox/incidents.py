@@ -10,8 +10,10 @@ from clusters.codecs.decoder import decoder_for
 from clusters.codecs.formats import registered_schema
 from clusters.codecs.framing import id_prefix
 from clusters.codecs.masks.rules import Masking
-from clusters.codecs.settings import Decoding, RegistrySettings
-from clusters.registry.client import StoredSchema, registry_for
+from clusters.codecs.settings import Decoding
+from clusters.registry.client import registry_for
+from clusters.registry.schemas import StoredSchema
+from clusters.registry.settings import RegistrySettings
 from kafkamcp.sandbox.staging import ProduceArguments, Stage
 
 PAYMENT = {

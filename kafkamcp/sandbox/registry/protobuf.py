@@ -5,8 +5,8 @@ import base64
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.message import DecodeError
 
-from clusters.codecs.decoded import BadSchema
 from clusters.codecs.protobuf.compiler import compile_sources
+from clusters.registry.schemas import BadSchema
 from kafkamcp.sandbox.registry.proto_text import render
 from kafkamcp.sandbox.registry.store import RegistryError
 
