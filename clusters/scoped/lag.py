@@ -3,14 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
 from clusters.errors import ClusterError
 from clusters.kafka.topics import Topic, TopicPartition
 from clusters.lag import lookup
-from clusters.lag.diagnosis.checks import DiagnosisReport, run_checks
-from clusters.lag.diagnosis.read_facts import read_facts
 from clusters.lag.lookup import GroupSummaries
 from clusters.lag.observations import ObservedGroup
 from clusters.lag.open_transactions import BlockedPartition, find_blocked
@@ -20,6 +19,9 @@ from clusters.lag.ranking import GroupSummary
 from clusters.lag.store import LagStore
 from clusters.lag.transaction_markers import MarkerCheck
 from clusters.scoped.base import ScopedApi
+
+if TYPE_CHECKING:
+    from clusters.lag.diagnosis.checks import DiagnosisReport
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,11 @@ class ScopedLag(ScopedApi):
         self._scope.check("group", name)
         return self._narrowed(lookup.latest_group(self._connection, self._store(), name))
 
-    def diagnose(self, name: str) -> DiagnosisReport:
+    def diagnose(self, name: str) -> "DiagnosisReport":
+        # Every command loads the scoped cluster, and only this method needs these modules.
+        from clusters.lag.diagnosis.checks import run_checks
+        from clusters.lag.diagnosis.read_facts import read_facts
+
         self._scope.check("group", name)
         connection, store = self._connection, self._store()
         group = self._narrowed(lookup.read_group(connection, store, name))
