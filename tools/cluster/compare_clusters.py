@@ -154,7 +154,7 @@ def _shape(
 
 def _with_hidden(side: _Side, other: _Side) -> Shapes:
     """Kafka leaves a denied topic out of a listing, and says so only when asked by name."""
-    unlisted = side.cluster.topics.describe_many(other.shapes.keys() - side.shapes.keys())
+    unlisted = side.cluster.topics.describe_unlisted(other.shapes.keys() - side.shapes.keys())
     hidden = {
         name: outcome
         for name, outcome in unlisted.items()
