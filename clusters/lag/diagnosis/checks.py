@@ -20,7 +20,7 @@ _CHECKS = (
     membership.no_consumers,
     membership.missing_topics,
     membership.rebalancing,
-    slow_consumers.speed,
+    slow_consumers.slow_consumers,
     data_loss.retention_risk,
     commits.commit_past_end,
     commits.unreadable,

@@ -33,7 +33,7 @@ def hot_partitions(facts: GroupFacts, topic: ObservedTopic) -> list[ObservedPart
     ]
 
 
-def speed(facts: GroupFacts) -> Iterator[Finding]:
+def slow_consumers(facts: GroupFacts) -> Iterator[Finding]:
     for topic in facts.topics:
         hot = hot_partitions(facts, topic)
         yield from (_hot(facts, topic, partition) for partition in hot)

@@ -7,7 +7,7 @@ from clusters.errors import RequestError
 from tools.simulator.grammar.payload_parts import (
     KEY,
     Action,
-    ConfigChange,
+    ConfigChangePart,
     FieldPart,
     PayloadPart,
     RecordContent,
@@ -96,7 +96,7 @@ KINDS = (
     ActionKind(
         "add_share_group", "ASG", (GROUP, TOPIC, FieldPart("members", NameList("."), optional=True))
     ),
-    ActionKind("config_change", "C", (ConfigChange(),), open_ended=True),
+    ActionKind("config_change", "C", (ConfigChangePart(),), open_ended=True),
     ActionKind(
         "reassign_partition", "RA", (TOPIC, PARTITION, FieldPart("replicas", NameList(".")))
     ),

@@ -72,7 +72,7 @@ class RecordContent:
         return f"v={VALUE.write(value)}"
 
 
-class ConfigChange:
+class ConfigChangePart:
     """`path:value`, in one part because the playground splits it at the last colon."""
 
     name = "path,value|clear"
