@@ -53,7 +53,7 @@ def _rows(
     documents = masker.masked_documents(list(compress(documents, taken)), records)
 
     has_format = key_decoder.rule or batch.has_header(key_decoder.header_name)
-    keys_and_headers = {
+    masked = {
         at: masker.masked_key_and_headers(
             key_decoder.decode(keys[at], headers[at]),
             list(starmap(decode_header, headers[at])),
@@ -67,19 +67,13 @@ def _rows(
         pieces = list(map(select, documents, repeat(fields)))
     elif part == "key":
         pieces = [
-            _key(keys_and_headers[at][0])
-            if at in keys_and_headers
-            else None
-            if key is None
-            else key.decode()
+            _key(masked[at][0]) if at in masked else None if key is None else key.decode()
             for at, key in enumerate(keys)
         ]
     else:
         pieces = [
             _headers(
-                keys_and_headers[at][1]
-                if at in keys_and_headers
-                else list(starmap(decode_header, own)),
+                masked[at][1] if at in masked else list(starmap(decode_header, own)),
                 fields,
             )
             for at, own in enumerate(headers)

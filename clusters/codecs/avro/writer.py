@@ -36,35 +36,28 @@ def write(of: AvroType, document: Any) -> Encoded:
 
 def _plain_schema(of: AvroType, defined: set[AvroType]) -> Any:
     """Encodes the same, without the logical types and the names that fastavro would refuse."""
-    if of.kind == "fixed" and not of.size:
-        return "null"
     if of in defined:
         return _name(of)
-    if of.kind in ("record", "fixed", "enum"):
-        defined.add(of)
     members = [_plain_schema(each, defined) for each in of.members]
-    fields = [{"name": each.name, "type": _plain_schema(each.type, defined)} for each in of.fields]
-    named = {"type": of.kind, "name": _name(of)}
     match of.kind:
         case "union":
-            # Fastavro finds a branch by its name, and two may be of one type.
-            return [
-                {
-                    "type": "record",
-                    "name": _name(of, index),
-                    "fields": [{"name": "value", "type": each}],
-                }
-                for index, each in enumerate(members)
-            ]
+            # fastavro finds a branch by its name, and two may be of one type.
+            return [_record_schema(_name(of, at), {"value": x}) for at, x in enumerate(members)]
         case "array" | "map":
             return {"type": of.kind, "items" if of.kind == "array" else "values": members[0]}
         case "record":
-            return named | {"fields": fields}
-        case "fixed":
-            return named | {"size": of.size}
-        case "enum":
-            return named | {"symbols": [f"s{index}" for index in range(len(of.symbols))]}
-    return of.kind
+            defined.add(of)
+            fields = {each.name: _plain_schema(each.type, defined) for each in of.fields}
+            return _record_schema(_name(of), fields)
+        case "fixed" if of.size:
+            defined.add(of)
+            return {"type": "fixed", "name": _name(of), "size": of.size}
+    return {"enum": "int", "fixed": "null"}.get(of.kind, of.kind)
+
+
+def _record_schema(name: str, types: dict[str, Any]) -> dict[str, Any]:
+    fields = [{"name": field, "type": schema} for field, schema in types.items()]
+    return {"type": "record", "name": name, "fields": fields}
 
 
 def _name(of: AvroType, branch: int = 0) -> str:
@@ -181,7 +174,7 @@ def _scalar(of: AvroType, value: Any) -> Any:
         case "enum", _:
             if value not in of.symbols:
                 raise ValueError(f"expected one of {', '.join(of.symbols[:50])}")
-            return f"s{of.symbols.index(value)}"
+            return of.symbols.index(value)
         case "bytes" | "fixed", str() | bytes():
             return _bytes(of, value)
     raise ValueError(f"expected {of.name}")
