@@ -38,7 +38,7 @@ class MessageCopy(RecordInput):
     max_value_bytes: Integer = amount(4096, ceiling=MAX_VALUE_BYTES)
 
 
-class CopiedMessage(SentResult):
+class Copied(SentResult):
     source_cluster: str
     destination_cluster: str
     source_topic: str
@@ -55,7 +55,7 @@ class CopiedMessage(SentResult):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CopyPlan(Preview[CopiedMessage]):
+class CopyPlan(Preview[Copied]):
     outgoing: OutgoingRecord
     translations: list[Translation]
 
@@ -103,7 +103,7 @@ def preview(context: ToolContext, item: MessageCopy) -> CopyPlan:
     )
     reports = {each.part: _report(item, each, message) for each in translations}
     untranslated = sorted(foreign.keys() - reports.keys())
-    result = CopiedMessage(
+    result = Copied(
         source_cluster=source.name,
         destination_cluster=target.name,
         source_topic=item.source_topic,
@@ -200,7 +200,7 @@ def _foreign_schemas(context: ToolContext, item: MessageCopy, record: Record) ->
     destructive=False,
     idempotent=False,
 )
-def copy_message(context: ToolContext, item: MessageCopy, plan: CopyPlan) -> CopiedMessage:
+def copy_message(context: ToolContext, item: MessageCopy, plan: CopyPlan) -> Copied:
     """Copy one record byte for byte to another existing topic, here or on a writable
     destination_cluster: to park a poison message or replay a dead letter. It cannot be withdrawn
     and consumers will process it: preview first. It goes to where its key is stored. Adds

@@ -64,7 +64,7 @@ class EchoedMessage(RenderedMessage):
     timestamp: str | None = None
 
 
-class ProducedMessage(SentResult):
+class Produced(SentResult):
     destination_cluster: str
     topic: str
     message: EchoedMessage
@@ -77,7 +77,7 @@ class ProducedMessage(SentResult):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProducePlan(Preview[ProducedMessage]):
+class ProducePlan(Preview[Produced]):
     outgoing: OutgoingRecord
 
 
@@ -102,7 +102,7 @@ def preview(context: ToolContext, item: NewMessage) -> ProducePlan:
     warnings = [*key.warnings, *value.warnings, *outgoing.warnings]
     if item.partition is not None:
         warnings.append("An explicit partition can break the ordering of records with this key.")
-    result = ProducedMessage(
+    result = Produced(
         destination_cluster=cluster.name,
         topic=item.topic,
         message=message,
@@ -159,7 +159,7 @@ def _key_and_headers(
     destructive=False,
     idempotent=False,
 )
-def produce_message(context: ToolContext, item: NewMessage, plan: ProducePlan) -> ProducedMessage:
+def produce_message(context: ToolContext, item: NewMessage, plan: ProducePlan) -> Produced:
     """Write a new record to an existing topic, here or on a writable destination_cluster. It
     cannot be withdrawn and consumers will process it: preview first. If the topic's records show
     a schema_id, read get_schema and pass value_schema, because plain JSON would break consumers.

@@ -25,7 +25,7 @@ class SampleRequest(Input):
     max_value_bytes: Integer = amount(512, ceiling=MAX_VALUE_BYTES)
 
 
-class TopicSample(Output):
+class Sample(Output):
     topic: str
     messages: list[RenderedMessage]
     sampled_ranges: list[SampledRange]
@@ -40,7 +40,7 @@ class TopicSample(Output):
 
 
 @batch_tool(max_items=20)
-def sample_messages(context: ToolContext, item: SampleRequest) -> TopicSample:
+def sample_messages(context: ToolContext, item: SampleRequest) -> Sample:
     """Read a topic's newest records and describe their formats, field paths, keys and schemas;
     a count of 0 was seen only elsewhere in the log. Call it before writing a search_messages
     script. key_in_value lists fields that equal the key; never guess a partition from a key.
@@ -54,7 +54,7 @@ def sample_messages(context: ToolContext, item: SampleRequest) -> TopicSample:
     fields, in_value = profile.json_fields(), profile.key_in_value()
     listed_fields = _paths_that_fit({field.path: field.present for field in fields})
     listed_in_value = sorted(_paths_that_fit(dict.fromkeys(in_value, 1)))
-    return TopicSample(
+    return Sample(
         topic=item.topic,
         messages=messages,
         sampled_ranges=ranges,

@@ -36,7 +36,7 @@ class ConfigRequest(Input):
     acknowledge_data_loss: bool = False
 
 
-class ConfigChange(Output):
+class Change(Output):
     key: str
     action: Literal["set", "delete"]
     current: str
@@ -56,23 +56,23 @@ class ConfigChange(Output):
         return {"before": self.current, "after": next(known, "(the broker's value)")}
 
 
-class ConfigUndoItem(Output):
+class UndoItem(Output):
     topic: str
     set: dict[str, str] = {}
     delete: list[str] = []
 
 
-class ConfigUndo(Output):
-    items: list[ConfigUndoItem]
+class Undo(Output):
+    items: list[UndoItem]
     confirm: bool
 
 
 class AlteredConfig(WriteResult):
     topic: str
-    changes: list[ConfigChange]
+    changes: list[Change]
     messages_past_retention: int = 0
     applied: bool
-    undo: ConfigUndo | None = None
+    undo: Undo | None = None
     warnings: list[str]
 
     def audit_facts(self) -> dict[str, Any]:
@@ -205,7 +205,7 @@ def _loss_counts(losses: Mapping[str, ConfigLoss]) -> dict[str, int]:
     return amounts | group_loss_counts(group for loss in losses.values() for group in loss.groups)
 
 
-def _conditions(before: Configs, changes: list[ConfigChange]) -> dict[str, str]:
+def _conditions(before: Configs, changes: list[Change]) -> dict[str, str]:
     keys = (*_DECIDING_KEYS, *(change.key for change in changes))
     return {key: before.get(key, UNLISTED).value for key in keys} | {
         f"the broker's {change.key}": change.inherited or "unknown"
@@ -214,8 +214,8 @@ def _conditions(before: Configs, changes: list[ConfigChange]) -> dict[str, str]:
     }
 
 
-def _change(key: str, value: str | None, current: Config, after: str | None) -> ConfigChange:
-    return ConfigChange(
+def _change(key: str, value: str | None, current: Config, after: str | None) -> Change:
+    return Change(
         key=key,
         action="delete" if value is None else "set",
         current=current.value,
@@ -226,13 +226,13 @@ def _change(key: str, value: str | None, current: Config, after: str | None) -> 
     )
 
 
-def _resulting(change: ConfigChange, config: Config | None) -> ConfigChange:
+def _resulting(change: Change, config: Config | None) -> Change:
     if config is None:
         return change
     return change.model_copy(update={"resulting": config.value, "resulting_source": config.source})
 
 
-def _text(change: ConfigChange) -> str:
+def _text(change: Change) -> str:
     if change.sensitive:
         return f"{change.action} the secret {change.key}"
     if change.requested is not None:
@@ -250,10 +250,10 @@ def _value_text(key: str, value: str | None) -> str:
     return f"{quoted(value)} ({exact_duration(int(value))})" if is_time else quoted(value)
 
 
-def _undo(topic: str, before: Configs) -> ConfigUndo | None:
-    item = ConfigUndoItem(
+def _undo(topic: str, before: Configs) -> Undo | None:
+    item = UndoItem(
         topic=topic,
         set={key: config.value for key, config in before.items() if config.overridden},
         delete=[key for key, config in before.items() if not config.overridden],
     )
-    return ConfigUndo(items=[item], confirm=True) if before else None
+    return Undo(items=[item], confirm=True) if before else None

@@ -33,7 +33,7 @@ class PartitionOffsets(Output):
     error: str = ""
 
 
-class TopicSetting(Output):
+class Setting(Output):
     key: str
     value: str
     source: str
@@ -51,7 +51,7 @@ class TopicDescription(Output):
     partitions: list[PartitionOffsets]
     oldest_timestamp: str = ""
     newest_timestamp: str = ""
-    configs: list[TopicSetting]
+    configs: list[Setting]
     warnings: list[str] = []
 
 
@@ -135,7 +135,7 @@ def _describe(context: ToolContext, item: TopicToDescribe) -> TopicDescription:
         oldest_timestamp=_moment(times.oldest),
         newest_timestamp=_moment(times.newest),
         configs=[
-            TopicSetting(
+            Setting(
                 key=key,
                 value=config.value,
                 source=config.source,
