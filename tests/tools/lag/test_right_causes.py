@@ -170,7 +170,7 @@ def test_large_records_cost_a_bounded_number_of_bytes(agent, cluster, topics, mo
     spent, spend = [], ByteBudget.spend
 
     def counted(budget, size):
-        spent.append(0 if budget._whole else size)
+        spent.append(0 if budget._parent else size)
         spend(budget, size)
 
     monkeypatch.setattr(ByteBudget, "spend", counted)

@@ -206,3 +206,9 @@ def test_ranking_takes_any_limit_and_breaks_ties_by_name(connect, kafka, topics)
         ranked(sortBy="size")
     with pytest.raises(CallFailed, match="exclude it"):
         agent.call("diagnose", group=f"{prefix}-skip")
+
+
+@pytest.mark.parametrize("tool", ["diagnose", "get_consumer_group_lag"])
+def test_a_blank_group_is_refused(agent, tool):
+    with pytest.raises(CallFailed, match="group is required and must not be empty"):
+        agent.call(tool, group=" ")
