@@ -10,7 +10,7 @@ from clusters.errors import ClusterError, NotFound, Unreachable
 from clusters.kafka.client.causes import Unsupported
 from clusters.kafka.client.coordinators import (
     CoordinatorRequest,
-    Row,
+    CoordinatorRow,
     group_coordinator,
     group_rows,
     send_to_coordinators,
@@ -160,9 +160,9 @@ def _describe(
     connection: Connection,
     names: Iterable[str],
     spec: CoordinatorRequest,
-    convert: Callable[[Row], Group],
+    convert: Callable[[CoordinatorRow], Group],
 ) -> dict[str, Group | ClusterError]:
-    def outcome(name: str, row: Row | ClusterError) -> Group | ClusterError:
+    def outcome(name: str, row: CoordinatorRow | ClusterError) -> Group | ClusterError:
         if isinstance(row, ClusterError):
             return row
         if row.fields.group_state == "Dead":
@@ -173,7 +173,7 @@ def _describe(
     return {name: outcome(name, row) for name, row in rows.items()}
 
 
-def _classic_group(row: Row) -> Group:
+def _classic_group(row: CoordinatorRow) -> Group:
     coordinator, group = row
     consumers = group.protocol_type == "consumer"
     return Group(
@@ -188,7 +188,10 @@ def _classic_group(row: Row) -> Group:
 
 
 def _describe_modern(
-    connection: Connection, names: list[str], request_class: Any, convert: Callable[[Row], Group]
+    connection: Connection,
+    names: list[str],
+    request_class: Any,
+    convert: Callable[[CoordinatorRow], Group],
 ) -> dict[str, Group | ClusterError]:
     spec = CoordinatorRequest(lambda batch: request_class(group_ids=batch), group_rows)
     found = _describe(connection, names, spec, convert)
@@ -196,7 +199,7 @@ def _describe_modern(
     return {name: group for name, group in found.items() if not isinstance(group, Unsupported)}
 
 
-def _modern_group(kind: str, row: Row) -> Group:
+def _modern_group(kind: str, row: CoordinatorRow) -> Group:
     coordinator, group = row
     members = tuple(map(modern_member, group.members))
     return Group(
@@ -204,7 +207,7 @@ def _modern_group(kind: str, row: Row) -> Group:
     )
 
 
-def _streams_group(connection: Connection, row: Row) -> Group:
+def _streams_group(connection: Connection, row: CoordinatorRow) -> Group:
     coordinator, group = row
     members = streams_members(connection, group)
     return Group(group.group_id, group.group_state, "streams", "streams", coordinator, "", members)

@@ -17,7 +17,7 @@ from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka.client import causes
 from clusters.kafka.client.addresses import Address, addresses_in, known_brokers
-from clusters.kafka.client.causes import CannotConnect, SocketFailure, Step
+from clusters.kafka.client.causes import CannotConnect, ConnectStep, SocketFailure
 from clusters.kafka.client.login import login_for
 from clusters.kafka.client.pool import pool
 from clusters.kafka.client.settings import (
@@ -66,14 +66,14 @@ class BrokerSocket:
         while session is None:
             sasl = login.choose_entry()
             self._connect(timeout)
-            with self._explaining(Step.LOGIN, timeout):
+            with self._explaining(ConnectStep.LOGIN, timeout):
                 session = login.log_in(self._address, sasl, self.exchange) if sasl else 0
         self._timeout = REQUEST_TIMEOUT
         self._usable_until = began + min(LIFETIME, session * _USABLE_SHARE or LIFETIME)
 
     def list_brokers(self, timeout: float) -> dict[int, Address]:
         """The first request after `open`, which shows a listener that wanted a login."""
-        with self._explaining(Step.METADATA, timeout):
+        with self._explaining(ConnectStep.METADATA, timeout):
             self.send(request := MetadataRequest(topics=[]), self.encode(request))
             return addresses_in(self.receive(timeout))
 
@@ -130,17 +130,17 @@ class BrokerSocket:
         self.close()
         keep, self._timeout = self._resources.enter_context, timeout
         context = self._tls_context()
-        with self._explaining(Step.TCP, timeout):
+        with self._explaining(ConnectStep.TCP, timeout):
             self._socket = keep(socket.create_connection(self._address, timeout))
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if context:
-            with self._explaining(Step.TLS, timeout):
+            with self._explaining(ConnectStep.TLS, timeout):
                 host = self._address.host
                 self._socket = keep(context.wrap_socket(self._socket, server_hostname=host))
         self._incoming = keep(self._socket.makefile("rb"))
         self._readable = select.poll()
         self._readable.register(self._socket, select.POLLIN)
-        with self._explaining(Step.API_VERSIONS, timeout):
+        with self._explaining(ConnectStep.API_VERSIONS, timeout):
             # Under TLS 1.3 a refused certificate shows only now, in an alert that must be read.
             with suppress(OSError):
                 self.send(request := ApiVersionsRequest(version=1), self.encode(request))
@@ -158,7 +158,7 @@ class BrokerSocket:
             raise CannotConnect(self._connection.name, cause) from None
 
     @contextmanager
-    def _explaining(self, step: Step, timeout: float) -> Iterator[None]:
+    def _explaining(self, step: ConnectStep, timeout: float) -> Iterator[None]:
         try:
             yield
         # A host name that is not legal in DNS gives the `UnicodeError`.

@@ -35,21 +35,21 @@ class CoordinatorRequest:
     batched: bool = True
 
 
-class Row(NamedTuple):
+class CoordinatorRow(NamedTuple):
     coordinator: int
     fields: Any
 
 
 def send_to_coordinators(
     connection: Connection, names: Iterable[str], spec: CoordinatorRequest
-) -> dict[str, Row | ClusterError]:
-    def attempt(pending: Sequence[str]) -> dict[str, Row | ClusterError]:
+) -> dict[str, CoordinatorRow | ClusterError]:
+    def attempt(pending: Sequence[str]) -> dict[str, CoordinatorRow | ClusterError]:
         found = _find(connection, pending, spec.kind)
         brokers = {name: at for name, at in found.items() if isinstance(at, int)}
         failed = {name: at for name, at in found.items() if isinstance(at, ClusterError)}
         rows = _send_batches(connection, brokers, spec)
         return failed | {
-            name: row if isinstance(row, ClusterError) else Row(brokers[name], row)
+            name: row if isinstance(row, ClusterError) else CoordinatorRow(brokers[name], row)
             for name, row in rows.items()
         }
 

@@ -14,7 +14,7 @@ from kafka.protocol.sasl import SaslAuthenticateRequest, SaslHandshakeRequest
 from clusters.connection import PLAIN, Connection, Sasl
 from clusters.kafka.client import causes
 from clusters.kafka.client.addresses import Address
-from clusters.kafka.client.causes import CannotConnect, Cause, LoginRefused
+from clusters.kafka.client.causes import CannotConnect, FailureCause, LoginRefused
 from clusters.kafka.client.pool import pool
 from clusters.kafka.client.tokens import token_source
 from clusters.principals import token_subject
@@ -35,7 +35,7 @@ class Login:
         self.entry = next(iter(connection.sasl), None)
         self._accepted = False
         self._first_login = threading.Lock()
-        self._refusal: Cause | None = None
+        self._refusal: FailureCause | None = None
         self._refused_until = 0.0
 
     def choose_entry(self) -> Sasl | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from clusters.connection import Connection, Sasl
 from clusters.kafka.client import causes
 from clusters.kafka.client.addresses import Address, known_brokers
-from clusters.kafka.client.causes import CannotConnect, Cause
+from clusters.kafka.client.causes import CannotConnect, FailureCause
 from clusters.kafka.client.pool import pool
 from clusters.kafka.client.request_queue import first_answered, lease_socket
 from clusters.kafka.client.settings import CONNECT_TIMEOUT
@@ -31,13 +31,13 @@ class ProbeResult(NamedTuple):
     address: Address
     brokers: int
     # Filled only when every broker was tried.
-    problems: list[Cause]
+    problems: list[FailureCause]
 
 
 @dataclass
 class _LastProbe:
     lock: threading.Lock = field(default_factory=threading.Lock)
-    outcome: Address | Cause | None = None
+    outcome: Address | FailureCause | None = None
     fresh_until: float = 0.0
 
 
@@ -93,7 +93,7 @@ def ensure_reachable(connection: Connection) -> Address:
             except CannotConnect as error:
                 last.outcome = error.cause
             last.fresh_until = time.monotonic() + RESULT_SECONDS
-        if isinstance(last.outcome, Cause):
+        if isinstance(last.outcome, FailureCause):
             raise CannotConnect(connection.name, last.outcome)
         return last.outcome
 
@@ -133,7 +133,7 @@ def _attempt(
     return future
 
 
-def _failure(address: Address, attempts: _Attempts, timeout: float) -> Cause | None:
+def _failure(address: Address, attempts: _Attempts, timeout: float) -> FailureCause | None:
     try:
         attempts[address].result(0)
     except CannotConnect as error:
@@ -143,7 +143,7 @@ def _failure(address: Address, attempts: _Attempts, timeout: float) -> Cause | N
     return None
 
 
-def _seed_failure(seeds: list[Address], attempts: _Attempts, timeout: float) -> Cause:
+def _seed_failure(seeds: list[Address], attempts: _Attempts, timeout: float) -> FailureCause:
     failures = [_failure(seed, attempts, timeout) for seed in seeds]
     answers = [cause for cause in failures if cause and cause.title != causes.NO_ANSWER]
     # A bootstrap broker that was reached says more about the settings than one that is down.

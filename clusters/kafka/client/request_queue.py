@@ -113,14 +113,14 @@ class RequestQueue:
             if self._throttle.active:
                 time.sleep(max(0.0, self._throttle.until - time.monotonic()))
             socket.ensure_open()
-        try:
-            frame = socket.encode(pending.request) if not pending.overdue else b""
-        except Exception as error:  # One request that cannot be encoded must not fail the others.
-            self._waiting.popleft().set_exception(error)
-            return True
         if pending.overdue:
             quota = throttled(self._connection, self._throttle.until)
             self._waiting.popleft().set_exception(quota if pending.throttled else TimeoutError())
+            return True
+        try:
+            frame = socket.encode(pending.request)
+        except Exception as error:  # One request that cannot be encoded must not fail the others.
+            self._waiting.popleft().set_exception(error)
             return True
         pending.size = len(frame)
         if ahead and pending.size + sum(one.size for one in ahead) > _MAX_PIPELINED_BYTES:

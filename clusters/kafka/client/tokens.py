@@ -18,7 +18,7 @@ RENEW_AFTER = 0.75
 UNSTATED_LIFETIME = 300.0
 
 
-class Token(NamedTuple):
+class BearerToken(NamedTuple):
     value: str
     expires: float
 
@@ -29,11 +29,12 @@ class TokenSource:
     def __init__(self, cluster: str, sasl: Sasl) -> None:
         self._cluster, self._sasl = cluster, sasl
         self._lock = threading.Lock()
-        self._token = Token("", 0.0)
+        self._token = BearerToken("", 0.0)
         self._renew_at = 0.0
-        self._timer: threading.Timer | None = None
+        self._closed = threading.Event()
+        self._renewing = False
 
-    def current(self) -> Token:
+    def current(self) -> BearerToken:
         """Raises `CannotConnect` when there is no valid token and none can be had."""
         with self._lock:
             if (now := time.time()) >= self._renew_at:
@@ -43,29 +44,26 @@ class TokenSource:
                     if self._token.expires <= time.time():
                         raise CannotConnect(self._cluster, failure.args[0]) from None
                 self._renew_at = now + (self._token.expires - now) * RENEW_AFTER
-                self._schedule_renewal()
+            if not self._renewing:
+                self._renewing = True
+                threading.Thread(target=self._renew, name="kafka-token", daemon=True).start()
             return self._token
 
     def close(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-
-    def _schedule_renewal(self) -> None:
-        """So that a login after an idle spell has a valid token, even if its endpoint is down."""
-        self.close()
-        self._timer = threading.Timer(max(1, self._renew_at - time.time() + 0.01), self._renew)
-        self._timer.daemon = True
-        self._timer.start()
+        self._closed.set()
 
     def _renew(self) -> None:
+        """So that a login after an idle spell has a valid token, even if its endpoint is down."""
         with suppress(CannotConnect):
-            self.current()
+            while not self._closed.wait(max(1, self._renew_at - time.time())):
+                self.current()
+        self._renewing = False
 
-    def _fetch(self) -> Token:
+    def _fetch(self) -> BearerToken:
         if self._sasl.mechanism == AWS_MSK_IAM:
             return _sign_for_msk(self._sasl.region)
         if self._sasl.token:
-            return Token(self._sasl.token, time.time() + UNSTATED_LIFETIME)
+            return BearerToken(self._sasl.token, time.time() + UNSTATED_LIFETIME)
         return _request_token(self._sasl)
 
 
@@ -77,7 +75,7 @@ class _NoToken(Exception):
     pass
 
 
-def _request_token(sasl: Sasl) -> Token:
+def _request_token(sasl: Sasl) -> BearerToken:
     import httpx
 
     asked = time.time()
@@ -102,12 +100,12 @@ def _request_token(sasl: Sasl) -> Token:
     try:
         grant = response.json()
         lifetime = float(grant.get("expires_in") or UNSTATED_LIFETIME)
-        return Token(grant["access_token"].strip(), asked + lifetime)
+        return BearerToken(grant["access_token"].strip(), asked + lifetime)
     except (AttributeError, KeyError, TypeError, ValueError):
         raise _NoToken(causes.no_token(sasl, "its answer holds no access_token")) from None
 
 
-def _sign_for_msk(region: str) -> Token:
+def _sign_for_msk(region: str) -> BearerToken:
     try:
         from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
     except ImportError:
@@ -116,4 +114,4 @@ def _sign_for_msk(region: str) -> Token:
         value, expires_ms = MSKAuthTokenProvider.generate_auth_token(region)
     except Exception as error:  # Each of boto's credential providers fails in its own way.
         raise _NoToken(causes.no_aws_credentials(type(error).__name__)) from None
-    return Token(value, expires_ms / 1000)
+    return BearerToken(value, expires_ms / 1000)

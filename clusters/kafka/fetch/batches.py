@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from clusters.kafka.fetch import record_format
 from clusters.kafka.fetch.budget import ByteBudget, OverBudget
-from clusters.kafka.fetch.record_format import Unreadable
+from clusters.kafka.fetch.record_format import UnreadableBatch
 from clusters.kafka.records import ParsedRecord, RecordRun, Transaction
 
 # Decompression pauses at this much, until the records have been taken.
@@ -70,7 +70,7 @@ class Batches:
     def runs(
         self, most: int, *, committed: bool = False, budget: ByteBudget | None = None
     ) -> Iterator[RecordRun]:
-        """Up to `most` records at a time. Raises `Unreadable` or `OverBudget` at such a batch."""
+        """Up to `most` records at a time. May raise `UnreadableBatch` or `OverBudget`."""
         try:
             try:
                 yield from self._runs(most, self._groups(committed, budget, lenient=False))
@@ -81,8 +81,8 @@ class Batches:
         except record_format.MALFORMED:
             raise self._malformed() from None
 
-    def _malformed(self) -> Unreadable:
-        return Unreadable(f"at or after offset {self._unread.start} is malformed")
+    def _malformed(self) -> UnreadableBatch:
+        return UnreadableBatch(f"at or after offset {self._unread.start} is malformed")
 
     def _cut_at_transaction(self) -> bool:
         for index, batch in enumerate(self._batches):
@@ -130,7 +130,7 @@ class Batches:
                 opened, current, size, offsets = [], transaction, 0, 0
             try:
                 records, decompressed = _open(batch, raw, budget, lenient=lenient)
-            except (Unreadable, OverBudget):
+            except (UnreadableBatch, OverBudget):
                 yield _BatchGroup(opened, current, size, offsets)
                 raise
             opened.append(records)

@@ -8,7 +8,7 @@ from clusters.errors import ClusterError, Unreachable
 from clusters.kafka.fetch.batches import MAX_DECOMPRESSED_BYTES, Batches
 from clusters.kafka.fetch.budget import ByteBudget, OverBudget
 from clusters.kafka.fetch.fetcher import Fetched, Fetcher, PartitionFetch
-from clusters.kafka.fetch.record_format import Unreadable
+from clusters.kafka.fetch.record_format import UnreadableBatch
 from clusters.kafka.offsets import OffsetRange
 from clusters.kafka.records import RecordRun
 
@@ -92,7 +92,7 @@ class RangeReader:
         partition, end, runs = self._fetched[0]
         try:
             run = next(runs, None) if partition in self._stops else None
-        except Unreadable as error:
+        except UnreadableBatch as error:
             self.fail(partition, self._unreadable(partition, error))
             run = None
         if run is None and self._fetched:
@@ -131,7 +131,7 @@ class RangeReader:
         span = range(offset, min(stop, stable) if self._committed else stop)
         try:
             batches = Batches(partition, fetched.data, span, stable, fetched.aborted)
-        except Unreadable as error:
+        except UnreadableBatch as error:
             self.fail(partition, self._unreadable(partition, error))
             return
         if batches.batch_bytes:
@@ -166,7 +166,7 @@ class RangeReader:
             "anew."
         )
 
-    def _unreadable(self, partition: int, error: Unreadable) -> ClusterError:
+    def _unreadable(self, partition: int, error: UnreadableBatch) -> ClusterError:
         return ClusterError(
             f"In partition {partition} of topic {self._topic!r}, the batch of records {error}."
         )

@@ -29,7 +29,7 @@ _CHECKED, _ATTRIBUTES, _RECORDS = 21, 22, 61
 _CODEC, _APPEND_TIME = 0b0111, 0b1000
 
 
-class Unreadable(Exception):
+class UnreadableBatch(Exception):
     """Says which batch and why, to follow the words "the batch of records"."""
 
 
@@ -79,8 +79,8 @@ def open_batch(
     return _read_leniently(batch, frame) if lenient else batch, len(frame)
 
 
-def _fault(batch: Any, fault: str) -> Unreadable:
-    return Unreadable(f"that ends at offset {batch.next_offset - 1} {fault}")
+def _fault(batch: Any, fault: str) -> UnreadableBatch:
+    return UnreadableBatch(f"that ends at offset {batch.next_offset - 1} {fault}")
 
 
 def _read_leniently(batch: Any, frame: memoryview) -> Iterator[ParsedRecord]:

@@ -5,7 +5,7 @@ import pytest
 
 from clusters.kafka.fetch import batches, compression
 from clusters.kafka.fetch.batches import AbortedTransaction, Batches
-from clusters.kafka.fetch.record_format import Unreadable
+from clusters.kafka.fetch.record_format import UnreadableBatch
 from clusters.kafka.records import Record
 from tests.support.batches import APPEND_TIME, CODECS, CONTROL, TRANSACTIONAL, batch, old_batch
 
@@ -116,7 +116,7 @@ def test_a_batch_never_expands_past_the_limit(codec, monkeypatch):
     bombs = [batch(huge, range(1), codec), *[old_batch(huge, 1, codec)] * (codec != "zstd")]
     tracemalloc.start()
     for bomb in bombs:
-        with pytest.raises(Unreadable, match="ends at offset 0 cannot be decompressed within"):
+        with pytest.raises(UnreadableBatch, match="ends at offset 0 cannot be decompressed within"):
             read(bomb)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -127,7 +127,7 @@ def test_records_before_a_corrupt_batch_are_read_and_the_batch_is_named():
     good, bad = batch(plain([0, 1]), range(2)), batch(plain([2, 3]), range(2, 4))
     runs = Batches(0, good + bad.replace(b"v", b"w"), EVERYTHING, 9, []).runs(100)
     assert [stored.offset for stored in next(runs).records] == [0, 1]
-    with pytest.raises(Unreadable, match="ends at offset 3 fails its CRC check"):
+    with pytest.raises(UnreadableBatch, match="ends at offset 3 fails its CRC check"):
         next(runs)
 
 
@@ -140,5 +140,5 @@ def test_damage_anywhere_is_an_error_or_changes_no_content():
         try:
             # A length that has grown makes the batch look cut short.
             assert read(bytes(data)) in (records, [])
-        except Unreadable:
+        except UnreadableBatch:
             continue
