@@ -41,7 +41,7 @@ def leave_all(records):
         ("// \u2028 return key", EVERYTHING),
     ],
 )
-def test_reach(script, expected):
+def test_fields_read(script, expected):
     assert fields_read([script], VARIABLES) == expected
 
 

@@ -7,6 +7,7 @@ from clusters.codecs.framing import id_prefix
 from clusters.codecs.masks.rules import MaskRule
 from clusters.codecs.settings import RegistrySettings
 from clusters.errors import QuotingError, RequestError
+from clusters.scan import tasks
 from clusters.scripting import Scripts
 from clusters.scripting.predicate import keep_rows
 from kafkamcp.sandbox import Registry
@@ -159,12 +160,12 @@ def test_a_script_cannot_confirm_what_is_masked(evaluate, test):
 )
 def test_a_syntax_error_is_raised_and_nothing_runs(script):
     with pytest.raises(QuotingError, match="script has a syntax error"):
-        Scripts(script).check()
+        tasks.check(None, Scripts(script))
 
 
 def test_a_syntax_error_names_its_script_and_line():
     with pytest.raises(QuotingError, match=r"group_by has a syntax error \(near line 3\)"):
-        Scripts("return 1", "\nconst a = 1;\nreturn a +* 2").check()
+        tasks.check(None, Scripts("return 1", "\nconst a = 1;\nreturn a +* 2"))
 
 
 @pytest.mark.parametrize(
@@ -179,7 +180,7 @@ def test_a_syntax_error_names_its_script_and_line():
 )
 def test_a_script_that_forgets_to_return_is_refused(script):
     with pytest.raises(RequestError, match="returns nothing"):
-        Scripts(script).check()
+        tasks.check(None, Scripts(script))
 
 
 @pytest.mark.parametrize(
