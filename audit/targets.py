@@ -1,4 +1,4 @@
-"""Reads what a call is aimed at from its raw arguments, so that refused calls have targets too."""
+"""What a call was asked to work on. Even a call that is refused before it runs has targets."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,22 +21,15 @@ class Target:
     id: str = ""
 
     @classmethod
-    def of(cls, item: Mapping[str, Any]) -> "Target":
-        def first(*names: str) -> str:
-            values = (item.get(name) for name in names)
-            given = next((value for value in values if isinstance(value, str | int | float)), "")
-            # Validation takes 7.0 for 7.
-            return str(given).removesuffix(".0") if isinstance(given, float) else str(given)
-
+    def of(cls, fields: Mapping[str, Any]) -> "Target":
+        """From arguments that may be invalid, of which it keeps only text and numbers."""
+        # Validation takes 7.0 for 7.
         return cls(
-            topic=first("topic", "source_topic"),
-            cluster=first("destination_cluster", "cluster"),
-            destination=first("destination_topic"),
-            group=first("group"),
-            partition=first("partition", "source_partition"),
-            offset=first("offset", "source_offset", "before_offset"),
-            schema_subject=first("subject"),
-            id=first("id"),
+            **{
+                name: str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+                for name, value in fields.items()
+                if isinstance(value, str | int | float)
+            }
         )
 
     def __str__(self) -> str:
@@ -66,10 +59,10 @@ class Target:
 
 
 def targets_of(items: Iterable[Mapping[str, Any]]) -> Iterator[Target]:
-    """One for each item, and for each of its `topics`."""
+    """One for each item, and for each topic of a list."""
     for item in items:
         yield Target.of(item)
-        if isinstance(topics := item.get("topics"), list):
+        if isinstance(topics := item.get("topic"), list):
             yield from (Target.of({"topic": topic}) for topic in topics)
 
 

@@ -9,12 +9,12 @@ from audit import recorder
 from audit.flood import record_refusal
 from audit.models import AuditRecord, Outcome
 from audit.targets import Target, summarize, targets_of
-from clusters.connection import Connection
 from clusters.errors import Failure, OutcomeUnknown, PolicyError
 from clusters.results import Output
+from clusters.scoped.cluster import ScopedCluster
 from endpoints.catalogue import all_tools
 from endpoints.context import CallContext
-from tools.arguments import parse_json_text
+from tools.arguments import Input, audited_arguments, parse_json_text
 from tools.batch import Envelope
 from tools.context import Access, Caller
 from tools.writes import WriteEnvelope, WriteResult
@@ -26,19 +26,17 @@ class CallAudit:
     def __init__(self, caller: Caller, tool: str, arguments: Any) -> None:
         self._began = time.perf_counter()
         self._targets: list[Target] = []
-        self._connection: Connection | None = None
+        self._cluster: ScopedCluster | None = None
         self._related: set[tuple[str, str]] = set()
-        self.record = AuditRecord(
-            action=tool,
-            writes=tool in all_tools() and all_tools()[tool].writes,
-            **caller.audit_fields(),
-        )
-        self._note_arguments(arguments)
+        declared = all_tools().get(tool)
+        writes = bool(declared and declared.writes)
+        self.record = AuditRecord(action=tool, writes=writes, **caller.audit_fields())
+        self._note_arguments(declared.item if declared else Input, arguments)
 
     def note_policy(self, access: Access) -> None:
         self.record.endpoint, self.record.cluster = access.endpoint, access.cluster.name
         self.record.read_only = access.read_only
-        self._connection = access.connection
+        self._cluster = access.cluster
 
     def note_use(self, context: CallContext) -> None:
         self.note_subjects(islice(context.names_used(), MOST_SUBJECTS))
@@ -87,16 +85,17 @@ class CallAudit:
 
     def _note_principal(self) -> None:
         """Read late, because some principals are known only after the first login."""
-        if self._connection:
-            self.record.principal = self._connection.principal
+        if self._cluster:
+            self.record.principal = self._cluster.brokers.principal
 
-    def _note_arguments(self, arguments: Any) -> None:
+    def _note_arguments(self, model: type[Input], arguments: Any) -> None:
         batch = isinstance(arguments, Mapping) and "items" in arguments
         items = parse_json_text(arguments["items"]) if batch else [arguments]
         if not isinstance(items, list) or not all(isinstance(item, Mapping) for item in items):
             self.record.details["arguments_parsed"] = False
             return
-        self._targets = list(islice(targets_of(items), MOST_TARGETS))
+        audited = (audited_arguments(model, item) for item in items)
+        self._targets = list(islice(targets_of(audited), MOST_TARGETS))
         self.record.targets = summarize(self._targets)
         self.record.item_count = len(items) if batch else None
         if self.record.writes:

@@ -83,7 +83,7 @@ def usable_endpoints(caller: Caller) -> list[Access]:
 
 def strictest(endpoints: list[Access]) -> Access:
     return max(
-        endpoints, key=lambda access: (access.approval, len(access.masking.rules), access.read_only)
+        endpoints, key=lambda access: (access.approval, access.masking_rules, access.read_only)
     )
 
 
@@ -103,9 +103,7 @@ def access_to(endpoint: Endpoint) -> Access:
         exports=endpoint.exports,
         tools=offered_tools(read_only=endpoint.only_reads, switched_off=switched_off),
         cluster=ScopedCluster(endpoint.cluster_id, connection, decoding, masking, Scope()),
-        connection=connection,
-        decoding=decoding,
-        masking=masking,
+        masking_rules=len(masking.rules),
     )
 
 

@@ -1,8 +1,9 @@
 """Base classes and field types for tools' arguments."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from types import UnionType
@@ -43,6 +44,21 @@ class Input(BaseModel):
         }
 
 
+def audited_arguments(model: type[Input], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The marked arguments by their audit fields. They need not be valid."""
+    return {field: given.get(name) for name, field in _audit_fields(model).items()}
+
+
+@cache
+def _audit_fields(model: type[Input]) -> dict[str, str]:
+    def marks(*annotations: Any) -> Iterator[Audited]:
+        for each in annotations:
+            yield from [each] if isinstance(each, Audited) else marks(*get_args(each))
+
+    fields = model.model_fields.items()
+    return {name: mark.field for name, f in fields for mark in marks(f.annotation, *f.metadata)}
+
+
 def parse_json_text(value: Any) -> Any:
     if isinstance(value, str):
         with suppress(ValueError):
@@ -77,6 +93,25 @@ def _fits_64_bits(number: int) -> int:
 
 # For partitions, offsets and ids, where 0 is a real value.
 Integer = Annotated[int, BeforeValidator(_refuse_boolean), AfterValidator(_fits_64_bits)]
+
+
+@dataclass(frozen=True)
+class Audited:
+    """Marks an argument as this field of the call's `audit.targets.Target`."""
+
+    field: str
+
+
+TopicName = Annotated[str, Audited("topic")]
+DestinationTopic = Annotated[str, Audited("destination")]
+ClusterName = Annotated[str, Audited("cluster")]
+GroupId = Annotated[str, Audited("group")]
+SubjectName = Annotated[str, Audited("schema_subject")]
+PartitionNumber = Annotated[Integer, Audited("partition")]
+Offset = Annotated[Integer, Audited("offset")]
+SchemaId = Annotated[Integer, Audited("id")]
+# Of a job or an approval.
+RowId = Annotated[str, Audited("id")]
 
 # Text until `parse_time` reads it, so that a bad time fails its own item and not the batch.
 TimeText = Annotated[str, WithJsonSchema({"type": "string", "description": "RFC 3339, now or -1h"})]

@@ -6,9 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Protocol, Self, TypeVar
 
-from clusters.codecs.masks.rules import Masking
-from clusters.codecs.settings import Decoding
-from clusters.connection import Connection
 from clusters.results import Output
 from clusters.scoped.cluster import ScopedCluster
 from tools.jobs import Jobs
@@ -65,9 +62,7 @@ class Access:
     exports: bool
     tools: frozenset[str]
     cluster: ScopedCluster
-    connection: Connection
-    decoding: Decoding
-    masking: Masking
+    masking_rules: int
 
 
 class ApprovalRef(Output):

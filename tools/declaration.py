@@ -7,7 +7,7 @@ the input and output schemas.
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar, get_type_hints
+from typing import Any, ClassVar, TypeVar, get_args, get_type_hints
 
 from clusters.results import Output
 from tools.arguments import Input
@@ -29,6 +29,12 @@ class Tool:
     output: type[Output]
 
     writes: ClassVar[bool] = False
+
+    @property
+    def item(self) -> type[Input]:
+        """The model of one of its `items`, or of its arguments if it takes no batch."""
+        items = self.input.model_fields.get("items")
+        return get_args(items.annotation)[0] if items else self.input
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,6 +19,10 @@ class ScopedBrokers(ScopedApi):
     def addresses(self) -> tuple[str, ...]:
         return self._connection.brokers
 
+    @property
+    def principal(self) -> str:
+        return self._connection.principal
+
     def describe(self) -> ClusterDescription:
         return describe_cluster(self._connection)
 

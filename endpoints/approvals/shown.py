@@ -8,7 +8,7 @@ from audit.recorder import storable
 from audit.targets import Target
 from clusters.errors import Failure, PolicyError, RequestError
 from clusters.wording import listed
-from tools.arguments import Input
+from tools.arguments import Input, audited_arguments
 from tools.context import ToolContext
 from tools.writes import Preview, WriteTool
 
@@ -19,7 +19,7 @@ ShownItem = dict[str, Any]
 def shown_item(
     tool: WriteTool, context: ToolContext, item: Input, preview: Preview[Any] | Failure
 ) -> ShownItem:
-    shown: ShownItem = {"target": asdict(Target.of(item.model_dump()))}
+    shown: ShownItem = {"target": asdict(Target.of(audited_arguments(tool.item, dict(item))))}
     if isinstance(preview, Failure):
         shown["skipped"] = preview.recorded
     elif not preview.changes:
@@ -95,4 +95,4 @@ def loss_limits(shown: ShownItem) -> dict[str, int]:
 def _brokers(tool: WriteTool, context: ToolContext, item: Input) -> dict[str, list[str]]:
     """By cluster. A copy reads from one and writes to another."""
     ends = (context.here, tool.destination_of(context, item))
-    return {access.cluster.name: list(access.connection.brokers) for access in ends}
+    return {access.cluster.name: list(access.cluster.brokers.addresses) for access in ends}

@@ -35,6 +35,7 @@ def served(tmp_path_factory, kafka):
                 return response.json()["result"]
 
             server.call, server.database_url = call, database.url
+            server.run_python = lambda code: run(folder, "shell", "-v0", "-c", code, **variables)
             yield server
 
 
@@ -49,6 +50,43 @@ def test_calls_that_wait_for_kafka_hold_no_database_connection(served):
     with psycopg.connect(served.database_url) as database:
         rows = database.execute("SELECT FROM audit_auditrecord WHERE action = 'compare_clusters'")
         assert rows.rowcount == MORE_THAN_THE_POOL
+
+
+RELEASES = """
+from contextlib import suppress
+from django.contrib.auth.models import User
+from django.db import DatabaseError, connection, transaction
+
+def report(step):
+    print(step, "held" if connection.connection else "released")
+
+User.objects.count()
+report("query")
+with transaction.atomic():
+    transaction.on_commit(User.objects.count)
+    with transaction.atomic():
+        User.objects.count()
+    report("transaction")
+report("commit")
+with suppress(DatabaseError), transaction.atomic():
+    User.objects.create(username="ci")
+report("rollback")
+with suppress(DatabaseError):
+    User.objects.create(username="ci")
+report("error")
+with connection.cursor():
+    User.objects.count()
+    report("cursor")
+"""
+
+
+def test_a_connection_is_held_only_by_a_transaction_or_an_open_cursor(served):
+    states = dict(map(str.split, served.run_python(RELEASES).stdout.splitlines()))
+
+    assert states == {
+        **dict.fromkeys(["query", "commit", "rollback", "error"], "released"),
+        **dict.fromkeys(["transaction", "cursor"], "held"),
+    }
 
 
 def test_a_nul_in_one_item_does_not_keep_the_others_from_approval(served, topics):

@@ -24,6 +24,10 @@ PROD = "clusters: {prod: {brokers: 'kafka:9092'}}\n"
 AVRO = {"type": "record", "name": "Order", "fields": [{"name": "id", "type": "long"}]}
 
 
+def connection_of(access):
+    return Cluster.objects.get(pk=access.cluster.id).connection()
+
+
 @pytest.fixture(autouse=True)
 def empty_database(database, monkeypatch):
     """Other tests' rows are out of sight here, and these tests leave none behind."""
@@ -70,7 +74,7 @@ def test_each_format_gives_one_endpoint_per_cluster(loaded, name, content):
     (access,) = loaded(content, name).values()
 
     assert (access.endpoint, access.path, access.read_only) == ("prod", "/mcp/prod", True)
-    assert access.connection.brokers == ("a:1", "b:2")
+    assert connection_of(access).brokers == ("a:1", "b:2")
 
 
 @pytest.mark.parametrize(
@@ -87,7 +91,7 @@ def test_each_format_gives_one_endpoint_per_cluster(loaded, name, content):
 def test_a_password_is_what_was_typed(loaded, typed, meant):
     access = loaded(sasl(f"{{plain: {{enabled: true, user: u, pass: {typed}}}}}"))["prod"]
 
-    assert access.connection.sasl[0].password == meant
+    assert connection_of(access).sasl[0].password == meant
 
 
 def test_sasl_keeps_its_order_and_skips_disabled_entries(loaded):
@@ -100,7 +104,7 @@ def test_sasl_keeps_its_order_and_skips_disabled_entries(loaded):
         )
     )["prod"]
 
-    scram, oauth = access.connection.sasl
+    scram, oauth = connection_of(access).sasl
     assert (scram.mechanism, oauth.mechanism) == ("scram-sha-512", "oauthbearer")
     assert (oauth.scopes, oauth.timeout, oauth.extensions) == (("a", "b"), 90, (("pool", "x"),))
 
@@ -116,8 +120,8 @@ def test_older_cluster_keys_bind_every_endpoint(loaded, tmp_path):
     )["rw"]
 
     assert (access.path, access.read_only, "list_clusters" in access.tools) == ("/mcp", True, False)
-    assert access.connection.security_protocol == "SASL_SSL"
-    assert access.connection.sasl[0].password == "secret"
+    assert connection_of(access).security_protocol == "SASL_SSL"
+    assert connection_of(access).sasl[0].password == "secret"
 
 
 def test_the_environment_overrides_the_file(loaded, monkeypatch):

@@ -1,6 +1,6 @@
 import time
 
-from tools.arguments import Input, Integer, amount
+from tools.arguments import Input, Integer, RowId, amount
 from tools.context import ApprovalStatus, ToolContext
 from tools.declaration import read_tool
 
@@ -9,7 +9,7 @@ UNDECIDED = ("pending", "applying")
 
 
 class Arguments(Input):
-    id: str
+    id: RowId
     wait_seconds: Integer = amount(0, ceiling=120)
     """Wait this long for a decision."""
 

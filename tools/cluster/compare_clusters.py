@@ -6,14 +6,14 @@ from clusters.kafka.topics import Topic
 from clusters.results import Output
 from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import counted
-from tools.arguments import require
+from tools.arguments import ClusterName, require
 from tools.batch import batch_tool
 from tools.cluster.selection import TopicSelection
 from tools.context import Access, ToolContext
 
 
 class OtherCluster(TopicSelection):
-    cluster: str
+    cluster: ClusterName
 
 
 class Shape(Output):

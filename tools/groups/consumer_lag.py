@@ -30,7 +30,7 @@ from clusters.lag.produce_rate import ProduceRate
 from clusters.results import Output
 from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import counted
-from tools.arguments import Input, Integer, require
+from tools.arguments import GroupId, Input, Integer, TopicName, require
 from tools.batch import attempt, bulk_tool
 from tools.context import ToolContext
 from tools.cutting import cut_notice
@@ -42,8 +42,8 @@ MAX_PARTITION_ROWS = 200
 
 
 class LagQuery(Input):
-    topic: str
-    group: str = ""
+    topic: TopicName
+    group: GroupId = ""
     """Omitted: every group on the topic."""
     sample_seconds: Integer = Field(default=DEFAULT_SAMPLE_SECONDS, le=120)
     skip_consume_rate: bool = False

@@ -7,7 +7,7 @@ from clusters.kafka.state_topics import state_by_name
 from clusters.lag.positions import lag_caveats, total_lag
 from clusters.results import Output
 from clusters.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut
-from tools.arguments import Input, require
+from tools.arguments import GroupId, Input, require
 from tools.context import ToolContext
 from tools.groups.write_checks import activity_of, begin, commits_condition
 from tools.state_warnings import state_warnings
@@ -15,7 +15,7 @@ from tools.writes import Preview, WriteResult, write_tool
 
 
 class GroupDeletion(Input):
-    group: str
+    group: GroupId
 
 
 class DroppedOffset(Output):

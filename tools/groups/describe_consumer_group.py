@@ -13,14 +13,14 @@ from clusters.lag.positions import (
     worst,
 )
 from clusters.results import Output
-from tools.arguments import Input, Integer, amount, require
+from tools.arguments import GroupId, Input, Integer, amount, require
 from tools.batch import attempt, bulk_tool
 from tools.context import ToolContext
 from tools.cutting import cut_notice
 
 
 class GroupName(Input):
-    group: str
+    group: GroupId
     max_partitions: Integer = amount(200, ceiling=100_000)
 
 

@@ -8,7 +8,7 @@ from clusters.lag.group_offsets import GroupCommits
 from clusters.results import Output
 from clusters.scoped.lag import CollectorStatus
 from clusters.wording import listed, quoted
-from tools.arguments import Input, Integer, amount
+from tools.arguments import Input, Integer, TopicName, amount
 from tools.context import ToolContext
 from tools.cutting import only_first
 from tools.declaration import read_tool
@@ -21,7 +21,7 @@ STATES = (
 
 
 class GroupFilter(Input):
-    topic: str = ""
+    topic: TopicName = ""
     """Only groups that subscribe to it or have commits on it."""
     states: list[str] = []
     """Such as Stable, Empty, PreparingRebalance."""

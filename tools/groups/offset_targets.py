@@ -10,7 +10,16 @@ from clusters.kafka.commits import Commit
 from clusters.kafka.offsets import EPOCH, OffsetRange
 from clusters.kafka.topics import TopicPartition
 from clusters.scoped.cluster import ScopedCluster
-from tools.arguments import Input, Integer, TimeText, parse_time, require
+from tools.arguments import (
+    GroupId,
+    Input,
+    Offset,
+    PartitionNumber,
+    TimeText,
+    TopicName,
+    parse_time,
+    require,
+)
 from tools.groups.offset_moves import UNCOMMITTED, OffsetMove
 from tools.groups.packed_commits import unpack
 
@@ -24,11 +33,11 @@ _RECEIVED = "received"
 
 
 class OffsetChange(Input):
-    topic: str
-    group: str
-    partition: Integer | None = None
+    topic: TopicName
+    group: GroupId
+    partition: PartitionNumber | None = None
     """Omitted: all."""
-    offset: Integer | None = None
+    offset: Offset | None = None
     """The next offset to read: 43 skips 42. Needs partition."""
     timestamp: TimeText | None = None
     position: str | None = None

@@ -4,14 +4,14 @@ from clusters.kafka.topics import Topic
 from clusters.lag.open_transactions import BlockedPartition, OpenProducer
 from clusters.results import Output
 from clusters.wording import LISTED_ITEMS, counted
-from tools.arguments import Input, Integer, amount, require
+from tools.arguments import Input, Integer, TopicName, amount, require
 from tools.batch import attempt, bulk_tool
 from tools.context import ToolContext
 from tools.cutting import cut_notice
 
 
 class TransactionQuery(Input):
-    topic: str
+    topic: TopicName
     max_partitions: Integer = amount(100, ceiling=100_000)
 
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from clusters.lag.diagnosis.findings import Cause, Finding
 from clusters.results import Output
-from tools.arguments import Input, require
+from tools.arguments import GroupId, Input, require
 from tools.context import ToolContext
 from tools.declaration import read_tool
 
@@ -12,7 +12,7 @@ _RECORD_TOOLS = ("get_message", "sample_messages", "search_messages")
 
 
 class GroupRequest(Input):
-    group: str
+    group: GroupId
 
 
 class NextCall(Output):

@@ -6,13 +6,13 @@ from clusters.lag.positions import NO_PARTITIONS, known_lags, lag_caveats, worst
 from clusters.lag.stats import age_ms, stale_warning
 from clusters.results import CamelOutput
 from clusters.wording import listed
-from tools.arguments import Input, Integer, amount, require
+from tools.arguments import GroupId, Input, Integer, amount, require
 from tools.context import ToolContext
 from tools.declaration import read_tool
 
 
 class LagRequest(Input):
-    group: str
+    group: GroupId
     max_partitions: Integer = amount(200, ceiling=100_000)
     max_topics: Integer = amount(50, ceiling=100_000)
 

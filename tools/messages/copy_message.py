@@ -12,7 +12,16 @@ from clusters.producing.placement import GivenKey
 from clusters.registry.translation import Translation
 from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import listed
-from tools.arguments import Integer, amount, require
+from tools.arguments import (
+    ClusterName,
+    DestinationTopic,
+    Integer,
+    Offset,
+    PartitionNumber,
+    TopicName,
+    amount,
+    require,
+)
 from tools.budget import budget_of
 from tools.context import ToolContext
 from tools.messages.keys import share_key_searches
@@ -28,11 +37,11 @@ from tools.writes import Preview, RecordInput, topic_identity, write_tool
 
 
 class MessageCopy(RecordInput):
-    source_topic: str
-    source_partition: Integer
-    source_offset: Integer
-    destination_topic: str
-    destination_cluster: str = ""
+    source_topic: TopicName
+    source_partition: PartitionNumber
+    source_offset: Offset
+    destination_topic: DestinationTopic
+    destination_cluster: ClusterName = ""
     translate_schema: bool = False
     """Register the schema in the destination's registry and rewrite its id."""
     max_value_bytes: Integer = amount(4096, ceiling=MAX_VALUE_BYTES)

@@ -6,16 +6,16 @@ from clusters.call_budget import fit_messages
 from clusters.codecs.rendering import MAX_VALUE_BYTES, RenderedMessage
 from clusters.errors import Failure, RequestError
 from clusters.results import Output
-from tools.arguments import Input, Integer, amount, require
+from tools.arguments import Input, Integer, Offset, PartitionNumber, TopicName, amount, require
 from tools.batch import bulk_tool, for_each
 from tools.budget import budget_of
 from tools.context import ToolContext
 
 
 class MessageAddress(Input):
-    topic: str
-    partition: Integer
-    offset: Integer
+    topic: TopicName
+    partition: PartitionNumber
+    offset: Offset
     context: Integer = Field(default=0, le=100)
     """Offsets to add on each side."""
     max_value_bytes: Integer = amount(4096, ceiling=MAX_VALUE_BYTES)

@@ -7,7 +7,7 @@ from clusters.errors import Failure, RequestError
 from clusters.registry.schemas import BadSchema
 from clusters.results import Output
 from clusters.scoped.schemas import ScopedSchemas
-from tools.arguments import Input, Integer, amount
+from tools.arguments import Input, Integer, SchemaId, SubjectName, amount
 from tools.batch import bulk_tool, for_each
 from tools.budget import budget_of
 from tools.context import ToolContext
@@ -15,9 +15,9 @@ from tools.cutting import cut_notice
 
 
 class SchemaAddress(Input):
-    subject: str = ""
+    subject: SubjectName = ""
     version: Integer = 0
-    id: Integer = 0
+    id: SchemaId = 0
 
 
 class SchemaRequest(SchemaAddress):

@@ -12,7 +12,7 @@ from clusters.producing.destination import Destination
 from clusters.producing.payloads import Payload, SchemaReport
 from clusters.producing.placement import GivenKey
 from clusters.scoped.cluster import ScopedCluster
-from tools.arguments import Integer, amount, require
+from tools.arguments import ClusterName, Integer, PartitionNumber, TopicName, amount, require
 from tools.context import ToolContext
 from tools.messages.get_schema import SchemaAddress
 from tools.messages.headers import GivenHeader, encode_headers
@@ -36,7 +36,7 @@ class SchemaChoice(SchemaAddress):
 
 
 class NewMessage(RecordInput):
-    topic: str
+    topic: TopicName
     value: str | None = None
     """Text; JSON text for a schema or a structured topic format."""
     tombstone: bool = False
@@ -45,14 +45,14 @@ class NewMessage(RecordInput):
     headers: dict[str, str] = {}
     header_list: list[GivenHeader] = []
     """As get_message gives it; keeps binary headers."""
-    partition: Integer | None = None
+    partition: PartitionNumber | None = None
     """Omit to go where the key is stored."""
     encoding: str = "utf8"
     """utf8, or base64 for the final bytes of key and value."""
     value_schema: SchemaChoice | None = None
     """{} means the latest <topic>-value."""
     key_schema: SchemaChoice | None = None
-    destination_cluster: str = ""
+    destination_cluster: ClusterName = ""
     max_value_bytes: Integer = amount(4096, ceiling=MAX_VALUE_BYTES)
 
 

@@ -7,7 +7,7 @@ from clusters.codecs.rendering import MAX_VALUE_BYTES, RenderedMessage
 from clusters.results import Output
 from clusters.sampling import AcrossLog, SampledRange
 from clusters.wording import counted, listed
-from tools.arguments import Input, Integer, amount, require
+from tools.arguments import Input, Integer, TopicName, amount, require
 from tools.batch import batch_tool
 from tools.budget import budget_of
 from tools.context import ToolContext
@@ -19,7 +19,7 @@ _WHOLE_RECORD = "get_message shows a whole record."
 
 
 class SampleRequest(Input):
-    topic: str
+    topic: TopicName
     sample_size: Integer = amount(20, ceiling=1000)
     partitions: list[Integer] = []
     max_value_bytes: Integer = amount(512, ceiling=MAX_VALUE_BYTES)

@@ -10,7 +10,7 @@ from clusters.codecs.rendering import MAX_VALUE_BYTES
 from clusters.errors import RequestError
 from clusters.kafka.offsets import EPOCH
 from clusters.scripting.causes import REAL_TIMES
-from tools.arguments import Input, Integer, TimeText, amount, parse_time, require
+from tools.arguments import Input, Integer, TimeText, TopicName, amount, parse_time, require
 
 MAX_SCRIPT_LENGTH = 100_000
 MAX_FOREGROUND_SECONDS = 600
@@ -20,7 +20,7 @@ UNFIT_FILE_NAME = re.compile(r"^\s*($|\.)|\.\.|[/\\\x00-\x1f\x7f]")
 
 
 class SearchArguments(Input):
-    topic: str
+    topic: TopicName
     script: str = Field("", max_length=MAX_SCRIPT_LENGTH)
     partitions: list[Integer] = []
     """Default all. Never derive one from a key."""

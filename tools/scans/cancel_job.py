@@ -1,11 +1,11 @@
-from tools.arguments import Input
+from tools.arguments import Input, RowId
 from tools.context import ToolContext
 from tools.declaration import read_tool
 from tools.jobs import JobSummary
 
 
 class Cancellation(Input):
-    id: str
+    id: RowId
 
 
 @read_tool

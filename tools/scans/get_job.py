@@ -1,4 +1,4 @@
-from tools.arguments import Input, Integer, amount
+from tools.arguments import Input, Integer, RowId, amount
 from tools.context import ToolContext
 from tools.declaration import read_tool
 from tools.jobs import JobSummary
@@ -6,7 +6,7 @@ from tools.scans.results import SearchResult
 
 
 class JobQuery(Input):
-    id: str = ""
+    id: RowId = ""
     wait_seconds: Integer = amount(0, ceiling=300)
 
 

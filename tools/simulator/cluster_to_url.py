@@ -9,7 +9,7 @@ from clusters.errors import PolicyError, RequestError
 from clusters.results import CamelOutput
 from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import listed, quoted
-from tools.arguments import Integer, amount
+from tools.arguments import Integer, TopicName, amount
 from tools.context import ToolContext
 from tools.declaration import read_tool
 from tools.simulator.drawing.draw import DEFAULT_RECORDS, DrawOptions, draw
@@ -36,7 +36,7 @@ CONNECTION_ARGUMENTS = (
 class DrawingRequest(CamelInput):
     brokers: list[str] | None = None
     """host:port of another configured cluster. Default: this endpoint's."""
-    topics: list[str] = []
+    topics: list[TopicName] = []
     """Exact names. Default: all but internal topics."""
     topics_regex: str = ""
     """RE2; adds the topics that it matches anywhere."""

@@ -6,7 +6,7 @@ from clusters.kafka.client.responses import unwrap_all
 from clusters.kafka.topic_changes import MAX_PARTITIONS, read_back
 from clusters.sampling import NEWEST_BYTES
 from clusters.wording import counted, listed
-from tools.arguments import Input, Integer, amount
+from tools.arguments import Input, Integer, TopicName, amount
 from tools.budget import budget_of
 from tools.context import ToolContext
 from tools.state_warnings import STATE_TOPICS
@@ -17,7 +17,7 @@ from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 
 class PartitionIncrease(Input):
-    topic: str
+    topic: TopicName
     partitions: Integer
     """The final count."""
     acknowledge_key_ordering: bool = False

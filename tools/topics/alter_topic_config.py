@@ -8,7 +8,7 @@ from clusters.kafka.topic_changes import read_back
 from clusters.kafka.topics import Topic
 from clusters.results import Output
 from clusters.wording import quoted
-from tools.arguments import Input
+from tools.arguments import Input, TopicName
 from tools.context import ToolContext
 from tools.state_warnings import STATE_TOPICS
 from tools.topics.batch_reads import configs_of, find_topic, start_batch
@@ -29,7 +29,7 @@ _DECIDING_KEYS = ("cleanup.policy", "remote.storage.enable")
 
 
 class ConfigRequest(Input):
-    topic: str
+    topic: TopicName
     set: dict[str, str] = {}
     delete: list[str] = []
     """Overrides to drop, so that the broker's value applies."""

@@ -4,7 +4,7 @@ from clusters.errors import RequestError
 from clusters.kafka.state_topics import State, state_by_name
 from clusters.kafka.topic_changes import MAX_PARTITIONS, Layout, read_back
 from clusters.kafka.topics import LEGAL_NAME, NAMING_RULE
-from tools.arguments import Input, Integer, require
+from tools.arguments import Input, Integer, TopicName, require
 from tools.context import ToolContext
 from tools.topics.checks import NOT_YET_VISIBLE, check_configs, trimmed
 from tools.topics.config_risks import KAFKA_DEFAULTS, config_warnings, replica_warnings
@@ -18,7 +18,7 @@ _BROKER_COUNTS = {
 
 
 class NewTopic(Input):
-    topic: str
+    topic: TopicName
     partitions: Integer = 0
     replication_factor: Integer = 0
     configs: dict[str, str] = {}

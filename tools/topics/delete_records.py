@@ -6,7 +6,7 @@ from clusters.kafka.client.responses import unwrap
 from clusters.kafka.topics import Topic
 from clusters.results import Output
 from clusters.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut, listed
-from tools.arguments import Input, Integer
+from tools.arguments import Input, Offset, PartitionNumber, TopicName
 from tools.context import ToolContext
 from tools.state_warnings import STATE_TOPICS
 from tools.topics.batch_reads import cleanup_policies_of, operations_on, ranges_of, start_batch
@@ -16,9 +16,9 @@ from tools.writes import Preview, WriteResult, topic_identity, write_tool
 
 
 class RecordDeletion(Input):
-    topic: str
-    partition: Integer
-    before_offset: Integer
+    topic: TopicName
+    partition: PartitionNumber
+    before_offset: Offset
     """Becomes the first readable offset."""
     acknowledge_data_loss: bool = False
 

@@ -9,7 +9,7 @@ from clusters.kafka.topic_changes import read_back
 from clusters.kafka.topics import Topic
 from clusters.wording import counted, listed
 from clusters.write_rates import SOON, written_in
-from tools.arguments import Input
+from tools.arguments import Input, TopicName
 from tools.context import ToolContext
 from tools.state_warnings import STATE_TOPICS
 from tools.topics.batch_reads import (
@@ -28,7 +28,7 @@ _DELETE_ENABLE = "delete.topic.enable"
 
 
 class TopicToDelete(Input):
-    topic: str
+    topic: TopicName
     acknowledge_data_loss: bool = False
 
 

@@ -10,7 +10,7 @@ from clusters.kafka.fetch.time_span import TimeSpan
 from clusters.kafka.offsets import OffsetRange
 from clusters.results import Output
 from clusters.wording import counted
-from tools.arguments import Input, Integer, amount
+from tools.arguments import Input, Integer, TopicName, amount
 from tools.batch import bulk_tool, for_each
 from tools.budget import budget_of
 from tools.context import ToolContext
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 class TopicToDescribe(Input):
-    topic: str
+    topic: TopicName
     max_partitions: Integer = amount(200, ceiling=100_000)
 
 
