@@ -12,7 +12,7 @@ from django.http import HttpRequest
 
 from audit.models import Kind
 from audit.recorder import Subjects, record_event
-from audit.visitors import visitor_fields
+from audit.view_helpers import request_audit_fields
 
 if TYPE_CHECKING:
     Admin = ModelAdmin[Any]
@@ -89,7 +89,7 @@ class AuditedAdminMixin(Admin):
             cluster=owners.get("cluster", ""),
             targets=f"{row}: {changed}" if verb == "changed" else str(row),
             details={"changes": changes},
-            **visitor_fields(request),
+            **request_audit_fields(request),
         )
 
     def _before(self, request: HttpRequest, row: Model) -> Snapshot:

@@ -8,7 +8,7 @@ from django.db.models import Count, Q
 from django.utils import timezone
 
 from audit.models import Outcome
-from audit.search import IndexEntries, Search
+from audit.search import AuditSearch, IndexEntries
 
 MAX_BARS = 48
 SHORTEST_DEFAULT = timedelta(hours=24)
@@ -55,7 +55,7 @@ class ActivityChart:
         return sum(bar.total for bar in self.bars)
 
 
-def activity_chart(search: Search, page_size: int) -> ActivityChart:
+def activity_chart(search: AuditSearch, page_size: int) -> ActivityChart:
     """Over the search's range. Without a start, over a day, or as far as its first page reaches."""
     until = search.until or timezone.now()
     since = search.since or min(

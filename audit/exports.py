@@ -11,7 +11,7 @@ from typing import Any
 from asgiref.sync import sync_to_async
 
 from audit.models import AuditRecord, AuditSubject
-from audit.search import Search
+from audit.search import AuditSearch
 from audit.spreadsheets import inert_cell
 
 ROWS_AT_ONCE = 500
@@ -19,19 +19,19 @@ FIELDS = [field.name for field in AuditRecord._meta.concrete_fields]
 Row = dict[str, Any]
 
 
-def csv_chunks(search: Search) -> Iterator[str]:
+def csv_chunks(search: AuditSearch) -> Iterator[str]:
     # The mark makes Excel read the file as UTF-8.
     yield "\ufeff" + _csv([[*FIELDS, "subjects"]])
     for rows in _pages(search):
         yield _csv(map(_cell, row.values()) for row in rows)
 
 
-def jsonl_chunks(search: Search) -> Iterator[str]:
+def jsonl_chunks(search: AuditSearch) -> Iterator[str]:
     for rows in _pages(search):
         yield "".join(f"{json.dumps(row)}\n" for row in rows)
 
 
-FORMATS: dict[str, tuple[str, Callable[[Search], Iterator[str]]]] = {
+FORMATS: dict[str, tuple[str, Callable[[AuditSearch], Iterator[str]]]] = {
     "csv": ("text/csv; charset=utf-8", csv_chunks),
     "jsonl": ("application/jsonl", jsonl_chunks),
 }
@@ -44,7 +44,7 @@ async def streamed(chunks: Iterator[str]) -> AsyncIterator[str]:
         yield chunk
 
 
-def _pages(search: Search) -> Iterator[list[Row]]:
+def _pages(search: AuditSearch) -> Iterator[list[Row]]:
     for ids in search.ids(ROWS_AT_ONCE):
         subjects: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         named = AuditSubject.objects.filter(record__in=ids)

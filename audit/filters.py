@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.http import QueryDict
 
 from audit.models import AuditRecord, Kind, Outcome
-from audit.search import FILTER_FIELDS, PageCursor, Search
+from audit.search import FILTER_FIELDS, AuditSearch, PageCursor
 
 URL_TIME = "%Y-%m-%dT%H:%M"
 BOOLEAN_WORDS = {
@@ -106,10 +106,10 @@ class FilterForm(forms.Form):
                 self.add_error(None, f"The filter {name!r} is given twice. It takes one value.")
         return self.cleaned_data
 
-    def search(self) -> Search:
+    def search(self) -> AuditSearch:
         chosen = self.cleaned_data
         filters = {name: value for name, value in chosen.items() if name in FILTER_FIELDS and value}
-        return Search(filters, chosen["since"], chosen["until"])
+        return AuditSearch(filters, chosen["since"], chosen["until"])
 
     def in_use(self) -> dict[str, str]:
         """The query of the first page."""

@@ -89,7 +89,7 @@ class SubjectMatch:
 Match = ColumnMatch | SubjectMatch
 
 
-class Search:
+class AuditSearch:
     def __init__(
         self,
         filters: Mapping[str, Any],

@@ -18,14 +18,14 @@ from audit.chart import activity_chart
 from audit.filters import URL_TIME, FilterForm
 from audit.models import INDEXED, AuditRecord, Kind, Outcome
 from audit.recorder import record_event
-from audit.visitors import page_for, visitor_fields
+from audit.view_helpers import read_only_page, request_audit_fields
 
 PERMISSION = "audit.view_auditrecord"
 PAGE_SIZE = 50
 SESSION_PAGE_SIZE = 200
 
 
-@page_for(PERMISSION)
+@read_only_page(PERMISSION)
 def record_list(request: HttpRequest) -> HttpResponse:
     form = FilterForm(request.GET)
     query = form.in_use()
@@ -41,7 +41,7 @@ def record_list(request: HttpRequest) -> HttpResponse:
     return render(request, "audit/list.html", context)
 
 
-@page_for(PERMISSION)
+@read_only_page(PERMISSION)
 def chart(request: HttpRequest) -> HttpResponse:
     form = FilterForm(request.GET)
     if not form.is_valid():
@@ -50,7 +50,7 @@ def chart(request: HttpRequest) -> HttpResponse:
     return render(request, "audit/chart.html", context)
 
 
-@page_for(PERMISSION)
+@read_only_page(PERMISSION)
 def export(request: HttpRequest, extension: str) -> HttpResponseBase:
     form = FilterForm(request.GET)
     if not form.is_valid():
@@ -59,7 +59,11 @@ def export(request: HttpRequest, extension: str) -> HttpResponseBase:
     name = f"audit-{timezone.now():%Y%m%d-%H%M%S}.{extension}"
     details = {"file": name, "filters": form.in_use()}
     record_event(
-        Kind.DOWNLOAD, "audit export", targets=name, details=details, **visitor_fields(request)
+        Kind.DOWNLOAD,
+        "audit export",
+        targets=name,
+        details=details,
+        **request_audit_fields(request),
     )
     return StreamingHttpResponse(
         exports.streamed(chunks(form.search())),
@@ -68,7 +72,7 @@ def export(request: HttpRequest, extension: str) -> HttpResponseBase:
     )
 
 
-@page_for(PERMISSION)
+@read_only_page(PERMISSION)
 def record_detail(request: HttpRequest, pk: int) -> HttpResponse:
     record = get_object_or_404(AuditRecord, pk=pk)
     subjects = groupby(record.subjects.order_by("kind", "name"), attrgetter("kind"))
@@ -86,7 +90,7 @@ def record_detail(request: HttpRequest, pk: int) -> HttpResponse:
     return render(request, "audit/record.html", context)
 
 
-@page_for(PERMISSION)
+@read_only_page(PERMISSION)
 def session(request: HttpRequest, session_id: str) -> HttpResponse:
     records = AuditRecord.objects.filter(INDEXED["session"], session=session_id)
     page = Paginator(records.order_by("time", "id"), SESSION_PAGE_SIZE).get_page(

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import django
 
-from kafkamcp.throwaway import use_throwaway_data
+from kafkamcp.temporary_data import use_temporary_data
 from tests.support.commits import RELEASED
 
 SUITES = sorted(
@@ -41,7 +41,7 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    data_dir = use_throwaway_data("bench")
+    data_dir = use_temporary_data("bench")
     os.environ["DJANGO_SETTINGS_MODULE"] = "kafkamcp.settings"
     django.setup()
     logging.disable(logging.INFO)

@@ -77,14 +77,14 @@ def _load(bench: Bench, table: Table, name: str, calls: Calls, folder: Path, url
                     errors.append(error)
             return timings
 
-        for stage in range(1, STAGES + 1):
+        for workload in range(1, STAGES + 1):
             started = time.perf_counter()
-            clients = threads.map(be_a_client, range(stage * CLIENTS, (stage + 1) * CLIENTS))
+            clients = threads.map(be_a_client, range(workload * CLIENTS, (workload + 1) * CLIENTS))
             timings = [seconds for client in clients for seconds in client]
             table.row(
                 *(
                     name,
-                    f"{stage * each * CLIENTS:,}",
+                    f"{workload * each * CLIENTS:,}",
                     len(errors),
                     f"{audited_calls(url).total():,}",
                 ),

@@ -17,10 +17,10 @@ from endpoints.jobs.models import Export
 from kafkamcp.sandbox.ports import free_port
 from tests.support.agent import bearer, http_client
 from tests.support.groups import commit
+from tests.support.page_clients import cookies_of, page_client
 from tests.support.pages import filled, page_templates
 from tests.support.rows import add_cluster, add_endpoint, add_token, calls_on
 from tests.support.topics import Topics
-from tests.support.visitors import cookies_of, visitor
 
 Requests = dict[str, Callable[[], Any]]
 
@@ -47,7 +47,7 @@ def run(bench: Bench) -> None:
 
 def _requests(bench: Bench, brokers: str) -> Requests:
     """One for each of the application's URLs, so that no page can be left out."""
-    owner = visitor(is_superuser=True)
+    owner = page_client(is_superuser=True)
     values = _stage(bench, brokers, owner.user)
     client = bench.enter_context(http_client(base_url=bench.server.url, cookies=cookies_of(owner)))
     pages = {

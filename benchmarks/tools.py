@@ -6,7 +6,8 @@ from functools import partial
 from benchmarks.harness import Bench, Table
 from benchmarks.harness.big_cluster import big_cluster_with_groups
 from benchmarks.harness.tour import Calls, collect_lag_once, kafka_calls, other_calls
-from clusters.registry.client import StoredSchema, registry_for
+from clusters.registry.client import registry_for
+from clusters.registry.schemas import StoredSchema
 from endpoints.catalogue import all_tools
 from kafkamcp.sandbox import Sandbox
 from tests.support.agent import Agent

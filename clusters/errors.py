@@ -1,5 +1,11 @@
 """What can go wrong with a request or a cluster, in words that are fit to show an agent."""
 
+from collections.abc import Mapping
+from typing import TypeVar
+
+K = TypeVar("K")
+T = TypeVar("T")
+
 
 class Failure(Exception):
     """An expected failure. Its text goes to the agent, and `recorded` to the audit log."""
@@ -49,3 +55,20 @@ class NotFound(ClusterError):
 
 class OutcomeUnknown(ClusterError):
     """A write was sent and no answer came, so it may or may not have happened."""
+
+
+class Throttled(Unreachable):
+    """A quota delays this server's requests until a time on the monotonic clock."""
+
+    until = 0.0
+
+
+def unwrap(outcome: T | ClusterError) -> T:
+    """The value, for a caller that cannot do without it."""
+    if isinstance(outcome, ClusterError):
+        raise outcome
+    return outcome
+
+
+def unwrap_all(outcomes: Mapping[K, T | ClusterError]) -> dict[K, T]:
+    return {key: unwrap(outcome) for key, outcome in outcomes.items()}

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import Any
 
 from audit import recorder
-from audit.flood import record_refusal
 from audit.models import AuditRecord, Outcome
+from audit.rate_limit import record_refusal
 from audit.targets import Target, summarize, targets_of
 from clusters.errors import Failure, OutcomeUnknown, PolicyError
 from clusters.results import Output

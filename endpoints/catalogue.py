@@ -9,12 +9,9 @@ from tools.writes import WriteTool
 ALWAYS_ON = "server_config"
 
 
-families = tools_by_family
-
-
 @cache
 def all_tools() -> dict[str, Tool]:
-    tools = (tool for family in families().values() for tool in family)
+    tools = (tool for family in tools_by_family().values() for tool in family)
     return {tool.name: tool for tool in sorted(tools, key=lambda tool: tool.name)}
 
 

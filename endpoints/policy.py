@@ -17,7 +17,7 @@ from clusters.scoped.scope import Scope
 from endpoints.catalogue import all_tools, writes_own_cluster
 from endpoints.models import AccessToken, Endpoint
 from endpoints.models.endpoint import get_or_none
-from endpoints.offers import offered_tools
+from endpoints.tool_list import offered_tools
 from tools.context import Access, Caller
 
 _endpoints = Endpoint.objects.select_related("cluster__limits")

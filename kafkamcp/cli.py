@@ -15,7 +15,7 @@ from django.db import connection
 
 from kafkamcp import __version__
 from kafkamcp.config.files import find_config_file
-from kafkamcp.throwaway import use_free_address, use_throwaway_data
+from kafkamcp.temporary_data import use_free_address, use_temporary_data
 
 SUBCOMMANDS = """\
 subcommands (each has its own --help):
@@ -41,7 +41,7 @@ def main() -> None:
     if not arguments or arguments[0].startswith("-"):
         arguments = _command_for_flags(arguments)
     elif arguments[0] == "demo":
-        use_throwaway_data("demo")
+        use_temporary_data("demo")
         use_free_address()
     elif arguments[0] == "config":
         arguments = _choose_config_file(arguments)

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 import django
 import pytest
 
-from kafkamcp.throwaway import use_throwaway_data
+from kafkamcp.temporary_data import use_temporary_data
 
-DATA_DIR = use_throwaway_data("tests")
+DATA_DIR = use_temporary_data("tests")
 os.environ |= {
     "DJANGO_SETTINGS_MODULE": "kafkamcp.settings",
     "KAFKA_MCP_ALLOWED_HOSTS": "testserver",

@@ -12,7 +12,7 @@ from django.utils import timezone
 from audit.models import AuditRecord, AuditSubject
 from audit.recorder import record_outcome
 from kafkamcp.startup import prepare
-from tests.support.visitors import cookies_of, visitor
+from tests.support.page_clients import cookies_of, page_client
 
 BLOCK = 1000
 SECONDS_APART = 8
@@ -36,7 +36,7 @@ def fill(rows: int) -> None:
     if connection.vendor == "postgresql":
         # As autovacuum would have done in that time.
         connection.cursor().execute("VACUUM ANALYZE")
-    print(json.dumps(cookies_of(visitor("Auditors"))))
+    print(json.dumps(cookies_of(page_client("Auditors"))))
 
 
 def time_inserts() -> None:

@@ -13,7 +13,7 @@ from kafka.protocol.consumer.metadata import (
 
 from benchmarks.harness.bench import Bench
 from kafkamcp.sandbox import Sandbox
-from kafkamcp.sandbox.staging import Stage
+from kafkamcp.sandbox.workload import Workload
 from tests.support.agent import Agent
 from tests.support.groups import commit, join_silently
 from tests.support.rows import add_cluster
@@ -94,9 +94,9 @@ def grow_groups(cluster: BigCluster, total: int) -> None:
                     join_silently(client, _name(number), "consumer", subscription, assignment)
 
     if numbers.start == 0:
-        with Stage(cluster.brokers) as stage:
+        with Workload(cluster.brokers) as workload:
             for name in cluster.names:
-                stage.produce(name, [{"value": b"{}", "partition": 0}] * RECORDS)
+                workload.produce(name, [{"value": b"{}", "partition": 0}] * RECORDS)
         # The first commit waits for the broker to set up its coordinator.
         commit(cluster.topics, cluster.names[0], {0: 0}, _name(0))
     with ThreadPoolExecutor(_CONNECTIONS) as threads:

@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 
 from clusters.admin.fields import LinesField, UploadsField, lines_widget
 from clusters.codecs.formats import TOPIC_FORMATS
-from clusters.proto_imports import imported_paths
+from clusters.codecs.protobuf.imports import imported_paths
 
 UNNAMED = "schema"
 

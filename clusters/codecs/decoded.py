@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import msgspec
 
 from clusters.codecs.documents import json_bytes
-from clusters.kafka.records import Transaction
+from clusters.kafka.records import TransactionStatus
 from clusters.registry.schemas import BadSchema
 
 UNSTRUCTURED = frozenset({"null", "text", "binary"})
@@ -22,7 +22,7 @@ class Undecodable(Exception):
     """Bytes that do not fit their format. The text never quotes them."""
 
 
-class Unfit(Exception):
+class Unencodable(Exception):
     """A document that a format cannot hold. The text may quote the document."""
 
 
@@ -84,7 +84,7 @@ class DecodedRecord(msgspec.Struct, gc=False):
     value: Decoded
     headers: list[Header]
     value_bytes: int
-    transaction: Transaction | None
+    transaction: TransactionStatus | None
 
 
 class Encoded(NamedTuple):
@@ -106,7 +106,7 @@ class Codec:
         raise NotImplementedError
 
     def write(self, text: str) -> Encoded:
-        """The bytes for a document as an agent is shown it. Raises `Unfit`."""
+        """The bytes for a document as an agent is shown it. Raises `Unencodable`."""
         raise NotImplementedError
 
     # A codec is also the `CompiledSchema` of a registered schema that has one type.

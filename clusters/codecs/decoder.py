@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from cachetools import TTLCache, cached
 from msgspec.structs import replace
 
+from clusters.codecs.batch import Batch
 from clusters.codecs.decoded import (
     Codec,
     CompiledSchema,
@@ -17,8 +18,9 @@ from clusters.codecs.decoded import (
     Undecodable,
 )
 from clusters.codecs.documents import drops_members, parse_all_exactly, parse_json_exactly
+from clusters.codecs.field_selection import Fields
 from clusters.codecs.formats import codec_of_rule, registered_schema
-from clusters.codecs.framing import Tag, find_schema_id, schema_header
+from clusters.codecs.framing import EncodedSchemaId, find_schema_id, schema_header
 from clusters.codecs.headers import decode_header
 from clusters.codecs.masks.masker import Masker
 from clusters.codecs.masks.parts import Parts
@@ -31,8 +33,6 @@ from clusters.codecs.masks.state_records import (
     without_credentials,
 )
 from clusters.codecs.plain import guess, json_with_nan
-from clusters.codecs.projection.batch import Batch
-from clusters.codecs.projection.fields import Fields
 from clusters.codecs.settings import Decoding
 from clusters.errors import ClusterError
 from clusters.kafka.records import Headers, Record
@@ -66,7 +66,7 @@ class PartDecoder:
         self._schemas: dict[bytes, CompiledSchema] = {}
         self._resolved: dict[tuple[bytes, bool], ResolvedCodec] = {}
 
-    def schema_id(self, data: bytes | None, headers: Headers) -> Tag | None:
+    def schema_id(self, data: bytes | None, headers: Headers) -> EncodedSchemaId | None:
         return (
             None if self.rule or data is None else find_schema_id(data, headers, self.header_name)
         )
@@ -80,7 +80,7 @@ class PartDecoder:
             return None
         return self._resolved.get((found.name, found.in_header)) or self._look_up(found)
 
-    def _look_up(self, found: Tag) -> ResolvedCodec:
+    def _look_up(self, found: EncodedSchemaId) -> ResolvedCodec:
         schema = self._schemas.get(found.name)
         if schema is None:
             if self._registry is None:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from clusters.codecs.decoded import Codec, CompiledSchema
 from clusters.codecs.settings import FormatRule, check_topic_pattern
-from clusters.registry.client import Registry
+from clusters.registry.client import RegistryClient
 from clusters.registry.schemas import BadSchema, SchemaText
 
 MAX_SCHEMA_BYTES = 5_000_000
@@ -89,7 +89,9 @@ def load(path: str) -> Any:
     return resolve_name(f"{__package__}.{path}")
 
 
-def registered_schema(registry: Registry, id_or_guid: int | str, subject: str) -> CompiledSchema:
+def registered_schema(
+    registry: RegistryClient, id_or_guid: int | str, subject: str
+) -> CompiledSchema:
     return registry.load(id_or_guid, subject, compile_schema)
 
 

@@ -13,7 +13,7 @@ _LOW_64_BITS = 2**64 - 1
 _LENGTHS = {b"\0": 5, b"\1": 17}
 
 
-class Tag(NamedTuple):
+class EncodedSchemaId(NamedTuple):
     """A payload's schema id or GUID, and where it is stored."""
 
     # The magic byte with the id or GUID.
@@ -39,13 +39,13 @@ def schema_header(part: str) -> str:
     return f"__{part}_schema_id"
 
 
-def find_schema_id(data: bytes, headers: Headers, header_name: str) -> Tag | None:
+def find_schema_id(data: bytes, headers: Headers, header_name: str) -> EncodedSchemaId | None:
     """A header comes before a prefix, and the last of several counts, as in the Java client."""
     for name, value in reversed(headers):
         if name == header_name and value and len(value) >= _LENGTHS.get(value[:1], len(value) + 1):
-            return Tag(value[: _LENGTHS[value[:1]]], value, True)
+            return EncodedSchemaId(value[: _LENGTHS[value[:1]]], value, True)
     if len(data) >= 5 and data[0] == 0:
-        return Tag(data[:5], data, False)
+        return EncodedSchemaId(data[:5], data, False)
     return None
 
 

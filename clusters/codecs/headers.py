@@ -2,9 +2,9 @@
 
 import re
 
-from clusters.codecs.decoded import Header, Unfit
+from clusters.codecs.decoded import Header, Unencodable
 from clusters.codecs.framing import schema_header
-from clusters.codecs.plain import IntegerCodec, given_base64
+from clusters.codecs.plain import IntegerCodec, parse_base64
 
 # Dead-letter and retry headers that hold a big-endian number, and its possible sizes.
 NUMERIC_HEADERS = {
@@ -40,16 +40,16 @@ def decode_header(name: str, value: bytes | None) -> Header:
 
 
 def encode_header(text: str | None, encoding: str) -> bytes | None:
-    """The bytes of a header as it is shown. Raises `Unfit`."""
+    """The bytes of a header as it is shown. Raises `Unencodable`."""
     if encoding not in ("utf8", "base64", "null", *_INTEGERS):
-        raise Unfit(f"its encoding must be one of utf8, base64, null, {', '.join(_INTEGERS)}")
+        raise Unencodable(f"its encoding must be one of utf8, base64, null, {', '.join(_INTEGERS)}")
     if encoding == "null" and text:
-        raise Unfit("a null header has no value")
+        raise Unencodable("a null header has no value")
     if encoding == "null" or text is None:
         return None
     if encoding in _INTEGERS:
         return _INTEGERS[encoding].write(text).data
-    return given_base64(text) if encoding == "base64" else text.encode()
+    return parse_base64(text) if encoding == "base64" else text.encode()
 
 
 def is_display_text(name: str, text: str) -> bool:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from clusters.codecs.decoded import Encoded, Unfit
+from clusters.codecs.decoded import Encoded, Unencodable
 from clusters.codecs.plain import JsonCodec
 from clusters.registry.schemas import BadSchema, SchemaText
 
@@ -19,7 +19,7 @@ class JsonSchemaCodec(JsonCodec):
     def write(self, text: str) -> Encoded:
         encoded = super().write(text)
         if error := self._best_error(json.loads(text)):
-            raise Unfit(f"at {error.json_path}, {error.message[:500]}")
+            raise Unencodable(f"at {error.json_path}, {error.message[:500]}")
         return encoded
 
     def _best_error(self, document: Any) -> Any:

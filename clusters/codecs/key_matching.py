@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from clusters.codecs.decoded import Decoded
 from clusters.codecs.decoder import PartDecoder, TopicDecoder
 from clusters.codecs.documents import OPENS_JSON, json_bytes, parse_json_exactly
-from clusters.codecs.framing import Tag
+from clusters.codecs.framing import EncodedSchemaId
 from clusters.codecs.plain import guess
 from clusters.kafka.records import Headers
 
@@ -78,7 +78,7 @@ class KeyMatcher:
             if _is_same_type(self.keys[index].decoded, stored) and _is_same(form, stored)
         }
 
-    def _may_look_up(self, tag: Tag) -> bool:
+    def _may_look_up(self, tag: EncodedSchemaId) -> bool:
         if len(self._schemas) < MAX_KEY_SCHEMAS:
             self._schemas.add(tag.name)
         self.missed_some |= tag.name not in self._schemas

@@ -7,14 +7,14 @@ from typing import Any, cast
 
 from msgspec import Raw
 
+from clusters.codecs.batch import Batch
 from clusters.codecs.decoded import Decoded, Header
 from clusters.codecs.decoder import TopicDecoder
+from clusters.codecs.field_selection import Fields, select
 from clusters.codecs.headers import decode_header
 from clusters.codecs.masks.masker import Masker
 from clusters.codecs.masks.parts import PROVENANCE_PREFIX, HiddenValues
 from clusters.codecs.projection.base import Projected
-from clusters.codecs.projection.batch import Batch
-from clusters.codecs.projection.fields import Fields, select
 
 _FALLBACK = ...
 

@@ -7,10 +7,10 @@ from typing import Any
 import msgpack
 import msgspec
 
-from clusters.codecs.decoded import MAX_DEPTH, OPAQUE, Codec, Encoded, Undecodable, Unfit
+from clusters.codecs.decoded import MAX_DEPTH, OPAQUE, Codec, Encoded, Undecodable, Unencodable
 from clusters.codecs.documents import json_bytes
 from clusters.codecs.plain import parse_document
-from clusters.codecs.scalars import base64_text, double_value, moment_text, text_or_base64
+from clusters.codecs.scalars import base64_text, double_value, text_or_base64, timestamp_text
 
 _check_whole = msgspec.msgpack.Decoder(msgspec.Raw).decode
 _unpack = partial(msgpack.unpackb, strict_map_key=False, object_pairs_hook=tuple)
@@ -36,7 +36,7 @@ class MsgpackCodec(Codec):
         try:
             return Encoded(msgpack.packb(parse_document(text), default=_fraction))
         except (OverflowError, ValueError):
-            raise Unfit("it holds a number or a nesting too large for MessagePack") from None
+            raise Unencodable("it holds a number or a nesting too large for MessagePack") from None
 
 
 def _fraction(number: Any) -> float:
@@ -49,7 +49,7 @@ _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 _SCALARS: dict[type, Callable[[Any], Any]] = {
     bytes: text_or_base64,
     float: double_value,
-    msgpack.Timestamp: lambda timestamp: moment_text(timestamp.to_unix_nano(), 9),
+    msgpack.Timestamp: lambda timestamp: timestamp_text(timestamp.to_unix_nano(), 9),
     msgpack.ExtType: lambda extension: {
         "@type": extension.code,
         OPAQUE: base64_text(extension.data),

@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from clusters.codecs.decoded import Codec, Decoded, Encoded, Undecodable, Unfit
+from clusters.codecs.decoded import Codec, Decoded, Encoded, Undecodable, Unencodable
 from clusters.codecs.documents import OPENS_JSON, parse_input_json, parse_json, quote_non_finite
 from clusters.codecs.scalars import UUID_TEXT
 
@@ -36,14 +36,14 @@ def parse_document(text: str) -> Any:
     try:
         return parse_input_json(text)
     except (ValueError, ArithmeticError) as error:
-        raise Unfit(f"it is not valid JSON ({error})") from None
+        raise Unencodable(f"it is not valid JSON ({error})") from None
 
 
-def given_base64(text: str) -> bytes:
+def parse_base64(text: str) -> bytes:
     try:
         return b64decode("".join(text.split()), validate=True)
     except ValueError:
-        raise Unfit("it is not valid base64 (standard alphabet, with padding)") from None
+        raise Unencodable("it is not valid base64 (standard alphabet, with padding)") from None
 
 
 class JsonCodec(Codec):
@@ -81,7 +81,7 @@ class BinaryCodec(Codec):
         return data[start:]
 
     def write(self, text: str) -> Encoded:
-        return Encoded(given_base64(text))
+        return Encoded(parse_base64(text))
 
 
 class IntegerCodec(Codec):
@@ -100,7 +100,9 @@ class IntegerCodec(Codec):
         try:
             return Encoded(int(text).to_bytes(self.size, signed=True))
         except (ValueError, OverflowError):
-            raise Unfit(f"it is not a whole number that fits in {self.size * 8} bits") from None
+            raise Unencodable(
+                f"it is not a whole number that fits in {self.size * 8} bits"
+            ) from None
 
 
 Int32Codec = partial(IntegerCodec, 4)
@@ -120,5 +122,5 @@ class UuidCodec(Codec):
 
     def write(self, text: str) -> Encoded:
         if not UUID_TEXT.fullmatch(text):
-            raise Unfit("it is not a UUID of 36 characters")
+            raise Unencodable("it is not a UUID of 36 characters")
         return Encoded(text.lower().encode())

@@ -3,8 +3,8 @@
 from typing import Any, Literal
 
 from clusters.codecs.decoded import Decoded, DecodedRecord, Header
-from clusters.codecs.scalars import base64_text, moment_text
-from clusters.kafka.records import Transaction
+from clusters.codecs.scalars import base64_text, timestamp_text
+from clusters.kafka.records import TransactionStatus
 from clusters.results import Output
 
 MAX_VALUE_BYTES = 10_000_000
@@ -44,7 +44,7 @@ class RenderedMessage(Output):
     decode_error: str = ""
     value_bytes: int
     truncated: bool
-    transaction: Transaction | None = None
+    transaction: TransactionStatus | None = None
 
 
 def render(record: DecodedRecord, max_value_bytes: int | None) -> RenderedMessage:
@@ -65,7 +65,7 @@ def rendered_fields(record: DecodedRecord, max_value_bytes: int | None) -> dict[
     fields: dict[str, Any] = {
         "partition": record.partition,
         "offset": record.offset,
-        "timestamp": None if record.timestamp is None else moment_text(record.timestamp),
+        "timestamp": None if record.timestamp is None else timestamp_text(record.timestamp),
         "key": shown_key,
         "value": shown,
         "encoding": "base64" if value.format == "binary" else "utf8",

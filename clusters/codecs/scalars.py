@@ -75,7 +75,7 @@ def time_text(ticks: int, digits: int) -> str:
     return f"{whole}.{str(ticks + 10**9)[-digits:]}" if digits else whole
 
 
-def moment_text(ticks: int, digits: int = 3, zone: str = "Z") -> str:
+def timestamp_text(ticks: int, digits: int = 3, zone: str = "Z") -> str:
     days, rest = divmod(ticks, SECONDS_PER_DAY * _TICKS[digits])
     return f"{date_text(days)}T{time_text(rest, digits)}{zone}"
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError, NotFound
+from clusters.errors import ClusterError, NotFound, unwrap
 from clusters.kafka.client.coordinators import (
     CoordinatorRequest,
     group_coordinator,
@@ -16,15 +16,14 @@ from clusters.kafka.client.coordinators import (
 )
 from clusters.kafka.client.requests import (
     BrokerRequest,
-    by_topic,
     error_in,
     newest_version,
     protocol,
     send_write,
 )
-from clusters.kafka.client.responses import RequiredPermission, unwrap
+from clusters.kafka.client.responses import RequiredPermission
 from clusters.kafka.groups import list_groups
-from clusters.kafka.topics import TopicPartition
+from clusters.kafka.topics import TopicPartition, by_topic
 
 Commits = dict[TopicPartition, int]
 
@@ -51,7 +50,7 @@ class ShareProgress(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Committers:
+class CommitsByGroup:
     # Sorted by group. Only groups with a commit on one of the topics, and only those commits.
     commits: dict[str, Commits]
     # Why some groups may be missing, without repeats.
@@ -88,7 +87,7 @@ def committed_offsets(
     }
 
 
-def commits_on(connection: Connection, topics: Collection[str] | None = None) -> Committers:
+def commits_on(connection: Connection, topics: Collection[str] | None = None) -> CommitsByGroup:
     """The groups that have commits on these topics, by default on any."""
     listing = list_groups(connection)
     names = [name for name, group in listing.groups.items() if group.type != "share"]
@@ -100,7 +99,7 @@ def commits_on(connection: Connection, topics: Collection[str] | None = None) ->
             }
         elif not isinstance(commits, NotFound):
             errors.append(commits)
-    return Committers(
+    return CommitsByGroup(
         {group: commits for group, commits in found.items() if commits},
         list(dict.fromkeys(map(str, errors))),
     )

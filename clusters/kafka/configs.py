@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError
+from clusters.errors import ClusterError, unwrap
 from clusters.kafka.client.requests import error_in, metadata, protocol, send_read
-from clusters.kafka.client.responses import RequiredPermission, unwrap
+from clusters.kafka.client.responses import RequiredPermission
 
 TOPIC_RESOURCE, _BROKER_RESOURCE = 2, 4
 # About 300 KB a reply, which no broker is slow to send.

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError, NotFound, Unreachable
+from clusters.errors import ClusterError, NotFound, Unreachable, unwrap
 from clusters.kafka.client.causes import Unsupported
 from clusters.kafka.client.coordinators import (
     CoordinatorRequest,
@@ -23,7 +23,7 @@ from clusters.kafka.client.requests import (
     send_to_every_broker,
     send_write,
 )
-from clusters.kafka.client.responses import RequiredPermission, missing, unwrap
+from clusters.kafka.client.responses import RequiredPermission, missing
 from clusters.kafka.members import Member, classic_member, modern_member, streams_members
 from clusters.kafka.topics import Topic, TopicPartition, describe_topics
 
@@ -74,20 +74,20 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Listing:
+class GroupListing:
     # Sorted by name, without members.
     groups: dict[str, Group]
     # Why some groups may be missing.
     errors: list[ClusterError]
 
 
-def list_groups(connection: Connection) -> Listing:
+def list_groups(connection: Connection) -> GroupListing:
     """Every group that the principal may describe."""
     replies = send_to_every_broker(connection, protocol().ListGroupsRequest)
     errors = [reply for reply in replies.values() if isinstance(reply, ClusterError)]
     if errors and len(errors) == len(replies):
         raise errors[0]
-    return Listing(_listed(replies), errors + _missing_coordinators(connection))
+    return GroupListing(_listed(replies), errors + _missing_coordinators(connection))
 
 
 def describe_group(connection: Connection, name: str) -> Group:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError
+from clusters.errors import ClusterError, unwrap_all
 from clusters.kafka.client.requests import BrokerRequest, protocol, send_reads
-from clusters.kafka.client.responses import RequiredPermission, unwrap_all
+from clusters.kafka.client.responses import RequiredPermission
 from clusters.kafka.topics import Topic
 
 

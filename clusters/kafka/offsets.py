@@ -12,17 +12,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError, NotFound, Unreachable
+from clusters.errors import ClusterError, NotFound, Unreachable, unwrap
 from clusters.kafka.client.requests import (
     BrokerRequest,
-    by_topic,
     error_in,
     protocol,
     retry_leader_changes,
     send_reads,
 )
-from clusters.kafka.client.responses import LeaderChange, RequiredPermission, unwrap
-from clusters.kafka.topics import Topic, TopicPartition, describe_topic, describe_topics
+from clusters.kafka.client.responses import LeaderChange, RequiredPermission
+from clusters.kafka.topics import Topic, TopicPartition, by_topic, describe_topic, describe_topics
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Pauses before asking again about a partition whose leader is only just taking over.

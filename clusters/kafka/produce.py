@@ -9,8 +9,9 @@ from typing import Any
 from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
+from clusters.errors import unwrap
 from clusters.kafka.client.requests import BrokerRequest, error_in, metadata, protocol, send_write
-from clusters.kafka.client.responses import RequiredPermission, explain, outcome_unknown, unwrap
+from clusters.kafka.client.responses import RequiredPermission, explain, outcome_unknown
 from clusters.kafka.client.settings import REQUEST_TIMEOUT
 from clusters.kafka.offsets import end_offsets, leader_of
 from clusters.kafka.records import Record

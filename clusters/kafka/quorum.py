@@ -1,8 +1,9 @@
 """The KRaft controllers. Without them brokers go on serving their last metadata as if it held."""
 
 from clusters.connection import Connection
+from clusters.errors import unwrap
 from clusters.kafka.client.requests import controller_queue, error_in, protocol, send_read
-from clusters.kafka.client.responses import RequiredPermission, unwrap
+from clusters.kafka.client.responses import RequiredPermission
 
 
 def active_controller(connection: Connection) -> int:

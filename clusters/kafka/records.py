@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 Headers = Sequence[tuple[str, bytes | None]]
 # Why `read_committed` consumers do not see a record. All from the last stable offset on count as
 # open: they are in an open transaction, or wait behind one.
-Transaction = Literal["aborted", "open"]
+TransactionStatus = Literal["aborted", "open"]
 
 NO_TIMESTAMP = -1
 
@@ -20,7 +20,7 @@ class Record(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Headers = ()
-    transaction: Transaction | None = None
+    transaction: TransactionStatus | None = None
 
     @property
     def size(self) -> int:
@@ -43,7 +43,7 @@ class RecordRun(NamedTuple):
 
     partition: int
     records: list[ParsedRecord]
-    transaction: Transaction | None = None
+    transaction: TransactionStatus | None = None
     # Of the batches that they were read from, once decompressed.
     batch_bytes: int = 0
 

@@ -4,7 +4,7 @@ import re
 from enum import Enum
 
 
-class State(Enum):
+class StateKind(Enum):
     """What a topic holds, and what follows from losing it."""
 
     KAFKA = "Kafka's own state", "the brokers cannot rebuild it"
@@ -58,36 +58,46 @@ def _connect(role: str) -> str:
 
 # The first that matches counts.
 _NAMES = {
-    State.KAFKA: r"__(consumer_offsets|transaction_state|share_group_state|remote_log_metadata)",
-    State.CONNECT_CONFIGS: _connect("configs?"),
-    State.CONNECT_OFFSETS: _connect("offsets?"),
-    State.CONNECT_STATUS: _connect("status(es)?"),
-    State.SCHEMAS: r"_schemas([._-].*)?|kafkasql-(journal|snapshots)",
-    State.STREAMS_CHANGELOG: r".+-.+-changelog",
-    State.STREAMS_REPARTITION: r".+-.+-(repartition|subscription-(registration|response).*-topic)",
-    State.MIRROR_MAKER: r"mm2-offset-syncs\..+\.internal|.+\.checkpoints\.internal"
+    StateKind.KAFKA: r"__(consumer_offsets|transaction_state|share_group_state"
+    r"|remote_log_metadata)",
+    StateKind.CONNECT_CONFIGS: _connect("configs?"),
+    StateKind.CONNECT_OFFSETS: _connect("offsets?"),
+    StateKind.CONNECT_STATUS: _connect("status(es)?"),
+    StateKind.SCHEMAS: r"_schemas([._-].*)?|kafkasql-(journal|snapshots)",
+    StateKind.STREAMS_CHANGELOG: r".+-.+-changelog",
+    StateKind.STREAMS_REPARTITION: r".+-.+-(repartition"
+    r"|subscription-(registration|response).*-topic)",
+    StateKind.MIRROR_MAKER: r"mm2-offset-syncs\..+\.internal|.+\.checkpoints\.internal"
     r"|(.+\.)?heartbeats",
-    State.SCHEMA_HISTORY: r"(.*[._-])?(schema[._-]?history|dbhistory)([._-].*)?|schema-changes\..+",
-    State.KSQL_COMMANDS: r"_confluent-ksql-.*_command_topic",
-    State.PLATFORM: r"(_confluent|__?redpanda|__strimzi|__amazon_msk|__(Kafka)?CruiseControl).*",
+    StateKind.SCHEMA_HISTORY: r"(.*[._-])?(schema[._-]?history|dbhistory)([._-].*)?"
+    r"|schema-changes\..+",
+    StateKind.KSQL_COMMANDS: r"_confluent-ksql-.*_command_topic",
+    StateKind.PLATFORM: r"(_confluent|__?redpanda|__strimzi|__amazon_msk"
+    r"|__(Kafka)?CruiseControl).*",
 }
 # The start of a key, and the start of its value. A key that alone could be anyone's, such as
 # "task-7-1", needs the value too.
 _RECORDS = {
-    State.CONNECT_CONFIGS: (
+    StateKind.CONNECT_CONFIGS: (
         rb"connector-.|task-.+-\d+\Z|commit-.|target-state-.|session-key\Z|tasks-fencing-."
         rb"|restart-connector-.",
         rb'\{\s*("schema"\s*:.*?"payload"\s*:\s*\{\s*)?"(properties"\s*:\s*\{|tasks"\s*:\s*\d'
         rb'|task-count"|state(\.v2)?"\s*:\s*"(STARTED|PAUSED|STOPPED)"|include-tasks"|only-failed"'
         rb'|key"\s*:\s*"[^"]*"\s*,\s*"algorithm"|algorithm"|creation-timestamp")',
     ),
-    State.CONNECT_STATUS: (rb"status-(connector-.|task-.+-\d+\Z|topic-.+:connector-.)", rb"\{|\Z"),
-    State.CONNECT_OFFSETS: (
+    StateKind.CONNECT_STATUS: (
+        rb"status-(connector-.|task-.+-\d+\Z|topic-.+:connector-.)",
+        rb"\{|\Z",
+    ),
+    StateKind.CONNECT_OFFSETS: (
         rb'(\{"schema":null,"payload":)?\["[^"]+",\{.*\}\]\}?\Z',
         rb"\{|\Z",
     ),
-    State.SCHEMAS: (rb'\{.*"keytype"\s*:\s*"[A-Z_]+"', rb""),
-    State.SCHEMA_HISTORY: (rb"\Z", rb'\{\s*"source"\s*:\s*\{[^{}]*\}\s*,\s*"position"\s*:\s*\{'),
+    StateKind.SCHEMAS: (rb'\{.*"keytype"\s*:\s*"[A-Z_]+"', rb""),
+    StateKind.SCHEMA_HISTORY: (
+        rb"\Z",
+        rb'\{\s*"source"\s*:\s*\{[^{}]*\}\s*,\s*"position"\s*:\s*\{',
+    ),
 }
 _NAME_PATTERNS = [(state, re.compile(name)) for state, name in _NAMES.items()]
 _RECORD_PATTERNS = [
@@ -98,12 +108,12 @@ _RECORD_PATTERNS = [
 _LOOKED_AT = 4096
 
 
-def state_by_name(topic: str) -> State | None:
+def state_by_name(topic: str) -> StateKind | None:
     """From the names that these systems fix or suggest. An operator may choose another."""
     return next((state for state, name in _NAME_PATTERNS if name.fullmatch(topic)), None)
 
 
-def state_by_record(key: bytes | None, value: bytes | None) -> State | None:
+def state_by_record(key: bytes | None, value: bytes | None) -> StateKind | None:
     """From one record as it is stored, whatever its topic is called."""
     key, value = (key or b"")[:_LOOKED_AT], (value or b"")[:_LOOKED_AT]
     for state, key_shape, value_shape in _RECORD_PATTERNS:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError
+from clusters.errors import ClusterError, unwrap
 from clusters.kafka.brokers import describe_cluster
 from clusters.kafka.client.requests import (
     BrokerRequest,
@@ -19,7 +19,7 @@ from clusters.kafka.client.requests import (
     send_read,
     send_write,
 )
-from clusters.kafka.client.responses import RequiredPermission, unwrap
+from clusters.kafka.client.responses import RequiredPermission
 from clusters.kafka.client.settings import REQUEST_TIMEOUT
 from clusters.kafka.configs import TOPIC_RESOURCE
 from clusters.kafka.offsets import leader_of
@@ -36,7 +36,7 @@ _BROKER_DEFAULT = -1
 _SET, _DELETE = 0, 1
 
 
-class Layout(NamedTuple):
+class TopicSettings(NamedTuple):
     """What the broker chose for a new topic. It is reported only with DESCRIBE_CONFIGS."""
 
     partitions: int | None
@@ -52,7 +52,7 @@ def create_topic(
     configs: Mapping[str, str],
     *,
     validate_only: bool = False,
-) -> Layout:
+) -> TopicSettings:
     """A count of None is left to the broker."""
     request_class = protocol().CreateTopicsRequest
     topic_class = request_class.CreatableTopic
@@ -65,7 +65,7 @@ def create_topic(
     )
     request = request_class(topics=[topic], timeout_ms=_TIMEOUT_MS, validate_only=validate_only)
     row = _change(connection, request, "topics", RequiredPermission("CREATE", "topic", name))
-    return Layout(
+    return TopicSettings(
         row.num_partitions if row.num_partitions > 0 else partitions,
         row.replication_factor if row.replication_factor > 0 else replication_factor,
         {entry.name: entry.value or "" for entry in row.configs or ()} or dict(configs),

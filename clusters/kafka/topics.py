@@ -1,6 +1,7 @@
 """Topics and their partitions. Asking about a topic never creates it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -8,9 +9,9 @@ from typing import Any, NamedTuple
 from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError, NotFound
+from clusters.errors import ClusterError, NotFound, unwrap
 from clusters.kafka.client.requests import error_in, metadata
-from clusters.kafka.client.responses import LONGEST_NAME, RequiredPermission, unwrap
+from clusters.kafka.client.responses import LONGEST_NAME, RequiredPermission
 
 LEGAL_NAME = re.compile(r"(?!\.\.?\Z)[a-zA-Z0-9._-]{1,249}")
 NAMING_RULE = "a topic's name is 1 to 249 ASCII letters, digits, dots, underscores and hyphens"
@@ -69,6 +70,13 @@ class Topic:
                 f"its partitions are 0 to {len(self.partitions) - 1}."
             )
         return self.partitions[number]
+
+
+def by_topic(addresses: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
+    numbers = defaultdict(list)
+    for topic, number in sorted(addresses):
+        numbers[topic].append(number)
+    return dict(numbers)
 
 
 def describe_topic(connection: Connection, name: str) -> Topic:

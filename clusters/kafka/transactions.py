@@ -9,7 +9,6 @@ from clusters.errors import ClusterError, NotFound
 from clusters.kafka.client.coordinators import TRANSACTION, CoordinatorRequest, send_to_coordinators
 from clusters.kafka.client.requests import (
     BrokerRequest,
-    by_topic,
     error_in,
     protocol,
     send_reads,
@@ -17,7 +16,7 @@ from clusters.kafka.client.requests import (
 )
 from clusters.kafka.client.responses import RequiredPermission
 from clusters.kafka.offsets import by_leader
-from clusters.kafka.topics import TopicPartition
+from clusters.kafka.topics import TopicPartition, by_topic
 
 _OPEN_STATES = ["Ongoing", "PrepareCommit", "PrepareAbort"]
 

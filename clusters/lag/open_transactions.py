@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from clusters.codecs.scalars import moment_text
+from clusters.codecs.scalars import timestamp_text
 from clusters.connection import Connection
 from clusters.errors import ClusterError
 from clusters.kafka.offsets import end_offsets, last_stable_offsets
@@ -100,7 +100,7 @@ def _open_producer(producer: Producer, transaction: Transaction | None) -> OpenP
         producer_id=producer.id,
         producer_epoch=producer.epoch,
         transaction_start_offset=producer.transaction_start or 0,
-        last_produced_at="" if stamped is None else moment_text(stamped),
+        last_produced_at="" if stamped is None else timestamp_text(stamped),
     )
     if transaction:
         result.transactional_id, result.state = transaction.transactional_id, transaction.state

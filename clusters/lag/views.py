@@ -9,7 +9,7 @@ from django.core.paginator import Paginator
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from audit.visitors import page_for
+from audit.view_helpers import read_only_page
 from clusters.codecs.masks.rules import Masking
 from clusters.errors import Failure, Unreachable
 from clusters.lag import history
@@ -31,7 +31,7 @@ SPANS = {
     "7 days": history.KEPT,
 }
 
-for_operators = page_for("clusters.view_cluster")
+for_operators = read_only_page("clusters.view_cluster")
 
 
 @for_operators

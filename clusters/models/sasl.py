@@ -133,7 +133,7 @@ class SaslEntry(ClusterPart):
             with as_field_error("token_url"):
                 check_url(self.token_url)
         if self.sasl().password[:1].isspace():
-            message = "The Kafka client cannot send a password that begins with a space."
+            message = "Clients built on librdkafka cannot send a password that begins with a space."
             raise ValidationError({"password": message})
 
     def sasl(self) -> Sasl:

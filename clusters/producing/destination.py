@@ -10,7 +10,7 @@ from clusters.kafka.fetch.state_lookup import state_of
 from clusters.kafka.partitioners import JAVA
 from clusters.kafka.produce import check_may_write, stored_size
 from clusters.kafka.records import Record
-from clusters.kafka.state_topics import State
+from clusters.kafka.state_topics import StateKind
 from clusters.kafka.topics import Partition, Topic, describe_topic
 
 
@@ -20,7 +20,7 @@ class Destination:
     topic: Topic
     # Empty if the principal may not read it. Only the broker then checks the record.
     config: dict[str, str]
-    state: State | None
+    state: StateKind | None
     masked: bool
     # Who writes the record, or "" if that is not known.
     principal: str

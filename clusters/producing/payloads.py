@@ -4,11 +4,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from clusters.codecs.documents import OPENS_JSON
-from clusters.codecs.encoding import Written, encode_by_rule, encode_by_schema
+from clusters.codecs.encoding import EncodedPayload, encode_by_rule, encode_by_schema
 from clusters.codecs.plain import guess, json_with_nan
 from clusters.codecs.settings import FormatRule
 from clusters.errors import RequestError
-from clusters.registry.client import Registry
+from clusters.registry.client import RegistryClient
 from clusters.registry.schemas import StoredSchema
 from clusters.results import Output
 
@@ -50,7 +50,7 @@ def encode_with_rule(rule: FormatRule, text: str) -> Payload:
 
 
 def encode_with_schema(
-    registry: Registry, schema: StoredSchema, message_type: str, text: str, subject: str
+    registry: RegistryClient, schema: StoredSchema, message_type: str, text: str, subject: str
 ) -> Payload:
     unchecked = _unapplied_rules(schema)
     part = _with_report(encode_by_schema(registry, schema, message_type, text, subject))
@@ -73,7 +73,7 @@ def _unapplied_rules(schema: StoredSchema) -> tuple[str, ...]:
     return (f"The conditions in the rules of schema {schema.id} are not checked.",) if kinds else ()
 
 
-def _with_report(written: Written) -> Payload:
+def _with_report(written: EncodedPayload) -> Payload:
     encoded, codec, schema = written
     report = SchemaReport(format=codec.format, message_type=codec.message_type)
     if schema:

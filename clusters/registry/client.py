@@ -44,7 +44,7 @@ class RegistryDenied(RegistryUnavailable):
     """The credentials are wrong, or do not allow this request."""
 
 
-class Registry:
+class RegistryClient:
     def __init__(self, settings: RegistrySettings) -> None:
         self._settings = settings
         # One for each form, since a client caches a schema without noting its form.
@@ -206,8 +206,8 @@ class Registry:
 
 
 @lru_cache(maxsize=64)
-def registry_for(settings: RegistrySettings) -> Registry:
-    return Registry(settings)
+def registry_for(settings: RegistrySettings) -> RegistryClient:
+    return RegistryClient(settings)
 
 
 def _http_error(what: str, status: int, message: str) -> ClusterError:

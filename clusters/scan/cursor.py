@@ -11,7 +11,7 @@ import msgspec
 
 from clusters.errors import RequestError
 from clusters.scan.offsets import Offsets, Span
-from clusters.scan.window import Window
+from clusters.scan.window import ScanWindow
 from clusters.scripting.causes import REAL_TIMES
 from clusters.scripting.kinds import Kinds
 
@@ -39,7 +39,7 @@ class _Fields(msgspec.Struct, array_like=True):
     history: SearchHistory = msgspec.field(default_factory=SearchHistory)
 
 
-def write_cursor(left: Window, search: object, history: SearchHistory | None = None) -> str:
+def write_cursor(left: ScanWindow, search: object, history: SearchHistory | None = None) -> str:
     """`search` is any JSON value that holds all that decides whether a record matches."""
     fields = _Fields(
         _fingerprint(search), _pack(left.main), _pack(left.late), history or SearchHistory()
@@ -48,14 +48,14 @@ def write_cursor(left: Window, search: object, history: SearchHistory | None = N
     return base64.urlsafe_b64encode(packed).decode().rstrip("=")
 
 
-def read_cursor(cursor: str, search: object) -> Window:
+def read_cursor(cursor: str, search: object) -> ScanWindow:
     fields = _decode(cursor)
     if fields.fingerprint != _fingerprint(search):
         raise RequestError(
             "cursor belongs to another search, or the topic has been made anew. Send the same "
             "topic, script, partitions, offsets, timestamps, direction and isolation with it."
         )
-    return Window(_unpack(fields.main), _unpack(fields.late))
+    return ScanWindow(_unpack(fields.main), _unpack(fields.late))
 
 
 def history_in(cursor: str) -> SearchHistory:

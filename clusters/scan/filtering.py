@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from clusters.codecs.batch import Batch
 from clusters.codecs.decoder import decoder_for
-from clusters.codecs.projection.batch import Batch
 from clusters.codecs.rendering import cut_bytes, rendered_fields
 from clusters.kafka.records import ParsedRecord, Record, RecordRun
 from clusters.scan import export_lines

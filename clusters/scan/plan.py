@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from clusters.connection import Connection
-from clusters.errors import Denied, RequestError
-from clusters.kafka.client.responses import unwrap_all
+from clusters.errors import Denied, RequestError, unwrap_all
 from clusters.kafka.configs import topic_config
 from clusters.kafka.offsets import OffsetRange, last_stable_offsets, topic_offsets_at, topic_ranges
 from clusters.kafka.topics import TopicPartition, describe_topic
 from clusters.scan.cursor import SearchHistory
 from clusters.scan.offsets import Offsets, Span
-from clusters.scan.window import Window, choose_window
+from clusters.scan.window import ScanWindow, choose_window
 
 
 @dataclass(frozen=True)
@@ -32,13 +31,13 @@ class ScanPlan:
     """Jobs store it, by these field names."""
 
     topic_id: str
-    window: Window
+    window: ScanWindow
     warnings: list[str]
     history: SearchHistory = field(default_factory=SearchHistory)
 
 
 def make_plan(
-    connection: Connection, bounds: Bounds, resume: Callable[[str], Window] | None
+    connection: Connection, bounds: Bounds, resume: Callable[[str], ScanWindow] | None
 ) -> ScanPlan:
     since, until, first, last = bounds.since, bounds.until, bounds.from_offset, bounds.to_offset
     topic = describe_topic(connection, bounds.topic)
@@ -68,7 +67,7 @@ def make_plan(
         in_time_order=bool(until) and _stamped_by_broker(connection, topic.name),
     )
     if (since and until and since >= until) or (last is not None and (first or 0) >= last):
-        window = Window()
+        window = ScanWindow()
         warnings.append("The window is empty, because its end bound is not after its start.")
     elif not window:
         cause = "no record is within its bounds" if logs else "the log holds no record"

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from clusters.scan.offsets import Offsets, Span
 from clusters.scan.result import MatchSelection, RecordPosition, ScanResult
-from clusters.scan.window import Window
+from clusters.scan.window import ScanWindow
 
 FIRST_ROUND = 1000
 LARGEST_ROUND = 4_000_000
@@ -49,7 +49,7 @@ class ScanOutcome:
     result: ScanResult
     stop: Stop
     # What a later search must read to find every match that this one did not deliver.
-    left: Window
+    left: ScanWindow
     # The scan limit came before a match that outranks the kept ones could be ruled out.
     may_miss_matches: bool = False
     # What the last round had yet to read when time ran out.
@@ -61,7 +61,7 @@ class ScanOutcome:
 
 
 def search(
-    window: Window,
+    window: ScanWindow,
     selection: MatchSelection,
     max_scanned: int,
     read: Callable[[Round], ScanResult],
@@ -98,7 +98,7 @@ def search(
 
 
 def _outcome(
-    window: Window,
+    window: ScanWindow,
     selection: MatchSelection,
     found: ScanResult,
     limit: Stop,

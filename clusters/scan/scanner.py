@@ -15,7 +15,7 @@ from clusters.scan.process_group import ProcessGroup, ProcessTask, process_group
 from clusters.scan.query import ChunkResult, ScanQuery, ScanSource
 from clusters.scan.result import ScanResult
 from clusters.scan.slice_queue import SliceQueue
-from clusters.scan.window import Window
+from clusters.scan.window import ScanWindow
 
 FIRST_CHUNK = 10_000
 # Long enough to amortize the start of a read, and short enough to share the processes.
@@ -49,7 +49,7 @@ class Scanner:
     _offsets_per_second: float = 0
     _last_progress: float = field(default_factory=time.monotonic)
 
-    def run(self, window: Window, earlier: ScanResult | None) -> ScanOutcome:
+    def run(self, window: ScanWindow, earlier: ScanResult | None) -> ScanOutcome:
         options = self.options
         with process_group(options.user, lambda: options.on_progress(self._covered)) as processes:
             if not window:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from clusters.scan.offsets import Offsets, Span
 from clusters.scan.planner import Slice
-from clusters.scan.window import Window
+from clusters.scan.window import ScanWindow
 
 # The client fetches ahead in every partition that it reads, so more at once would waste more.
 PARTITIONS_AT_ONCE = 64
@@ -57,7 +57,7 @@ class SliceQueue:
                 self._slices.setdefault(span.partition, deque()).appendleft(Slice(rest, spare))
 
 
-def split_window(window: Window, *, backwards: bool) -> Iterator[list[Span]]:
+def split_window(window: ScanWindow, *, backwards: bool) -> Iterator[list[Span]]:
     """The ranges of a job, in the order of the scan."""
     total = window.everything.size
     size = max(SMALLEST_RANGE, min(USUAL_RANGE, total // FEWEST_RANGES), total // MOST_RANGES)

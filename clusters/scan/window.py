@@ -7,7 +7,7 @@ from clusters.scan.offsets import Offsets, Span
 
 
 @dataclass(frozen=True)
-class Window:
+class ScanWindow:
     # Where the records that the bounds select are, if their timestamps are in order.
     main: Offsets = field(default_factory=Offsets)
     # Past the end time's offset. A producer with a slow clock can put a match here.
@@ -20,8 +20,8 @@ class Window:
     def __bool__(self) -> bool:
         return bool(self.main or self.late)
 
-    def within(self, offsets: Offsets) -> "Window":
-        return Window(self.main & offsets, self.late & offsets)
+    def within(self, offsets: Offsets) -> "ScanWindow":
+        return ScanWindow(self.main & offsets, self.late & offsets)
 
 
 def choose_window(
@@ -32,7 +32,7 @@ def choose_window(
     firsts: Mapping[int, int | None] | None = None,
     cuts: Mapping[int, int | None] | None = None,
     in_time_order: bool = False,
-) -> Window:
+) -> ScanWindow:
     """Combine the bounds; the tighter wins.
 
     `firsts` and `cuts` hold each partition's first offset stamped at or after the start and the
@@ -48,4 +48,4 @@ def choose_window(
         cut = end if cut is None else max(start, min(cut, end))
         main.append(Span(partition, start, cut))
         late.append(Span(partition, cut, end))
-    return Window(Offsets.of(main), Offsets() if in_time_order else Offsets.of(late))
+    return ScanWindow(Offsets.of(main), Offsets() if in_time_order else Offsets.of(late))

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from clusters.errors import ClusterError
+from clusters.errors import ClusterError, unwrap
 from clusters.kafka import commits, groups
-from clusters.kafka.client.responses import RequiredPermission, unwrap
-from clusters.kafka.commits import Commit, Committers
-from clusters.kafka.groups import Group, Listing
+from clusters.kafka.client.responses import RequiredPermission
+from clusters.kafka.commits import Commit, CommitsByGroup
+from clusters.kafka.groups import Group, GroupListing
 from clusters.kafka.members import Member
 from clusters.kafka.permissions import group_operations, require_permission
 from clusters.kafka.topics import TopicPartition
@@ -21,9 +21,9 @@ T = TypeVar("T")
 
 
 class ScopedGroups(ScopedApi):
-    def listing(self) -> Listing:
+    def listing(self) -> GroupListing:
         found = groups.list_groups(self._connection)
-        return Listing(self._scope.visible("group", found.groups), found.errors)
+        return GroupListing(self._scope.visible("group", found.groups), found.errors)
 
     def with_members(self, listed: Iterable[Group]) -> dict[str, Group | ClusterError]:
         return self._narrowed(group_offsets.with_members(self._connection, self._allowed(listed)))
@@ -40,7 +40,7 @@ class ScopedGroups(ScopedApi):
         listed = self.listing().groups.values()
         return list(self.with_members(g for g in listed if g.active and g.consumes).values())
 
-    def committers(self) -> Committers:
+    def committers(self) -> CommitsByGroup:
         """Every group's commits, for finding a topic's readers."""
         found = commits.commits_on(self._connection)
         visible = self._scope.visible("group", found.commits).items()

@@ -8,9 +8,8 @@ from clusters.codecs.decoder import TopicDecoder, decoder_for
 from clusters.codecs.key_matching import KeyMatcher
 from clusters.codecs.masks.rules import Masking
 from clusters.codecs.rendering import RenderedMessage, render
-from clusters.errors import ClusterError, NotFound, PolicyError, RequestError
+from clusters.errors import ClusterError, NotFound, PolicyError, RequestError, unwrap_all
 from clusters.kafka import produce
-from clusters.kafka.client.responses import unwrap_all
 from clusters.kafka.fetch.budget import ByteBudget
 from clusters.kafka.fetch.last_records import newest_records
 from clusters.kafka.fetch.reading import RecordStream, read_range

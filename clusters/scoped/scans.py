@@ -14,7 +14,7 @@ from clusters.scan.process_group import ProcessTask, run_task
 from clusters.scan.query import ScanQuery, ScanSource
 from clusters.scan.result import ScanResult
 from clusters.scan.scanner import Scanner, ScanOptions
-from clusters.scan.window import Window
+from clusters.scan.window import ScanWindow
 from clusters.scoped.base import ScopedApi
 from clusters.scripting import Evaluation, Scripts
 
@@ -22,7 +22,7 @@ COMPILE_SECONDS = 30
 
 
 class ScopedScans(ScopedApi):
-    def plan(self, bounds: Bounds, resume: Callable[[str], Window] | None = None) -> ScanPlan:
+    def plan(self, bounds: Bounds, resume: Callable[[str], ScanWindow] | None = None) -> ScanPlan:
         """`resume` gets the topic's id, and gives what a cursor has left to read."""
         self._scope.check("topic", bounds.topic)
         return make_plan(self._connection, bounds, resume)
@@ -30,7 +30,7 @@ class ScopedScans(ScopedApi):
     def run(
         self,
         query: ScanQuery,
-        window: Window,
+        window: ScanWindow,
         options: ScanOptions,
         export_buffer: ExportBuffer | None = None,
         earlier: ScanResult | None = None,

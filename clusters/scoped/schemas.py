@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from clusters.codecs.decoder import decoder_for
 from clusters.codecs.formats import registered_schema
-from clusters.codecs.framing import Tag
+from clusters.codecs.framing import EncodedSchemaId
+from clusters.codecs.translation import Translation
 from clusters.errors import ClusterError, NotFound, RequestError
 from clusters.kafka.records import Record
 from clusters.producing.payloads import Payload, encode_text, encode_with_rule, encode_with_schema
-from clusters.registry.client import Registry, registry_for
+from clusters.registry.client import RegistryClient, registry_for
 from clusters.registry.schemas import StoredSchema
-from clusters.registry.translation import Translation
 from clusters.scoped.base import ScopedApi
 
 
@@ -53,7 +53,9 @@ class ScopedSchemas(ScopedApi):
                 return encode_text(text, part, subject)
         return encode_text(text, part, "")
 
-    def foreign_to(self, other: "ScopedSchemas", topic: str, record: Record) -> dict[str, Tag]:
+    def foreign_to(
+        self, other: "ScopedSchemas", topic: str, record: Record
+    ) -> dict[str, EncodedSchemaId]:
         """The parts of a record whose schema id would mean nothing to the other's registry."""
         ours, theirs = self._decoding.registry, other._decoding.registry
         if ours and theirs and ours.addresses == theirs.addresses:
@@ -70,7 +72,7 @@ class ScopedSchemas(ScopedApi):
         return {part: tag for part, tag in tags.items() if tag}
 
     def translations(
-        self, topic: str, tags: dict[str, Tag], other: "ScopedSchemas", other_topic: str
+        self, topic: str, tags: dict[str, EncodedSchemaId], other: "ScopedSchemas", other_topic: str
     ) -> list[Translation]:
         """What `other.register` needs for each tag."""
         if not tags:
@@ -111,7 +113,7 @@ class ScopedSchemas(ScopedApi):
             return registry.by_id(schema_id, subject)
         return registry.by_subject(subject, version)
 
-    def _registry(self) -> Registry:
+    def _registry(self) -> RegistryClient:
         if self._decoding.registry is None:
             name = self._connection.name
             raise RequestError(f"The cluster {name} has no Schema Registry configured.")

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from clusters.errors import ClusterError, Denied, RequestError
+from clusters.errors import ClusterError, Denied, RequestError, unwrap_all
 from clusters.kafka import configs, log_dirs, offsets, permissions, topic_changes, topics
-from clusters.kafka.client.responses import AlreadyExists, RequiredPermission, unwrap_all
+from clusters.kafka.client.responses import AlreadyExists, RequiredPermission
 from clusters.kafka.configs import Config, Configs
 from clusters.kafka.fetch.state_lookup import Ranges, state_of
 from clusters.kafka.offsets import OffsetRange, Offsets
 from clusters.kafka.permissions import Operations
-from clusters.kafka.state_topics import State
-from clusters.kafka.topic_changes import Layout
+from clusters.kafka.state_topics import StateKind
+from clusters.kafka.topic_changes import TopicSettings
 from clusters.kafka.topics import Topic, TopicPartition
 from clusters.scoped.base import ScopedApi
 from clusters.write_rates import steady_write_rates
@@ -88,7 +88,7 @@ class ScopedTopics(ScopedApi):
         self._names(described)
         return steady_write_rates(self._connection, described)
 
-    def state(self, topic: Topic, ranges: Ranges | None = None) -> State | None:
+    def state(self, topic: Topic, ranges: Ranges | None = None) -> StateKind | None:
         self._names([topic.name])
         return state_of(self._connection, topic, ranges)
 
@@ -109,7 +109,9 @@ class ScopedTopics(ScopedApi):
             if not (whole and permissions.may_delete_any_topic(self._connection)):
                 raise
 
-    def create(self, name: str, layout: Layout, *, validate_only: bool = False) -> Layout:
+    def create(
+        self, name: str, layout: TopicSettings, *, validate_only: bool = False
+    ) -> TopicSettings:
         try:
             return topic_changes.create_topic(
                 self._connection, self._writable(name), *layout, validate_only=validate_only

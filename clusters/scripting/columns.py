@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from clusters.codecs.batch import Batch
 from clusters.codecs.decoded import Decoded
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.documents import parse_json
-from clusters.codecs.projection.batch import Batch
-from clusters.codecs.projection.fields import Fields
-from clusters.codecs.projection.projector import projector
-from clusters.codecs.projection.shapes import Column, Maps, Packed, bounds_of, with_binaries
+from clusters.codecs.field_selection import Fields
+from clusters.codecs.projection.columns import Column, Maps, Packed, bounds_of, with_binaries
+from clusters.codecs.projector import projector
 from clusters.scripting.causes import (
     NO_REGISTRY,
     NO_TIME,
@@ -51,7 +51,7 @@ class Columns:
         return part
 
 
-class Packer:
+class ColumnBuilder:
     """Decodes only the wanted fields where a projector can, and other records in full."""
 
     def __init__(self, decoder: TopicDecoder, wanted: dict[str, Fields]) -> None:

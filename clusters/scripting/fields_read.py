@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from clusters.codecs.projection.fields import Fields, Path, merge
+from clusters.codecs.field_selection import Fields, Path, merge
 from clusters.scripting.syntax import operator, parse, text
 
 # Ways to reach a variable without spelling its name, and comments that the two parsers read apart.

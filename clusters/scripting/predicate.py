@@ -3,10 +3,10 @@
 import time
 from typing import Any, Self
 
+from clusters.codecs.batch import Batch
 from clusters.codecs.decoder import TopicDecoder
-from clusters.codecs.projection.batch import Batch
 from clusters.scripting.causes import NO_REGISTRY, kind_cause
-from clusters.scripting.columns import Columns, Packer
+from clusters.scripting.columns import ColumnBuilder, Columns
 from clusters.scripting.fields_read import fields_read
 from clusters.scripting.isolate import Isolate
 from clusters.scripting.kinds import Kinds, ValueKind, merge_kinds
@@ -27,7 +27,7 @@ class Predicate:
         # A search that looks at nothing still counts the values that cannot be decoded.
         wanted = fields_read([scripts.script, scripts.group_by], VARIABLES) or {"value": {}}
         self._reads_values = "value" in wanted
-        self._packer = Packer(decoder, wanted)
+        self._packer = ColumnBuilder(decoder, wanted)
         self._kinds: Kinds = {}
         self._batches = 0
 

@@ -6,9 +6,10 @@ from typing import Any
 from django import forms
 from django.template.loader import render_to_string
 
-from endpoints.catalogue import ALWAYS_ON, all_tools, families, writes_own_cluster
+from endpoints.catalogue import ALWAYS_ON, all_tools, writes_own_cluster
 from endpoints.models import Endpoint
-from endpoints.offers import context_bytes, offered_tools
+from endpoints.tool_list import context_bytes, offered_tools
+from tools.catalogue import tools_by_family
 
 # The usual rule of thumb; the true figure depends on the model.
 BYTES_PER_TOKEN = 4
@@ -37,7 +38,7 @@ def checklist(off: Collection[str], *, read_only: bool, field_name: str = "") ->
             }
             for tool in tools
         ]
-        for family, tools in families().items()
+        for family, tools in tools_by_family().items()
     }
     context = {
         "families": rows,

@@ -15,7 +15,7 @@ from clusters.models import Cluster
 from endpoints.admin.checklist import Checklist, checklist, save_switches
 from endpoints.catalogue import ALWAYS_ON, all_tools
 from endpoints.models import ClusterLimits, Endpoint, MaskingRule
-from endpoints.offers import offered_tools
+from endpoints.tool_list import offered_tools
 from endpoints.views.client_setup import client_setup
 
 

@@ -33,7 +33,7 @@ class DecisionPage:
 
     items: list[ShownItem]
     # Audit fields, such as the approver's address.
-    visitor: dict[str, Any]
+    approver_fields: dict[str, Any]
 
 
 def check_may_decide(approval: Approval, approver: User) -> None:
@@ -93,7 +93,7 @@ def _decide(
     expire_overdue()
     page = page or DecisionPage(approval.items, {"user": approver.username})
     decision = {"state": state, "approver": approver.username, "reason": reason}
-    if not leave_pending(approval, event, page.visitor, items=page.items, **decision):
+    if not leave_pending(approval, event, page.approver_fields, items=page.items, **decision):
         raise CannotDecide(f"This request is no longer waiting: {approval.get_state_display()}.")
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from audit.flood import record_refusal
 from audit.models import AuditRecord, Kind, Outcome
+from audit.rate_limit import record_refusal
 from audit.recorder import Subjects, record_event
 from audit.targets import Target, summarize
 from endpoints.models import Approval
@@ -25,7 +25,7 @@ def record_step(
 
 
 def record_refused_decision(
-    approval: Approval, decision: str, error: str, visitor: dict[str, Any]
+    approval: Approval, decision: str, error: str, approver_fields: dict[str, Any]
 ) -> None:
     subjects, fields = _about(approval, decision=decision[:20])
     record = AuditRecord(
@@ -33,7 +33,7 @@ def record_refused_decision(
         action="decision refused",
         outcome=Outcome.DENIED,
         error=error,
-        **fields | visitor,
+        **fields | approver_fields,
     )
     record_refusal(record, record.user, subjects)
 

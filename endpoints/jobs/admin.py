@@ -13,7 +13,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html
 from django.views.decorators.http import require_POST
 
-from audit.visitors import visitor_fields
+from audit.view_helpers import request_audit_fields
 from endpoints.jobs import exports, lifecycle
 from endpoints.jobs.models import Export, Job
 from endpoints.jobs.status import BULKY, progress_of, summary_of
@@ -65,7 +65,7 @@ class JobAdmin(ReadOnlyAdmin):
         if not request.user.has_perm("scans.change_job"):
             raise PermissionDenied
         job = get_object_or_404(self.get_queryset(request), pk=job_id)
-        reason, operator = "An operator cancelled it.", visitor_fields(request)
+        reason, operator = "An operator cancelled it.", request_audit_fields(request)
         if lifecycle.end(job.pk, Job.State.CANCELLED, reason, by=operator):
             self.message_user(request, f"The {job.verb} of {job.topic} is cancelled.")
         else:

@@ -13,10 +13,10 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
-from audit.flood import record_refusal
 from audit.models import AuditRecord, Kind, Outcome
+from audit.rate_limit import record_refusal
 from audit.recorder import record_event
-from audit.visitors import visitor_fields
+from audit.view_helpers import request_audit_fields
 from clusters.errors import PolicyError
 from endpoints import policy
 from endpoints.jobs import exports
@@ -85,7 +85,7 @@ def _facts(request: HttpRequest, token: AccessToken | None, export: Export) -> d
         "cluster": export.cluster_name,
         "targets": f"{export.topic}: {export.name}",
         "details": {"owner": export.user_name, "messages": export.messages, "bytes": export.size},
-        **visitor_fields(request),
+        **request_audit_fields(request),
         **({"user": token.user.get_username(), "token": str(token)} if token else {}),
     }
 

@@ -24,7 +24,7 @@ from endpoints.calls import UnknownTool, call_tool
 from endpoints.context import CallContext
 from endpoints.mcp import guides
 from endpoints.mcp.threads import run_db, running_calls
-from endpoints.offers import listing
+from endpoints.tool_list import listing
 from tools.context import Access, Caller
 
 Request = ServerRequestContext[Any]

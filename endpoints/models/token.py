@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from audit.models import Kind
 from audit.recorder import record_event
-from audit.visitors import visitor_fields
+from audit.view_helpers import request_audit_fields
 from endpoints.models.endpoint import Endpoint, EndpointQuerySet, get_or_none
 
 PREFIX = "kmcp_"
@@ -122,5 +122,5 @@ class AccessToken(models.Model):
             token=str(self),
             targets=f"{self.user.username}: {', '.join(endpoints)}",
             details={"owner": self.user.username, "endpoints": endpoints},
-            **(visitor_fields(request) if request else {}) | {"user": by},
+            **(request_audit_fields(request) if request else {}) | {"user": by},
         )

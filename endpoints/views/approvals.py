@@ -17,7 +17,7 @@ from django.urls import path
 from django.views.decorators.cache import never_cache
 
 from audit.targets import Target
-from audit.visitors import page_for, visitor_fields
+from audit.view_helpers import read_only_page, request_audit_fields
 from clusters.secrets import UnreadableSecret
 from endpoints.approvals import decisions
 from endpoints.approvals.events import record_refused_decision
@@ -40,7 +40,7 @@ class DecisionForm(forms.Form):
     )
 
 
-@page_for(PERMISSION)
+@read_only_page(PERMISSION)
 def approval_list(request: HttpRequest) -> HttpResponse:
     expire_overdue()
     approvals = Approval.objects.defer("payload", "result")
@@ -106,7 +106,7 @@ def _decide(request: HttpRequest, approval: Approval, reason: str) -> None:
         items = _signer(approval).unsign_object(signed) if signed else approval.items
     except signing.BadSignature:
         raise decisions.CannotDecide("The page was out of date. Read it again.") from None
-    page = decisions.DecisionPage(items, visitor_fields(request))
+    page = decisions.DecisionPage(items, request_audit_fields(request))
     action(approval, cast(User, request.user), reason, page)
 
 
@@ -130,7 +130,7 @@ def _other_requests(approval: Approval) -> list[Approval]:
 
 def _record_refusal(request: HttpRequest, approval: Approval, error: str) -> None:
     decision = request.POST.get("decision", "")
-    record_refused_decision(approval, decision, error, visitor_fields(request))
+    record_refused_decision(approval, decision, error, request_audit_fields(request))
 
 
 def _obstacle(approval: Approval, user: User) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clusters.codecs.formats import MAX_SCHEMA_BYTES
-from clusters.proto_imports import imported_paths
+from clusters.codecs.protobuf.imports import imported_paths
 from kafkamcp.config.errors import ConfigError, Key
 from kafkamcp.config.overrides import variable_for
 from kafkamcp.config.schema import FormatBlock

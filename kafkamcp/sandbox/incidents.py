@@ -14,7 +14,7 @@ from clusters.codecs.settings import Decoding
 from clusters.registry.client import registry_for
 from clusters.registry.schemas import StoredSchema
 from clusters.registry.settings import RegistrySettings
-from kafkamcp.sandbox.staging import ProduceArguments, Stage
+from kafkamcp.sandbox.workload import ProduceArguments, Workload
 
 PAYMENT = {
     "type": "record",
@@ -55,7 +55,7 @@ class Incidents:
 
 
 @contextmanager
-def staged_incidents(brokers: str, schema_registry: str, prefix: str = "") -> Iterator[Incidents]:
+def running_incidents(brokers: str, schema_registry: str, prefix: str = "") -> Iterator[Incidents]:
     """Keeps them all going until the block ends. `prefix` goes before every name."""
     incidents = Incidents(
         poison=Incident(f"{prefix}billing", f"{prefix}payments", "stuck_partition"),
@@ -64,16 +64,16 @@ def staged_incidents(brokers: str, schema_registry: str, prefix: str = "") -> It
         healthy=Incident(f"{prefix}search-indexer", f"{prefix}orders", "healthy"),
     )
     registry = RegistrySettings((schema_registry,))
-    with Stage(brokers) as stage:
-        stage.create_topics({incident.topic: PARTITIONS for incident in incidents})
-        _poison_message(stage, incidents.poison, registry)
-        _slow_group(stage, incidents.slow, registry)
-        _healthy_group(stage, incidents.healthy)
-        _hung_transaction(stage, incidents.hung, f"{prefix}ledger-writer-1")
+    with Workload(brokers) as workload:
+        workload.create_topics({incident.topic: PARTITIONS for incident in incidents})
+        _poison_message(workload, incidents.poison, registry)
+        _slow_group(workload, incidents.slow, registry)
+        _healthy_group(workload, incidents.healthy)
+        _hung_transaction(workload, incidents.hung, f"{prefix}ledger-writer-1")
         yield incidents
 
 
-def _poison_message(stage: Stage, incident: Incident, registry: RegistrySettings) -> None:
+def _poison_message(workload: Workload, incident: Incident, registry: RegistrySettings) -> None:
     encode = _encoder(registry, incident.topic, "avro", json.dumps(PAYMENT))
 
     def payment(number: int) -> ProduceArguments:
@@ -83,37 +83,37 @@ def _poison_message(stage: Stage, incident: Incident, registry: RegistrySettings
     lead_up = [payment(number) for number in range((POISON_OFFSET + 1) * PARTITIONS)]
     poison = lead_up[POISON_OFFSET * PARTITIONS + POISON_PARTITION]
     poison["value"] = poison["value"][:-5]
-    stage.produce(incident.topic, lead_up)
-    stage.traffic(incident.topic, 6, lambda number: payment(len(lead_up) + number))
+    workload.produce(incident.topic, lead_up)
+    workload.traffic(incident.topic, 6, lambda number: payment(len(lead_up) + number))
     decoder = decoder_for(Decoding(registry), Masking(), incident.topic)
-    stage.reader(
+    workload.reader(
         incident.group,
         incident.topic,
         client_id="billing-1",
-        chokes_on=lambda message: bool(decoder.value(message.value()).error),
+        fails_on=lambda message: bool(decoder.value(message.value()).error),
     )
 
 
-def _slow_group(stage: Stage, incident: Incident, registry: RegistrySettings) -> None:
+def _slow_group(workload: Workload, incident: Incident, registry: RegistrySettings) -> None:
     encode = _encoder(registry, incident.topic, "protobuf", SHIPMENT)
 
     def shipment(number: int) -> ProduceArguments:
         carrier = ("post", "courier", "freight", "pickup")[number % 4]
         return _entry(number, encode, {"carrier": carrier, "weight_grams": _amount(number)})
 
-    stage.traffic(incident.topic, 22, shipment)
-    stage.reader(incident.group, incident.topic, client_id="tracking-1", per_second=9)
+    workload.traffic(incident.topic, 22, shipment)
+    workload.reader(incident.group, incident.topic, client_id="tracking-1", per_second=9)
 
 
-def _healthy_group(stage: Stage, incident: Incident) -> None:
+def _healthy_group(workload: Workload, incident: Incident) -> None:
     def order(number: int) -> ProduceArguments:
         status = "cancelled" if number % 17 == 0 else "placed"
         customer = {"id": number % 97, "email": f"customer{number % 97}@example.com"}
         fields = {"status": status, "total_cents": _amount(number), "customer": customer}
         return _entry(number, str.encode, fields)
 
-    stage.traffic(incident.topic, 10, order)
-    stage.reader(
+    workload.traffic(incident.topic, 10, order)
+    workload.reader(
         incident.group,
         incident.topic,
         client_id="search-indexer-1",
@@ -121,14 +121,14 @@ def _healthy_group(stage: Stage, incident: Incident) -> None:
     )
 
 
-def _hung_transaction(stage: Stage, incident: Incident, transactional_id: str) -> None:
+def _hung_transaction(workload: Workload, incident: Incident, transactional_id: str) -> None:
     def posting(number: int) -> ProduceArguments:
         return _entry(number, str.encode, {"account": "sales", "cents": _amount(number)})
 
-    stage.produce(incident.topic, map(posting, range(30)))
-    stage.hang(transactional_id, incident.topic, [posting(number) for number in range(30, 33)])
-    stage.traffic(incident.topic, 3, lambda number: posting(33 + number))
-    stage.reader(incident.group, incident.topic, client_id="accounting-1")
+    workload.produce(incident.topic, map(posting, range(30)))
+    workload.hang(transactional_id, incident.topic, [posting(number) for number in range(30, 33)])
+    workload.traffic(incident.topic, 3, lambda number: posting(33 + number))
+    workload.reader(incident.group, incident.topic, client_id="accounting-1")
 
 
 def _encoder(

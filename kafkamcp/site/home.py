@@ -5,8 +5,8 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from audit.search import Search
-from audit.visitors import page_for
+from audit.search import AuditSearch
+from audit.view_helpers import read_only_page
 from clusters.codecs.masks.rules import Masking
 from clusters.codecs.settings import Decoding
 from clusters.errors import ClusterError
@@ -41,11 +41,11 @@ def overview() -> dict[str, Any]:
         "job_count": jobs.count(),
         "approvals": waiting.defer("payload").order_by("expires_at")[:SHOWN],
         "approval_count": waiting.count(),
-        "writes": Search({"writes": True, "confirm": True}).page(SHOWN),
+        "writes": AuditSearch({"writes": True, "confirm": True}).page(SHOWN),
     }
 
 
-@page_for("clusters.view_cluster")
+@read_only_page("clusters.view_cluster")
 def cluster_health(request: HttpRequest, pk: int) -> HttpResponse:
     connection = get_object_or_404(Cluster, pk=pk).connection()
     cluster = ScopedCluster(pk, connection, Decoding(), Masking(), Scope())

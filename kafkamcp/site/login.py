@@ -11,10 +11,10 @@ from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse_lazy
 
-from audit.flood import record_refusal
 from audit.models import AuditRecord, Kind, Outcome
+from audit.rate_limit import record_refusal
 from audit.recorder import record_event
-from audit.visitors import visitor_fields
+from audit.view_helpers import request_audit_fields
 from kafkamcp.site.throttle import LoginAttempt, LoginThrottled
 
 WRONG_PASSWORD = "Wrong password, or the account is inactive."
@@ -52,7 +52,7 @@ def _record_refused(request: HttpRequest, name: str, action: str, error: str) ->
         action=action,
         outcome=Outcome.DENIED,
         error=error if known else "No such user.",
-        **visitor_fields(request) | {"user": known},
+        **request_audit_fields(request) | {"user": known},
     )
     record_refusal(record, known)
 
@@ -65,7 +65,7 @@ class LoginView(views.LoginView):
 
     def form_valid(self, form: Any) -> HttpResponse:
         response = super().form_valid(form)
-        record_event(Kind.LOGIN, "logged in", **visitor_fields(self.request))
+        record_event(Kind.LOGIN, "logged in", **request_audit_fields(self.request))
         return response
 
     def form_invalid(self, form: Any) -> HttpResponse:
@@ -81,7 +81,7 @@ class LogoutView(views.LogoutView):
 
     def post(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         if request.user.is_authenticated:
-            record_event(Kind.LOGIN, "logged out", **visitor_fields(request))
+            record_event(Kind.LOGIN, "logged out", **request_audit_fields(request))
         return super().post(request, *args, **kwargs)
 
 
@@ -92,6 +92,6 @@ class PasswordView(views.PasswordChangeView):
 
     def form_valid(self, form: Any) -> HttpResponse:
         response = super().form_valid(form)
-        record_event(Kind.LOGIN, "password changed", **visitor_fields(self.request))
+        record_event(Kind.LOGIN, "password changed", **request_audit_fields(self.request))
         messages.success(self.request, "Your password has been changed.")
         return response

@@ -13,7 +13,7 @@ from audit import retention, search
 from audit.chart import MAX_BARS, activity_chart, intervals
 from audit.models import AuditRecord, AuditSubject
 from audit.recorder import record_event, record_intent, record_outcome
-from audit.search import PageCursor, Search
+from audit.search import AuditSearch, PageCursor
 from tests.support.rows import unique
 
 # Long before any other test's records.
@@ -67,7 +67,7 @@ def test_pages_export_and_chart_hold_exactly_what_matches(records, filters, firs
         for record in records
         if since <= record.time < until and filters.items() <= record.has
     ]
-    wanted, found, before = Search(filters, since, until), [], None
+    wanted, found, before = AuditSearch(filters, since, until), [], None
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(search, "SAMPLE", 10)
         patch.setattr("audit.chart.MAX_BARS", 4)
@@ -90,7 +90,7 @@ def test_pages_export_and_chart_hold_exactly_what_matches(records, filters, firs
 )
 def test_every_filter_reads_an_index_of_its_own_and_sorts_nothing(records, filters):
     with CaptureQueriesContext(connection) as queries:
-        Search(filters, since=START).page(5, PageCursor(START + 30 * MINUTE, 0))
+        AuditSearch(filters, since=START).page(5, PageCursor(START + 30 * MINUTE, 0))
     with connection.cursor() as cursor:
         plans = [cursor.execute(f"EXPLAIN QUERY PLAN {one['sql']}").fetchall() for one in queries]
     assert not [word for word in ("audit_by_time", "SCAN", "B-TREE") if word in str(plans)]
@@ -99,7 +99,7 @@ def test_every_filter_reads_an_index_of_its_own_and_sorts_nothing(records, filte
 def test_a_busy_subject_and_another_filter_are_answered_from_one_index(records, monkeypatch):
     monkeypatch.setattr(search, "SAMPLE", 10)
 
-    (entries,) = Search({"group": "a", "tool": "a"}, until=START + 60 * MINUTE).plan()
+    (entries,) = AuditSearch({"group": "a", "tool": "a"}, until=START + 60 * MINUTE).plan()
 
     (step,) = entries.rows.values("time", entries.id).explain().splitlines()
     assert "COVERING INDEX audit_by_subject" in step
@@ -109,7 +109,7 @@ def test_a_write_is_found_by_its_subject_and_the_outcome_that_it_ended_with(data
     topic, record = unique("topic"), AuditRecord(action="delete_topic", writes=True)
 
     def found(outcome):
-        return Search({"topic": topic, "outcome": outcome}).page(5)
+        return AuditSearch({"topic": topic, "outcome": outcome}).page(5)
 
     record_intent(record, [("topic", topic)])
     assert (found("started"), found("ok")) == ([record], [])

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from audit.recorder import record_event
 from audit.spreadsheets import FORMULA_STARTS, inert_cell
 from tests.support.agent import http_client
+from tests.support.page_clients import cookies_of, page_client
 from tests.support.rows import unique
-from tests.support.visitors import cookies_of, visitor
 
 SEPARATORS = ",;\t"
 
@@ -43,7 +43,7 @@ def test_the_audit_export_holds_no_formula_however_it_is_split(server, separator
     user, sly = unique("user"), 'a;=1+1;"=2\n=3\t@4'
     record_event("call", "x", [("group", sly)], user=user, client=sly, details={"reason": sly})
 
-    with http_client(cookies=cookies_of(visitor("Auditors"))) as browser:
+    with http_client(cookies=cookies_of(page_client("Auditors"))) as browser:
         text = browser.get(f"{server.url}/audit/export.csv?user={user}").text
 
     assert text.count("=1+1") == 3

@@ -1,6 +1,6 @@
 from urllib.parse import urlsplit
 
-from tests.support.visitors import logged_in
+from tests.support.page_clients import logged_in
 
 
 def test_an_owners_login_opens_an_export_only_while_they_may_use_its_endpoint(connect, topics):

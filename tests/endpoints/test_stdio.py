@@ -3,7 +3,7 @@ import subprocess
 
 from django.conf import settings
 
-from audit.flood import BURST
+from audit.rate_limit import BURST
 from tests.support.rows import add_endpoint, calls_on
 from tests.support.server import KAFKA_MCP, environment
 

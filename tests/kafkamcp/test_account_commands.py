@@ -9,8 +9,8 @@ from django.core.management import CommandError, call_command
 from audit.models import AuditRecord
 from endpoints.models import AccessToken, Approval
 from tests.support.agent import post_call
+from tests.support.page_clients import logged_in
 from tests.support.rows import add_endpoint, add_user, unique
-from tests.support.visitors import logged_in
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from kafkamcp.config.exporting import export_yaml
 from kafkamcp.config.loading import import_rows, load
 from kafkamcp.config.reading import read_config
 from tests.support.agent import CallFailed
+from tests.support.page_clients import page_client
 from tests.support.rows import unique
-from tests.support.visitors import visitor
 
 LIMITS = {"read_only": True, "tools": {"get_message": False}}
 
@@ -45,7 +45,7 @@ def test_they_bind_an_existing_endpoint_for_as_long_as_the_file_has_them(from_fi
 
 
 def test_the_admin_refuses_an_endpoint_that_goes_against_them(from_file):
-    cluster, operator, name = from_file(**LIMITS), visitor("Operators"), unique("endpoint")
+    cluster, operator, name = from_file(**LIMITS), page_client("Operators"), unique("endpoint")
     form = {"name": name, "cluster": cluster.pk, "auth": "token", "tools": ["get_message"]}
     form |= {"masking_rules-TOTAL_FORMS": 0, "masking_rules-INITIAL_FORMS": 0}
 

@@ -11,7 +11,7 @@ from threading import Event
 import pytest
 from django.conf import settings
 
-from audit.flood import BURST
+from audit.rate_limit import BURST
 from tests.support.agent import Agent, bearer, http_client, post_call
 from tests.support.long_write import ITEMS, LongWrite
 from tests.support.rows import add_endpoint, add_token, calls_on, unique

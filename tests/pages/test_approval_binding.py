@@ -7,9 +7,9 @@ import pytest
 
 from endpoints.models import Approval
 from kafkamcp.sandbox.ports import free_port
+from tests.support.page_clients import page_client
 from tests.support.readback import overrides, partition_count
 from tests.support.rows import add_cluster
-from tests.support.visitors import visitor
 from tests.support.waiting import wait_until
 
 
@@ -23,7 +23,7 @@ class Page:
 
     def __init__(self, approval_id):
         self.id, self.url = approval_id, f"/approvals/{approval_id}/"
-        self.client = visitor("Approvers")
+        self.client = page_client("Approvers")
         self.text = html.unescape(self.client.get(self.url).text)
 
     def approve(self, **fields):

@@ -6,13 +6,13 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from audit import flood
+from audit import rate_limit
 from audit.models import AuditRecord
 from clusters.secrets import Secret
 from endpoints.models import Approval
 from tests.support.agent import Agent
+from tests.support.page_clients import MARKUP, logged_in, page_client
 from tests.support.rows import add_user
-from tests.support.visitors import MARKUP, logged_in, visitor
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def agent(connect):
 
 @pytest.fixture(scope="module")
 def approver(database):
-    return visitor("Approvers")
+    return page_client("Approvers")
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +103,7 @@ def test_an_approver_is_told_why_their_own_request_has_no_buttons(connect, appro
 
 
 def test_nobody_approves_the_writes_of_a_token_that_they_made(server, agent, approver, topics):
-    both, topic = visitor("Operators", "Approvers"), topics.create()
+    both, topic = page_client("Operators", "Approvers"), topics.create()
     form = {"name": "borrowed", "user": add_user().pk, "endpoints": [agent.endpoint.pk]}
     secret = re.search(r"kmcp_\w{64}", both.post("/admin/endpoints/accesstoken/add/", form).text)[0]
     with Agent.over_http(agent.url, secret) as borrowed:
@@ -122,7 +122,7 @@ def refusals_of(person):
 
 
 def test_each_refused_decision_is_audited_under_the_name_of_who_tried(ask, agent, topic):
-    asked, outsider, late = ask(), visitor("Operators"), visitor("Approvers")
+    asked, outsider, late = ask(), page_client("Operators"), page_client("Approvers")
     requester = logged_in(agent.token.user)
     outsider.get(asked.url)
     late.post(asked.url, {"decision": "reject", "reason": "No."})
@@ -135,8 +135,8 @@ def test_each_refused_decision_is_audited_under_the_name_of_who_tried(ask, agent
 
 
 def test_refused_decisions_cannot_fill_the_table(ask, monkeypatch):
-    monkeypatch.setattr(flood, "BURST", 3)
-    asked, outsider = ask(), visitor()
+    monkeypatch.setattr(rate_limit, "BURST", 3)
+    asked, outsider = ask(), page_client()
 
     for _ in range(6):
         outsider.post(asked.url, {"decision": "approve"})

@@ -14,13 +14,13 @@ from audit.exports import ROWS_AT_ONCE
 from audit.models import AuditRecord
 from audit.recorder import record_event
 from tests.support.agent import http_client
+from tests.support.page_clients import cookies_of, page_client
 from tests.support.rows import calls_on, unique
-from tests.support.visitors import cookies_of, visitor
 
 
 @pytest.fixture(scope="module")
 def auditor(database):
-    return visitor("Auditors")
+    return page_client("Auditors")
 
 
 @pytest.fixture
@@ -186,7 +186,7 @@ def test_an_export_that_fails_midway_is_seen_to_be_broken(download):
 
 
 def test_not_even_a_superuser_can_change_or_delete_a_record():
-    superuser, record = visitor(is_superuser=True), record_event("call", "x")
+    superuser, record = page_client(is_superuser=True), record_event("call", "x")
     assert superuser.post(record.get_absolute_url()).status_code == 405
     assert superuser.delete(record.get_absolute_url()).status_code == 405
     assert superuser.get(f"/admin/audit/auditrecord/{record.pk}/delete/").status_code == 404
@@ -207,7 +207,7 @@ def test_the_tail_sends_matching_records_and_their_later_outcome(server, auditor
 def test_the_tail_is_only_for_auditors_on_our_own_page(server, auditor):
     refused = [
         {"client": None},
-        {"client": visitor("Operators", "Approvers")},
+        {"client": page_client("Operators", "Approvers")},
         {"client": auditor, "origin": "https://elsewhere.invalid"},
         {"client": auditor, "origin": "http://127.0.0.1:1"},
         {"client": auditor, "origin": ""},
@@ -222,7 +222,7 @@ def test_the_tail_is_only_for_auditors_on_our_own_page(server, auditor):
     "withdraw", [lambda client: client.user.groups.clear(), lambda client: client.post("/logout/")]
 )
 def test_the_tail_ends_when_the_right_does(server, withdraw):
-    auditor = visitor("Auditors")
+    auditor = page_client("Auditors")
     with tail(server, auditor, f"user={unique('nobody')}") as socket:
         socket.recv(60)
         withdraw(auditor)

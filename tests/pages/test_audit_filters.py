@@ -7,13 +7,13 @@ from django.contrib.auth.models import Group
 
 from audit.recorder import record_event
 from tests.support.admin_forms import admin_url, edit
+from tests.support.page_clients import page_client
 from tests.support.rows import add_cluster, add_endpoint, add_token, add_user, unique
-from tests.support.visitors import visitor
 
 
 @pytest.fixture(scope="module")
 def admin(database):
-    return visitor(is_superuser=True)
+    return page_client(is_superuser=True)
 
 
 @pytest.fixture

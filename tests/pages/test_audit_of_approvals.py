@@ -5,12 +5,12 @@ import html
 import pytest
 
 from audit.models import AuditRecord
-from tests.support.visitors import visitor
+from tests.support.page_clients import page_client
 
 
 @pytest.fixture(scope="module")
 def auditor(database):
-    return visitor("Auditors")
+    return page_client("Auditors")
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def steps(connect, topics):
     items = [{"topic": topics.create(count), "partitions": 2} for count in (1, 2)]
     items[0]["acknowledge_key_ordering"] = True
     approval = agent.call("add_partitions", items=items, confirm=True)["approval"]["id"]
-    visitor("Approvers").post(f"/approvals/{approval}/", {"decision": "approve"})
+    page_client("Approvers").post(f"/approvals/{approval}/", {"decision": "approve"})
     return list(AuditRecord.objects.filter(details__approval=approval).order_by("time", "id"))
 
 

@@ -15,9 +15,9 @@ from audit.models import AuditSubject
 from tests.support.admin_forms import admin_url, edit
 from tests.support.agent import Agent
 from tests.support.groups import commit
+from tests.support.page_clients import MARKUP, cookies_of, marked, page_client
 from tests.support.rows import add_cluster, add_endpoint, add_user, calls_on, unique
 from tests.support.server import Server, run
-from tests.support.visitors import MARKUP, cookies_of, marked, visitor
 
 PASSWORD = "correct horse battery"
 PATIENCE_MS = 60_000
@@ -50,7 +50,7 @@ def page(browser):
 @pytest.fixture
 def open_as(page, server):
     def open_as(role, path):
-        client = visitor(role)
+        client = page_client(role)
         cookies = cookies_of(client).items()
         page.context.add_cookies([{"name": n, "value": v, "url": server.url} for n, v in cookies])
         page.goto(path if path.startswith("http") else server.url + path)
@@ -215,7 +215,7 @@ def test_a_stale_form_comes_back_with_both_peoples_changes(page, open_as, dead_c
     mask = {"masking_rules": {"topic": "orders", "fields": "card"}}
     # Django's test client cannot run beside Playwright's event loop.
     with ThreadPoolExecutor() as thread:
-        other = visitor("Operators")
+        other = page_client("Operators")
         thread.submit(edit, other, endpoint, read_only="on", granted_users=[], add=mask).result()
     page.get_by_label("Description").fill("Mine")
     page.locator("[name=tools][value=list_acls]").uncheck()

@@ -9,15 +9,15 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from endpoints.models import Endpoint
 from kafkamcp.site.edit_conflicts import CONFLICT
 from tests.support.admin_forms import OpenForm, edit
+from tests.support.page_clients import MARKUP, logged_in, page_client
 from tests.support.rows import add_cluster, add_endpoint, add_token, add_user, unique
-from tests.support.visitors import MARKUP, logged_in, visitor
 
 RULES = "masking_rules"
 
 
 @pytest.fixture(scope="module")
 def admin(database):
-    return visitor(is_superuser=True)
+    return page_client(is_superuser=True)
 
 
 def fresh(row):

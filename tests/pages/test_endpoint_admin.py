@@ -5,19 +5,19 @@ from audit.models import AuditRecord
 from endpoints import policy
 from endpoints.catalogue import all_tools
 from endpoints.models import Endpoint
-from endpoints.offers import context_bytes
+from endpoints.tool_list import context_bytes
+from tests.support.page_clients import page_client
 from tests.support.rows import add_cluster, add_endpoint, add_token, add_user, unique
-from tests.support.visitors import visitor
 
 
 @pytest.fixture(scope="module")
 def operator(database):
-    return visitor("Operators")
+    return page_client("Operators")
 
 
 @pytest.fixture(scope="module")
 def superuser(database):
-    return visitor(is_superuser=True)
+    return page_client(is_superuser=True)
 
 
 def page_of(endpoint):
@@ -106,13 +106,13 @@ def test_a_change_is_recorded_with_before_and_after(operator, dead_cluster):
 
 
 def test_saving_without_a_change_records_nothing(dead_cluster):
-    endpoint, operator = add_endpoint(dead_cluster), visitor("Operators")
+    endpoint, operator = add_endpoint(dead_cluster), page_client("Operators")
     assert operator.post(page_of(endpoint), form_for(endpoint)).status_code == 302
     assert last_change(operator) is None
 
 
 def test_deleting_a_cluster_records_each_endpoint_that_went_with_it():
-    operator, cluster = visitor("Operators"), add_cluster("127.0.0.1:1")
+    operator, cluster = page_client("Operators"), add_cluster("127.0.0.1:1")
     endpoint = add_endpoint(cluster, off=["get_message"], masking=[{"topic": "t", "key": True}])
     add_token(endpoint)
     operator.post(f"/admin/clusters/cluster/{cluster.pk}/delete/", {"post": "yes"})
@@ -164,7 +164,10 @@ def test_a_files_endpoint_is_granted_from_a_groups_or_persons_page(superuser, de
 
 
 def test_an_operator_cannot_take_a_role_even_with_every_permission_on_users():
-    operator, approvers = visitor("Operators", is_staff=True), Group.objects.get(name="Approvers")
+    operator, approvers = (
+        page_client("Operators", is_staff=True),
+        Group.objects.get(name="Approvers"),
+    )
     user = operator.user
     user.user_permissions.set(
         user.user_permissions.model.objects.filter(content_type__app_label="auth")

@@ -9,9 +9,9 @@ from endpoints.jobs.models import Export
 from endpoints.models import Approval
 from tests.support.agent import bearer, post_call
 from tests.support.groups import commit
+from tests.support.page_clients import MARKUP, anonymous, logged_in, marked, page_client
 from tests.support.pages import filled, page_templates
 from tests.support.rows import add_cluster, calls_on, unique
-from tests.support.visitors import MARKUP, anonymous, logged_in, marked, visitor
 
 ROLES = ["Operators", "Approvers", "Auditors"]
 EVERYONE = "everyone who is logged in"
@@ -31,7 +31,7 @@ AUDIENCES = {
 def values(connect, kafka, topics):
     """What goes into the placeholders of the URLs that begin with each key."""
     cluster = add_cluster(kafka.brokers, name=marked("cluster"))
-    owner, topic = visitor(username=marked("user")).user, topics.create()
+    owner, topic = page_client(username=marked("user")).user, topics.create()
     owner.groups.create(name=marked("team"))
     agent = connect(
         cluster,
@@ -81,9 +81,9 @@ def values(connect, kafka, topics):
 
 @pytest.fixture(scope="module")
 def people(database):
-    return {role: visitor(role) for role in ROLES} | {
-        "superusers": visitor(is_superuser=True),
-        "outsider": visitor(),
+    return {role: page_client(role) for role in ROLES} | {
+        "superusers": page_client(is_superuser=True),
+        "outsider": page_client(),
     }
 
 

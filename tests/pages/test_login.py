@@ -5,21 +5,21 @@ import pytest
 from django.test import override_settings
 from django.utils import timezone
 
-from audit.flood import BURST, FloodGate
 from audit.models import AuditRecord
+from audit.rate_limit import BURST, RateLimiter
 from kafkamcp.models import LoginCounter
 from kafkamcp.site import throttle
 from tests.support.agent import http_client
+from tests.support.page_clients import anonymous, page_client
 from tests.support.rows import add_user, unique
 from tests.support.server import run
-from tests.support.visitors import anonymous, visitor
 
 PASSWORD = "correct horse battery"
 
 
 @pytest.fixture(autouse=True)
 def quick_and_unthrottled(monkeypatch):
-    monkeypatch.setattr("audit.flood._gate", FloodGate())
+    monkeypatch.setattr("audit.rate_limit._gate", RateLimiter())
     with override_settings(PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"]):
         yield
     LoginCounter.objects.all().delete()
@@ -89,7 +89,7 @@ def test_five_failures_stop_even_the_right_password_until_the_window_ends():
 
 
 def test_a_lockout_is_recorded_but_not_for_every_attempt(monkeypatch):
-    monkeypatch.setattr("audit.flood.BURST", 8)
+    monkeypatch.setattr("audit.rate_limit.BURST", 8)
     user = add_user(password=PASSWORD)
     for _ in range(20):
         log_in(user.username, "wrong")
@@ -141,7 +141,7 @@ def test_another_process_knows_of_the_failures(server):
 
 def test_a_flood_of_failures_adds_a_bounded_number_of_rows(monkeypatch):
     monkeypatch.setattr(throttle, "SLOTS", 32)
-    monkeypatch.setattr("audit.flood.BURST", BURST // 20)
+    monkeypatch.setattr("audit.rate_limit.BURST", BURST // 20)
     before = AuditRecord.objects.filter(kind="login").count()
     for host in range(60):
         log_in(unique("name"), address=f"127.0.2.{host}")
@@ -153,10 +153,10 @@ def test_the_menu_offers_only_what_the_role_may_open():
     def menu(client):
         return [link.label for link in client.get("/tokens/").context["links"]]
 
-    assert menu(visitor("Auditors")) == ["Audit", "My tokens"]
-    assert menu(visitor("Approvers")) == ["Approvals", "My tokens"]
-    assert not {"Audit", "Approvals", "People"} & set(menu(visitor("Operators")))
-    assert {"Overview", "Audit", "Approvals", "People"} < set(menu(visitor(is_superuser=True)))
+    assert menu(page_client("Auditors")) == ["Audit", "My tokens"]
+    assert menu(page_client("Approvers")) == ["Approvals", "My tokens"]
+    assert not {"Audit", "Approvals", "People"} & set(menu(page_client("Operators")))
+    assert {"Overview", "Audit", "Approvals", "People"} < set(menu(page_client(is_superuser=True)))
 
 
 def test_the_deployment_checks_are_clean_behind_https(tmp_path):

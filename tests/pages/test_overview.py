@@ -1,8 +1,8 @@
 from django.db import transaction
 
 from endpoints.jobs.models import Job
+from tests.support.page_clients import page_client
 from tests.support.rows import unique
-from tests.support.visitors import visitor
 
 
 def section(page, name):
@@ -13,12 +13,12 @@ def test_it_lists_confirmed_writes_but_not_previews(agent):
     made, previewed = unique("topic"), unique("topic")
     agent.one("create_topic", confirm=True, topic=made)
     agent.one("create_topic", topic=previewed)
-    writes = section(visitor("Operators").get("/admin/"), "writes")
+    writes = section(page_client("Operators").get("/admin/"), "writes")
     assert (made in writes, previewed in writes, "/audit/" in writes) == (True, False, False)
 
 
 def test_it_counts_waiting_approvals(connect):
-    operator = visitor("Operators")
+    operator = page_client("Operators")
     before = operator.get("/admin/").context["approval_count"]
     connect(approval=True).call("create_topic", items=[{"topic": unique("topic")}], confirm=True)
     page = operator.get("/admin/")
@@ -27,7 +27,7 @@ def test_it_counts_waiting_approvals(connect):
 
 
 def test_it_shows_how_far_a_running_job_is(dead_cluster):
-    operator, topic = visitor("Operators"), unique("topic")
+    operator, topic = page_client("Operators"), unique("topic")
     # Never committed, so that no worker takes it up.
     with transaction.atomic():
         where = {"kind": "search_messages", "cluster_id": dead_cluster.pk, "topic": topic}

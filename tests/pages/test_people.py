@@ -7,8 +7,8 @@ from django.db import transaction
 from audit.models import AuditRecord
 from kafkamcp.roles import ROLES
 from tests.support.admin_forms import OpenForm, admin_url, edit
+from tests.support.page_clients import page_client
 from tests.support.rows import add_user, unique
-from tests.support.visitors import visitor
 
 LAST = "no active superuser"
 
@@ -18,7 +18,7 @@ def root(database):
     """The only active superuser."""
     with transaction.atomic():
         User.objects.filter(is_superuser=True).update(is_active=False)
-        yield visitor(is_superuser=True, password="a long phrase")
+        yield page_client(is_superuser=True, password="a long phrase")
         transaction.set_rollback(True)
 
 

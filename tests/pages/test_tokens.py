@@ -14,8 +14,8 @@ from endpoints.client_snippets import snippets_for
 from endpoints.models import AccessToken, Endpoint
 from endpoints.views import tokens
 from tests.support.agent import post_call
+from tests.support.page_clients import page_client
 from tests.support.rows import add_endpoint, add_token, unique
-from tests.support.visitors import visitor
 
 TOKENS = "/admin/endpoints/accesstoken/"
 
@@ -27,7 +27,7 @@ def endpoint(dead_cluster):
 
 @pytest.fixture
 def owner(endpoint):
-    client = visitor()
+    client = page_client()
     endpoint.granted_users.add(client.user)
     return client
 
@@ -46,7 +46,7 @@ def works(server, endpoint, secret):
 
 
 def test_an_operators_token_is_shown_once_and_kept_nowhere(server, endpoint):
-    operator = visitor("Operators")
+    operator = page_client("Operators")
     form = {"name": "ci", "user": operator.user.pk, "endpoints": [endpoint.pk]}
     response = operator.post(f"{TOKENS}add/", form)
     secret, token = secret_in(response), operator.user.access_tokens.get()
@@ -62,7 +62,7 @@ def test_an_operators_token_is_shown_once_and_kept_nowhere(server, endpoint):
 
 
 def test_an_operator_revokes_by_action_or_by_button(endpoint):
-    operator, first, second = visitor("Operators"), add_token(endpoint), add_token(endpoint)
+    operator, first, second = page_client("Operators"), add_token(endpoint), add_token(endpoint)
     operator.post(TOKENS, {"action": "revoke", "_selected_action": [first.pk]})
     form = {"name": second.name, "endpoints": [endpoint.pk], "_revoke": "Revoke"}
     operator.post(f"{TOKENS}{second.pk}/change/", form)
@@ -72,7 +72,7 @@ def test_an_operator_revokes_by_action_or_by_button(endpoint):
 
 
 def test_a_token_cannot_be_given_to_someone_else_or_made_already_expired(endpoint):
-    operator, token = visitor("Operators"), add_token(endpoint)
+    operator, token = page_client("Operators"), add_token(endpoint)
     form = {"name": "renamed", "user": operator.user.pk, "endpoints": [endpoint.pk]}
     operator.post(f"{TOKENS}{token.pk}/change/", form)
     assert AccessToken.objects.filter(pk=token.pk, name="renamed", user=token.user)
@@ -89,7 +89,7 @@ def test_an_own_token_works_until_its_owner_revokes_it(server, endpoint, owner):
 
 
 def test_an_own_token_ends_with_its_groups_grant(server, endpoint):
-    team, member = Group.objects.create(name=unique("team")), visitor()
+    team, member = Group.objects.create(name=unique("team")), page_client()
     team.user_set.add(member.user)
     endpoint.granted_groups.add(team)
     secret = secret_in(create_own(member, endpoint))

@@ -24,8 +24,9 @@ empty. Unknown arguments are refused by name.
 
 
 def generated_files():
-    from endpoints.catalogue import all_tools, families
-    from endpoints.offers import listing
+    from endpoints.catalogue import all_tools
+    from endpoints.tool_list import listing
+    from tools.catalogue import tools_by_family
 
     tools = {name: listing(name) for name in all_tools()}
     files = {
@@ -34,9 +35,11 @@ def generated_files():
     }
     index = ["| Family | Tools |\n|---|---|"] + [
         f"| {family} | {', '.join(f'[`{tool.name}`](#{tool.name})' for tool in members)} |"
-        for family, members in families().items()
+        for family, members in tools_by_family().items()
     ]
-    sections = [_section(tools[tool.name]) for members in families().values() for tool in members]
+    sections = [
+        _section(tools[tool.name]) for members in tools_by_family().values() for tool in members
+    ]
     files[CHECKOUT / "docs" / "tools.md"] = "\n".join([INTRODUCTION, *index, "", *sections])
     return files
 

@@ -15,7 +15,7 @@ from kafka.protocol.consumer import JoinGroupRequest, SyncGroupRequest
 
 from clusters.lag.store import LagStore
 from clusters.models import Cluster
-from kafkamcp.sandbox.staging import Stage
+from kafkamcp.sandbox.workload import Workload
 from tests.support.agent import CallFailed
 from tests.support.rows import add_cluster, unique
 from tests.support.waiting import wait_until
@@ -99,9 +99,9 @@ def drop_records(topics, topic, before, partition=0):
 
 
 @pytest.fixture(scope="module")
-def stage(kafka):
-    with Stage(kafka.brokers) as stage:
-        yield stage
+def workload(kafka):
+    with Workload(kafka.brokers) as workload:
+        yield workload
 
 
 @contextmanager

@@ -6,10 +6,10 @@ from itertools import count
 
 import msgpack
 
+from clusters.codecs.batch import Batch
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.framing import long_bytes
 from clusters.codecs.masks.rules import Masking
-from clusters.codecs.projection.batch import Batch
 from clusters.codecs.settings import Decoding
 from clusters.kafka.records import Record
 

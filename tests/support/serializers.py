@@ -15,8 +15,9 @@ from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.masks.rules import Masking
 from clusters.codecs.protobuf.compiler import compile_sources
 from clusters.codecs.rendering import render
-from clusters.codecs.settings import Decoding, RegistrySettings
+from clusters.codecs.settings import Decoding
 from clusters.kafka.records import Record
+from clusters.registry.settings import RegistrySettings
 
 
 def record_schema(name="shop.Order", /, **fields):

@@ -1,1 +1,1 @@
-from tests.support.groups import stage  # noqa: F401
+from tests.support.groups import workload  # noqa: F401

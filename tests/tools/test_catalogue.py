@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from endpoints.catalogue import all_tools
-from endpoints.offers import context_bytes, listing
+from endpoints.tool_list import context_bytes, listing
 from tests.support.generated import SNAPSHOTS, generated_files
 
 # The names that clients of github.com/denizgursoy/kafka-mcp v0.2.0 rely on.

@@ -49,12 +49,12 @@ def test_the_lag_of_a_wide_topic_shows_its_worst_partitions(agent, topics, wide)
     assert warned(result, "describe_consumer_group has the rest")
 
 
-def test_a_described_group_lists_the_owners_of_the_partitions_shown(agent, topics, stage):
+def test_a_described_group_lists_the_owners_of_the_partitions_shown(agent, topics, workload):
     topic = fill(topics, [1, 1, 5])
     group = commit(topics, topic, dict.fromkeys(range(3), 0))
     quick = {"heartbeat.interval.ms": 300}
     for client in "abc":
-        stage.reader(group, topic, client_id=client, chokes_on=lambda _: True, settings=quick)
+        workload.reader(group, topic, client_id=client, fails_on=lambda _: True, settings=quick)
     wait_for_assignment(topics, group, 3, members=3)
 
     result = agent.one("describe_consumer_group", group=group, max_partitions=1)
@@ -104,9 +104,9 @@ def test_the_items_of_a_batch_share_the_room_for_their_lists(agent, topics, wide
     assert max(len(json.dumps(answer)) for answer in (moved, deleted)) < 100_000
 
 
-def test_open_transactions_shows_the_partitions_most_held_back(agent, topics, stage):
+def test_open_transactions_shows_the_partitions_most_held_back(agent, topics, workload):
     topic = topics.create(2)
-    stage.hang(unique("writer"), topic, [{"value": "x", "partition": n} for n in (0, 1, 1)])
+    workload.hang(unique("writer"), topic, [{"value": "x", "partition": n} for n in (0, 1, 1)])
 
     result = agent.one("open_transactions", topic=topic, max_partitions=1)
 

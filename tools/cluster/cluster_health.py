@@ -3,8 +3,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from clusters.errors import ClusterError, Denied, Unreachable
-from clusters.kafka.client.throttling import Throttled
+from clusters.errors import ClusterError, Denied, Throttled, Unreachable
 from clusters.kafka.topics import Topic
 from clusters.results import Output
 from clusters.scoped.brokers import ScopedBrokers

@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 
 from pydantic import Field
 
-from clusters.errors import ClusterError, Failure, RequestError
-from clusters.kafka.client.responses import unwrap
+from clusters.errors import ClusterError, Failure, RequestError, unwrap
 from clusters.kafka.groups import Group
 from clusters.kafka.topics import Topic
 from clusters.lag.catch_up import (

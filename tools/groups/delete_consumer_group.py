@@ -1,8 +1,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from clusters.errors import RequestError
-from clusters.kafka.client.responses import unwrap
+from clusters.errors import RequestError, unwrap
 from clusters.kafka.state_topics import state_by_name
 from clusters.lag.positions import lag_caveats, total_lag
 from clusters.results import Output

@@ -1,8 +1,6 @@
-from clusters.errors import Failure
-from clusters.kafka.client.requests import by_topic
-from clusters.kafka.client.responses import unwrap
+from clusters.errors import Failure, unwrap
 from clusters.kafka.members import Member
-from clusters.kafka.topics import TopicPartition
+from clusters.kafka.topics import TopicPartition, by_topic
 from clusters.lag.group_offsets import GroupOffsets
 from clusters.lag.positions import (
     NO_PARTITIONS,

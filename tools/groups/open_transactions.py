@@ -1,5 +1,4 @@
-from clusters.errors import ClusterError, Failure
-from clusters.kafka.client.responses import unwrap
+from clusters.errors import ClusterError, Failure, unwrap
 from clusters.kafka.topics import Topic
 from clusters.lag.open_transactions import BlockedPartition, OpenProducer
 from clusters.results import Output

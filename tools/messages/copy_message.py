@@ -2,14 +2,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from clusters.call_budget import fit_messages
-from clusters.codecs.framing import Tag
+from clusters.codecs.framing import EncodedSchemaId
 from clusters.codecs.rendering import MAX_VALUE_BYTES, RenderedMessage
+from clusters.codecs.translation import Translation
 from clusters.errors import ClusterError, RequestError
 from clusters.kafka.records import Record
 from clusters.producing.destination import Destination
 from clusters.producing.payloads import SchemaReport
 from clusters.producing.placement import GivenKey
-from clusters.registry.translation import Translation
 from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import listed
 from tools.arguments import (
@@ -186,7 +186,9 @@ def _key_of(context: ToolContext, item: MessageCopy) -> tuple[Destination, Given
     )
 
 
-def _foreign_schemas(context: ToolContext, item: MessageCopy, record: Record) -> dict[str, Tag]:
+def _foreign_schemas(
+    context: ToolContext, item: MessageCopy, record: Record
+) -> dict[str, EncodedSchemaId]:
     source, target = context.here.cluster, _target(context, item)
     if source.id == target.id and not item.translate_schema:
         return {}

@@ -3,7 +3,7 @@
 from base64 import b64decode
 from contextlib import suppress
 
-from clusters.codecs.decoded import Unfit
+from clusters.codecs.decoded import Unencodable
 from clusters.codecs.headers import decode_header, encode_header, is_display_text
 from clusters.errors import QuotingError, RequestError
 from clusters.kafka.records import Headers
@@ -40,7 +40,7 @@ def encode_headers(
 def _encoded(header: GivenHeader) -> bytes | None:
     try:
         return encode_header(header.value, header.encoding)
-    except Unfit as error:
+    except Unencodable as error:
         quote = f"{quoted(header.name)}: {error}"
         raise QuotingError("A header in header_list cannot be encoded", quote) from None
 

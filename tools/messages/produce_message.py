@@ -2,9 +2,9 @@ import re
 from dataclasses import dataclass
 from functools import partial
 
-from clusters.codecs.decoded import Unfit
+from clusters.codecs.decoded import Unencodable
 from clusters.codecs.masks.masker import REDACTED
-from clusters.codecs.plain import given_base64
+from clusters.codecs.plain import parse_base64
 from clusters.codecs.rendering import MAX_VALUE_BYTES, RenderedMessage, rendered_fields
 from clusters.errors import QuotingError, RequestError
 from clusters.kafka.records import Headers, Record
@@ -212,12 +212,12 @@ def _encode(cluster: ScopedCluster, item: NewMessage, part: str) -> Payload:
         return Payload(None)
     try:
         if item.encoding == "base64":
-            return Payload(given_base64(text))
+            return Payload(parse_base64(text))
         if schema is None:
             return cluster.schemas.encode_without_schema(item.topic, part, text)
         subject = schema.subject or f"{item.topic}-{part}"
         return cluster.schemas.encode(text, subject, schema.version, schema.id, schema.message_type)
-    except Unfit as error:
+    except Unencodable as error:
         raise QuotingError(f"The {part} cannot be encoded", str(error)) from None
 
 

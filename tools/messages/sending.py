@@ -8,7 +8,7 @@ from typing import Any
 
 from django.utils.crypto import salted_hmac
 
-from clusters.codecs.scalars import moment_text
+from clusters.codecs.scalars import timestamp_text
 from clusters.kafka.records import Headers, Record
 from clusters.producing.destination import Destination
 from clusters.producing.placement import GivenKey, Placement
@@ -104,7 +104,7 @@ def provenance(
 ) -> dict[str, str]:
     principal = destination.principal
     facts = {
-        "at": moment_text(_now()),
+        "at": timestamp_text(_now()),
         "by-tool": tool,
         "by-user": context.caller.user,
         # That is Kafka's name for any client without a login.

@@ -9,7 +9,7 @@ from clusters.scan.cursor import SearchHistory, history_in, read_cursor, write_c
 from clusters.scan.plan import Bounds, ScanPlan
 from clusters.scan.query import ExportFormat, ScanQuery
 from clusters.scan.result import MatchSelection, ScanResult
-from clusters.scan.window import Window
+from clusters.scan.window import ScanWindow
 from clusters.scoped.scans import ScopedScans
 from clusters.scripting import Scripts
 from clusters.scripting.causes import NO_REGISTRY
@@ -30,7 +30,7 @@ class MessageSearch:
         history = history_in(arguments.cursor) if arguments.cursor else SearchHistory()
         started = history.started or time.time_ns() // 10**6
 
-        def resume(topic_id: str) -> Window:
+        def resume(topic_id: str) -> ScanWindow:
             return read_cursor(arguments.cursor, _identity(arguments, topic_id, started))
 
         bounds = Bounds(
@@ -87,7 +87,7 @@ class MessageSearch:
         merge_kinds(kinds, found.kinds)
         return kinds
 
-    def cursor(self, left: Window, found: ScanResult) -> str:
+    def cursor(self, left: ScanWindow, found: ScanResult) -> str:
         earlier = self.plan.history
         # Records that lacked the registry are read again.
         permanent = found.causes.keys() - {NO_REGISTRY.name}

@@ -16,7 +16,7 @@ from clusters.scan.query import ScanQuery
 from clusters.scan.result import ScanResult
 from clusters.scan.scanner import NO_PROGRESS_SECONDS, ScanOptions
 from clusters.scan.slice_queue import split_window
-from clusters.scan.window import Window
+from clusters.scan.window import ScanWindow
 from tools.job_kind import JobKind, JobSpec, StepResult
 from tools.scans.arguments import SearchArguments
 from tools.scans.results import SearchResult, describe
@@ -54,7 +54,7 @@ class SearchJob(JobKind[SearchArguments, ScanPlan, SearchTotals]):
 
     def run_range(self, spans: list[Span]) -> StepResult:
         self._check_topic()
-        search, window = self.search, Window(Offsets.of(spans))
+        search, window = self.search, ScanWindow(Offsets.of(spans))
         query = replace(search.query, selection=replace(search.selection, stop_when_full=False))
         with self.export.buffer() if self.export else nullcontext() as buffer:
             outcome = self._scan(query, window, buffer)
@@ -95,7 +95,7 @@ class SearchJob(JobKind[SearchArguments, ScanPlan, SearchTotals]):
     def _scan(
         self,
         query: ScanQuery,
-        window: Window,
+        window: ScanWindow,
         buffer: ExportBuffer | None,
         earlier: ScanResult | None = None,
     ) -> ScanOutcome:

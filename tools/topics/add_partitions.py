@@ -1,8 +1,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from clusters.errors import ClusterError, RequestError
-from clusters.kafka.client.responses import unwrap_all
+from clusters.errors import ClusterError, RequestError, unwrap_all
 from clusters.kafka.topic_changes import MAX_PARTITIONS, read_back
 from clusters.sampling import NEWEST_BYTES
 from clusters.wording import counted, listed

@@ -6,8 +6,7 @@ The re-check before a write follows `context.refresh()`, so it reads its own top
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from clusters.errors import ClusterError
-from clusters.kafka.client.responses import unwrap
+from clusters.errors import ClusterError, unwrap
 from clusters.kafka.configs import Configs
 from clusters.kafka.offsets import OffsetRange
 from clusters.kafka.permissions import Operations

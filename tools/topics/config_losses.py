@@ -6,8 +6,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from math import ceil
 
-from clusters.errors import ClusterError
-from clusters.kafka.client.responses import unwrap_all
+from clusters.errors import ClusterError, unwrap_all
 from clusters.kafka.offsets import EPOCH, OffsetRange
 from clusters.kafka.topics import Topic
 from clusters.wording import counted, listed

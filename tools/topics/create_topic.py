@@ -1,8 +1,8 @@
 from typing import Any
 
 from clusters.errors import RequestError
-from clusters.kafka.state_topics import State, state_by_name
-from clusters.kafka.topic_changes import MAX_PARTITIONS, Layout, read_back
+from clusters.kafka.state_topics import StateKind, state_by_name
+from clusters.kafka.topic_changes import MAX_PARTITIONS, TopicSettings, read_back
 from clusters.kafka.topics import LEGAL_NAME, NAMING_RULE
 from tools.arguments import Input, Integer, TopicName, require
 from tools.context import ToolContext
@@ -41,7 +41,7 @@ def preview(context: ToolContext, item: NewTopic) -> Preview[CreatedTopic]:
     cluster = context.here.cluster
     if not LEGAL_NAME.fullmatch(require("topic", item.topic)):
         raise RequestError(f"Invalid topic name: {NAMING_RULE}, and neither '.' nor '..'.")
-    if state_by_name(item.topic) is State.KAFKA:
+    if state_by_name(item.topic) is StateKind.KAFKA:
         raise RequestError(
             f"Topic {item.topic!r} is internal: Kafka makes it, with its own settings."
         )
@@ -64,7 +64,7 @@ def preview(context: ToolContext, item: NewTopic) -> Preview[CreatedTopic]:
         created=False,
         would_create=True,
     )
-    requested = Layout(partitions, replicas, item.configs)
+    requested = TopicSettings(partitions, replicas, item.configs)
     layout = cluster.topics.create(item.topic, requested, validate_only=True)
     risks = _risks(item, layout)
     result.warnings = _warnings(item, result, layout) + risks
@@ -94,7 +94,7 @@ def create_topic(context: ToolContext, item: NewTopic, plan: Preview[CreatedTopi
     alter_topic_config. The preview is checked by the broker.
     """
     topics = context.here.cluster.topics
-    requested = Layout(plan.result.partitions, plan.result.replication_factor, item.configs)
+    requested = TopicSettings(plan.result.partitions, plan.result.replication_factor, item.configs)
     layout = topics.create(item.topic, requested)
     topic = read_back(lambda: topics.describe(item.topic), lambda _: True)
     return plan.result.model_copy(
@@ -116,7 +116,7 @@ def _count(argument: str, given: int, ceiling: int) -> int | None:
     return given if given > 0 else None
 
 
-def _warnings(item: NewTopic, asked: CreatedTopic, layout: Layout) -> list[str]:
+def _warnings(item: NewTopic, asked: CreatedTopic, layout: TopicSettings) -> list[str]:
     warnings = ["A topic's partition count can grow later, but never shrink."]
     for argument, setting in _BROKER_COUNTS.items():
         if not getattr(asked, argument):
@@ -127,7 +127,7 @@ def _warnings(item: NewTopic, asked: CreatedTopic, layout: Layout) -> list[str]:
     return warnings
 
 
-def _risks(item: NewTopic, layout: Layout) -> list[str]:
+def _risks(item: NewTopic, layout: TopicSettings) -> list[str]:
     """What it inherits from the broker counts as much as what is given."""
     values = layout.configs | {key: trimmed(value) for key, value in item.configs.items()}
     edits = {key: value for key, value in values.items() if value != KAFKA_DEFAULTS.get(key)}

@@ -1,8 +1,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from clusters.errors import RequestError
-from clusters.kafka.client.responses import unwrap
+from clusters.errors import RequestError, unwrap
 from clusters.kafka.topics import Topic
 from clusters.results import Output
 from clusters.wording import LISTED_CHARACTERS, LISTED_ITEMS, counted, cut, listed

@@ -3,7 +3,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from clusters.codecs.scalars import moment_text
+from clusters.codecs.scalars import timestamp_text
 from clusters.errors import ClusterError, Failure
 from clusters.kafka.configs import Configs
 from clusters.kafka.fetch.time_span import TimeSpan
@@ -182,4 +182,4 @@ def _may_be_tiered(configs: Configs) -> bool:
 
 
 def _moment(timestamp: int | None) -> str:
-    return "" if timestamp is None else moment_text(timestamp)
+    return "" if timestamp is None else timestamp_text(timestamp)

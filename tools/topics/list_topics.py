@@ -1,8 +1,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from clusters.errors import ClusterError
-from clusters.kafka.client.responses import unwrap_all
+from clusters.errors import ClusterError, unwrap_all
 from clusters.kafka.topics import Topic
 from clusters.results import Output
 from clusters.scripting import Evaluation, Scripts

@@ -62,7 +62,7 @@ def logical_type(kind: str, schema: Mapping[str, Any]) -> LogicalType | None:
         case "long", _ if digits and family in ("timestamp", "local-timestamp"):
             zone = "Z" if family == "timestamp" else ""
             temporal = _temporal(
-                lambda ticks: scalars.moment_text(ticks, digits, zone),
+                lambda ticks: scalars.timestamp_text(ticks, digits, zone),
                 lambda text: scalars.parse_timestamp(text, digits, zone),
             )
             return replace(temporal, timestamp=(digits, zone))

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from fastavro import schemaless_writer
 
 from clusters.codecs.avro.types import BRANCH, NO_DEFAULT, AvroType
-from clusters.codecs.decoded import Encoded, Unfit
+from clusters.codecs.decoded import Encoded, Unencodable
 from clusters.codecs.scalars import NON_FINITE
 
 MAX_WARNINGS = 5
@@ -70,7 +70,7 @@ class _Validator:
     def __init__(self, *, raw: bool = False) -> None:
         self._raw = raw
         # Each branch of a union is tried, so without this nested unions take exponential time.
-        self._tried: dict[tuple[AvroType, int], _Datum | Unfit] = {}
+        self._tried: dict[tuple[AvroType, int], _Datum | Unencodable] = {}
 
     def datum(self, of: AvroType, value: Any, path: str = "") -> _Datum:
         try:
@@ -94,9 +94,9 @@ class _Validator:
                     )
             return _Datum(_scalar(of, value))
         except ValueError as error:
-            raise Unfit(f"{_place(path)}: {error}") from None
+            raise Unencodable(f"{_place(path)}: {error}") from None
         except OverflowError:
-            raise Unfit(f"{_place(path)}: the number is too large for {of.name}") from None
+            raise Unencodable(f"{_place(path)}: the number is too large for {of.name}") from None
 
     def _record(self, of: AvroType, value: dict[str, Any], path: str) -> _Datum:
         names = [each.name for each in of.fields]
@@ -106,13 +106,13 @@ class _Validator:
             hint = "".join(
                 f"; did you mean {near}?" for near in get_close_matches(unknown[0], names, 1)
             )
-            raise Unfit(f"unknown field {_member(path, unknown[0])} (not in {of.name}){hint}")
+            raise Unencodable(f"unknown field {_member(path, unknown[0])} (not in {of.name}){hint}")
         parts = {}
         for name, field_type, default in of.fields:
             if name in value:
                 parts[name] = self.datum(field_type, value[name], _member(path, name))
             elif default is NO_DEFAULT:
-                raise Unfit(f"missing field {_member(path, name)}, which has no default")
+                raise Unencodable(f"missing field {_member(path, name)}, which has no default")
             else:
                 parts[name] = _Validator(raw=True).datum(field_type, default, _member(path, name))
         return _object(parts)
@@ -136,19 +136,19 @@ class _Validator:
             return written
         several = f"{_place(path)} fits {' and '.join(branch.name for branch, _ in fits)}"
         if sum(branch.kind == "record" for branch, _ in fits) > 1:
-            raise Unfit(f'{several}: choose one by adding "{BRANCH}": "{chosen.name}"')
+            raise Unencodable(f'{several}: choose one by adding "{BRANCH}": "{chosen.name}"')
         warning = (
             f"In the Avro union, {several}, and is written as {chosen.name}. "
             f'To choose, wrap it: {{"{fits[1][0].name}": …}}.'
         )
         return _Datum(written.value, (*written.warnings, warning))
 
-    def _try(self, of: AvroType, value: Any, path: str) -> _Datum | Unfit:
+    def _try(self, of: AvroType, value: Any, path: str) -> _Datum | Unencodable:
         key = (of, id(value))
         if key not in self._tried or not isinstance(value, dict | list):
             try:
                 self._tried[key] = self.datum(of, value, path)
-            except Unfit as error:
+            except Unencodable as error:
                 self._tried[key] = error
         return self._tried[key]
 
@@ -190,16 +190,18 @@ def _bytes(of: AvroType, value: str | bytes) -> bytes:
     return value
 
 
-def _no_branch(tried: list[tuple[AvroType, _Datum | Unfit]], value: Any, path: str) -> Unfit:
+def _no_branch(
+    tried: list[tuple[AvroType, _Datum | Unencodable]], value: Any, path: str
+) -> Unencodable:
     """The reason from the branch that the caller meant, if only one is likely."""
     likely = [(branch, error) for branch, error in tried if branch.kind != "null"]
     if isinstance(value, dict) and len(likely) > 1:
         objects = [pair for pair in likely if pair[0].kind in ("record", "map")]
         likely = [pair for pair in objects if _is_called(pair[0], value.get(BRANCH))] or objects
     if len(likely) == 1:
-        return Unfit(str(likely[0][1]))
+        return Unencodable(str(likely[0][1]))
     reasons = "; ".join(f"as {branch.name}, {error}" for branch, error in likely or tried)
-    return Unfit(f"{_place(path)} fits no branch of its union ({reasons[:600]})")
+    return Unencodable(f"{_place(path)} fits no branch of its union ({reasons[:600]})")
 
 
 def _is_called(of: AvroType, name: Any) -> bool:

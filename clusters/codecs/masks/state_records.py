@@ -6,7 +6,9 @@ from itertools import compress
 from operator import not_
 from typing import Any
 
+from clusters.codecs.batch import Batch
 from clusters.codecs.decoded import Decoded, Header
+from clusters.codecs.field_selection import Fields
 from clusters.codecs.masks.credentials import QuotedCredentials, is_harmless, names_a_credential
 from clusters.codecs.masks.embedded import scalar_text
 from clusters.codecs.masks.parts import (
@@ -19,17 +21,15 @@ from clusters.codecs.masks.parts import (
 )
 from clusters.codecs.masks.repeats import REDACTED, redact
 from clusters.codecs.plain import guess
-from clusters.codecs.projection.batch import Batch
-from clusters.codecs.projection.fields import Fields
-from clusters.kafka.state_topics import State, state_by_name, state_by_record
+from clusters.kafka.state_topics import StateKind, state_by_name, state_by_record
 
 _WITH_CREDENTIALS = {
-    State.CONNECT_CONFIGS,
-    State.CONNECT_STATUS,
-    State.CONNECT_OFFSETS,
-    State.SCHEMA_HISTORY,
-    State.KSQL_COMMANDS,
-    State.PLATFORM,
+    StateKind.CONNECT_CONFIGS,
+    StateKind.CONNECT_STATUS,
+    StateKind.CONNECT_OFFSETS,
+    StateKind.SCHEMA_HISTORY,
+    StateKind.KSQL_COMMANDS,
+    StateKind.PLATFORM,
 }
 # Quick tests that match every record in which `state_by_record` would find one of those.
 _KEY = rb'connector-|task-|session-key|status-[ct]|\["[^"]++",\{|\{"schema":null,"payload":\['

@@ -5,7 +5,7 @@ from typing import Any
 import pyarrow
 from pyarrow import compute
 
-from clusters.codecs.projection.shapes import Column, Doubles, Packed
+from clusters.codecs.projection.columns import Column, Doubles, Packed
 
 # Beyond these, Arrow finds other digits than `float_value` for a few floats.
 _SMALLEST_FLOAT, _LARGEST_FLOAT = 1e-25, 1e25

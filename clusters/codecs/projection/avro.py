@@ -14,6 +14,7 @@ from typing import Any
 import pyruhvro
 
 from clusters.codecs.avro.types import AvroField, AvroType
+from clusters.codecs.field_selection import Fields
 from clusters.codecs.framing import long_bytes
 from clusters.codecs.projection.avro_columns import column_builder, symbols
 from clusters.codecs.projection.base import (
@@ -22,8 +23,7 @@ from clusters.codecs.projection.base import (
     Projection,
     record_by_record,
 )
-from clusters.codecs.projection.fields import Fields
-from clusters.codecs.projection.shapes import Column
+from clusters.codecs.projection.columns import Column
 
 # Each named type is expanded wherever it is used.
 MAX_TYPES = 2_000

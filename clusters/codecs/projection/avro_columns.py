@@ -9,11 +9,11 @@ from pyarrow import compute
 
 from clusters.codecs.avro.reader import conversion
 from clusters.codecs.avro.types import BRANCH, AvroType
-from clusters.codecs.projection import shapes
+from clusters.codecs.field_selection import Fields
+from clusters.codecs.projection import columns
 from clusters.codecs.projection.arrow_scalars import packed, shortest_floats, timestamps
 from clusters.codecs.projection.base import NotProjectable
-from clusters.codecs.projection.fields import Fields
-from clusters.codecs.projection.shapes import Column
+from clusters.codecs.projection.columns import Column
 
 ColumnBuilder = Callable[[Any], Column]
 
@@ -27,12 +27,12 @@ def column_builder(of: AvroType, fields: Fields) -> ColumnBuilder:
     """A value under a null, or in another branch, is arbitrary."""
     match of.kind:
         case "null":
-            return lambda _: shapes.Same(None)
+            return lambda _: columns.Same(None)
         case "record":
             return _records(of, fields)
         case "array" if fields is None:
             items = column_builder(of.members[0], None)
-            return lambda array: shapes.Lists(packed(array.offsets), items(array.values))
+            return lambda array: columns.Lists(packed(array.offsets), items(array.values))
         case "map":
             return _maps(of, fields)
         case "union" if of.optional:
@@ -48,7 +48,7 @@ def column_builder(of: AvroType, fields: Fields) -> ColumnBuilder:
 def _records(of: AvroType, fields: Fields, branch_name: str = "") -> ColumnBuilder:
     builders: dict[str, ColumnBuilder] = {}
     if branch_name:
-        builders[BRANCH] = lambda _: shapes.Same(branch_name)
+        builders[BRANCH] = lambda _: columns.Same(branch_name)
     for index, field in sorted(enumerate(of.fields), key=lambda pair: pair[1].name):
         if fields is None or field.name in fields:
             inner = column_builder(field.type, fields and fields[field.name])
@@ -57,8 +57,8 @@ def _records(of: AvroType, fields: Fields, branch_name: str = "") -> ColumnBuild
     def records(array: Any) -> Column:
         # Most branches of an unrolled type are like this.
         if array.null_count == len(array):
-            return shapes.Same(None)
-        return shapes.Objects(list(builders), [each(array) for each in builders.values()])
+            return columns.Same(None)
+        return columns.Objects(list(builders), [each(array) for each in builders.values()])
 
     return records
 
@@ -89,7 +89,7 @@ def _maps(of: AvroType, fields: Fields) -> ColumnBuilder:
             counts = pyarrow.concat_arrays([_ZERO, is_wanted.cast(pyarrow.int32())])
             bounds = compute.cumulative_sum(counts).take(bounds)
         names = array.keys.take(order).to_pylist()
-        return shapes.Maps(packed(bounds), names, values(array.items.take(order)))
+        return columns.Maps(packed(bounds), names, values(array.items.take(order)))
 
     return maps
 
@@ -99,8 +99,8 @@ _ZERO = pyarrow.array([0], pyarrow.int32())
 
 def _optionals(of: AvroType, fields: Fields) -> ColumnBuilder:
     present = column_builder(of, fields)
-    return lambda array: shapes.Choices(
-        packed(array.is_valid().cast(pyarrow.int8())), [shapes.Same(None), present(array)]
+    return lambda array: columns.Choices(
+        packed(array.is_valid().cast(pyarrow.int8())), [columns.Same(None), present(array)]
     )
 
 
@@ -111,7 +111,7 @@ def _branches(of: AvroType, fields: Fields) -> ColumnBuilder:
         else column_builder(branch, fields)
         for branch in of.members
     ]
-    return lambda array: shapes.Choices(
+    return lambda array: columns.Choices(
         packed(array.type_codes),
         [branch(array.field(index).field(0)) for index, branch in enumerate(builders)],
     )
@@ -123,9 +123,9 @@ def _scalars(of: AvroType) -> ColumnBuilder:
 
     def scalars(array: Any) -> Column:
         if of.kind in ("int", "long") and not convert:
-            return shapes.Longs(packed(array))
+            return columns.Longs(packed(array))
         if of.kind == "double" and compute.all(compute.is_finite(array)).as_py():
-            return shapes.Doubles(packed(array))
+            return columns.Doubles(packed(array))
         if of.kind == "float" and (column := shortest_floats(array)):
             return column
         if timestamp and (column := timestamps(array, *timestamp)):

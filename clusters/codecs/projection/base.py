@@ -10,8 +10,8 @@ import msgspec
 
 from clusters.codecs.decoded import Decoded, Undecodable
 from clusters.codecs.documents import json_bytes
-from clusters.codecs.projection.fields import Fields, select
-from clusters.codecs.projection.shapes import Column, Scattered
+from clusters.codecs.field_selection import Fields, select
+from clusters.codecs.projection.columns import Column, Scattered
 
 T = TypeVar("T")
 

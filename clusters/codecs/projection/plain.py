@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 
 from clusters.codecs.documents import OPENS_JSON, check_depths, quote_non_finite
+from clusters.codecs.field_selection import Fields
 from clusters.codecs.headers import NUMERIC_HEADERS
 from clusters.codecs.projection.base import BatchDecoder, Projection, first_of, selection_type
-from clusters.codecs.projection.fields import Fields
-from clusters.codecs.projection.shapes import Binaries, Column
+from clusters.codecs.projection.columns import Binaries, Column
 from clusters.kafka.records import Headers
 
 # Everything that is JSON, and little else.

@@ -8,11 +8,11 @@ from google.protobuf.descriptor_pb2 import FieldDescriptorProto, FileDescriptorP
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
+from clusters.codecs.field_selection import Fields
 from clusters.codecs.framing import long_bytes
 from clusters.codecs.projection import protobuf_columns
 from clusters.codecs.projection.base import BatchDecoder, NotProjectable, Projection
-from clusters.codecs.projection.fields import Fields
-from clusters.codecs.projection.shapes import Column
+from clusters.codecs.projection.columns import Column
 from clusters.codecs.protobuf import well_known
 from clusters.codecs.protobuf.unknown import UnknownFields
 

@@ -11,9 +11,9 @@ from typing import Any
 from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.message_factory import GetMessageClass
 
-from clusters.codecs.projection import shapes
-from clusters.codecs.projection.fields import Fields
-from clusters.codecs.projection.shapes import Column
+from clusters.codecs.field_selection import Fields
+from clusters.codecs.projection import columns
+from clusters.codecs.projection.columns import Column
 from clusters.codecs.protobuf.reader import ConverterSource, constant_members
 from clusters.codecs.scalars import double_value, float_value
 
@@ -36,7 +36,7 @@ def _column_builder(
         convert = source.converter(descriptor, fields)
         return lambda messages: list(map(convert, messages))
     builders = {field.name: _member(source, field, fields, levels) for field in members}
-    return lambda messages: shapes.Objects(
+    return lambda messages: columns.Objects(
         list(builders), [each(messages) for each in builders.values()]
     )
 
@@ -56,7 +56,7 @@ def _member(source: ConverterSource, field: Any, fields: Fields, levels: int) ->
 
     def repeated(messages: list[Any]) -> Column:
         lists = list(map(_as_list, map(stored, messages)))
-        return shapes.Lists(shapes.bounds_of(lists), values(list(chain.from_iterable(lists))))
+        return columns.Lists(columns.bounds_of(lists), values(list(chain.from_iterable(lists))))
 
     def single(messages: list[Any]) -> Column:
         return values(list(map(stored, messages)))
@@ -65,9 +65,9 @@ def _member(source: ConverterSource, field: Any, fields: Fields, levels: int) ->
         if all(present := list(map(has, messages, repeat(field.name)))):
             return single(messages)
         if not any(present):
-            return shapes.Same(None)
+            return columns.Same(None)
         column = single(list(compress(messages, present)))
-        return shapes.Scattered([(list(compress(count(), present)), column)])
+        return columns.Scattered([(list(compress(count(), present)), column)])
 
     return repeated if field.is_repeated else optional if field.has_presence else single
 
@@ -79,7 +79,7 @@ def _messages(make_builder: Callable[[], ColumnBuilder], messages: list[Any]) ->
 
 def _doubles(numbers: list[float]) -> Column:
     if isfinite(sum(numbers)):
-        return shapes.Doubles(shapes.Packed(array("d", numbers)))
+        return columns.Doubles(columns.Packed(array("d", numbers)))
     return list(map(double_value, numbers))
 
 

@@ -18,7 +18,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from clusters.codecs.decoded import OPAQUE
 from clusters.codecs.documents import check_depths, json_bytes
-from clusters.codecs.projection.fields import Fields
+from clusters.codecs.field_selection import Fields
 from clusters.codecs.protobuf import well_known
 from clusters.codecs.scalars import base64_text, double_value, float_value
 

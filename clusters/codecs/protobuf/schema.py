@@ -11,7 +11,7 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError, EncodeError
 from google.protobuf.message_factory import GetMessageClass
 
-from clusters.codecs.decoded import UNKNOWN_FIELDS, Codec, Encoded, Undecodable, Unfit
+from clusters.codecs.decoded import UNKNOWN_FIELDS, Codec, Encoded, Undecodable, Unencodable
 from clusters.codecs.framing import message_index_bytes, read_message_indexes
 from clusters.codecs.plain import parse_document
 from clusters.codecs.protobuf.compiler import compile_sources, with_imports
@@ -57,14 +57,14 @@ class ProtobufCodec(Codec):
         document = parse_document(text)
         # The library would take any empty iterable for an empty message.
         if not isinstance(document, dict) and self.message_type not in SPECIAL:
-            raise Unfit(f"expected a JSON object for {self.message_type}")
+            raise Unencodable(f"expected a JSON object for {self.message_type}")
         types: Any = LoadedTypes(self.descriptor.file.pool)
         text = json.dumps(validated(document, self.descriptor), default=float)
         try:
             message = json_format.Parse(text, self.message_class(), descriptor_pool=types)
             return Encoded(self.message_class.SerializeToString(message, deterministic=True))
         except (json_format.Error, EncodeError) as error:
-            raise Unfit(" ".join(str(error).split())[:600].rstrip(".")) from None
+            raise Unencodable(" ".join(str(error).split())[:600].rstrip(".")) from None
 
 
 class ProtobufSchema:

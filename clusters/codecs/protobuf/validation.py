@@ -12,7 +12,7 @@ from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from clusters.codecs.decoded import Unfit
+from clusters.codecs.decoded import Unencodable
 from clusters.codecs.protobuf import well_known
 from clusters.codecs.scalars import NON_FINITE, float_value
 
@@ -29,7 +29,7 @@ def validated(value: Any, descriptor: Any, path: str = "$") -> Any:
     if name in well_known.WRAPPERS:
         return _single(value, descriptor.fields[0], path)
     if name == "google.protobuf.Duration" and _BELOW_NANOSECONDS.search(str(value)):
-        raise Unfit(f"at {path}, expected at most 9 digits after the seconds")
+        raise Unencodable(f"at {path}, expected at most 9 digits after the seconds")
     if name in well_known.CONVERTERS or not isinstance(value, dict):
         return _untyped(value, path)
     if name == "google.protobuf.Any":
@@ -45,7 +45,7 @@ def validated(value: Any, descriptor: Any, path: str = "$") -> Any:
         field = fields.get(member)
         json_name = field.json_name if field and not field.is_extension else member
         if json_name in members:
-            raise Unfit(f"at {path}, the field {member} is given under both of its names")
+            raise Unencodable(f"at {path}, the field {member} is given under both of its names")
         members[json_name] = _field(inner, field, f"{path}.{member}") if field else None
     return members
 
@@ -77,15 +77,15 @@ def _single(value: Any, field: Any, path: str) -> Any:
     if field.message_type:
         return validated(value, field.message_type, path)
     if field.type == Field.TYPE_BYTES and not _BASE64.fullmatch(str(value)):
-        raise Unfit(f"at {path}, expected base64")
+        raise Unencodable(f"at {path}, expected base64")
     is_number = _NUMBER.fullmatch(str(value))
     if field.cpp_type in _INTEGERS or (field.enum_type and not isinstance(value, str)):
         if not is_number or abs(number := Decimal(str(value))) > 2**64 or number != int(number):
-            raise Unfit(f"at {path}, expected a whole number that fits the field")
+            raise Unencodable(f"at {path}, expected a whole number that fits the field")
         return int(number)
     if field.cpp_type in (Field.CPPTYPE_FLOAT, Field.CPPTYPE_DOUBLE) and value not in NON_FINITE:
         if not is_number or not isfinite(fraction := float(str(value))):
-            raise Unfit(f"at {path}, expected a number that fits the field")
+            raise Unencodable(f"at {path}, expected a number that fits the field")
         # The largest float is shown rounded up, to a number that the library finds too large.
         is_largest = field.type == Field.TYPE_FLOAT and abs(fraction) == float_value(_LARGEST_FLOAT)
         return copysign(_LARGEST_FLOAT, fraction) if is_largest else fraction
@@ -102,5 +102,5 @@ def _untyped(value: Any, path: str) -> Any:
         return value
     number = float(str(value))
     if not isfinite(number) or (isinstance(value, int) and number != value):
-        raise Unfit(f"at {path}, expected a number that a double can hold")
+        raise Unencodable(f"at {path}, expected a number that a double can hold")
     return number

@@ -12,7 +12,7 @@ from google.protobuf import (
     wrappers_pb2,
 )
 
-from clusters.codecs.scalars import decimal_text, double_value, moment_text
+from clusters.codecs.scalars import decimal_text, double_value, timestamp_text
 
 _NANOS = 10**9
 _MODULES = (
@@ -68,7 +68,7 @@ def _in_fewest_digits(nanoseconds: int) -> tuple[int, int]:
 
 
 def _timestamp(message: Any) -> str:
-    return moment_text(*_in_fewest_digits(message.seconds * _NANOS + message.nanos))
+    return timestamp_text(*_in_fewest_digits(message.seconds * _NANOS + message.nanos))
 
 
 def _duration(message: Any) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError, NotFound
+from clusters.errors import ClusterError, NotFound, unwrap
 from clusters.kafka.client.requests import (
     BrokerRequest,
     error_in,
@@ -15,7 +15,7 @@ from clusters.kafka.client.requests import (
     retry_leader_changes,
     send_reads,
 )
-from clusters.kafka.client.responses import RequiredPermission, missing, unwrap
+from clusters.kafka.client.responses import RequiredPermission, missing
 
 GROUP, TRANSACTION = "group", "transactional id"
 _KEY_TYPES = {GROUP: 0, TRANSACTION: 1}

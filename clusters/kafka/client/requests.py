@@ -5,8 +5,7 @@ librdkafka's sends most requests to one broker, and stays with it for minutes af
 """
 
 import time
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import Future
 from importlib import import_module
 from types import ModuleType
@@ -15,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError
+from clusters.errors import ClusterError, unwrap
 from clusters.kafka.client.addresses import addresses_in, known_brokers
 from clusters.kafka.client.request_queue import RequestQueue, queue_for
 from clusters.kafka.client.responses import (
@@ -25,7 +24,6 @@ from clusters.kafka.client.responses import (
     explain,
     not_sent,
     unsupported,
-    unwrap,
     write_answer,
 )
 from clusters.kafka.client.routing import bootstrapped, send_to_any
@@ -157,13 +155,6 @@ def error_in(
     reason = (getattr(row, "error_message", None) or "")[:_LONGEST_REASON].replace("\0", "\\0")
     error = KafkaError(row.error_code, reason) if reason else KafkaError(row.error_code)
     return explain(connection, error, need, write=write)
-
-
-def by_topic(addresses: Iterable[tuple[str, int]]) -> dict[str, list[int]]:
-    numbers = defaultdict(list)
-    for topic, number in sorted(addresses):
-        numbers[topic].append(number)
-    return dict(numbers)
 
 
 def _queues(

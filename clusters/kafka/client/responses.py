@@ -9,12 +9,19 @@ from typing import Any, TypeVar
 from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError, Denied, NotFound, OutcomeUnknown, Unreachable
+from clusters.errors import (
+    ClusterError,
+    Denied,
+    NotFound,
+    OutcomeUnknown,
+    Throttled,
+    Unreachable,
+)
 from clusters.kafka.client.causes import SocketFailure, Unsupported
 from clusters.kafka.client.probe import ensure_reachable
 from clusters.kafka.client.request_queue import PendingRequest, first_answered, wait_out_quotas
 from clusters.kafka.client.settings import REQUEST_TIMEOUT
-from clusters.kafka.client.throttling import Throttled, quota_text
+from clusters.kafka.client.throttling import quota_text
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -78,17 +85,6 @@ class RequiredPermission:
         if self.partition is None:
             return self.resource
         return f"partition {self.partition} of {self.resource}"
-
-
-def unwrap(outcome: T | ClusterError) -> T:
-    """The value, for a caller that cannot do without it."""
-    if isinstance(outcome, ClusterError):
-        raise outcome
-    return outcome
-
-
-def unwrap_all(outcomes: Mapping[K, T | ClusterError]) -> dict[K, T]:
-    return {key: unwrap(outcome) for key, outcome in outcomes.items()}
 
 
 def answers(

@@ -8,18 +8,12 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from clusters.connection import Connection
-from clusters.errors import Unreachable
+from clusters.errors import Throttled
 from clusters.kafka.client.pool import pool
 from clusters.kafka.client.settings import CLIENT_ID
 
 # For one request or read. A quota on bytes can ask for a pause of hours.
 LONGEST_WAIT = 30.0
-
-
-class Throttled(Unreachable):
-    """A quota delays this server's requests until a time on the monotonic clock."""
-
-    until = 0.0
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from clusters.kafka.fetch import record_format
 from clusters.kafka.fetch.budget import ByteBudget, OverBudget
 from clusters.kafka.fetch.record_format import UnreadableBatch
-from clusters.kafka.records import ParsedRecord, RecordRun, Transaction
+from clusters.kafka.records import ParsedRecord, RecordRun, TransactionStatus
 
 # Decompression pauses at this much, until the records have been taken.
 MAX_DECOMPRESSED_BYTES = 4 * 2**20
@@ -28,7 +28,7 @@ class _BatchGroup(NamedTuple):
     """Consecutive batches with the same transaction state."""
 
     batches: list[Iterable[ParsedRecord]]
-    transaction: Transaction | None
+    transaction: TransactionStatus | None
     size: int
     # How many offsets the batches span.
     offsets: int
@@ -138,7 +138,9 @@ class Batches:
             offsets += batch.next_offset - int.from_bytes(raw[:8])
         yield _BatchGroup(opened, current, size, offsets)
 
-    def _with_transaction_states(self) -> Iterator[tuple[Any, memoryview, Transaction | None]]:
+    def _with_transaction_states(
+        self,
+    ) -> Iterator[tuple[Any, memoryview, TransactionStatus | None]]:
         """Each batch but the transactions' markers, with its bytes."""
         later = sorted(self._aborted, reverse=True)
         aborting: set[int] = set()

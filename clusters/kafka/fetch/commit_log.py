@@ -5,8 +5,7 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError
-from clusters.kafka.client.responses import unwrap
+from clusters.errors import ClusterError, unwrap
 from clusters.kafka.fetch.reading import first_records
 from clusters.kafka.groups import OFFSETS_TOPIC
 from clusters.kafka.offsets import topic_offsets_at, topic_ranges

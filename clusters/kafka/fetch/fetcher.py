@@ -12,17 +12,12 @@ from cachetools import LRUCache
 from confluent_kafka import KafkaError
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError, NotFound
+from clusters.errors import ClusterError, NotFound, unwrap
 from clusters.kafka.client.addresses import Address, known_brokers
 from clusters.kafka.client.causes import SocketFailure, Unsupported
 from clusters.kafka.client.pool import pool
 from clusters.kafka.client.requests import error_in, newest_version, protocol
-from clusters.kafka.client.responses import (
-    PROBE_AFTER_SECONDS,
-    LeaderChange,
-    RequiredPermission,
-    unwrap,
-)
+from clusters.kafka.client.responses import PROBE_AFTER_SECONDS, LeaderChange, RequiredPermission
 from clusters.kafka.fetch.batches import AbortedTransaction
 from clusters.kafka.fetch.fetch_socket import send_fetch
 from clusters.kafka.offsets import OffsetRange, leader_of, offset_ranges

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 from time import monotonic
 
 from clusters.connection import Connection
-from clusters.errors import ClusterError, Unreachable
-from clusters.kafka.client.responses import LeaderChange, unwrap_all
+from clusters.errors import ClusterError, Throttled, Unreachable, unwrap_all
+from clusters.kafka.client.responses import LeaderChange
 from clusters.kafka.client.settings import REQUEST_TIMEOUT
-from clusters.kafka.client.throttling import LONGEST_WAIT, Throttled
+from clusters.kafka.client.throttling import LONGEST_WAIT
 from clusters.kafka.fetch.budget import ByteBudget
 from clusters.kafka.offsets import OffsetRange
 from clusters.kafka.records import Record, RecordRun

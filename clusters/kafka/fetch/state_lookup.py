@@ -11,7 +11,7 @@ from clusters.kafka.configs import topic_settings
 from clusters.kafka.fetch.reading import first_records
 from clusters.kafka.offsets import OffsetRange, offset_ranges
 from clusters.kafka.records import Record
-from clusters.kafka.state_topics import State, state_by_name, state_by_record
+from clusters.kafka.state_topics import StateKind, state_by_name, state_by_record
 from clusters.kafka.topics import Topic
 
 Ranges = Mapping[int, OffsetRange | ClusterError]
@@ -20,13 +20,15 @@ _PARTITIONS_READ, _RECORDS_READ, _LARGE_RECORD = 3, 5, 2**16
 # offset.storage.partitions, unless its operator sets it.
 _CONNECT_OFFSETS_PARTITIONS = 25
 _CONNECT_WORDS = {
-    State.CONNECT_OFFSETS: {"offset", "offsets"},
-    State.CONNECT_CONFIGS: {"config", "configs"},
-    State.CONNECT_STATUS: {"status", "statuses"},
+    StateKind.CONNECT_OFFSETS: {"offset", "offsets"},
+    StateKind.CONNECT_CONFIGS: {"config", "configs"},
+    StateKind.CONNECT_STATUS: {"status", "statuses"},
 }
 
 
-def state_of(connection: Connection, topic: Topic, ranges: Ranges | None = None) -> State | None:
+def state_of(
+    connection: Connection, topic: Topic, ranges: Ranges | None = None
+) -> StateKind | None:
     """By its name, else by its first records, else by how it is set up. It never raises."""
     if state := state_by_name(topic.name):
         return state
@@ -56,12 +58,12 @@ def _has_large(_partition: int, records: list[Record]) -> bool:
     return any(record.size > _LARGE_RECORD for record in records)
 
 
-def _by_setup(connection: Connection, topic: Topic) -> State | None:
+def _by_setup(connection: Connection, topic: Topic) -> StateKind | None:
     """For a topic without a record to read: a worker makes its topics before it fills them."""
     words = set(re.split(r"[._-]", topic.name.lower()))
     state = next((state for state, known in _CONNECT_WORDS.items() if words & known), None)
     if state is None and len(topic.partitions) == _CONNECT_OFFSETS_PARTITIONS:
-        state = State.CONNECT_OFFSETS
+        state = StateKind.CONNECT_OFFSETS
     if state is None:
         return None
     policy = topic_settings(connection, [topic.name], "cleanup.policy")[topic.name]

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from clusters.connection import Connection
-from clusters.kafka.client.responses import unwrap_all
+from clusters.errors import unwrap_all
 from clusters.kafka.fetch.budget import ByteBudget, OverBudget
 from clusters.kafka.fetch.last_records import last_records
 from clusters.kafka.fetch.reading import RecordStream

@@ -14,7 +14,7 @@ from endpoints.client_snippets import claude_command, curl_command, endpoint_url
 from endpoints.models import AccessToken, Endpoint
 from kafkamcp.management.foreground import until_stopped
 from kafkamcp.sandbox import Sandbox, orders
-from kafkamcp.sandbox.incidents import Incidents, staged_incidents
+from kafkamcp.sandbox.incidents import Incidents, running_incidents
 from kafkamcp.server import serve
 from kafkamcp.startup import prepare
 
@@ -53,7 +53,7 @@ class Command(BaseCommand):
             orders.write_orders(sandbox.brokers)
             assert sandbox.schema_registry
             incidents = running.enter_context(
-                staged_incidents(sandbox.brokers, sandbox.schema_registry, prefix="shop-")
+                running_incidents(sandbox.brokers, sandbox.schema_registry, prefix="shop-")
             )
             logging.disable(logging.INFO)
             greeting = _set_up(sandbox, incidents)

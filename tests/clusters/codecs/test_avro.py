@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from clusters.codecs.avro.codec import AvroCodec
-from clusters.codecs.decoded import Undecodable, Unfit
+from clusters.codecs.decoded import Undecodable, Unencodable
 from clusters.codecs.documents import json_bytes
 from clusters.codecs.formats import compile_format
 from clusters.codecs.framing import long_bytes
@@ -235,7 +235,7 @@ ORDER = record_schema(
     ],
 )
 def test_a_document_that_does_not_fit_is_refused_by_field(document, reason):
-    with pytest.raises(Unfit, match=reason):
+    with pytest.raises(Unencodable, match=reason):
         codec(ORDER).write(document)
 
 
@@ -247,7 +247,7 @@ def test_defaults_wrapped_unions_numbers_and_zones_are_accepted():
 
 
 def test_a_union_branch_is_never_guessed_silently():
-    with pytest.raises(Unfit, match=r"fits x\.A and x\.B"):
+    with pytest.raises(Unencodable, match=r"fits x\.A and x\.B"):
         codec([A, B]).write('{"x":1}')
     assert codec([A, B]).write('{"x.B":{"x":1}}').data == b"\x02\x02"
     assert codec([A, B]).write('{"@type":"B","x":1}').data == b"\x02\x02"
@@ -257,5 +257,5 @@ def test_a_union_branch_is_never_guessed_silently():
 
 def test_nested_unions_of_alike_records_are_refused_promptly():
     inner = record_schema("B", next=["null", "A", "B"])
-    with pytest.raises(Unfit):
+    with pytest.raises(Unencodable):
         codec(record_schema("A", next=["null", "A", inner])).write('{"next":' * 60 + "1" + "}" * 60)

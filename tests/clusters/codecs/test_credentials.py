@@ -6,7 +6,7 @@ from clusters.codecs.formats import compile_format
 from clusters.codecs.masks.credentials import QuotedCredentials, names_a_credential
 from clusters.codecs.masks.rules import Masking, MaskRule
 from clusters.codecs.settings import Decoding
-from clusters.scripting.columns import Packer
+from clusters.scripting.columns import ColumnBuilder
 from tests.support import state_records
 from tests.support.payloads import batch, decoder, message
 from tests.support.reshaping import shows
@@ -83,7 +83,7 @@ def test_no_format_or_shortcut_shows_a_credential_among_ordinary_records(key, va
     records = batch([message(b'{"a":1}', b"k"), message(value, key), message(b"{}")])
     for fields in (None, *({name: None} for name in ("properties", "key", "trace", "ddl"))):
         text, attached = (
-            Packer(decoder(*formats), {"key": None, "value": fields}).columns(records).pack()
+            ColumnBuilder(decoder(*formats), {"key": None, "value": fields}).columns(records).pack()
         )
         assert not shows(text + attached.decode("latin-1"), SECRET)
 

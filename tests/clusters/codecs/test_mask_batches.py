@@ -8,10 +8,10 @@ from urllib.parse import quote, quote_plus
 import pytest
 
 from clusters.codecs.documents import json_bytes
+from clusters.codecs.field_selection import select
 from clusters.codecs.masked_projection import masked_part
 from clusters.codecs.masks.repeats import Repeats
 from clusters.codecs.masks.rules import MaskRule
-from clusters.codecs.projection.fields import select
 from tests.support.payloads import batch, decoder, message
 
 RULES = (

@@ -12,7 +12,7 @@ from google.protobuf.message_factory import GetMessageClass
 from clusters.codecs.formats import codec_of_rule, compile_format
 from clusters.codecs.masks.rules import MaskRule
 from clusters.codecs.rendering import rendered_fields
-from clusters.scripting.columns import Packer
+from clusters.scripting.columns import ColumnBuilder
 from tests.support import reshaping
 from tests.support.payloads import batch, damaged, decoder, message
 from tests.support.reshaping import PATHS, shows
@@ -40,7 +40,7 @@ def seen(topic, records):
     """All that a caller or a script gets."""
     texts = [json.dumps(rendered_fields(topic.decode(each), None)) for each in records]
     for wanted in READS:
-        text, attached = Packer(topic, wanted).columns(batch(records)).pack()
+        text, attached = ColumnBuilder(topic, wanted).columns(batch(records)).pack()
         texts += [text, attached.decode("latin-1")]
     return "\n".join(texts)
 

@@ -11,7 +11,7 @@ from clusters.codecs.masked_projection import masked_part
 from clusters.codecs.masks.repeats import Repeats, may_repeat, redact
 from clusters.codecs.masks.rules import Masking, MaskRule
 from clusters.codecs.settings import Decoding
-from clusters.scripting.columns import Packer
+from clusters.scripting.columns import ColumnBuilder
 from tests.clusters.codecs.test_masks import R, masked, masking
 from tests.support import reshaping
 from tests.support.payloads import batch, decoder, message
@@ -165,7 +165,10 @@ def test_a_batch_is_masked_as_each_of_its_records_is(path):
             expected = (topic.decode(records[place]).value.json() for place in places)
             assert bytes(rows) == b"[%b]" % b",".join(expected)
         for part in ("key", "value", "headers"):
-            assert "secret-" not in Packer(topic, {part: None}).columns(batch(records)).pack()[0]
+            assert (
+                "secret-"
+                not in ColumnBuilder(topic, {part: None}).columns(batch(records)).pack()[0]
+            )
 
 
 def test_a_malformed_path_that_was_stored_all_the_same_hides_everything():

@@ -10,8 +10,9 @@ from clusters.codecs.formats import compile_format
 from clusters.codecs.framing import id_prefix
 from clusters.codecs.masks.rules import Masking, MaskRule, check_mask_rule
 from clusters.codecs.profile import json_fields
-from clusters.codecs.settings import Decoding, RegistrySettings
+from clusters.codecs.settings import Decoding
 from clusters.kafka.records import Record
+from clusters.registry.settings import RegistrySettings
 from kafkamcp.sandbox import Registry
 from tests.support.serializers import show
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clusters.codecs.decoded import Unfit
+from clusters.codecs.decoded import Unencodable
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.formats import codec_of_rule, compile_format
 from clusters.codecs.masks.rules import Masking
@@ -84,7 +84,7 @@ def test_a_topic_format_reads_and_writes_keys_and_values(format_name, data, valu
     [("int32", "2147483648"), ("uuid", "x"), ("binary", "a?"), ("json", "{"), ("msgpack", "1e999")],
 )
 def test_text_that_a_format_cannot_hold_is_refused(format_name, text):
-    with pytest.raises(Unfit):
+    with pytest.raises(Unencodable):
         codec_of_rule(ruled(format_name).formats[0]).write(text)
 
 

@@ -6,7 +6,7 @@ from google.protobuf import json_format
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clusters.codecs.decoded import Unfit
+from clusters.codecs.decoded import Unencodable
 from clusters.codecs.formats import compile_format
 from clusters.codecs.protobuf.schema import ProtobufCodec
 from tests.support.serializers import proto_classes
@@ -139,7 +139,7 @@ def test_proto2_extensions_and_text_that_is_not_utf8_are_shown(classes):
         "name": b64encode(b"\xc3\x28").decode(),
         "size": None,
     }
-    with pytest.raises(Unfit, match="name"):
+    with pytest.raises(Unencodable, match="name"):
         codec.write("{}")
 
 
@@ -168,7 +168,7 @@ def test_a_proto2_map_with_a_key_that_is_not_utf8_costs_only_itself(classes):
     ],
 )
 def test_a_document_that_does_not_fit_is_refused(codec, text, reason):
-    with pytest.raises(Unfit, match=reason):
+    with pytest.raises(Unencodable, match=reason):
         codec.write(text)
 
 

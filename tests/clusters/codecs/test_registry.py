@@ -7,16 +7,17 @@ from confluent_kafka.schema_registry import (
     header_schema_id_serializer,
 )
 
-from clusters.codecs.decoded import BadSchema, Unfit
+from clusters.codecs.decoded import Unencodable
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.formats import compile_schema, registered_schema
 from clusters.codecs.framing import id_prefix
 from clusters.codecs.masks.rules import Masking
-from clusters.codecs.settings import Decoding, RegistrySettings
+from clusters.codecs.settings import Decoding
 from clusters.connection import Tls
 from clusters.registry import client as registry_module
 from clusters.registry.client import registry_for
-from clusters.registry.schemas import SchemaText
+from clusters.registry.schemas import BadSchema, SchemaText
+from clusters.registry.settings import RegistrySettings
 from kafkamcp.sandbox import Registry
 from tests.support.certificates import Authority
 from tests.support.serializers import Serializers, proto_classes, record_schema, show
@@ -128,7 +129,7 @@ def test_json_schema_is_shown_as_stored_and_validated_with_its_references(conflu
     codec, _ = registered_schema(
         registry_for(confluent.decoding.registry), 2, "t-value"
     ).codec_named("")
-    with pytest.raises(Unfit, match=r"\$\.total, 'x' is not of type 'integer'"):
+    with pytest.raises(Unencodable, match=r"\$\.total, 'x' is not of type 'integer'"):
         codec.write('{"total":"x"}')
 
 

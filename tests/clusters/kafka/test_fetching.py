@@ -8,10 +8,10 @@ from kafka.protocol.admin import AlterClientQuotasRequest
 from kafka.protocol.consumer import FetchRequest
 
 from clusters.connection import Connection
+from clusters.errors import Throttled
 from clusters.kafka.client.addresses import Address
 from clusters.kafka.client.requests import BrokerRequest, send_write
 from clusters.kafka.client.responses import RequiredPermission
-from clusters.kafka.client.throttling import Throttled
 from clusters.kafka.fetch.fetch_socket import send_fetch
 from clusters.kafka.records import Record
 from kafkamcp.sandbox import Sandbox

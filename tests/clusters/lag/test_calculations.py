@@ -1,4 +1,4 @@
-"""Tracking and diagnosis, on readings that would take hours to stage."""
+"""Tracking and diagnosis, on readings that would take hours to workload."""
 
 import random
 from datetime import UTC, datetime, timedelta

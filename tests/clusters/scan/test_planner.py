@@ -14,7 +14,7 @@ from clusters.scan.offsets import Offsets, Span
 from clusters.scan.planner import Stop, search
 from clusters.scan.result import Match, MatchSelection, RecordPosition, ScanResult
 from clusters.scan.slice_queue import SliceQueue
-from clusters.scan.window import Window, choose_window
+from clusters.scan.window import ScanWindow, choose_window
 
 EVERYTHING = 10**12
 
@@ -190,7 +190,8 @@ def test_a_partitions_matches_come_in_order_of_offset_whatever_their_times(
     reader = Reader(topic, selection, range(EVERYTHING), 0)
 
     kept = [
-        m.position for m in search(Window(topic.logs), selection, EVERYTHING, reader).result.kept
+        m.position
+        for m in search(ScanWindow(topic.logs), selection, EVERYTHING, reader).result.kept
     ]
 
     expected = merged(topic.hits, selection)
@@ -224,7 +225,7 @@ def test_a_huge_gap_is_crossed_in_few_rounds_without_passing_the_scan_limit(newe
     )
     reader = Reader(topic, selection, range(1), 0)
 
-    outcome = search(Window(topic.logs), selection, 40, reader)
+    outcome = search(ScanWindow(topic.logs), selection, 40, reader)
 
     assert (outcome.stop, outcome.result.scanned_count) == (Stop.MAX_SCANNED, 40)
     assert reader.rounds < 100
@@ -235,7 +236,9 @@ def test_evenly_spread_matches_are_not_read_far_past():
     topic = Topic(records, set(records[::3]), Offsets.of([Span(0, 0, 500)]))
     selection = MatchSelection(newest_first=False, keep=10, stop_when_full=True)
 
-    outcome = search(Window(topic.logs), selection, 500, Reader(topic, selection, range(500), 0))
+    outcome = search(
+        ScanWindow(topic.logs), selection, 500, Reader(topic, selection, range(500), 0)
+    )
 
     assert len(outcome.result.kept) == 10
     assert outcome.result.scanned_count < 40

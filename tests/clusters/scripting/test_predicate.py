@@ -5,8 +5,8 @@ import pytest
 from clusters.codecs.formats import compile_format
 from clusters.codecs.framing import id_prefix
 from clusters.codecs.masks.rules import MaskRule
-from clusters.codecs.settings import RegistrySettings
 from clusters.errors import QuotingError, RequestError
+from clusters.registry.settings import RegistrySettings
 from clusters.scan import tasks
 from clusters.scripting import Scripts
 from clusters.scripting.predicate import keep_rows

@@ -42,10 +42,10 @@ def test_the_total_is_unknown_if_no_lag_is_known_and_zero_if_there_is_no_group(a
     assert "leaves out 1 partition with no commit" in quick(agent, topic)["warnings"][0]
 
 
-def test_commits_on_a_topic_that_a_running_group_has_left_are_left_over(agent, topics, stage):
+def test_commits_on_a_topic_that_a_running_group_has_left_are_left_over(agent, topics, workload):
     topic = fill(topics, [10])
     group = commit(topics, topic, {0: 4})
-    stage.reader(group, fill(topics, [1]))
+    workload.reader(group, fill(topics, [1]))
     wait_for_assignment(topics, group, 1)
 
     assert "left over, not stuck" in quick(agent, topic)["groups"][0]["note"]
@@ -68,18 +68,18 @@ def test_the_produce_rate_comes_from_record_times(agent, topics):
     assert 1800 <= hour["actual_seconds"] < 1850
 
 
-def test_each_status_is_told_apart_in_one_shared_wait(agent, topics, stage):
+def test_each_status_is_told_apart_in_one_shared_wait(agent, topics, workload):
     backlog = topics.create()
     an_hour_ago = int(time.time() * 1000) - 3_600_000
     topics.produce(backlog, [{"value": b"x", "timestamp": an_hour_ago}] * 20_000)
     flood = fill(topics, [5000])
-    stage.traffic(flood, 50, lambda _: {"value": b"x"})
+    workload.traffic(flood, 50, lambda _: {"value": b"x"})
     stalled, draining, unjoined = (commit(topics, backlog, {0: 1}) for _ in range(3))
     growing, abandoned = commit(topics, flood, {0: 1}), commit(topics, backlog, {0: 1})
-    stage.reader(stalled, backlog, chokes_on=lambda _: True)
-    stage.reader(draining, backlog, per_second=100)
-    stage.reader(unjoined, backlog, per_second=100, assign=[0])
-    stage.reader(growing, flood, per_second=10)
+    workload.reader(stalled, backlog, fails_on=lambda _: True)
+    workload.reader(draining, backlog, per_second=100)
+    workload.reader(unjoined, backlog, per_second=100, assign=[0])
+    workload.reader(growing, flood, per_second=10)
     for group in (stalled, draining, growing):
         wait_for_assignment(topics, group, 1)
     expected = {

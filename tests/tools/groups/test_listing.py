@@ -13,19 +13,19 @@ from tests.support.waiting import wait_until
 
 
 @pytest.fixture(scope="module")
-def shop(topics, stage):
+def shop(topics, workload):
     """A classic group, a KIP-848 group and an abandoned one, none of which moves."""
     topic, prefix = fill(topics, [10, 5]), unique("shop")
     names = SimpleNamespace(topic=topic, **{k: f"{prefix}-{k}" for k in ("classic", "new", "old")})
     commit(topics, topic, {0: 4}, names.classic)
     commit(topics, topic, {1: 2}, names.old)
-    idle = {"chokes_on": lambda _: True}
+    idle = {"fails_on": lambda _: True}
     static = {"group.instance.id": "first", "heartbeat.interval.ms": 300}
-    stage.reader(
+    workload.reader(
         names.classic, topic, client_id="b", settings={"heartbeat.interval.ms": 300}, **idle
     )
-    stage.reader(names.classic, topic, client_id="a", settings=static, **idle)
-    stage.reader(names.new, topic, settings={"group.protocol": "consumer"}, **idle)
+    workload.reader(names.classic, topic, client_id="a", settings=static, **idle)
+    workload.reader(names.new, topic, settings={"group.protocol": "consumer"}, **idle)
     wait_for_assignment(topics, names.classic, 2, members=2)
     wait_for_assignment(topics, names.new, 2)
     return names

@@ -9,9 +9,9 @@ from tests.support.waiting import wait_until
 
 
 @pytest.mark.parametrize("ending", ["commit_transaction", "abort_transaction"])
-def test_names_a_hung_producer_until_its_transaction_ends(agent, topics, stage, ending):
+def test_names_a_hung_producer_until_its_transaction_ends(agent, topics, workload, ending):
     topic, name = fill(topics, [2, 3]), unique("writer")
-    hung = stage.hang(name, topic, [{"value": b"x", "partition": 1}] * 4)
+    hung = workload.hang(name, topic, [{"value": b"x", "partition": 1}] * 4)
 
     result = agent.one("open_transactions", topic=topic)
 

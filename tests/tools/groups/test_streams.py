@@ -63,8 +63,8 @@ def test_a_streams_group_that_waits_for_a_source_topic_is_not_called_healthy(age
     assert found["total_lag"] is None
 
 
-def test_a_consumer_of_a_misspelt_topic_is_not_called_healthy(agent, stage):
+def test_a_consumer_of_a_misspelt_topic_is_not_called_healthy(agent, workload):
     group, topic = unique("group"), unique("misspelt")
-    stage.reader(group, topic, settings={"group.protocol": "consumer"})
+    workload.reader(group, topic, settings={"group.protocol": "consumer"})
 
     assert finding_of(agent, group, "missing_topic")["evidence"]["missing_topics"] == [topic]

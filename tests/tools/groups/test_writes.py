@@ -200,10 +200,10 @@ def test_overlapping_moves_are_duplicates(agent, topic, partitions):
 
 @pytest.mark.parametrize("protocol", ["classic", "consumer"])
 def test_a_running_group_is_neither_moved_nor_deleted(
-    agent, connect, topics, stage, topic, protocol
+    agent, connect, topics, workload, topic, protocol
 ):
     group = commit(topics, topic, {0: 4})
-    stage.reader(group, topic, chokes_on=lambda _: True, settings={"group.protocol": protocol})
+    workload.reader(group, topic, fails_on=lambda _: True, settings={"group.protocol": protocol})
     wait_for_assignment(topics, group, 2)
     item = {"topic": topic, "group": group, "position": "latest"}
 

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from kafkamcp.sandbox.incidents import POISON_OFFSET, POISON_PARTITION, staged_incidents
-from kafkamcp.sandbox.staging import Allowance
+from kafkamcp.sandbox.incidents import POISON_OFFSET, POISON_PARTITION, running_incidents
+from kafkamcp.sandbox.workload import MessageRate
 from tests.support.groups import (
     commit,
     figures_of,
@@ -29,10 +29,10 @@ def record(number, **fields):
 class Transacting:
     """A healthy exactly-once producer, which nearly always has a transaction open."""
 
-    def __init__(self, stage, topic):
-        self.hung, self.topic = stage.hang(unique("writer"), topic, []), topic
-        self.allowance = Allowance(2)
-        stage.add(self)
+    def __init__(self, workload, topic):
+        self.hung, self.topic = workload.hang(unique("writer"), topic, []), topic
+        self.allowance = MessageRate(2)
+        workload.add(self)
 
     def act(self, seconds):
         if self.allowance.after(seconds):
@@ -45,7 +45,7 @@ class Transacting:
 
 
 @pytest.fixture(scope="module")
-def scenes(topics, stage):
+def scenes(topics, workload):
     """The topic of each scene, whose group is PREFIX + its name."""
     scenes = SimpleNamespace()
 
@@ -55,47 +55,47 @@ def scenes(topics, stage):
 
     group, topic = scene("reshaped")
     topics.produce(topic, [*map(record, range(8)), record(8, total="marker-5"), record(9)])
-    stage.reader(group, topic, chokes_on=lambda message: b"marker" in message.value())
+    workload.reader(group, topic, fails_on=lambda message: b"marker" in message.value())
 
     group, topic = scene("off_by_one", 2)
     topics.produce(topic, [record(n) | {"partition": n % 2} for n in range(10)])
-    stage.reader(group, topic, chokes_on=lambda message: message.offset() == 4)
+    workload.reader(group, topic, fails_on=lambda message: message.offset() == 4)
 
     group, topic = scene("idle_transactional")
     transact(topics, topic, [b"{}"])
     commit(topics, topic, {0: 1}, group)
-    stage.reader(group, topic, chokes_on=lambda _: True)
+    workload.reader(group, topic, fails_on=lambda _: True)
 
     group, topic = scene("moved_on")
     scenes.old_topic = fill(topics, [500])
     commit(topics, scenes.old_topic, {0: 100}, group)
-    stage.reader(group, topic)
+    workload.reader(group, topic)
 
     group, topic = scene("hot", 4)
-    stage.traffic(topic, 60, lambda n: record(n) | {"key": "big-tenant", "partition": 2})
-    stage.traffic(topic, 6, lambda n: record(n) | {"partition": (0, 1, 3)[n % 3]})
-    stage.reader(group, topic, per_second=20)
+    workload.traffic(topic, 60, lambda n: record(n) | {"key": "big-tenant", "partition": 2})
+    workload.traffic(topic, 6, lambda n: record(n) | {"partition": (0, 1, 3)[n % 3]})
+    workload.reader(group, topic, per_second=20)
 
     group, topic = scene("saturated")
-    stage.traffic(topic, 30, record)
-    stage.reader(group, topic, per_second=10)
+    workload.traffic(topic, 30, record)
+    workload.reader(group, topic, per_second=10)
 
     group, topic = scene("replaying", config={"retention.ms": "7200000"})
     nearly_expired = int((time.time() - 6900) * 1000)
     topics.produce(topic, [record(n) | {"timestamp": nearly_expired} for n in range(20_000)])
-    stage.reader(group, topic, per_second=50)
+    workload.reader(group, topic, per_second=50)
 
     group, topic = scene("sawtooth")
-    stage.traffic(topic, 100, record)
-    stage.reader(group, topic, settings={"auto.commit.interval.ms": 5000})
+    workload.traffic(topic, 100, record)
+    workload.reader(group, topic, settings={"auto.commit.interval.ms": 5000})
 
     group, topic = scene("self_assigned")
-    stage.traffic(topic, 10, record)
-    stage.reader(group, topic, assign=[0])
+    workload.traffic(topic, 10, record)
+    workload.reader(group, topic, assign=[0])
 
     group, topic = scene("exactly_once")
-    Transacting(stage, topic)
-    stage.reader(group, topic)
+    Transacting(workload, topic)
+    workload.reader(group, topic)
     return scenes
 
 
@@ -107,7 +107,7 @@ def watched(server, kafka):
 
 @pytest.fixture(scope="module")
 def demo(kafka):
-    with staged_incidents(kafka.brokers, kafka.schema_registry, PREFIX) as incidents:
+    with running_incidents(kafka.brokers, kafka.schema_registry, PREFIX) as incidents:
         yield incidents
 
 
@@ -127,14 +127,14 @@ def warnings_for(agent, group):
     return [finding for finding in findings if finding["severity"] in ("WARNING", "CRITICAL")]
 
 
-def test_members_that_come_and_go_are_rebalancing_and_then_no_consumers(agent, topics, stage):
+def test_members_that_come_and_go_are_rebalancing_and_then_no_consumers(agent, topics, workload):
     group, topic = PREFIX + "flapping", fill(topics, [5])
     commit(topics, topic, {0: 1}, group)
     figures_of(agent, group)
     for _ in range(2):
-        member = stage.reader(group, topic, chokes_on=lambda _: True)
+        member = workload.reader(group, topic, fails_on=lambda _: True)
         figures_of(agent, group, lambda figures: figures["state"] == "stable")
-        stage.remove(member)
+        workload.remove(member)
         figures = figures_of(agent, group, lambda figures: figures["state"] == "empty")
 
     transitions = finding_of(agent, group, "rebalancing")["evidence"]["transitions"]

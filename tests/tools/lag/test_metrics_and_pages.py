@@ -10,17 +10,17 @@ from endpoints.metrics.models import SettledCalls
 from kafkamcp.sandbox.ports import free_port
 from tests.support.agent import CallFailed, bearer, http_client
 from tests.support.groups import commit, figures_of, fill, wait_for_assignment, watched_cluster
+from tests.support.page_clients import MARKUP, marked, page_client
 from tests.support.rows import add_cluster, add_endpoint, add_token, unique
-from tests.support.visitors import MARKUP, marked, visitor
 
 
 @pytest.fixture(scope="module")
-def scene(connect, kafka, topics, stage):
+def scene(connect, kafka, topics, workload):
     """A running group that is 304 behind, and an empty one with an awkward name."""
     prefix, topic = unique("shown"), fill(topics, [10, 600, 10])
     running = commit(topics, topic, {0: 8, 1: 300, 2: 8}, f"{prefix}-running")
     awkward = commit(topics, topic, {0: 1}, marked(prefix) + "\\/&#?\n")
-    stage.reader(running, topic, client_id="reader-7", chokes_on=lambda _: True)
+    workload.reader(running, topic, client_id="reader-7", fails_on=lambda _: True)
     wait_for_assignment(topics, running, 3)
     with watched_cluster(kafka.brokers, prefix=prefix) as cluster:
         agent = connect(cluster)
@@ -107,17 +107,19 @@ def test_calls_are_counted_once_and_outlive_their_audit_records(server, connect,
 
 
 def test_the_page_ranks_groups_and_shows_their_names_as_text(scene):
-    page = visitor("Operators").get("/lag/", {"cluster": scene.cluster.name}).text
+    page = page_client("Operators").get("/lag/", {"cluster": scene.cluster.name}).text
 
     assert page.index(scene.running) < page.index("&lt;img src=x")
     assert page.count('class="sparkline') == 2 and MARKUP not in page
-    found = visitor("Operators").get("/lag/", {"cluster": scene.cluster.name, "q": "RUNNING"}).text
+    found = (
+        page_client("Operators").get("/lag/", {"cluster": scene.cluster.name, "q": "RUNNING"}).text
+    )
     assert found.count('class="sparkline') == 1
 
 
 def test_a_groups_page_has_its_chart_partitions_and_diagnosis_but_no_content(scene):
     def page(group):
-        return visitor("Operators").get(
+        return page_client("Operators").get(
             "/lag/group/", {"cluster": scene.cluster.name, "group": group}
         )
 
@@ -131,7 +133,7 @@ def test_a_groups_page_has_its_chart_partitions_and_diagnosis_but_no_content(sce
 
 def test_a_cluster_that_is_down_says_so_on_the_page_and_in_the_metrics(server):
     with watched_cluster(f"127.0.0.1:{free_port()}") as cluster:
-        page = visitor("Operators").get("/lag/", {"cluster": cluster.name}).text
+        page = page_client("Operators").get("/lag/", {"cluster": cluster.name}).text
         values = scrape(server, add_token(add_endpoint(cluster)).secret)
 
     assert "Cannot connect" in page

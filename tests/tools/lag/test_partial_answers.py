@@ -2,7 +2,7 @@
 
 import pytest
 
-from kafkamcp.sandbox.staging import Stage
+from kafkamcp.sandbox.workload import Workload
 from tests.support.agent import ItemFailed
 from tests.support.groups import commit, commits_of, fill, finding_of, wait_for_assignment
 from tests.support.rows import add_cluster, unique
@@ -67,15 +67,15 @@ def test_each_refusal_names_the_permission_that_is_missing(connect, secured):
     figures = agent.call("get_consumer_group_lag", group=group)
     assert (figures["totalLag"], figures["lagMs"][0]["method"]) == (6, "record_timestamps")
 
-    with Stage(secured.brokers) as stage:
-        stage.hang(writer, topic, [{"value": b"x"}])
+    with Workload(secured.brokers) as workload:
+        workload.hang(writer, topic, [{"value": b"x"}])
         blind = agent.one("open_transactions", topic=topic)
         secured.allow(user, "READ", "TOPIC", topic)
         nameless = agent.one("open_transactions", topic=topic)
         secured.allow(user, "DESCRIBE", "TRANSACTIONAL_ID", writer)
         named = agent.one("open_transactions", topic=topic)
 
-        stage.reader(group, fill(topics, [3]), chokes_on=lambda _: True)
+        workload.reader(group, fill(topics, [3]), fails_on=lambda _: True)
         wait_for_assignment(topics, group, 1)
         partial = finding_of(agent, group, "incomplete")
 

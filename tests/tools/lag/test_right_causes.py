@@ -17,8 +17,8 @@ from tests.support.groups import (
     wait_for_assignment,
     watched_cluster,
 )
+from tests.support.page_clients import page_client
 from tests.support.rows import unique
-from tests.support.visitors import visitor
 from tests.support.waiting import wait_until
 
 PREFIX = unique("causes") + "-"
@@ -46,9 +46,9 @@ def poisoned(topics):
     return topic
 
 
-def test_a_poison_message_is_found_ahead_of_the_commit(agent, topics, stage, poisoned):
+def test_a_poison_message_is_found_ahead_of_the_commit(agent, topics, workload, poisoned):
     group = commit(topics, poisoned, {0: 40})
-    stage.reader(group, poisoned, chokes_on=lambda _: True)
+    workload.reader(group, poisoned, fails_on=lambda _: True)
     wait_for_assignment(topics, group, 1)
 
     first = agent.call("diagnose", group=group)["findings"][0]
@@ -69,18 +69,18 @@ def test_a_stopped_group_is_told_of_the_broken_record_that_awaits_it(agent, topi
     assert [record["offset"] for record in finding["evidence"]["undecodable_records"]] == [57]
 
 
-def test_a_group_that_stopped_before_its_first_commit_has_a_backlog(agent, topics, stage):
+def test_a_group_that_stopped_before_its_first_commit_has_a_backlog(agent, topics, workload):
     topic, seen, unseen = fill(topics, [30, 12]), unique("sink"), unique("sink")
     settings = {"enable.auto.commit": False}
     readers = [
-        stage.reader(group, topic, chokes_on=lambda _: True, settings=settings)
+        workload.reader(group, topic, fails_on=lambda _: True, settings=settings)
         for group in (seen, unseen)
     ]
     for group in (seen, unseen):
         wait_for_assignment(topics, group, 2)
     figures_of(agent, seen)
     for reader in readers:
-        stage.remove(reader)
+        workload.remove(reader)
 
     known, unknown = (finding_of(agent, group, "no_consumers") for group in (seen, unseen))
 
@@ -105,11 +105,11 @@ def test_a_stopped_group_that_was_moved_twice_has_no_consumers(agent, topics):
         assert causes(agent, group) == ["no_consumers"]
 
 
-def test_a_job_that_commits_without_joining_is_running_at_first_sight(agent, topics, stage):
+def test_a_job_that_commits_without_joining_is_running_at_first_sight(agent, topics, workload):
     topic = topics.create()
     group = commit(topics, topic, {0: 0})
-    stage.traffic(topic, 20, lambda _: {"value": b"{}"})
-    stage.reader(group, topic, assign=[0])
+    workload.traffic(topic, 20, lambda _: {"value": b"{}"})
+    workload.reader(group, topic, assign=[0])
     wait_until(
         lambda: agent.one("describe_consumer_group", group=group)["partitions"][0][
             "committed_offset"
@@ -119,12 +119,12 @@ def test_a_job_that_commits_without_joining_is_running_at_first_sight(agent, top
     assert "no_consumers" not in causes(agent, group)
 
 
-def test_the_trend_is_the_totals_and_a_growing_topic_is_named(connect, watched, topics, stage):
+def test_the_trend_is_the_totals_and_a_growing_topic_is_named(connect, watched, topics, workload):
     agent, group = connect(watched), PREFIX + "mixed"
     draining, growing = fill(topics, [20_000]), topics.create()
     commit(topics, growing, {0: 0}, group)
-    stage.traffic(growing, 5, lambda _: {"value": b"{}"})
-    stage.reader(group, draining, per_second=100, assign=[0])
+    workload.traffic(growing, 5, lambda _: {"value": b"{}"})
+    workload.reader(group, draining, per_second=100, assign=[0])
 
     figures = figures_of(
         agent, group, lambda f: f["overallTrend"] == "shrinking" and "growingTopic" in f
@@ -134,19 +134,19 @@ def test_the_trend_is_the_totals_and_a_growing_topic_is_named(connect, watched, 
     (ranked,) = agent.call("find_lagging_groups")["groups"]
     assert (ranked["overallTrend"], ranked["growingTopic"]) == ("shrinking", growing)
     assert ranked["totalVelocity"] < 0 < ranked["maxVelocity"]
-    operator, query = visitor("Operators"), {"cluster": watched.name, "group": group}
+    operator, query = page_client("Operators"), {"cluster": watched.name, "group": group}
     page = operator.get("/lag/group/", query).text
     assert ", shrinking (-" in page and f"Growing fastest on {growing} (+" in page
     assert growing in operator.get("/lag/", query).text
 
 
-def test_consumer_lag_goes_by_what_arrives_and_not_by_timestamps(agent, topics, stage):
+def test_consumer_lag_goes_by_what_arrives_and_not_by_timestamps(agent, topics, workload):
     replayed, after_a_burst = topics.create(), fill(topics, [5000])
     topics.produce(replayed, [old(b"{}")] * 100)
-    stage.traffic(replayed, 50, lambda _: old(b"{}"))
+    workload.traffic(replayed, 50, lambda _: old(b"{}"))
     groups = {topic: commit(topics, topic, {0: 0}) for topic in (replayed, after_a_burst)}
     for topic, group in groups.items():
-        stage.reader(group, topic, per_second=10)
+        workload.reader(group, topic, per_second=10)
     items = [{"topic": t, "group": g, "sample_seconds": 2} for t, g in groups.items()]
 
     def moving():

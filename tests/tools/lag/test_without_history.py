@@ -69,19 +69,21 @@ def test_an_empty_group_has_no_consumers(agent, topics):
     assert (finding["evidence"]["lag"], finding["evidence"]["since_is_exact"]) == (6, False)
 
 
-def test_a_running_group_that_is_behind_is_not_called_healthy_on_one_reading(agent, topics, stage):
+def test_a_running_group_that_is_behind_is_not_called_healthy_on_one_reading(
+    agent, topics, workload
+):
     topic = fill(topics, [10])
     group = commit(topics, topic, {0: 4})
-    stage.reader(group, topic, chokes_on=lambda _: True)
+    workload.reader(group, topic, fails_on=lambda _: True)
     wait_for_assignment(topics, group, 1)
 
     assert [*findings(agent, group)] == ["needs_history"]
 
 
-def test_a_transaction_that_has_just_hung_is_named(agent, topics, stage):
+def test_a_transaction_that_has_just_hung_is_named(agent, topics, workload):
     topic, name = fill(topics, [3]), unique("writer")
     held, passed = commit(topics, topic, {0: 3}), commit(topics, topic, {0: 4})
-    stage.hang(name, topic, [{"value": b"{}"}] * 2)
+    workload.hang(name, topic, [{"value": b"{}"}] * 2)
 
     finding = findings(agent, held)["open_transaction"]
 
@@ -90,10 +92,10 @@ def test_a_transaction_that_has_just_hung_is_named(agent, topics, stage):
     assert "open_transaction" not in findings(agent, passed)
 
 
-def test_a_group_that_has_read_into_an_open_transaction_can_still_be_stuck(agent, topics, stage):
+def test_a_group_that_has_read_into_an_open_transaction_can_still_be_stuck(agent, topics, workload):
     topic, stamp = topics.create(), int(time.time() - 600) * 1000
     values = [b"{}"] * 4 + [b"{broken", b"{}"]
-    stage.hang(unique("writer"), topic, [{"value": v, "timestamp": stamp} for v in values])
+    workload.hang(unique("writer"), topic, [{"value": v, "timestamp": stamp} for v in values])
 
     finding = findings(agent, commit(topics, topic, {0: 4}))["stuck_partition"]
 

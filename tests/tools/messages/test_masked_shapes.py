@@ -9,9 +9,9 @@ from endpoints.catalogue import all_tools
 from tests.support import reshaping, state_records
 from tests.support.agent import ItemFailed
 from tests.support.groups import commit
+from tests.support.page_clients import page_client
 from tests.support.rows import calls_on, unique
 from tests.support.serializers import proto_classes
-from tests.support.visitors import visitor
 from tests.tools.messages.test_masking_sweep import EVERYTHING, MARKER, answer, sweep
 
 R = "[redacted]"
@@ -106,7 +106,7 @@ def test_an_approvers_page_shows_no_secret_of_a_copy(connect, planted, masked):
     source = {"source_topic": topic, "source_partition": 0, "destination_topic": copy}
     items = [source | {"source_offset": offset} for offset in range(20)]
     asked = agent.call("copy_message", confirm=True, items=items)
-    page = visitor("Approvers").get(f"/approvals/{asked['approval']['id']}/").text
+    page = page_client("Approvers").get(f"/approvals/{asked['approval']['id']}/").text
     assert topic in page
     assert reshaping.shows(page + json.dumps(asked), MARKER) != masked
 

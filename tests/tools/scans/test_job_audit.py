@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from audit.search import Search
+from audit.search import AuditSearch
+from tests.support.page_clients import page_client
 from tests.support.rows import unique
-from tests.support.visitors import visitor
 
 ENDLESS = "while (true) {}"
 
@@ -24,7 +24,7 @@ def start(agent, topic, **arguments):
 
 def records_under(topic):
     """By action, as an auditor finds them."""
-    records = Search({"topic": topic}).page(50)
+    records = AuditSearch({"topic": topic}).page(50)
     assert len([record for record in records if record.kind == "job"]) == 1
     return {record.action: record for record in records}
 
@@ -64,7 +64,7 @@ def test_a_job_that_its_owner_cancels_twice_ends_once(agent, topic):
 
 
 def test_a_job_that_an_operator_cancels_is_under_their_name(agent, topic):
-    operator = visitor("Operators")
+    operator = page_client("Operators")
     operator.post(f"/admin/scans/job/{start(agent, topic, script=ENDLESS)}/cancel/")
 
     end = records_under(topic)["job cancelled"]

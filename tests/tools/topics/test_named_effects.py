@@ -50,10 +50,10 @@ def test_a_new_topic_with_another_systems_name_says_so(agent):
         agent.one("create_topic", topic="__share_group_state")
 
 
-def test_a_group_that_reads_without_a_commit_is_named(agent, topics, stage):
+def test_a_group_that_reads_without_a_commit_is_named(agent, topics, workload):
     name, group = fill(topics, [3]), unique("group")
     stopped = commit(topics, name, {0: 3})
-    stage.reader(group, name, chokes_on=lambda _: True)
+    workload.reader(group, name, fails_on=lambda _: True)
     wait_for_assignment(topics, group, 1)
 
     grown = agent.one("add_partitions", topic=name, partitions=2)["warnings"]

@@ -13,16 +13,16 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 from msgspec import Raw
 
+from clusters.codecs.batch import Batch
 from clusters.codecs.decoded import MAX_DEPTH
 from clusters.codecs.documents import MAX_JSON_DEPTH
 from clusters.codecs.formats import codec_of_rule, compile_format
 from clusters.codecs.framing import id_prefix, long_bytes
 from clusters.codecs.masks.rules import MaskRule
-from clusters.codecs.projection.batch import Batch
-from clusters.codecs.projection.projector import projector
-from clusters.codecs.projection.shapes import Objects
-from clusters.codecs.settings import RegistrySettings
-from clusters.scripting.columns import Columns, Packer
+from clusters.codecs.projection.columns import Objects
+from clusters.codecs.projector import projector
+from clusters.registry.settings import RegistrySettings
+from clusters.scripting.columns import ColumnBuilder, Columns
 from clusters.scripting.isolate import Isolate
 from clusters.scripting.scripts import Scripts
 from kafkamcp.sandbox import Registry
@@ -57,7 +57,7 @@ def check():
         batch, size = Batch(messages), len(messages)
         left = projector(topic, part, fields)(batch).left
         if len(left) < size:
-            packer, plain = Packer(topic, {part: fields}), Columns(size)
+            packer, plain = ColumnBuilder(topic, {part: fields}), Columns(size)
             fast = packer.columns(batch)
             expected = packer.decode_fully(part, batch, list(range(size)), plain)
             context = (batch.values[:12], batch.keys[:12], fields)
@@ -365,7 +365,7 @@ def test_no_masked_field_reaches_the_isolate_even_unread():
     topic = decoder(masks=[MaskRule("t", ("a.pin",))])
     batch = Batch([message(b'{"a":{"pin":1234,"b":5678}}')])
     for fields in ({"a": {"b": None}}, {"a": None}, None):
-        text, attached = Packer(topic, {"value": fields}).columns(batch).pack()
+        text, attached = ColumnBuilder(topic, {"value": fields}).columns(batch).pack()
         assert "5678" in text and "1234" not in text and not attached
 
 

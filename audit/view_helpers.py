@@ -11,13 +11,13 @@ from django.views.decorators.http import require_safe
 View = Callable[..., HttpResponseBase]
 
 
-def page_for(permission: str) -> Callable[[View], View]:
+def read_only_page(permission: str) -> Callable[[View], View]:
     """Guards a page that changes nothing. Anonymous users log in; other roles get 403."""
     permitted = permission_required(permission, raise_exception=True)
     return lambda view: never_cache(login_required(permitted(require_safe(view))))
 
 
-def visitor_fields(request: HttpRequest) -> dict[str, Any]:
+def request_audit_fields(request: HttpRequest) -> dict[str, Any]:
     """Who did something on a page, as fields of an audit record."""
     return {
         "user": request.user.get_username(),

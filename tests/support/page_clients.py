@@ -19,7 +19,7 @@ def anonymous():
     return client
 
 
-def visitor(*groups, **fields):
+def page_client(*groups, **fields):
     """A logged-in client, with its user as `.user`."""
     return logged_in(add_user(*groups, **fields))
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
-from clusters.codecs.framing import Tag, id_prefix, schema_header
+from clusters.codecs.framing import EncodedSchemaId, id_prefix, schema_header
 from clusters.errors import ClusterError
 from clusters.kafka.records import Record
-from clusters.registry.client import Registry
+from clusters.registry.client import RegistryClient
 from clusters.registry.schemas import Reference, StoredSchema
 
 # The registry's own record of the version number, which differs between subjects.
@@ -17,7 +17,7 @@ _VERSION_PROPERTY = "confluent:version"
 @dataclass(frozen=True)
 class Translation:
     part: str
-    encoded_id: Tag
+    encoded_id: EncodedSchemaId
     schema: StoredSchema
     # Each after those that it refers to.
     referenced: dict[Reference, StoredSchema]
@@ -27,7 +27,7 @@ class Translation:
         schemas = (self.schema, *self.referenced.values())
         return any("ENCRYPT" in rule.get("type", "") for each in schemas for rule in each.rules)
 
-    def register(self, registry: Registry, subject: str) -> StoredSchema:
+    def register(self, registry: RegistryClient, subject: str) -> StoredSchema:
         """References keep their subjects, but may get other version numbers there."""
         moved: dict[Reference, Reference] = {}
 

@@ -19,7 +19,7 @@ class _TokenBucket:
     suppressed: int = 0
 
 
-class FloodGate:
+class RateLimiter:
     """One bucket for each source, so anonymous requests cannot use up a known caller's rows."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
@@ -27,7 +27,7 @@ class FloodGate:
         self._lock = threading.Lock()
         self._buckets: dict[Hashable, _TokenBucket] = {}
 
-    def let_through(self, source: Hashable) -> int | None:
+    def take_row(self, source: Hashable) -> int | None:
         """None if this refusal gets no row; otherwise how many before it got none."""
         with self._lock:
             now = self._clock()
@@ -42,12 +42,12 @@ class FloodGate:
             return suppressed
 
 
-_gate = FloodGate()
+_gate = RateLimiter()
 
 
 def record_refusal(record: AuditRecord, source: Hashable, subjects: recorder.Subjects = ()) -> None:
     """Always a log line, and a row while `source` is within its limit for this kind of record."""
-    suppressed = _gate.let_through((record.kind, source))
+    suppressed = _gate.take_row((record.kind, source))
     if suppressed is None:
         recorder.log(record)
         return

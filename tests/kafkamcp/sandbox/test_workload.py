@@ -1,6 +1,6 @@
 from confluent_kafka import Producer
 
-from kafkamcp.sandbox.staging import TRANSACTION_TIMEOUT_SECONDS, Stage
+from kafkamcp.sandbox.workload import TRANSACTION_TIMEOUT_SECONDS, Workload
 from tests.support.rows import unique
 from tests.support.waiting import wait_until
 
@@ -11,8 +11,8 @@ def test_a_hung_transaction_comes_back_after_a_sleep_in_which_it_was_aborted(age
     def blocked():
         return agent.one("open_transactions", topic=topic)["blocked"]
 
-    with Stage(kafka.brokers) as stage:
-        hung = stage.hang(name, topic, [{"value": "x"}])
+    with Workload(kafka.brokers) as workload:
+        hung = workload.hang(name, topic, [{"value": "x"}])
         Producer(topics.settings | {"transactional.id": name}).init_transactions(60)
         wait_until(lambda: not blocked())
 

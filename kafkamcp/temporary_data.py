@@ -17,7 +17,7 @@ _STORAGE_VARIABLES = (
 )
 
 
-def use_throwaway_data(purpose: str) -> Path:
+def use_temporary_data(purpose: str) -> Path:
     """A data directory that lasts until exit, and none of the user's stores or config file."""
     data_dir = tempfile.mkdtemp(prefix=f"kafkamcp-{purpose}-")
     atexit.register(shutil.rmtree, data_dir, ignore_errors=True)

@@ -32,7 +32,7 @@ class WorkloadClient(Protocol):
 A = TypeVar("A", bound=WorkloadClient)
 
 
-class Allowance:
+class MessageRate:
     """Turns a rate into whole numbers of messages."""
 
     def __init__(self, per_second: float) -> None:
@@ -53,7 +53,7 @@ class SteadyProducer:
         entry: Callable[[int], ProduceArguments],
     ) -> None:
         self._producer, self._topic, self._entry = producer, topic, entry
-        self._allowance, self._numbers = Allowance(per_second), count()
+        self._allowance, self._numbers = MessageRate(per_second), count()
 
     def act(self, seconds: float) -> None:
         for _ in range(self._allowance.after(seconds)):
@@ -68,10 +68,10 @@ class ThrottledConsumer:
     """Commits what it has handled, and gets no further on a partition once a record fails."""
 
     def __init__(
-        self, consumer: Consumer, per_second: float, chokes_on: Callable[[Message], bool] | None
+        self, consumer: Consumer, per_second: float, fails_on: Callable[[Message], bool] | None
     ) -> None:
-        self.consumer, self._chokes_on = consumer, chokes_on
-        self._allowance = Allowance(per_second)
+        self.consumer, self._fails_on = consumer, fails_on
+        self._allowance = MessageRate(per_second)
         self._stuck: set[tuple[str | None, int | None]] = set()
 
     def act(self, seconds: float) -> None:
@@ -80,7 +80,7 @@ class ThrottledConsumer:
             place = (message.topic(), message.partition())
             if message.error() or place in self._stuck:
                 continue
-            if self._chokes_on and self._chokes_on(message):
+            if self._fails_on and self._fails_on(message):
                 self._stuck.add(place)
             else:
                 # The partition may have gone to another member meanwhile.
@@ -119,7 +119,7 @@ class HungProducer:
         self.producer.flush(TIMEOUT_SECONDS)
 
 
-class Stage:
+class Workload:
     def __init__(self, brokers: str) -> None:
         self.settings: dict[str, Any] = {"bootstrap.servers": brokers, "log_level": 0}
         self._producer = Producer(self.settings | {"enable.idempotence": True})
@@ -160,7 +160,7 @@ class Stage:
         *,
         client_id: str = "worker-1",
         per_second: float = 5000,
-        chokes_on: Callable[[Message], bool] | None = None,
+        fails_on: Callable[[Message], bool] | None = None,
         assign: Iterable[int] = (),
         settings: dict[str, Any] | None = None,
     ) -> ThrottledConsumer:
@@ -181,7 +181,7 @@ class Stage:
             consumer.assign(partitions)
         else:
             consumer.subscribe([topic])
-        return self.add(ThrottledConsumer(consumer, per_second, chokes_on))
+        return self.add(ThrottledConsumer(consumer, per_second, fails_on))
 
     def hang(
         self, transactional_id: str, topic: str, entries: list[ProduceArguments]

@@ -8,8 +8,10 @@ from itertools import compress, count, repeat
 from operator import itemgetter, not_
 from typing import cast
 
+from clusters.codecs.batch import Batch
 from clusters.codecs.decoded import Codec, Undecodable
 from clusters.codecs.decoder import ResolvedCodec, TopicDecoder
+from clusters.codecs.field_selection import Fields
 from clusters.codecs.formats import FORMATS, load
 from clusters.codecs.masked_projection import masked_part
 from clusters.codecs.projection.base import (
@@ -19,8 +21,6 @@ from clusters.codecs.projection.base import (
     Projection,
     record_by_record,
 )
-from clusters.codecs.projection.batch import Batch
-from clusters.codecs.projection.fields import Fields
 from clusters.codecs.projection.plain import guessing_decoder, headers_decoder
 from clusters.errors import ClusterError
 
