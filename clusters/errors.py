@@ -53,6 +53,10 @@ class NotFound(ClusterError):
     """The topic, partition, group, record or schema does not exist."""
 
 
+class OutOfScope(NotFound):
+    """The caller is told what a missing name would get, and the audit log that it was denied."""
+
+
 class OutcomeUnknown(ClusterError):
     """A write was sent and no answer came, so it may or may not have happened."""
 

@@ -13,6 +13,7 @@ from clusters.connection import Connection
 from clusters.errors import PolicyError
 from clusters.models import Cluster
 from clusters.scoped.cluster import ScopedCluster
+from clusters.scoped.rules import ScopeRules
 from clusters.scoped.scope import Scope
 from endpoints.catalogue import all_tools, writes_own_cluster
 from endpoints.models import AccessToken, Endpoint
@@ -89,9 +90,10 @@ def strictest(endpoints: list[Access]) -> Access:
 
 def access_to(endpoint: Endpoint) -> Access:
     connection, decoding = _cluster_settings(endpoint.cluster, endpoint.cluster.revision)
-    switched_off, masking = _endpoint_settings(
+    switched_off, masking, rules = _endpoint_settings(
         endpoint, endpoint.revision, endpoint.cluster.revision
     )
+    scope = Scope(rules, connection.name)
     return Access(
         endpoint=endpoint.name,
         endpoint_id=endpoint.pk,
@@ -102,7 +104,7 @@ def access_to(endpoint: Endpoint) -> Access:
         approval=endpoint.approval,
         exports=endpoint.exports,
         tools=offered_tools(read_only=endpoint.only_reads, switched_off=switched_off),
-        cluster=ScopedCluster(endpoint.cluster_id, connection, decoding, masking, Scope()),
+        cluster=ScopedCluster(endpoint.cluster_id, connection, decoding, masking, scope),
         masking_rules=len(masking.rules),
     )
 
@@ -113,10 +115,13 @@ def _cluster_settings(cluster: Cluster, _revision: UUID) -> tuple[Connection, De
 
 
 @lru_cache(maxsize=1024)
-def _endpoint_settings(endpoint: Endpoint, *_revisions: UUID) -> tuple[set[str], Masking]:
+def _endpoint_settings(
+    endpoint: Endpoint, *_revisions: UUID
+) -> tuple[set[str], Masking, ScopeRules | None]:
     rules = tuple(rule.rule() for rule in endpoint.masking_rules.all())
     hash_key = salted_hmac("kafkamcp.masking", "", algorithm="sha256").digest()
-    return endpoint.switched_off(), Masking(rules, hash_key) if rules else Masking()
+    masking = Masking(rules, hash_key) if rules else Masking()
+    return endpoint.switched_off(), masking, endpoint.scope_rules()
 
 
 def _token_of(caller: Caller) -> AccessToken | None:

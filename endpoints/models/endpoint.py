@@ -12,6 +12,7 @@ from clusters.codecs.masks.rules import MaskRule, check_mask_rule
 from clusters.models import Cluster
 from clusters.models.cluster import ClusterPart
 from clusters.models.revisions import ChildModel, RevisionedModel
+from clusters.scoped.rules import ScopeRules, clean_scope
 from endpoints.catalogue import ALWAYS_ON, all_tools
 
 M = TypeVar("M", bound=models.Model)
@@ -79,6 +80,8 @@ class Endpoint(RevisionedModel):
     exports = models.BooleanField(
         "allow exports", default=True, help_text="Searches may write their matches to files."
     )
+    # In the config file's form. Null allows everything.
+    scope = models.JSONField(null=True, blank=True)
     granted_users = models.ManyToManyField(
         User,
         blank=True,
@@ -103,6 +106,11 @@ class Endpoint(RevisionedModel):
             errors["path"] = problem
         if self.approval and self.auth == self.Auth.NONE:
             errors["approval"] = "Approval needs a known requester, so it needs token auth."
+        if self.scope is not None:
+            try:
+                self.scope = clean_scope(self.scope)
+            except ValueError as error:
+                errors["scope"] = str(error)
         if errors:
             raise ValidationError(errors)
 
@@ -114,6 +122,9 @@ class Endpoint(RevisionedModel):
     def only_reads(self) -> bool:
         """By its own setting or its cluster's."""
         return self.read_only or ClusterLimits.of(self.cluster).read_only
+
+    def scope_rules(self) -> ScopeRules | None:
+        return None if self.scope is None else ScopeRules(self.scope)
 
     def switched_off(self) -> set[str]:
         """By its own switches or its cluster's."""
@@ -175,6 +186,12 @@ class MaskingRule(ChildModel):
     topic = models.CharField(max_length=255, help_text="A name, or a glob such as orders-*.")
     fields = models.TextField(
         blank=True, help_text="One path a line, as sample_messages prints them: items[*].card"
+    )
+    keep = models.TextField(
+        "keep only", blank=True, help_text="One path a line. Every other field is hidden."
+    )
+    tags = models.TextField(
+        "schema tags", blank=True, help_text="One a line, such as PII. Fields tagged so are hidden."
     )
     headers = models.TextField(blank=True, help_text="One name a line.")
     key = models.BooleanField("mask the key", default=False)

@@ -22,7 +22,10 @@ def add_cluster(brokers, registry=None, **fields):
 
 
 def add_endpoint(cluster, off=(), masking=(), **fields):
-    """Writable unless told otherwise. `masking` holds the fields of each MaskingRule."""
+    """Writable unless told otherwise. `masking` holds the fields of each MaskingRule.
+
+    `scope` takes the form that it has in the config file.
+    """
     endpoint = Endpoint(
         cluster=cluster, **{"name": unique("endpoint"), "read_only": False, **fields}
     )
