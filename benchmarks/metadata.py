@@ -5,10 +5,12 @@ from functools import partial
 from typing import Any
 
 from benchmarks.harness import Bench, Table, ratio
-from benchmarks.harness.big_cluster import BigCluster, big_cluster
+from benchmarks.harness.big_cluster import TEAMS, BigCluster, big_cluster
+from benchmarks.harness.measuring import Measured
 from kafkamcp.sandbox import tool_command
 
 EVERYTHING = 100_000
+SCOPED_ENDPOINTS = 50
 OVERRIDDEN = "return 'retention.ms' in configs"
 
 # A row's tool and arguments, then the options by which kafka-topics gives the same facts.
@@ -34,6 +36,8 @@ def run(bench: Bench) -> None:
         _listings(bench, big_cluster(bench), listings)
     if batches := list(filter(bench.wants, BATCHES)):
         _batches(bench, big_cluster(bench), batches)
+    if bench.wants("list_topics, scoped"):
+        _scoped_listings(bench, big_cluster(bench))
 
 
 def _listings(bench: Bench, cluster: BigCluster, rows: list[str]) -> None:
@@ -49,6 +53,33 @@ def _listings(bench: Bench, cluster: BigCluster, rows: list[str]) -> None:
         if arguments == {"limit": EVERYTHING}:
             assert len(ours.result["topics"]) == theirs.result.count("PartitionCount")
         table.row(row, ours.time, ours.cpu, theirs.time, ratio(theirs.seconds, ours.seconds))
+
+
+def _scoped_listings(bench: Bench, cluster: BigCluster) -> None:
+    """The endpoints take turns, so that a slow moment of the machine does not favour one."""
+    row = cluster.agent.endpoint.cluster
+    teams = [
+        bench.connect(row, scope={"topics": {"write": [f"team-{number % TEAMS:02}.*"]}})
+        for number in range(SCOPED_ENDPOINTS - 1)
+    ]
+    wide = {"read": ["team-*"], "write": ["team-00.*"], "deny": ["*.secrets", "*-pii"]}
+    callers = {
+        "no scope": [cluster.agent],
+        "a scope that matches every topic": [bench.connect(row, scope={"topics": wide})],
+        "one team's scope": teams,
+    }
+    runs: dict[str, list[Measured]] = {name: [] for name in callers}
+    for turn in range(len(teams)):
+        for name, agents in callers.items():
+            listing = partial(agents[turn % len(agents)].call, "list_topics", limit=EVERYTHING)
+            runs[name].append(bench.time(listing))
+    table = Table(
+        f"list_topics with {len(cluster.names):,} topics and {SCOPED_ENDPOINTS} scoped endpoints",
+        *("Endpoint", "Topics listed", "Time", "Server CPU"),
+    )
+    for name, measured in runs.items():
+        middle = sorted(measured, key=lambda run: run.seconds)[len(measured) // 2]
+        table.row(name, len(middle.result["topics"]), middle.time, middle.cpu)
 
 
 def _batches(bench: Bench, cluster: BigCluster, tools: list[str]) -> None:

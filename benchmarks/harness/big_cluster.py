@@ -22,6 +22,7 @@ from tests.support.waiting import wait_until
 
 TOPICS = 2000
 GROUPS = 2000
+TEAMS = 40
 TOPICS_PER_GROUP = 3
 RECORDS = 5
 _CONNECTIONS = 8
@@ -46,7 +47,7 @@ def big_cluster(bench: Bench) -> BigCluster:
     topics = Topics(brokers)
     wanted = [
         NewTopic(
-            f"team-{number % 40:02}.events-{number:04}",
+            f"team-{number % TEAMS:02}.events-{number:04}",
             1 if number % 10 else 3,
             config={} if number % 4 else {"retention.ms": "86400000"},
         )

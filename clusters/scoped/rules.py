@@ -3,8 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import translate
 from functools import lru_cache
 from typing import Literal, get_args
@@ -20,6 +19,14 @@ LISTS = ("read", "write", "deny")
 LONGEST_PATTERN = 255
 
 _WILDCARD = re.compile(r"[*?]|\[!?[^\[\]!][^\[\]]*\]")
+
+
+class ScopeError(ValueError):
+    """`key` says where in the scope the mistake is, such as ("topics", "read")."""
+
+    def __init__(self, key: tuple[str, ...], problem: str) -> None:
+        super().__init__(f"{'.'.join(key)}: {problem}" if key else problem)
+        self.key, self.problem = key, problem
 
 
 class Patterns:
@@ -51,7 +58,7 @@ class KindRules:
 
 
 class ScopeRules:
-    """Raises `ValueError` as `clean_scope` does. Requests share one, so it never changes."""
+    """Raises `ScopeError`. Requests share one, so it never changes."""
 
     def __init__(self, given: object) -> None:
         self.config = clean_scope(given)
@@ -77,51 +84,48 @@ def must_be_named(topic: str) -> bool:
 
 
 def clean_scope(given: object) -> ScopeConfig:
-    """In one order, without empty lists or repeats. Raises `ValueError` with the cause."""
-    sections = _mapping(given, SECTIONS, "The scope")
+    """In one order, without empty lists or repeats. Raises `ScopeError`."""
+    sections = _mapping((), given, list(SECTIONS))
     scope = {name: _clean_section(name, sections[name]) for name in SECTIONS if name in sections}
     if not any("read" in lists or "write" in lists for lists in scope.values()):
-        raise ValueError(
-            "The scope is empty, so it allows nothing. Name what may be read or written, or "
-            "remove the scope to allow everything."
+        raise ScopeError(
+            (),
+            "The scope is empty: it allows nothing. Name what may be read or written, or remove "
+            "the scope to allow everything.",
         )
     return scope
 
 
-def clean_patterns(kind: Kind, given: object) -> list[str]:
-    """One string counts as a list of one. Raises `ValueError` with the cause."""
+def _clean_section(section: str, given: object) -> dict[str, list[str]]:
+    lists = _mapping((section,), given, LISTS)
+    cleaned = {}
+    for name in LISTS:
+        try:
+            if patterns := _clean_patterns(SECTIONS[section], lists.get(name)):
+                cleaned[name] = patterns
+        except ValueError as error:
+            raise ScopeError((section, name), str(error)) from None
+    if not cleaned:
+        raise ScopeError((section,), "It is empty. Give it read, write or deny, or leave it out.")
+    return cleaned
+
+
+def _mapping(key: tuple[str, ...], given: object, known: Sequence[str]) -> Mapping[str, object]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise ScopeError(key, f"Give a block with any of the keys {', '.join(known)}.")
+    for name in given:
+        if name not in known:
+            raise ScopeError(key, f"There is no key {name!r}. Use {', '.join(known)}.")
+    return given
+
+
+def _clean_patterns(kind: Kind, given: object) -> list[str]:
     patterns = [given] if isinstance(given, str) else [] if given is None else given
     if not isinstance(patterns, list | tuple):
         raise ValueError(f"Give a list of names or globs, not {given!r}.")
     return list(dict.fromkeys(_clean_pattern(kind, pattern) for pattern in patterns))
-
-
-def _clean_section(section: str, given: object) -> dict[str, list[str]]:
-    lists = _mapping(given, LISTS, section)
-    cleaned = {}
-    for name in LISTS:
-        try:
-            if patterns := clean_patterns(SECTIONS[section], lists.get(name)):
-                cleaned[name] = patterns
-        except ValueError as error:
-            raise ValueError(f"{section}.{name}: {error}") from None
-    if not cleaned:
-        raise ValueError(f"{section} is empty. Give it read, write or deny, or leave it out.")
-    return cleaned
-
-
-def _mapping(given: object, keys: Iterable[str], what: str) -> Mapping[str, object]:
-    keys = list(keys)
-    if given is None:
-        return {}
-    if not isinstance(given, Mapping):
-        raise ValueError(f"{what} must be a mapping with any of {', '.join(keys)}, not {given!r}.")
-    for key in given:
-        if key not in keys:
-            nearest = get_close_matches(str(key).lower(), keys, n=1)
-            hint = f"Did you mean {nearest[0]}?" if nearest else f"Use {', '.join(keys)}."
-            raise ValueError(f"{what} has no key {key!r}. {hint}")
-    return given
 
 
 def _clean_pattern(kind: Kind, given: object) -> str:
@@ -140,11 +144,12 @@ def _clean_pattern(kind: Kind, given: object) -> str:
 def _pattern_problem(kind: Kind, pattern: str) -> str:
     """A pattern that cannot match is refused, since in `deny` it would hide nothing."""
     literal = _WILDCARD.sub("", pattern)
-    if re.search(r"[,\r\n]|^[\"'“”‘’]|^- ", pattern):  # noqa: RUF001
-        return "looks like a list: give each pattern by itself, without commas, quotes or dashes"
+    if re.search(r"[,\r\n]|^[\"'“”‘’]|^- |^\[[^\]]*\]$", pattern):  # noqa: RUF001
+        return "looks like a list: give each pattern by itself, with no punctuation around it"
     if re.search(r"[\\|]|^\^|\$$|\[\^|\.\+", pattern):
         return "looks like a regular expression: write a glob, in which * stands for any text"
-    if "[" in literal or "]" in literal:
+    # A range that runs backwards becomes (?!), which matches nothing.
+    if "[" in literal or "]" in literal or "(?!)" in translate(pattern):
         return "has a bracket that does not enclose a set of characters, as [0-9] does"
     if unprintable := next((one for one in pattern if not one.isprintable()), None):
         return f"has the invisible character U+{ord(unprintable):04X}"

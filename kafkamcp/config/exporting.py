@@ -27,7 +27,7 @@ def export_yaml() -> str:
 
 
 def _without_blanks(value: Any) -> Any:
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_without_blanks(entry) for entry in value]
     if isinstance(value, dict):
         entries = ((key, _without_blanks(entry)) for key, entry in value.items())
@@ -104,8 +104,6 @@ def _endpoint(endpoint: Endpoint) -> dict[str, Any]:
         **{option: getattr(endpoint, option) for option in options},
         "read_only": endpoint.only_reads,
         "tools": dict.fromkeys(sorted(endpoint.switched_off()), False),
-        "masking": [
-            vars(rule) | {"fields": list(rule.fields), "headers": list(rule.headers)}
-            for rule in rules
-        ],
+        "scope": endpoint.scope,
+        "masking": [vars(rule) for rule in rules],
     }

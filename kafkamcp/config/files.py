@@ -43,7 +43,9 @@ def parse_file(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         # PyYAML's own message quotes the line, which may hold a password.
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise ConfigError(path, (), f"{line}{error.problem}") from None
+        is_alias = "alias" in f"{error.context} {error.problem}"
+        hint = "; put a value that begins with * in quotes" if is_alias else ""
+        raise ConfigError(path, (), f"{line}{error.problem}{hint}") from None
     except (json.JSONDecodeError, tomllib.TOMLDecodeError) as error:
         raise ConfigError(path, (), f"is not valid {path.suffix[1:].upper()}: {error}") from None
     except (ValueError, RecursionError) as error:

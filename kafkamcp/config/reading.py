@@ -30,7 +30,7 @@ def read_config(path: Path | None) -> ConfigFile:
         error = invalid.errors()[0]
         key = error["loc"]
         source = variable_for(key) if os.environ.get(variable_for(key)) else path
-        if error["type"] == "unknown_key":
+        if error["type"] in ("unknown_key", "empty_key"):
             key = (*key, str(error["ctx"]["key"]))
         problem = ERROR_MESSAGES.get(error["type"]) or error["msg"].removeprefix("Value error, ")
         raise ConfigError(source, key, problem) from None

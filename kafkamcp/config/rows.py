@@ -10,6 +10,7 @@ from clusters import connection
 from clusters.codecs.formats import TOPIC_FORMATS
 from clusters.models import Cluster, SaslEntry, SchemaRegistry, TopicFormat
 from clusters.models.sasl import UNSUPPORTED
+from clusters.scoped.rules import ScopeConfig, ScopeError, clean_scope
 from endpoints.models import ClusterLimits, Endpoint, MaskingRule, ToolSwitch
 from kafkamcp.config import schema
 from kafkamcp.config.errors import Key
@@ -196,10 +197,20 @@ def _endpoint(
         ConfigRow(
             MaskingRule,
             (*key, "masking", index),
-            dict(mask) | {"fields": "\n".join(mask.fields), "headers": "\n".join(mask.headers)},
+            {name: "\n".join(one) if isinstance(one, list) else one for name, one in mask},
         )
         for index, mask in enumerate(block.masking)
     ]
     fields = block.model_dump(exclude={"tools", "masking"})
     fields |= {"name": name, "read_only": block.read_only or cluster.read_only}
+    if block.scope:
+        fields["scope"] = _scope(source, (*key, "scope"), block.scope)
     return ConfigRow(Endpoint, key, fields, {"name": key}, (*switches.values(), *masks))
+
+
+def _scope(source: ConfigSource, key: Key, block: schema.ScopeBlock) -> ScopeConfig:
+    """The model checks it too, but cannot name the key or the variable that is at fault."""
+    try:
+        return clean_scope(block.model_dump(exclude_none=True))
+    except ScopeError as error:
+        raise source.error((*key, *error.key), error.problem) from None

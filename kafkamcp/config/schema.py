@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 from difflib import get_close_matches
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -85,6 +85,8 @@ SecretText = Annotated[str, BeforeValidator(_reference)]
 
 class ConfigBlock(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+    # Keys that restrict. Taking an empty one for an absent one would lift the restriction.
+    never_empty: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
     def key_of(cls, name: str) -> str:
@@ -100,6 +102,10 @@ class ConfigBlock(BaseModel):
             (nearest,) = get_close_matches(str(key).lower(), known, n=1, cutoff=0)
             problem = "unknown key; the nearest known one is {nearest}"
             raise PydanticCustomError("unknown_key", problem, {"key": key, "nearest": nearest})
+        for key in cls.never_empty:
+            if key in given and not given[key]:
+                problem = "is empty; fill it in, or remove the key"
+                raise PydanticCustomError("empty_key", problem, {"key": key})
         # An empty value is an absent key, but an empty `read_only` must not pass for false.
         return {
             key: value
@@ -252,14 +258,35 @@ class ClusterBlock(ConfigBlock):
 
 
 class MaskBlock(ConfigBlock):
+    never_empty = ("keep",)
+
     topic: str
     fields: Names = []
+    keep: Names = []
+    tags: Names = []
     headers: Names = []
     key: bool = False
     action: str = "redact"
 
 
+class PatternsBlock(ConfigBlock):
+    read: Names = []
+    write: Names = []
+    deny: Names = []
+
+
+class ScopeBlock(ConfigBlock):
+    never_empty = ("topics", "groups", "subjects", "connectors")
+
+    topics: PatternsBlock | None = None
+    groups: PatternsBlock | None = None
+    subjects: PatternsBlock | None = None
+    connectors: PatternsBlock | None = None
+
+
 class EndpointBlock(ConfigBlock):
+    never_empty = ("scope",)
+
     cluster: str
     path: str = ""
     description: str = ""
@@ -268,6 +295,7 @@ class EndpointBlock(ConfigBlock):
     approval: bool = False
     exports: bool = True
     tools: dict[str, bool] = {}
+    scope: ScopeBlock | None = None
     masking: list[MaskBlock] = []
 
 

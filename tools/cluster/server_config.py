@@ -4,6 +4,13 @@ from clusters.results import Output
 from tools.context import ToolContext
 from tools.declaration import NoArguments, read_tool
 
+NOTE = "read_only is this server's policy. Kafka's own ACLs apply as well."
+SCOPE_NOTE = (
+    "What the scope does not name is hidden from you. write includes read, and deny wins. "
+    "Internal and state topics match only by their whole name. Groups, subjects and connectors "
+    "that it leaves out can be read as far as they belong to readable topics."
+)
+
 
 class SaslOption(Output):
     mechanism: str
@@ -20,6 +27,8 @@ class TopicFormats(Output):
 class Mask(Output):
     topic: str
     fields: list[str] = []
+    keep: list[str] = []
+    tags: list[str] = []
     headers: list[str] = []
     key: bool = False
     action: str
@@ -44,6 +53,7 @@ class ServerConfig(Output):
     http_address: str = ""
     schema_registry: list[str] = []
     topic_formats: list[TopicFormats] = []
+    scope: dict[str, dict[str, list[str]]] = {}
     masking: list[Mask] = []
     tools: list[str]
     note: str
@@ -51,12 +61,13 @@ class ServerConfig(Output):
 
 @read_tool
 def server_config(context: ToolContext, _: NoArguments) -> ServerConfig:
-    """Show this endpoint's cluster, policy (read-only, approval, masking) and tools, and who you
+    """Show this endpoint's cluster, policy (read-only, approval, scope, masking) and tools, and who you
     are. Sends nothing to Kafka. Call it before planning a write.
     """
     here = context.here
     cluster = here.cluster.brokers.public_settings()
     cluster["masking"] = [Mask.model_validate(r, from_attributes=True) for r in cluster["masking"]]
+    rules = here.cluster.scope.rules
     return ServerConfig(
         endpoint=here.endpoint,
         path=here.path,
@@ -69,6 +80,7 @@ def server_config(context: ToolContext, _: NoArguments) -> ServerConfig:
         config_file=here.config_file,
         http_address="" if context.caller.local else f"{settings.HTTP_HOST}:{settings.HTTP_PORT}",
         tools=sorted(here.tools),
-        note="read_only is this server's policy. Kafka's own ACLs apply as well.",
+        scope=rules.config if rules else {},
+        note=f"{NOTE} {SCOPE_NOTE}" if rules else NOTE,
         **cluster,
     )

@@ -14,7 +14,7 @@ from endpoints.client_snippets import claude_command, curl_command, endpoint_url
 from endpoints.models import AccessToken, Endpoint
 from kafkamcp.management.foreground import until_stopped
 from kafkamcp.sandbox import Sandbox, orders
-from kafkamcp.sandbox.incidents import Incidents, running_incidents
+from kafkamcp.sandbox.incidents import Incident, Incidents, running_incidents
 from kafkamcp.server import serve
 from kafkamcp.startup import prepare
 
@@ -38,6 +38,10 @@ Connect an agent, and ask it why the groups {groups} are behind:
 Or find the one order in {count:,} with an absurd quantity:
 
 {curl}
+
+One team's endpoint sees only the topics {team_topics}, with customers masked:
+
+{team_claude}
 """
 
 
@@ -74,11 +78,10 @@ def _set_up(sandbox: Sandbox, incidents: Incidents) -> str:
         read_only=False,
         approval=True,
     )
+    team = _team_endpoint(cluster, incidents.poison)
     password = secrets.token_hex(8)
     User.objects.create_superuser("admin", password=password)
-    token = AccessToken(name="demo", user=User.objects.create_user("agent"))
-    secret = token.issue([endpoint], by=local_user(), local=True)
-    url = endpoint_url(endpoint, settings.PUBLIC_URL)
+    url, secret = _url_and_token(endpoint, "agent")
     return GREETING.format(
         origin=settings.PUBLIC_URL + settings.BASE_PATH,
         password=password,
@@ -86,4 +89,30 @@ def _set_up(sandbox: Sandbox, incidents: Incidents) -> str:
         count=orders.COUNT,
         claude=claude_command(endpoint.name, url, secret),
         curl=curl_command(url, secret, "search_messages", FIRST_SEARCH),
+        team_topics=f"{orders.TOPIC} and {incidents.poison.topic}",
+        team_claude=claude_command(team.name, *_url_and_token(team, "billing-agent")),
     )
+
+
+def _team_endpoint(cluster: Cluster, own: Incident) -> Endpoint:
+    endpoint = Endpoint.objects.create(
+        name="billing",
+        path="/mcp/billing",
+        cluster=cluster,
+        description="The billing team's part of the cluster. Writes wait for approval.",
+        read_only=False,
+        approval=True,
+        scope={
+            "topics": {"read": [orders.TOPIC], "write": [f"{own.topic}*"]},
+            "groups": {"write": [f"{own.group}*"]},
+        },
+    )
+    endpoint.masking_rules.create(topic=orders.TOPIC, fields="customer.email\nshipping.city")
+    endpoint.masking_rules.create(topic=orders.TOPIC, fields="customer.id", action="hash")
+    return endpoint
+
+
+def _url_and_token(endpoint: Endpoint, username: str) -> tuple[str, str]:
+    token = AccessToken(name=endpoint.name, user=User.objects.create_user(username))
+    secret = token.issue([endpoint], by=local_user(), local=True)
+    return endpoint_url(endpoint, settings.PUBLIC_URL), secret
