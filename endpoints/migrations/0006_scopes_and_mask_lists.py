@@ -8,6 +8,11 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField(
+            model_name="approval",
+            name="scopes",
+            field=models.JSONField(default=dict),
+        ),
+        migrations.AddField(
             model_name="endpoint",
             name="scope",
             field=models.JSONField(blank=True, null=True),
@@ -17,7 +22,7 @@ class Migration(migrations.Migration):
             name="keep",
             field=models.TextField(
                 blank=True,
-                help_text="One path a line. Every other field is hidden.",
+                help_text="One path a line. Every other field and header is hidden; @key keeps the key.",
                 verbose_name="keep only",
             ),
         ),

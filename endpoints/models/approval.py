@@ -48,6 +48,8 @@ class Approval(models.Model):
     # Why an approved request was not applied.
     error = models.TextField(blank=True)
     result = models.JSONField(null=True, blank=True)
+    # By endpoint id, the digest of each scope under which its preview or result was made.
+    scopes = models.JSONField(default=dict)
 
     objects = ApprovalQuerySet.as_manager()
 

@@ -188,7 +188,9 @@ class MaskingRule(ChildModel):
         blank=True, help_text="One path a line, as sample_messages prints them: items[*].card"
     )
     keep = models.TextField(
-        "keep only", blank=True, help_text="One path a line. Every other field is hidden."
+        "keep only",
+        blank=True,
+        help_text="One path a line. Every other field and header is hidden; @key keeps the key.",
     )
     tags = models.TextField(
         "schema tags", blank=True, help_text="One a line, such as PII. Fields tagged so are hidden."
@@ -211,9 +213,16 @@ class MaskingRule(ChildModel):
 
     def rule(self) -> MaskRule:
         return MaskRule(
-            self.topic, _lines(self.fields), _lines(self.headers), self.key, self.action
+            self.topic,
+            _lines(self.fields),
+            _lines(self.headers),
+            self.key,
+            self.action,
+            keep=_lines(self.keep),
+            tags=_lines(self.tags),
         )
 
 
 def _lines(text: str) -> tuple[str, ...]:
-    return tuple(line.strip() for line in text.splitlines() if line.strip())
+    lines = text.removeprefix("\ufeff").splitlines()
+    return tuple(line.strip() for line in lines if line.strip())

@@ -34,7 +34,8 @@ def add_endpoint(cluster, off=(), masking=(), **fields):
     for tool in off:
         endpoint.switches.create(tool=tool, enabled=False)
     for rule in masking:
-        endpoint.masking_rules.create(**rule)
+        lists = {name: "\n".join(one) for name, one in rule.items() if isinstance(one, list)}
+        endpoint.masking_rules.create(**rule | lists)
     return endpoint
 
 

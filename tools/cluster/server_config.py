@@ -61,8 +61,8 @@ class ServerConfig(Output):
 
 @read_tool
 def server_config(context: ToolContext, _: NoArguments) -> ServerConfig:
-    """Show this endpoint's cluster, policy (read-only, approval, scope, masking) and tools, and who you
-    are. Sends nothing to Kafka. Call it before planning a write.
+    """Show this endpoint's cluster, policy (read-only, approval, scope, masking) and tools, and
+    who you are. Sends nothing to Kafka. Call it before planning a write.
     """
     here = context.here
     cluster = here.cluster.brokers.public_settings()
