@@ -43,6 +43,9 @@ class Group:
     assignor: str = ""
     # In the broker's order. None until described.
     members: tuple[Member, ...] | None = None
+    # Set by a scope that has left out some of its topics, and the members that read only those.
+    hidden_topics: bool = False
+    hidden_members: bool = False
 
     @property
     def consumes(self) -> bool:
@@ -51,7 +54,7 @@ class Group:
 
     @property
     def active(self) -> bool:
-        return self.members != ()
+        return self.members != () or self.hidden_members
 
     @property
     def member_count(self) -> int | None:
@@ -70,7 +73,8 @@ class Group:
     def has_left(self, topic: str) -> bool:
         """It is running on other topics only."""
         topics = self.topics
-        return self.state == "Stable" and bool(topics) and topic not in topics
+        elsewhere = bool(topics) or self.hidden_members
+        return self.state == "Stable" and elsewhere and topic not in topics
 
 
 @dataclass(frozen=True)

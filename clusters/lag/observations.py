@@ -215,6 +215,12 @@ class ObservedGroup(Struct, kw_only=True, omit_defaults=True):
     member_changes: list[float] = field(default_factory=list, name="reshuffles")
     # When commits last advanced although the group had no members.
     memberless_commits: list[float] = field(default_factory=list, name="solo_commits")
+    # Set by a scope that has left out some of its topics. Never stored.
+    hidden_topics: bool = False
+
+    @property
+    def topic_names(self) -> list[str]:
+        return [*(topic.name for topic in self.topics), *self.missing_topics]
 
     @property
     def partitions(self) -> list[ObservedPartition]:

@@ -6,11 +6,15 @@ from typing import Any, TypeVar
 from msgspec import Struct, structs
 
 from clusters.kafka.topics import TopicPartition
-from clusters.wording import counted
+from clusters.wording import counted, listed
 
 NO_PARTITIONS = (
     "The group has no commit and no member names a topic, so its lag is unknown. "
     "consumer_lag with its topic gives the backlog."
+)
+HIDDEN_TOPICS = (
+    "This group also reads topics outside this endpoint's scope. Only its part in scope is "
+    "shown and counted."
 )
 
 
@@ -143,6 +147,15 @@ def lag_caveats(positions: Sequence[LagPosition]) -> list[str]:
             f"{sum(uncommitted)} offsets: auto.offset.reset decides whether those are read."
         )
     return reasons
+
+
+def hidden_topics_warnings(groups: Sequence[str]) -> list[str]:
+    """`HIDDEN_TOPICS`, for an answer about many groups."""
+    warning = (
+        "These groups also read topics outside this endpoint's scope, and only their part in "
+        f"scope is shown: {listed(groups)}."
+    )
+    return [warning] if groups else []
 
 
 def or_minus_one(offset: int | None) -> int:

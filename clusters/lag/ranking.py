@@ -23,8 +23,9 @@ class GroupSummary(Struct, array_like=True):
     velocity: float | None = None
     growing_topic: str = ""
     backlog: int = 0
-    # Those that the figures count. None in a summary that an earlier version stored.
+    # All that the group reads. None in a summary that an earlier version stored.
     topics: list[str] | None = None
+    hidden_topics: bool = False
 
     @classmethod
     def of(cls, group: ObservedGroup) -> "GroupSummary":
@@ -43,7 +44,8 @@ class GroupSummary(Struct, array_like=True):
             velocity=change.velocity,
             growing_topic=fastest.name if fastest else "",
             backlog=group.backlog,
-            topics=[topic.name for topic in group.topics],
+            topics=group.topic_names,
+            hidden_topics=group.hidden_topics,
         )
 
 

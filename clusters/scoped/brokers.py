@@ -1,17 +1,27 @@
 """The cluster as a whole: its brokers, its ACLs, and the settings by which it is reached."""
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Any, TypeVar
 
 from clusters.errors import ClusterError
 from clusters.kafka.acls import Acl, list_acls
 from clusters.kafka.brokers import ClusterDescription, describe_cluster
 from clusters.kafka.client.throttling import quota_text, throttled_since
 from clusters.kafka.configs import broker_settings
+from clusters.kafka.groups import OFFSETS_TOPIC
 from clusters.kafka.quorum import active_controller
-from clusters.kafka.topics import TopicPartition
+from clusters.kafka.topics import Topic, TopicPartition, describe_topics, list_topics
 from clusters.kafka.transactions import Producer, describe_producers
+from clusters.scoped.acls import AclFilter
 from clusters.scoped.base import ScopedApi
+from clusters.scoped.groups import ScopedGroups
+from clusters.scoped.rules import has_wildcard
+
+T = TypeVar("T")
+
+_COORDINATOR_TOPICS = (OFFSETS_TOPIC, "__transaction_state")
 
 
 class ScopedBrokers(ScopedApi):
@@ -36,15 +46,33 @@ class ScopedBrokers(ScopedApi):
         """Empty unless a broker has throttled this server since that `time.monotonic()`."""
         return quota_text(self._connection) if throttled_since(self._connection, since) else ""
 
-    def acls(self, resource_type: str, resource_name: str) -> list[Acl]:
-        def visible(acl: Acl) -> bool:
-            if acl.resource_type == "topic":
-                return self._scope.allows("topic", acl.resource_name)
-            return acl.resource_type != "group" or self._scope.allows("group", acl.resource_name)
+    def hidden_internal_offline(self) -> bool:
+        """Every team's groups and transactions depend on these topics, in scope or not."""
+        hidden = [name for name in _COORDINATOR_TOPICS if not self._scope.allows("topic", name)]
+        found = describe_topics(self._connection, hidden).values() if hidden else ()
+        return any(p.offline for one in found if isinstance(one, Topic) for p in one.partitions)
 
+    def comparable(self, topics: Mapping[str, T]) -> dict[str, T]:
+        """Those of another cluster's topics of which this endpoint may say whether it has them."""
+        return self._scope.visible("topic", topics)
+
+    def acls(self, resource_type: str, resource_name: str) -> list[Acl]:
+        """With a name, they are its own entries and the prefixes and `*` that cover it."""
         if resource_name and resource_type in ("topic", "group"):
             self._scope.check("topic" if resource_type == "topic" else "group", resource_name)
-        return list(filter(visible, list_acls(self._connection, resource_type, resource_name)))
+            if resource_type == "group" and self._scope.follows_topics("group"):
+                ScopedGroups.beside(self).describe(resource_name)
+            return list_acls(self._connection, resource_type, resource_name)
+        found = list_acls(self._connection, resource_type, resource_name)
+        if not self._scope.limited:
+            return found
+        shows = AclFilter(
+            self._scope,
+            topics=lambda: self._scope.visible("topic", list_topics(self._connection)),
+            groups=lambda: ScopedGroups.beside(self).listing().groups,
+            every_acl=lambda: list_acls(self._connection) if resource_type else found,
+        )
+        return list(filter(shows, found))
 
     def producers(
         self, partitions: list[TopicPartition]
@@ -71,6 +99,13 @@ class ScopedBrokers(ScopedApi):
             ],
             "tls": tls is not None,
             "schema_registry": registry.urls if registry else [],
-            "topic_formats": [formats[at] for at in sorted(self._scope.visible("topic", formats))],
-            "masking": [r for r in self._masking.rules if self._scope.allows("topic", r.topic)],
+            "topic_formats": [formats[at] for at in sorted(formats) if self._covers_scope(at)],
+            "masking": [r for r in self._masking.rules if self._covers_scope(r.topic)],
         }
+
+    def _covers_scope(self, pattern: str) -> bool:
+        """A topic pattern that lies within the scope, or takes in one of its names or patterns."""
+        if self._scope.rules is None or self._scope.allows("topic", pattern):
+            return True
+        readable = self._scope.rules.kinds["topic"].read.names
+        return has_wildcard(pattern) and any(fnmatchcase(one, pattern) for one in readable)

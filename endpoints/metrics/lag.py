@@ -1,15 +1,16 @@
 """Lag gauges, under the names and scales of Klag so that its dashboards work."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+from msgspec import structs
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from clusters.lag import stats
 from clusters.lag.observations import ObservedGroup, ObservedTopic
 from clusters.lag.positions import known_lags, total_backlog
-from clusters.scoped.cluster import ScopedCluster
 from clusters.scoped.lag import ScopedLag
+from endpoints.metrics.cluster_view import ClusterView
 
 _HELP = {
     "klag_consumer_lag": "Log end offset minus committed offset.",
@@ -42,25 +43,27 @@ Labels = dict[str, str]
 Sample = tuple[str, Labels, float | None]
 
 
-def lag_metrics(clusters: Iterable[ScopedCluster]) -> Iterator[Metric]:
+def lag_metrics(views: Iterable[ClusterView]) -> Iterator[Metric]:
     families = {name: GaugeMetricFamily(name, text) for name, text in _HELP.items()}
-    for cluster in clusters:
-        for name, labels, value in _cluster(cluster.lag, {"cluster": cluster.name}):
+    for view in views:
+        for name, labels, value in _cluster(view.lags, {"cluster": view.cluster.name}):
             if value is not None:
                 families[name].add_sample(name, labels, value)
     yield from families.values()
 
 
-def _cluster(lag: ScopedLag, labels: Labels) -> Iterator[Sample]:
-    status = lag.collector_status()
+def _cluster(lags: Sequence[ScopedLag], labels: Labels) -> Iterator[Sample]:
+    statuses = [lag.collector_status() for lag in lags]
+    status = statuses[0]
     yield "kafkamcp_lag_collector_up", labels, int(status.fresh)
     if status.age_ms is None:
         return
     yield "kafkamcp_lag_snapshot_age_seconds", labels, status.age_ms / 1000
     yield "kafkamcp_lag_cycle_seconds", labels, status.duration.total_seconds()
-    yield "kafkamcp_lag_unread_groups", labels, sum(bool(s.error) for s in status.summaries)
+    unread = {summary.name for each in statuses for summary in each.summaries if summary.error}
+    yield "kafkamcp_lag_unread_groups", labels, len(unread)
     expired = time.time() - status.lifetime.total_seconds()
-    groups = [group for group in lag.stored().values() if group.observed_at >= expired]
+    groups = [group for group in _union(lags) if group.observed_at >= expired]
     # Each group carries its own copy of a topic's figures. The longest window is used.
     topics: dict[str, ObservedTopic] = {}
     for group in groups:
@@ -70,6 +73,17 @@ def _cluster(lag: ScopedLag, labels: Labels) -> Iterator[Sample]:
                 topics[topic.name] = topic
     for name, topic in topics.items():
         yield from _topic(topic, labels | {"topic": name})
+
+
+def _union(lags: Sequence[ScopedLag]) -> Iterable[ObservedGroup]:
+    """A group's lag on a topic is shown only if one scope allows both."""
+    groups: dict[str, ObservedGroup] = {}
+    for lag in lags:
+        for name, group in lag.stored().items():
+            if (earlier := groups.setdefault(name, group)) is not group:
+                topics = {topic.name: topic for topic in (*earlier.topics, *group.topics)}
+                groups[name] = structs.replace(group, topics=list(topics.values()))
+    return groups.values()
 
 
 def _group(group: ObservedGroup, labels: Labels) -> Iterator[Sample]:

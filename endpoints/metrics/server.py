@@ -11,13 +11,13 @@ from prometheus_client.core import (
     Metric,
 )
 
-from clusters.models import Cluster
 from endpoints.jobs.models import Job
 from endpoints.metrics.calls import BUCKET_SECONDS, CallLabels, bucket_name, call_totals
+from endpoints.metrics.cluster_view import ClusterView
 
 
-def call_metrics(clusters: Sequence[Cluster]) -> Iterator[Metric]:
-    names = {cluster.name for cluster in clusters}
+def call_metrics(views: Sequence[ClusterView]) -> Iterator[Metric]:
+    by_name = {view.cluster.name: view for view in views}
     calls = CounterMetricFamily("kafkamcp_calls", "Finished tool calls.", labels=CallLabels._fields)
     durations = HistogramMetricFamily(
         "kafkamcp_call_seconds", "How long tool calls took.", labels=["cluster", "tool"]
@@ -28,7 +28,7 @@ def call_metrics(clusters: Sequence[Cluster]) -> Iterator[Metric]:
     by_tool: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     by_cluster: Counter[str] = Counter()
     for key, figures in sorted(call_totals().items()):
-        if key.cluster in names:
+        if key.cluster in by_name and by_name[key.cluster].shows_endpoint(key.endpoint):
             calls.add_metric(key, figures["calls"])
             by_tool[key.cluster, key.tool].update(figures)
             by_cluster[key.cluster] += figures["scanned"]
@@ -36,27 +36,30 @@ def call_metrics(clusters: Sequence[Cluster]) -> Iterator[Metric]:
         buckets = [(str(float(bound)), figures[bucket_name(bound)]) for bound in BUCKET_SECONDS]
         buckets.append(("+Inf", figures["calls"]))
         durations.add_metric(labels, buckets, figures["milliseconds"] / 1000)
-    for name in sorted(names):
+    for name in sorted(by_name):
         scanned.add_metric([name], by_cluster[name])
     yield from (calls, durations, scanned)
 
 
-def job_metrics(clusters: Sequence[Cluster]) -> Iterator[Metric]:
+def job_metrics(views: Sequence[ClusterView]) -> Iterator[Metric]:
     labels = ["cluster", "state"]
     jobs = GaugeMetricFamily("kafkamcp_jobs", "Search jobs on record.", labels=labels)
     scanned = GaugeMetricFamily(
         "kafkamcp_job_scanned_messages", "Messages read by those jobs.", labels=labels
     )
-    rows = Job.objects.order_by().values_list("cluster_id", "state")
-    found = {
-        (cluster_id, state): (count, messages)
-        for cluster_id, state, count, messages in rows.annotate(
-            jobs=Count("pk"), messages=Sum("scanned_messages")
-        )
-    }
-    for cluster in clusters:
+    for view in views:
+        rows = Job.objects.filter(cluster=view.cluster)
+        if not view.whole:
+            rows = rows.filter(endpoint__in=[access.endpoint_id for access in view.endpoints])
+        by_state = rows.order_by().values_list("state")
+        found = {
+            state: (count, messages)
+            for state, count, messages in by_state.annotate(
+                jobs=Count("pk"), messages=Sum("scanned_messages")
+            )
+        }
         for state in map(str, Job.State):
-            count, messages = found.get((cluster.pk, state), (0, 0))
-            jobs.add_metric([cluster.name, state], count)
-            scanned.add_metric([cluster.name, state], messages)
+            count, messages = found.get(state, (0, 0))
+            jobs.add_metric([view.cluster.name, state], count)
+            scanned.add_metric([view.cluster.name, state], messages)
     yield from (jobs, scanned)

@@ -1,3 +1,4 @@
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,29 +12,28 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import Metric
 
 from clusters.errors import PolicyError
+from endpoints.metrics.cluster_view import ClusterView
 from endpoints.metrics.lag import lag_metrics
 from endpoints.metrics.server import call_metrics, job_metrics
-from endpoints.models import AccessToken, Endpoint
+from endpoints.models import AccessToken
 from endpoints.policy import access_to, check_token
 
 
 @dataclass(frozen=True)
 class _Scrape:
-    # One for each cluster.
-    endpoints: Sequence[Endpoint]
+    clusters: Sequence[ClusterView]
 
     def collect(self) -> Iterator[Metric]:
-        with_lag = (endpoint for endpoint in self.endpoints if endpoint.cluster.lag_enabled)
-        yield from lag_metrics(access_to(endpoint).cluster for endpoint in with_lag)
+        yield from lag_metrics(view for view in self.clusters if view.cluster.lag_enabled)
         for metrics_of in (call_metrics, job_metrics):
-            yield from metrics_of([endpoint.cluster for endpoint in self.endpoints])
+            yield from metrics_of(self.clusters)
 
 
 @never_cache
 @require_safe
 @gzip_page
 def metrics(request: HttpRequest) -> HttpResponse:
-    """A token sees the clusters of its own endpoints."""
+    """A token sees what any of its own endpoints' scopes allows."""
     token = AccessToken.in_header(request.headers.get("Authorization", ""))
     if token is None or token.state != "active":
         return HttpResponse(
@@ -43,14 +43,14 @@ def metrics(request: HttpRequest) -> HttpResponse:
             headers={"WWW-Authenticate": "Bearer"},
         )
     token.note_use()
-    return HttpResponse(generate_latest(_Scrape(_endpoints_of(token))), CONTENT_TYPE_PLAIN_0_0_4)
+    return HttpResponse(generate_latest(_Scrape(_clusters_of(token))), CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _endpoints_of(token: AccessToken) -> list[Endpoint]:
+def _clusters_of(token: AccessToken) -> list[ClusterView]:
     """A token may still name an endpoint for which its owner has lost the grant."""
-    by_cluster = {}
+    by_cluster = defaultdict(list)
     for endpoint in token.endpoints.select_related("cluster"):
         with suppress(PolicyError):
             check_token(token, endpoint)
-            by_cluster[endpoint.cluster_id] = endpoint
-    return list(by_cluster.values())
+            by_cluster[endpoint.cluster].append(access_to(endpoint))
+    return [ClusterView(cluster, endpoints) for cluster, endpoints in by_cluster.items()]

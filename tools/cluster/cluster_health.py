@@ -94,6 +94,13 @@ def check_health(cluster: ScopedCluster, selection: TopicSelection) -> Health:
             f"Internal topics have offline partitions, so some groups or transactions cannot "
             f"work: {listed(internal)}. Set include_internal, without search, to see them."
         )
+    if hidden_offline := cluster.brokers.hidden_internal_offline():
+        warnings.append(
+            "Internal topics outside this endpoint's scope have offline partitions, so some "
+            "groups or transactions cannot work."
+        )
+    if cluster.scope.limited:
+        warnings.append("Only the topics in this endpoint's scope were checked and counted.")
     if throttled := cluster.brokers.quota_warning(began):
         warnings.append(f"{throttled} Its calls are slow; the cluster need not be.")
     if selection.search.strip() and not topics:
@@ -104,7 +111,7 @@ def check_health(cluster: ScopedCluster, selection: TopicSelection) -> Health:
         cluster_id=described.id,
         controller=-1 if controller is None else controller,
         quorum_leader=leader if isinstance(leader, int) else None,
-        healthy=not (problems or internal) and controller is not None,
+        healthy=not (problems or internal or hidden_offline) and controller is not None,
         brokers=[
             BrokerHealth(
                 **asdict(broker), controller=broker.id == controller, leaders=leaders[broker.id]

@@ -75,7 +75,10 @@ def compare_clusters(context: ToolContext, item: OtherCluster) -> Comparison:
     A new topic can look missing for a few seconds: compare again rather than create it twice.
     """
     other = context.reach(require("cluster", item.cluster))
-    here, there = (_read(context, side, item) for side in (context.here, other))
+    here, there = (
+        _read(context, context.here, other, item),
+        _read(context, other, context.here, item),
+    )
     ours, theirs = _with_hidden(here, there), _with_hidden(there, here)
     unreadable = {
         name: UnreadableTopic(topic=name, error=str(shape))
@@ -100,6 +103,8 @@ def compare_clusters(context: ToolContext, item: OtherCluster) -> Comparison:
         warnings.append(
             f"{counted(len(unreadable), 'topic')} could not be compared: see unreadable."
         )
+    if here.cluster.scope.limited or there.cluster.scope.limited:
+        warnings.append("Only the topics in both endpoints' scopes are compared and counted.")
     if here.size.brokers != there.size.brokers:
         warnings.append(
             f"Broker counts differ ({here.size.brokers} here, {there.size.brokers} there), so a "
@@ -128,10 +133,12 @@ def differences(one: Shape, other: Shape) -> list[str]:
     ]
 
 
-def _read(context: ToolContext, access: Access, selection: TopicSelection) -> _Side:
+def _read(context: ToolContext, access: Access, other: Access, selection: TopicSelection) -> _Side:
     cluster, endpoint = access.cluster, access.endpoint_id
     brokers = context.once(("brokers", endpoint), cluster.brokers.describe).brokers
     topics = selection.among(context.once(("topics", endpoint), cluster.topics.all))
+    # A topic that the other endpoint hides would seem to be missing there.
+    topics = other.cluster.brokers.comparable(topics)
     names = tuple(topics)
     overrides = context.once((names, endpoint), lambda: cluster.topics.overrides(names))
     size = ClusterSize(name=cluster.name, brokers=len(brokers), topics=len(topics))

@@ -53,10 +53,16 @@ def list_acls(context: ToolContext, query: AclQuery) -> AclList:
     if len(query.resource_name.encode()) >= 2**15:
         raise RequestError("resource_name is longer than Kafka's limit of 32767 bytes.")
 
-    found = context.here.cluster.brokers.acls(resource_type, query.resource_name)
+    cluster = context.here.cluster
+    found = cluster.brokers.acls(resource_type, query.resource_name)
     matches = [acl for acl in found if query.principal in ("", acl.principal)]
     hint = "For the rest, narrow by principal or resource, or raise limit."
     warnings = cut_notice("acls", len(matches), query.limit, hint)
+    if cluster.scope.limited and not (query.resource_name and resource_type in ("topic", "group")):
+        warnings.append(
+            "Only entries that bear on this endpoint's scope are listed, so a principal may have "
+            "more. A topic's or group's resource_name finds all of its entries."
+        )
     if query.principal and ":" not in query.principal:
         warnings.append("A principal includes its type, as in User:billing.")
     shared = sum(acl.principal == EVERYONE for acl in found)

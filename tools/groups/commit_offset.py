@@ -9,7 +9,7 @@ from clusters.kafka.commits import Commit
 from clusters.kafka.groups import Group
 from clusters.kafka.topics import TopicPartition
 from clusters.lag.commit_activity import CommitActivity
-from clusters.lag.positions import or_minus_one
+from clusters.lag.positions import HIDDEN_TOPICS, or_minus_one
 from clusters.results import Output
 from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import LISTED_CHARACTERS, counted, cut, listed
@@ -102,6 +102,8 @@ def _preview(context: ToolContext, item: OffsetChange) -> CommitPlan:
         warnings += _running_warnings(item, activity, targets)
         state = context.once(("state", topic.name), lambda: cluster.topics.state(topic))
         warnings += state_warnings(topic.name, state)
+    if group.hidden_topics:
+        warnings.append(HIDDEN_TOPICS)
     steps = listed(_move_text(move) for move in moves if move.changes)
     name = cut(group.name, LISTED_CHARACTERS)
     summary = " ".join([f"Move group {name} on {item.scope} to {item.goal} ({steps}).", *warnings])

@@ -20,6 +20,7 @@ from clusters.lag.group_offsets import (
     log_position,
 )
 from clusters.lag.positions import (
+    hidden_topics_warnings,
     lag_caveats,
     total_backlog,
     total_lag,
@@ -181,6 +182,7 @@ def _topic_lag(cluster: ScopedCluster, reading: _LagReading) -> TopicLag:
         len(shown),
         "total_lag covers them all; list_consumer_groups with topic names the rest.",
     )
+    warnings += hidden_topics_warnings([one.group.name for one in shown if one.group.hidden_topics])
     rows = sum(len(offsets.positions) for offsets in shown)
     if rows > MAX_PARTITION_ROWS:
         rows = MAX_PARTITION_ROWS // len(shown)

@@ -3,6 +3,7 @@ from clusters.kafka.members import Member
 from clusters.kafka.topics import TopicPartition, by_topic
 from clusters.lag.group_offsets import GroupOffsets
 from clusters.lag.positions import (
+    HIDDEN_TOPICS,
     NO_PARTITIONS,
     LagPosition,
     lag_caveats,
@@ -84,7 +85,11 @@ def _described(offsets: GroupOffsets, max_partitions: int) -> DescribedGroup:
     group = offsets.group
     positions = [at for at in offsets.positions if at.owner or at.committed is not None]
     unknown = group.consumes and not offsets.positions
-    warnings = [NO_PARTITIONS] if unknown else lag_caveats(offsets.positions)
+    warnings = lag_caveats(offsets.positions)
+    if group.hidden_topics:
+        warnings.append(HIDDEN_TOPICS)
+    elif unknown:
+        warnings.append(NO_PARTITIONS)
     shown = worst(positions, max_partitions)
     if len(shown) < len(positions):
         warnings.append(

@@ -5,6 +5,7 @@ from pydantic import Field
 from clusters.errors import ClusterError, RequestError
 from clusters.kafka.groups import Group
 from clusters.lag.group_offsets import GroupCommits
+from clusters.lag.positions import hidden_topics_warnings
 from clusters.results import Output
 from clusters.scoped.lag import CollectorStatus
 from clusters.wording import listed, quoted
@@ -37,6 +38,7 @@ class ListedGroup(Output):
     total_lag: int | None = Field(default=None, alias="totalLag")
     backlog: int = 0
     overall_trend: str = Field(default="", alias="overallTrend")
+    reads_other_topics: bool = False
     error: str = ""
 
 
@@ -78,6 +80,7 @@ def list_consumer_groups(context: ToolContext, wanted: GroupFilter) -> GroupList
             "Raise limit, or filter by topic or states."
         )
     shown = found[: wanted.limit]
+    warnings += hidden_topics_warnings([group.group for group in shown if group.reads_other_topics])
     if wide := [group.group for group in shown if len(group.topics) > TOPICS_SHOWN]:
         warnings.append(
             f"Only the first {TOPICS_SHOWN} topics are shown for {listed(wide)}. "
@@ -103,6 +106,7 @@ def _listed(group: Group, commits: GroupCommits | ClusterError) -> ListedGroup:
         protocol_type=group.protocol_type,
         members=group.member_count,
         topics=sorted(group.topics | committed),
+        reads_other_topics=group.hidden_topics,
         error="" if isinstance(commits, GroupCommits) else f"topics may be incomplete. {commits}",
     )
 

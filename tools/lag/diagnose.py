@@ -56,7 +56,7 @@ def diagnose(context: ToolContext, request: GroupRequest) -> Diagnosis:
         findings=[_shown(finding, here.tools) for finding in report.findings],
         notes=report.notes,
         stale=report.group.stale,
-        partial=bool(report.group.errors),
+        partial=bool(report.group.errors) or report.group.hidden_topics,
     )
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from clusters.lag.positions import hidden_topics_warnings
 from clusters.lag.ranking import GroupSummary, SortBy, ranked
 from clusters.lag.stats import MIN_SAMPLES, rounded
 from clusters.results import CamelOutput
@@ -38,6 +39,7 @@ class RankedGroup(CamelOutput):
     max_velocity: float | None
     max_retention_percent: float | None
     commit_staleness_seconds: int
+    reads_other_topics: bool = False
     error: str = ""
 
 
@@ -67,6 +69,7 @@ def find_lagging_groups(context: ToolContext, query: RankingQuery) -> LaggingGro
             f"such as {unread[0].name!r}. {unread[0].error}"
         )
     partial = bool(warnings) and not ranking.stale
+    warnings += hidden_topics_warnings([summary.name for summary in shown if summary.hidden_topics])
     if uncommitted := [summary for summary in ranking.summaries if summary.backlog]:
         most = max(uncommitted, key=lambda summary: summary.backlog)
         warnings.append(
@@ -101,5 +104,6 @@ def _ranked_group(summary: GroupSummary) -> RankedGroup:
         max_velocity=rounded(summary.max_velocity, 3),
         max_retention_percent=rounded(summary.max_retention_percent, 2),
         commit_staleness_seconds=summary.staleness,
+        reads_other_topics=summary.hidden_topics,
         error=summary.error,
     )

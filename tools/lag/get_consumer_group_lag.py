@@ -2,7 +2,7 @@ from pydantic import Field
 
 from clusters.lag import stats
 from clusters.lag.observations import ObservedGroup, ObservedPartition, ObservedTopic
-from clusters.lag.positions import NO_PARTITIONS, known_lags, lag_caveats, worst
+from clusters.lag.positions import HIDDEN_TOPICS, NO_PARTITIONS, known_lags, lag_caveats, worst
 from clusters.lag.stats import age_ms, stale_warning
 from clusters.results import CamelOutput
 from clusters.wording import listed
@@ -153,7 +153,7 @@ def get_consumer_group_lag(context: ToolContext, request: LagRequest) -> GroupFi
         ],
         snapshot_age_ms=age_ms(now),
         stale=group.stale,
-        partial=bool(group.errors),
+        partial=bool(group.errors) or group.hidden_topics,
         warnings=_warnings(group, request),
     )
 
@@ -202,6 +202,8 @@ def _warnings(group: ObservedGroup, request: LagRequest) -> list[str]:
         warnings.insert(0, f"The group's lag could not be read. {group.error}")
     if not group.consumes:
         warnings.append(f"A {group.protocol_type!r} group reads no topics, so it has no lag.")
+    elif group.hidden_topics:
+        warnings.append(HIDDEN_TOPICS)
     elif not partitions and not group.error:
         warnings.append(NO_PARTITIONS)
     if lost := sum(partition.lost for partition in partitions):

@@ -11,6 +11,7 @@ from clusters.errors import ClusterError, RequestError
 from clusters.kafka.groups import Group
 from clusters.kafka.offsets import OffsetRange
 from clusters.kafka.topics import Partition, Topic, TopicPartition
+from clusters.lag.positions import hidden_topics_warnings
 from clusters.scoped.cluster import ScopedCluster
 from clusters.wording import listed
 from tools.simulator.drawing.snapshot import (
@@ -65,7 +66,7 @@ class SnapshotReader:
             found = self.deadline.run(self.cluster.topics.all)
         else:
             found = self.deadline.run(self.cluster.topics.describe_many, selection.names)
-        chosen = selection.choose(found, self.deadline)
+        chosen = selection.choose(found, self.deadline, scoped=self.cluster.scope.limited)
         topics = list(
             self._successes(chosen, "Topics left out, as they could not be read").values()
         )
@@ -102,6 +103,9 @@ class SnapshotReader:
         warning = "Groups left out, as they could not be read"
         described = self._successes(
             self.deadline.run(self.cluster.groups.with_members, self._listed_groups()), warning
+        )
+        self.warnings += hidden_topics_warnings(
+            [g.name for g in described.values() if g.hidden_topics]
         )
         committed = self.deadline.run(self.cluster.groups.commits_of, described.values())
         groups = []

@@ -29,12 +29,13 @@ class TopicFilter:
         trimmed = frozenset(name.strip() for name in names) - {""}
         return cls(trimmed, _compiled(pattern) if pattern or not trimmed else None)
 
-    def choose(self, topics: Topics, deadline: Deadline) -> Topics:
+    def choose(self, topics: Topics, deadline: Deadline, *, scoped: bool) -> Topics:
         missing = [n for n in self.names if n not in topics or isinstance(topics[n], NotFound)]
         if missing:
             names = listed(map(quoted, sorted(missing)))
+            hidden = ", or are outside this endpoint's scope" if scoped else ""
             raise RequestError(
-                f"These topics do not exist: {names}. list_topics has the exact names."
+                f"These topics do not exist{hidden}: {names}. list_topics has the exact names."
             )
         chosen = {}
         for name, topic in topics.items():

@@ -7,6 +7,7 @@ from clusters.lag.diagnosis import commits, data_loss, membership, slow_consumer
 from clusters.lag.diagnosis.facts import GroupFacts
 from clusters.lag.diagnosis.findings import Finding, Severity, ToolCall, time_text
 from clusters.lag.observations import ObservedGroup
+from clusters.lag.positions import HIDDEN_TOPICS
 from clusters.wording import counted
 
 FINDINGS_PER_CAUSE = 5
@@ -56,7 +57,10 @@ def run_checks(facts: GroupFacts) -> DiagnosisReport:
         for cause, count in seen.items()
         if count > FINDINGS_PER_CAUSE
     ]
-    return DiagnosisReport(group, shown or [_healthy(facts)], cut + _notes(facts, shown))
+    notes = cut + _notes(facts, shown)
+    if group.hidden_topics:
+        return DiagnosisReport(group, shown or [_nothing_in_scope(facts)], [HIDDEN_TOPICS, *notes])
+    return DiagnosisReport(group, shown or [_healthy(facts)], notes)
 
 
 def _out_of_date(facts: GroupFacts) -> Finding:
@@ -69,6 +73,21 @@ def _out_of_date(facts: GroupFacts) -> Finding:
         detail=old + group.error,
         evidence={"error": group.error},
         next_calls=(ToolCall("cluster_health", {}), facts.describe_call),
+    )
+
+
+def _nothing_in_scope(facts: GroupFacts) -> Finding:
+    """The group may be failing on a hidden topic, so it is not called healthy."""
+    group = facts.group
+    return Finding(
+        severity=Severity.INFO,
+        cause="incomplete",
+        title="No problem found on the topics in scope"
+        if group.topics
+        else "None of the group's topics is in scope",
+        detail="Its other topics were not checked, so it may have a problem there.",
+        evidence={"state": group.state, "lag": group.lag},
+        next_calls=(facts.describe_call,),
     )
 
 

@@ -65,6 +65,8 @@ def missing_topics(facts: GroupFacts) -> Iterator[Finding]:
     title = (
         f"The group subscribes to {counted(len(group.missing_topics), 'missing topic')}"
         if group.missing_topics
+        else "The group's topics are missing or do not fit its topology"
+        if group.hidden_topics
         else "The group's topics do not fit its topology"
     )
     detail = "A name may be misspelt, or the topic deleted or not yet created."
@@ -131,9 +133,10 @@ def rebalancing(facts: GroupFacts) -> Iterator[Finding]:
 
 
 def _lag_text(group: ObservedGroup) -> str:
-    if not group.topics:
+    if not group.topics and not group.hidden_topics:
         return NO_PARTITIONS
-    text = "Its lag is unknown." if group.lag is None else f"Its lag is {group.lag:,}."
+    lag = "Its lag on the topics in scope" if group.hidden_topics else "Its lag"
+    text = f"{lag} is unknown." if group.lag is None else f"{lag} is {group.lag:,}."
     if group.backlog:
         text += f" A backlog of {group.backlog:,} waits on partitions where it has no commit."
     return text

@@ -1,7 +1,5 @@
 """What a scope leaves of a group that also reads a topic outside it."""
 
-from dataclasses import dataclass
-
 import pytest
 from msgspec import msgpack
 
@@ -9,20 +7,10 @@ from clusters.codecs.masks.rules import Masking
 from clusters.codecs.settings import Decoding
 from clusters.lag.observations import ObservedGroup
 from clusters.scoped.cluster import ScopedCluster
+from clusters.scoped.rules import ScopeRules
 from clusters.scoped.scope import Scope
 from tests.support.groups import commit, fill, watched_cluster
 from tests.support.rows import unique
-
-
-@dataclass
-class Hiding(Scope):
-    hidden: set[str]
-
-    def __post_init__(self):
-        super().__init__()
-
-    def allows(self, kind, name, *, write=False):
-        return name not in self.hidden
 
 
 @pytest.mark.usefixtures("server")
@@ -34,8 +22,8 @@ def test_hidden_topics_and_groups_are_in_no_answer_or_total(kafka, topics):
 
     with watched_cluster(kafka.brokers, prefix=prefix) as row:
         whole, narrow = (
-            ScopedCluster(row.pk, row.connection(), Decoding(), Masking(), Hiding(names))
-            for names in (set(), {hidden, other})
+            ScopedCluster(row.pk, row.connection(), Decoding(), Masking(), Scope(rules))
+            for rules in (None, ScopeRules({"topics": {"read": shown}, "groups": {"read": group}}))
         )
         groups, lag = narrow.groups, narrow.lag
         described = groups.describe_many([group])
