@@ -40,8 +40,12 @@ def scene(connect, kafka, topics, workload):
     wait_for_assignment(topics, both, 2, members=2)
     wait_for_assignment(topics, moved, 1)
     scope = {"topics": {"read": [shown]}}
+    unwatched = add_cluster(kafka.brokers, lag_include=[f"{prefix}*"])
     with watched_cluster(kafka.brokers, prefix=prefix) as watched:
-        agents = {"snapshot": connect(watched, scope=scope), "live": connect(scope=scope)}
+        agents = {
+            "snapshot": connect(watched, scope=scope),
+            "live": connect(unwatched, scope=scope),
+        }
         figures_of(agents["snapshot"], both)
         yield SimpleNamespace(**locals())
 
@@ -149,9 +153,9 @@ def test_writes_need_the_group_named_and_leave_hidden_commits_alone(scene, conne
         follows.one("commit_offset", topic=shown, **move)
     with pytest.raises(ItemFailed, match="does not allow writing to the group"):
         follows.one("delete_consumer_group", confirm=True, group=only_shown)
-    with pytest.raises(ItemFailed, match="Group .* does not exist"):
+    with pytest.raises(ItemFailed, match=r"Group .* does not exist"):
         follows.one("delete_consumer_group", confirm=True, group=scene.other)
-    with pytest.raises(ItemFailed, match="Topic .* does not exist"):
+    with pytest.raises(ItemFailed, match=r"Topic .* does not exist"):
         writer.one("commit_offset", topic=hidden, **move)
     for confirm in (False, True):
         with pytest.raises(ItemFailed, match=f"commits on {MORE}"):
@@ -255,7 +259,7 @@ def test_acls_are_those_that_bear_on_the_scope(secured, connect):
     assert agent.call("list_acls", principal=f"User:{ours}")["count"] == len(shown)
     assert agent.call("list_acls", resource_type="cluster", principal=f"User:{ours}")["count"] == 1
     for name in (hidden_group, "missing"):
-        with pytest.raises(CallFailed, match="does not exist on cluster .*, or is outside"):
+        with pytest.raises(CallFailed, match=r"does not exist on cluster .*, or is outside"):
             agent.call("list_acls", resource_type="group", resource_name=name)
 
 
