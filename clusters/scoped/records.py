@@ -20,12 +20,12 @@ from clusters.key_location import KeySearch
 from clusters.producing.destination import Destination, describe_destination
 from clusters.producing.placement import COMPACTED_LIMITS, RECENT_LIMITS, GivenKey
 from clusters.sampling import TopicSampler
-from clusters.scoped.base import ScopedApi
+from clusters.scoped.topic_access import TopicApi
 
 _HEADER_SAMPLE_RECORDS, _HEADER_SAMPLE_BYTES = 20, 16 * 2**20
 
 
-class ScopedRecords(ScopedApi):
+class ScopedRecords(TopicApi):
     @property
     def has_masks(self) -> bool:
         return bool(self._masking.rules)
@@ -51,7 +51,7 @@ class ScopedRecords(ScopedApi):
         span = range(max(0, offset - reach), offset + reach + 1)
         stream = RecordStream(
             self._connection,
-            self._scope.check("topic", topic),
+            self._check_topic(topic),
             {partition: span},
             budget.read,
             expected=len(span),
@@ -68,13 +68,13 @@ class ScopedRecords(ScopedApi):
         return TopicSampler(self._connection, self._decoder(topic), topic, partitions, budget)
 
     def time_span(self, topic: str, spans: Mapping[int, range], budget: ByteBudget) -> TimeSpan:
-        return time_span(self._connection, self._scope.check("topic", topic), spans, budget)
+        return time_span(self._connection, self._check_topic(topic), spans, budget)
 
     def sample_keys(
         self, topic: str, ranges: Mapping[int, OffsetRange], size: int, budget: ByteBudget
     ) -> tuple[int, bool | None]:
         """How many of the newest records were read, and whether any has a key."""
-        self._scope.check("topic", topic)
+        self._check_topic(topic)
         found = unwrap_all(newest_records(self._connection, topic, _spans(ranges), size, budget))
         keys = [record.key for records in found.values() for record in records]
         return len(keys), any(keys)
@@ -101,7 +101,7 @@ class ScopedRecords(ScopedApi):
 
     def raw(self, topic: str, partition: int, offset: int, budget: CallBudget) -> Record:
         """The stored bytes at exactly an offset, for copying. Show them only through `render`."""
-        self._scope.check("topic", topic)
+        self._check_topic(topic)
         if offset < 0:
             raise RequestError(f"The offset must be 0 or more, not {offset}.")
         span = range(offset, offset + 1)
@@ -127,7 +127,7 @@ class ScopedRecords(ScopedApi):
 
     def decode_own(self, topic: str, record: Record) -> DecodedRecord:
         """A record that the caller supplied. Its hashes would confirm a guess, so it gets none."""
-        self._scope.check("topic", topic)
+        self._check_topic(topic)
         return decoder_for(self._decoding, self._masking.without_hashes(), topic).decode(record)
 
     def unmasked_key(self, topic: str, data: bytes, headers: Headers) -> Decoded:
@@ -153,11 +153,11 @@ class ScopedRecords(ScopedApi):
         return cache((KeySearch, where, what, limits), new_search)
 
     def destination(self, topic: str) -> Destination:
-        self._scope.check("topic", topic, write=True)
+        self._check_topic(topic, write=True)
         return describe_destination(self._connection, topic, masked=self.is_masked(topic))
 
     def append(self, topic: str, record: Record, *, compress: bool) -> Record:
-        self._scope.check("topic", topic, write=True)
+        self._check_topic(topic, write=True)
         return produce.append(self._connection, topic, record, compress=compress)
 
     def check_copy_stays_masked(
@@ -182,12 +182,15 @@ class ScopedRecords(ScopedApi):
             return
         refusal = f"Topic {topic!r} is masked, and the copy would not be"
         for endpoint, other in usable_endpoints().items():
-            shows_original = other._cluster_id == self._cluster_id and not mask.is_kept_by(
-                other._masking.for_topic(topic)
+            original, copy = map(other._masking.for_topic, (topic, target_topic))
+            # It may hide the same fields by other rules, as long as those cover the copy too.
+            masks_both = original and original.is_kept_by(copy) and not mask.is_kept_by(original)
+            shows_original = other._reads(self._cluster_id, topic) and (
+                mask.is_lifted_by(original) or masks_both
             )
-            if other._cluster_id != target._cluster_id or shows_original:
+            if shows_original or not other._reads(target._cluster_id, target_topic):
                 continue
-            if not mask.is_kept_by(other._masking.for_topic(target_topic)):
+            if not mask.is_kept_by(copy):
                 raise PolicyError(
                     f"{refusal}: the endpoint {endpoint} needs masking rules for "
                     f"{target_topic!r} that hide at least as much."
@@ -205,8 +208,11 @@ class ScopedRecords(ScopedApi):
                 "both topics the same format, and set translate_schema between registries."
             )
 
+    def _reads(self, cluster_id: int, topic: str) -> bool:
+        return self._cluster_id == cluster_id and self._scope.allows("topic", topic)
+
     def _decoder(self, topic: str) -> TopicDecoder:
-        return decoder_for(self._decoding, self._masking, self._scope.check("topic", topic))
+        return decoder_for(self._decoding, self._masking, self._check_topic(topic))
 
     def _texts(self, topic: str, record: Record) -> list[tuple[str, str]]:
         decoded = decoder_for(self._decoding, Masking(), topic).decode(record)

@@ -15,16 +15,16 @@ from clusters.scan.query import ScanQuery, ScanSource
 from clusters.scan.result import ScanResult
 from clusters.scan.scanner import Scanner, ScanOptions
 from clusters.scan.window import ScanWindow
-from clusters.scoped.base import ScopedApi
+from clusters.scoped.topic_access import TopicApi
 from clusters.scripting import Evaluation, Scripts
 
 COMPILE_SECONDS = 30
 
 
-class ScopedScans(ScopedApi):
+class ScopedScans(TopicApi):
     def plan(self, bounds: Bounds, resume: Callable[[str], ScanWindow] | None = None) -> ScanPlan:
         """`resume` gets the topic's id, and gives what a cursor has left to read."""
-        self._scope.check("topic", bounds.topic)
+        self._check_topic(bounds.topic)
         return make_plan(self._connection, bounds, resume)
 
     def run(
@@ -35,7 +35,7 @@ class ScopedScans(ScopedApi):
         export_buffer: ExportBuffer | None = None,
         earlier: ScanResult | None = None,
     ) -> ScanOutcome:
-        self._scope.check("topic", query.topic)
+        self._check_topic(query.topic)
         source = ScanSource(self._connection, self._decoding, self._masking)
         return Scanner(source, query, options, export_buffer).run(window, earlier)
 

@@ -1,9 +1,10 @@
 """Topics: their partitions, configuration, offsets and size, and changes to them."""
 
+import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from clusters.errors import ClusterError, Denied, RequestError, unwrap_all
+from clusters.errors import ClusterError, Denied, OutOfScope, PolicyError, RequestError, unwrap_all
 from clusters.kafka import configs, log_dirs, offsets, permissions, topic_changes, topics
 from clusters.kafka.client.responses import AlreadyExists, RequiredPermission
 from clusters.kafka.configs import Config, Configs
@@ -13,16 +14,16 @@ from clusters.kafka.permissions import Operations
 from clusters.kafka.state_topics import StateKind
 from clusters.kafka.topic_changes import TopicSettings
 from clusters.kafka.topics import Topic, TopicPartition
-from clusters.scoped.base import ScopedApi
+from clusters.scoped.topic_access import TopicApi
+from clusters.wording import quoted
 from clusters.write_rates import steady_write_rates
 
 
-class ScopedTopics(ScopedApi):
+class ScopedTopics(TopicApi):
     """A method that takes one topic raises. One that takes many gives each its result or error."""
 
     def describe(self, name: str, *, write: bool = False) -> Topic:
-        self._scope.check("topic", name, write=write)
-        return topics.describe_topic(self._connection, name)
+        return self._describe(name, write=write)
 
     def describe_many(self, names: Iterable[str]) -> dict[str, Topic | ClusterError]:
         found: dict[str, Topic | ClusterError] = {}
@@ -32,18 +33,22 @@ class ScopedTopics(ScopedApi):
                 allowed.append(self._scope.check("topic", name))
             except ClusterError as error:
                 found[name] = error
-        return dict(sorted((found | topics.describe_topics(self._connection, allowed)).items()))
+        found |= self._as_seen(topics.describe_topics(self._connection, allowed))
+        return dict(sorted(found.items()))
 
     def describe_unlisted(self, names: Iterable[str]) -> dict[str, Topic | ClusterError]:
         """For names that another cluster listed, which are not audit targets."""
         allowed = (name for name in names if self._scope.allows("topic", name))
-        return topics.describe_topics(self._connection, allowed)
+        return self._as_seen(topics.describe_topics(self._connection, allowed))
 
     def all(self) -> dict[str, Topic | ClusterError]:
-        return self._scope.visible("topic", topics.list_topics(self._connection))
+        listed = self._scope.visible("topic", topics.list_topics(self._connection))
+        for name in self._unnamed_state(listed):
+            del listed[name]
+        return listed
 
     def config(self, name: str) -> Configs:
-        return configs.topic_config(self._connection, self._scope.check("topic", name))
+        return configs.topic_config(self._connection, self._check_topic(name))
 
     def configs(
         self, names: Iterable[str], keys: list[str] | None = None, *, synonyms: bool = False
@@ -60,13 +65,14 @@ class ScopedTopics(ScopedApi):
         return configs.inherited_value(self._connection, key, config)
 
     def ranges(self, name: str, partitions: Iterable[int] | None = None) -> dict[int, OffsetRange]:
-        return offsets.topic_ranges(self._connection, self._scope.check("topic", name), partitions)
+        return offsets.topic_ranges(self._connection, self._check_topic(name), partitions)
 
     def first_offsets_at(
         self, name: str, partitions: Iterable[int], moment: datetime
     ) -> dict[int, int | None]:
-        self._scope.check("topic", name)
-        return offsets.topic_offsets_at(self._connection, name, partitions, moment)
+        return offsets.topic_offsets_at(
+            self._connection, self._check_topic(name), partitions, moment
+        )
 
     def offset_ranges(
         self, partitions: Iterable[TopicPartition]
@@ -113,14 +119,26 @@ class ScopedTopics(ScopedApi):
         self, name: str, layout: TopicSettings, *, validate_only: bool = False
     ) -> TopicSettings:
         try:
+            self._scope.check("topic", name, write=True)
             return topic_changes.create_topic(
-                self._connection, self._writable(name), *layout, validate_only=validate_only
+                self._connection, name, *layout, validate_only=validate_only
             )
+        except OutOfScope:
+            raise PolicyError(
+                f"This endpoint's scope does not allow creating the topic {quoted(name)}. "
+                "server_config shows the scope."
+            ) from None
         except AlreadyExists:
+            self._check_no_hidden_clash(name, [name])
             raise RequestError(
                 f"Topic {name!r} already exists on cluster {self._connection.name!r} and was left "
                 "as it is. To change it, use add_partitions or alter_topic_config."
             ) from None
+        except ClusterError as error:
+            # To Kafka "." and "_" are the same, and its error names the colliding topic.
+            spellings = "[._]".join(map(re.escape, re.split("[._]", name)))
+            self._check_no_hidden_clash(name, set(re.findall(spellings, str(error))) - {name})
+            raise
 
     def add_partitions(self, name: str, total: int, *, validate_only: bool = False) -> None:
         self._writable(name)
@@ -140,7 +158,17 @@ class ScopedTopics(ScopedApi):
         return topic_changes.delete_records(self._connection, address, before_offset)
 
     def _writable(self, name: str) -> str:
-        return self._scope.check("topic", name, write=True)
+        return self._check_topic(name, write=True)
+
+    def _check_no_hidden_clash(self, name: str, existing: Iterable[str]) -> None:
+        for other in existing if self._scope.limited else ():
+            if not self._scope.allows("topic", other) or isinstance(
+                self.describe_unlisted([other])[other], OutOfScope
+            ):
+                raise PolicyError(
+                    f"The name {name!r} clashes with something outside this endpoint's scope. "
+                    "Choose another."
+                ) from None
 
     def _names(self, names: Iterable[str]) -> list[str]:
         """For names from `describe_many` or `all`, so that a listing adds no audit target."""

@@ -63,8 +63,10 @@ def get_schema(
 def _describe(schemas: ScopedSchemas, budget: CallBudget, item: SchemaRequest) -> RegisteredSchema:
     if bool(item.subject) == bool(item.id):
         raise RequestError("Give exactly one of subject and id.")
-    schema = schemas.find(item.subject, item.version, item.id)
+    schema, refers_further = schemas.find(item.subject, item.version, item.id)
     message_types, warnings = None, []
+    if refers_further:
+        warnings.append("references leaves out the subjects outside this endpoint's scope.")
     if FORMATS[schema.format].schema == "proto":
         try:
             message_types = schemas.message_types(schema)

@@ -15,7 +15,7 @@ from tools.topics.batch_reads import configs_of, find_topic, start_batch
 from tools.topics.checks import NOT_YET_VISIBLE, check_configs, state_warnings_of, trimmed
 from tools.topics.config_losses import BY_AGE, IN_REMOTE_STORAGE, ConfigLoss, count_losses
 from tools.topics.config_risks import config_warnings, replica_warnings
-from tools.topics.readers import group_loss_counts
+from tools.topics.readers import HIDDEN_READERS, group_loss_counts, hidden_loss_counts
 from tools.topics.retention import (
     ConfigEdits,
     exact_duration,
@@ -104,7 +104,9 @@ def preview(context: ToolContext, item: ConfigRequest) -> ConfigPlan:
     current = {key: config.value for key, config in before.items()}
     losses = count_losses(context, topic, current, edits)
     state = state_warnings_of(context, topic) if edits else []
+    unseen = hidden_loss_counts(context, topic.name) if losses else {}
     warnings = [*(loss.warning for loss in losses.values()), *_risks(topic, current, edits), *state]
+    warnings += [HIDDEN_READERS] if unseen else []
     if hidden := [key for key in edits if before[key].sensitive and before[key].overridden]:
         warnings.append(f"undo cannot restore what Kafka keeps secret: {', '.join(hidden)}.")
     changes = [_change(key, value, before[key], after[key]) for key, value in requested.items()]
@@ -129,7 +131,7 @@ def preview(context: ToolContext, item: ConfigRequest) -> ConfigPlan:
         blocker="This change deletes stored messages, so it needs acknowledge_data_loss=true."
         if at_once and not item.acknowledge_data_loss
         else "",
-        loss_counts=_loss_counts(losses) | {STATE_TOPICS: len(state)},
+        loss_counts=_loss_counts(losses) | {STATE_TOPICS: len(state)} | unseen,
         upcoming_losses={cause: loss.soon for cause, loss in losses.items()}
         | group_loss_counts(group for loss in losses.values() for group in loss.groups_soon),
         conditions=topic_identity(topic) | _conditions(before, changes),

@@ -163,7 +163,7 @@ class _LossCounter:
         groups = self._groups_behind(starts)
         if groups:
             warning += f" These groups have not read them all: {listed(groups)}."
-        warning += "".join(f" {gap}" for gap in readers_of(self.context, self.topic.name).warnings)
+        warning += "".join(f" {gap}" for gap in readers_of(self.context, self.topic.name).gaps)
         groups_soon = self._groups_behind(later or starts)
         if more := [group for group in groups_soon if group not in groups]:
             warning += f" These groups have yet to read some of those: {listed(more)}."

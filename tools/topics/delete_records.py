@@ -122,6 +122,7 @@ def preview(context: ToolContext, item: RecordDeletion) -> Preview[DeletedRecord
             "unprocessed messages": sum(group.unprocessed_lost for group in affected),
             STATE_TOPICS: len(state),
             **group_loss_counts([*(group.group for group in affected), *uncommitted]),
+            **readers.hidden,
         },
         conditions=topic_identity(topic),
     )

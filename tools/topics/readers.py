@@ -8,10 +8,12 @@ from pydantic import PlainSerializer
 
 from clusters.errors import ClusterError
 from clusters.kafka.groups import Group
+from clusters.scoped.groups import HiddenReaders
 from clusters.wording import LISTED_CHARACTERS, cut
 from tools.context import ToolContext
 
 ALL_GROUPS = "list_consumer_groups with topic has them all."
+HIDDEN_READERS = "Groups outside this endpoint's scope also read the topic, and may be affected."
 
 GroupName = Annotated[str, PlainSerializer(lambda name: cut(name, LISTED_CHARACTERS), str)]
 
@@ -22,7 +24,14 @@ class Readers:
     commits: dict[str, dict[int, int]]
     # Sorted: the groups whose members read the topic now, whether or not they commit.
     running: list[str]
-    warnings: list[str]
+    # Why groups may be missing from these.
+    gaps: list[str]
+    # The loss counts of the groups outside the scope. Empty if none reads it.
+    hidden: dict[str, int]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.gaps, HIDDEN_READERS] if self.hidden else self.gaps
 
     @property
     def uncommitted(self) -> list[str]:
@@ -30,7 +39,7 @@ class Readers:
 
     @property
     def loss_counts(self) -> dict[str, int]:
-        unlisted = {"incomplete lists of groups": len(self.warnings)}
+        unlisted = {"incomplete lists of groups": len(self.gaps)} | self.hidden
         return group_loss_counts([*self.commits, *self.running]) | unlisted
 
 
@@ -39,13 +48,25 @@ def group_loss_counts(groups: Iterable[str]) -> dict[str, int]:
     return {f"groups affected: {cut(group, LISTED_CHARACTERS)}": 1 for group in groups}
 
 
+def hidden_loss_counts(context: ToolContext, topic: str) -> dict[str, int]:
+    count = _hidden_readers(context).counts[topic]
+    return {"groups affected outside the scope": count} if count else {}
+
+
 def readers_of(context: ToolContext, topic: str) -> Readers:
     groups = context.here.cluster.groups
     committers = context.once("commits of all groups", groups.committers)
     described = context.once("running groups", groups.running)
     errors = [*committers.errors, *(e for e in described if isinstance(e, ClusterError))]
+    if _hidden_readers(context).incomplete:
+        errors.append("Some groups could not be read.")
     return Readers(
         committers.on(topic),
         [group.name for group in described if isinstance(group, Group) and topic in group.topics],
         [f"More groups than those shown may be affected. {why}" for why in errors[:1]],
+        hidden_loss_counts(context, topic),
     )
+
+
+def _hidden_readers(context: ToolContext) -> HiddenReaders:
+    return context.once(HiddenReaders, context.here.cluster.groups.hidden_readers)

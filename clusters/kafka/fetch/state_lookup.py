@@ -1,13 +1,16 @@
 """Looks at a topic to learn whether another system keeps its state there."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
+from threading import Lock
+
+from cachetools import TTLCache
 
 from clusters.connection import Connection
 from clusters.errors import ClusterError
-from clusters.kafka.configs import topic_settings
+from clusters.kafka.configs import UNLISTED, Configs, topic_configs, topic_settings
 from clusters.kafka.fetch.reading import first_records
 from clusters.kafka.offsets import OffsetRange, offset_ranges
 from clusters.kafka.records import Record
@@ -24,6 +27,11 @@ _CONNECT_WORDS = {
     StateKind.CONNECT_CONFIGS: {"config", "configs"},
     StateKind.CONNECT_STATUS: {"status", "statuses"},
 }
+_KEEPING_KEYS = ["cleanup.policy", "retention.ms"]
+_TEN_YEARS_MS = 10 * 365 * 86_400_000
+# Whether a topic holds state records, by its brokers, id and name.
+_verdicts: TTLCache[tuple[object, ...], bool, float] = TTLCache(maxsize=200_000, ttl=300)
+_verdicts_lock = Lock()
 
 
 def state_of(
@@ -34,9 +42,50 @@ def state_of(
         return state
     with suppress(ClusterError):
         if records := _sample(connection, topic, ranges):
-            return next(filter(None, (state_by_record(r.key, r.value) for r in records)), None)
+            return _by_records(records)
         return _by_setup(connection, topic)
     return None
+
+
+def with_state_records(connection: Connection, topics: Iterable[Topic]) -> set[str]:
+    """The names of those whose first records are another system's state. Answers are cached."""
+    keys = {(connection.brokers, topic.id, topic.name): topic for topic in topics}
+    with _verdicts_lock:
+        verdicts = {key: _verdicts.get(key) for key in keys}
+    if unknown := [keys[key] for key, verdict in verdicts.items() if verdict is None]:
+        found = _read_verdicts(connection, unknown)
+        fresh = {key: found[topic.name] for key, topic in keys.items() if topic.name in found}
+        verdicts |= fresh
+        with _verdicts_lock:
+            _verdicts.update(fresh)
+    return {keys[key].name for key, verdict in verdicts.items() if verdict}
+
+
+def _read_verdicts(connection: Connection, topics: list[Topic]) -> dict[str, bool]:
+    """Leaves out a topic that could hold state, and has no record that can be read yet."""
+    configs = topic_configs(connection, (topic.name for topic in topics), _KEEPING_KEYS)
+    verdicts = {name: False for name, config in configs.items() if not _may_keep_state(config)}
+    candidates = [topic for topic in topics if topic.name not in verdicts]
+    if candidates:
+        found = offset_ranges(connection, [at for topic in candidates for at in topic.addresses])
+        for topic in candidates:
+            ranges = {address.partition: found[address] for address in topic.addresses}
+            with suppress(ClusterError):
+                if records := _sample(connection, topic, ranges):
+                    verdicts[topic.name] = _by_records(records) is not None
+    return verdicts
+
+
+def _may_keep_state(configs: Configs | ClusterError) -> bool:
+    """These systems need a topic that is compacted, or whose records never expire."""
+    if isinstance(configs, ClusterError):
+        return True
+    policy, retention = (configs.get(key, UNLISTED).value for key in _KEEPING_KEYS)
+    return policy != "delete" or not 0 <= int(retention or -1) < _TEN_YEARS_MS
+
+
+def _by_records(records: list[Record]) -> StateKind | None:
+    return next(filter(None, (state_by_record(r.key, r.value) for r in records)), None)
 
 
 def _sample(connection: Connection, topic: Topic, ranges: Ranges | None) -> list[Record]:
