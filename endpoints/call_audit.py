@@ -9,7 +9,7 @@ from audit import recorder
 from audit.models import AuditRecord, Outcome
 from audit.rate_limit import record_refusal
 from audit.targets import Target, summarize, targets_of
-from clusters.errors import Failure, OutcomeUnknown, PolicyError
+from clusters.errors import Failure, OutcomeUnknown, OutOfScope, PolicyError
 from clusters.results import Output
 from clusters.scoped.cluster import ScopedCluster
 from endpoints.catalogue import all_tools
@@ -20,6 +20,7 @@ from tools.context import Access, Caller
 from tools.writes import WriteEnvelope, WriteResult
 
 MOST_TARGETS, MOST_SUBJECTS = 100, 1000
+_DENIALS = (PolicyError, OutOfScope)
 
 
 class CallAudit:
@@ -40,7 +41,11 @@ class CallAudit:
 
     def note_use(self, context: CallContext) -> None:
         self.note_subjects(islice(context.names_used(), MOST_SUBJECTS))
-        if via := {cluster: access.endpoint for cluster, access in context.reached.items()}:
+        via: dict[str, str] = {}
+        for cluster, endpoint in sorted({(it.cluster.name, it.endpoint) for it in context.reached}):
+            via[cluster] = f"{via[cluster]}, {endpoint}" if cluster in via else endpoint
+            self.note_subjects([("cluster", cluster), ("endpoint", endpoint)])
+        if via:
             self.record.details["via_endpoints"] = via
 
     def note_subjects(self, subjects: Iterable[tuple[str, str]]) -> None:
@@ -68,7 +73,7 @@ class CallAudit:
         self.end(outcome, failures[0].recorded if failures else "")
 
     def end_with_failure(self, failure: Failure) -> None:
-        denied = isinstance(failure, PolicyError)
+        denied = isinstance(failure, _DENIALS)
         self.end(Outcome.DENIED if denied else Outcome.TOOL_ERROR, failure.recorded)
 
     def end(self, outcome: Outcome, error: str = "") -> None:
@@ -103,8 +108,6 @@ class CallAudit:
 
     def _subjects(self) -> list[tuple[str, str]]:
         named = [subject for target in self._targets for subject in target.subjects()]
-        for cluster, endpoint in self.record.details.get("via_endpoints", {}).items():
-            named += [("cluster", cluster), ("endpoint", endpoint)]
         return [*named, *self._related]
 
     def _write_details(self, result: WriteEnvelope[WriteResult]) -> dict[str, Any]:
@@ -132,5 +135,5 @@ def _batch_outcome(failures: list[Failure], items: int) -> Outcome:
         return Outcome.STARTED
     if len(failures) < items:
         return Outcome.PARTIAL
-    denied = all(isinstance(failure, PolicyError) for failure in failures)
+    denied = all(isinstance(failure, _DENIALS) for failure in failures)
     return Outcome.DENIED if denied else Outcome.FAILED

@@ -1,13 +1,12 @@
 """The `ToolContext` that handlers get."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
 from clusters.errors import PolicyError
-from clusters.scoped.scope import Scope
 from clusters.wording import quoted
 from endpoints import policy
 from endpoints.approvals.states import status_for
@@ -26,10 +25,10 @@ class CallContext:
     tool: str
     cancelled: threading.Event = field(default_factory=threading.Event)
     on_progress: Callable[[float, float | None], None] | None = None
-    # The endpoints through which other clusters were reached, by cluster.
-    reached: dict[str, Access] = field(default_factory=dict)
-    # Those of other clusters, and of this one before each `refresh`.
-    _scopes: list[Scope] = field(default_factory=list)
+    # The endpoints through which other clusters were reached.
+    reached: list[Access] = field(default_factory=list)
+    # This endpoint, as it was before each `refresh`.
+    _earlier: list[Access] = field(default_factory=list)
     _reads: dict[Hashable, Future[Any]] = field(default_factory=dict)
     _kept: dict[Hashable, Future[Any]] = field(default_factory=dict)
 
@@ -47,7 +46,7 @@ class CallContext:
     def usable_endpoints(self) -> list[Access]:
         return self.once("usable endpoints", lambda: policy.usable_endpoints(self.caller))
 
-    def reach(self, cluster: str, *, write: bool = False) -> Access:
+    def reach(self, cluster: str, *, write: bool = False, topics: Collection[str] = ()) -> Access:
         if cluster in ("", self.here.cluster.name):
             if write and self.here.read_only:
                 raise PolicyError(
@@ -67,9 +66,9 @@ class CallContext:
                 f"You may use no {kind} of the cluster {cluster} that offers {self.tool}. "
                 "list_clusters shows which clusters are read-only."
             )
-        self.reached[cluster] = policy.strictest(fit)
-        self._scopes.append(self.reached[cluster].cluster.scope)
-        return self.reached[cluster]
+        access = policy.strictest(_covering(fit, topics, write=write))
+        self.reached.append(access)
+        return access
 
     def once(self, key: Hashable, read: Callable[[], T]) -> T:
         return _shared(self._reads, key, read)
@@ -82,7 +81,7 @@ class CallContext:
         here = self.resume(self.caller, self.here.endpoint_id, self.tool).here
         if here.cluster.id != self.here.cluster.id:
             raise PolicyError(f"The endpoint {here.endpoint} now serves another cluster.")
-        self._scopes.append(self.here.cluster.scope)
+        self._earlier.append(self.here)
         self.here = here
 
     def tools_not_offered(self) -> set[str]:
@@ -93,12 +92,31 @@ class CallContext:
 
     def names_used(self) -> list[tuple[str, str]]:
         """The topics, groups and subjects that the call has named to any cluster."""
-        scopes = [*self._scopes, self.here.cluster.scope]
+        scopes = [access.cluster.scope for access in self._accesses]
         return [name for scope in dict.fromkeys(scopes) for name in list(scope.used)]
+
+    def scope_digests(self) -> dict[str, str]:
+        """By endpoint id, of the scopes under which the call first read each cluster."""
+        return {str(it.endpoint_id): it.cluster.scope.digest for it in reversed(self._accesses)}
 
     def report_progress(self, done: float, total: float | None = None) -> None:
         if self.on_progress:
             self.on_progress(done, total)
+
+    @property
+    def _accesses(self) -> list[Access]:
+        return [*self.reached, *self._earlier, self.here]
+
+
+def _covering(endpoints: list[Access], topics: Collection[str], *, write: bool) -> list[Access]:
+    """Those that cover the most. If that is too little, the scoped cluster says so."""
+
+    def coverage(access: Access) -> list[int]:
+        allows = access.cluster.scope.allows
+        return [sum(allows("topic", name, write=it) for name in topics) for it in (write, False)]
+
+    best = max(map(coverage, endpoints))
+    return [access for access in endpoints if coverage(access) == best]
 
 
 def _shared(results: dict[Hashable, Future[Any]], key: Hashable, make: Callable[[], T]) -> T:

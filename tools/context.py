@@ -1,7 +1,7 @@
 """All that a tool may know about its caller. `endpoints` implements it."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Protocol, Self, TypeVar
@@ -100,10 +100,10 @@ class ToolContext(Protocol):
     def usable_endpoints(self) -> list[Access]:
         """Every endpoint that the caller may use, this one included."""
 
-    def reach(self, cluster: str, *, write: bool = False) -> Access:
+    def reach(self, cluster: str, *, write: bool = False, topics: Collection[str] = ()) -> Access:
         """The strictest endpoint by which this call may use a cluster; "" names its own.
 
-        Raises `PolicyError` if there is none.
+        Those whose scopes cover `topics` come first. Raises `PolicyError` if there is none.
         """
 
     def once(self, key: Hashable, read: Callable[[], T]) -> T:

@@ -162,7 +162,7 @@ class WriteTool(Tool):
     begin: Begin[Any] | None
     pin: Pin[Any] | None
     identity: Identity[Any] | None
-    destination: Callable[[Any], str] | None
+    destination: Callable[[Any], tuple[str, str]] | None
     destructive: bool
     idempotent: bool
 
@@ -170,7 +170,8 @@ class WriteTool(Tool):
 
     def destination_of(self, context: ToolContext, item: Input) -> Access:
         """The endpoint whose policy lets this item be written."""
-        return context.reach(self.destination(item) if self.destination else "", write=True)
+        cluster, *topics = self.destination(item) if self.destination else ("",)
+        return context.reach(cluster, write=True, topics=topics)
 
     def preview_all(self, context: ToolContext, items: Sequence[Input]) -> Previews:
         self._refuse_duplicates(context, items)
@@ -217,7 +218,7 @@ def write_tool(
     begin: Begin[In] | None = None,
     pin: Pin[In] | None = None,
     identity: Identity[In] | None,
-    destination: Callable[[In], str] | None = None,
+    destination: Callable[[In], tuple[str, str]] | None = None,
     destructive: bool,
     idempotent: bool,
 ) -> Callable[[Callable[[ToolContext, In, Plan], WriteResult]], WriteTool]:
@@ -227,7 +228,8 @@ def write_tool(
     `begin` sees the whole batch first, so that the previews can share their requests.
     `pin` makes the item that an approval applies, from the `pins` of the preview that was approved.
     Two items are duplicates if one's `identity` equals or begins the other's. A tool with a
-    `destination` stays listed on a read-only endpoint, because the destination's policy decides.
+    `destination` (a cluster and a topic) stays listed on a read-only endpoint, because the
+    destination's policy decides.
     """
 
     def declare(apply: Callable[[ToolContext, In, Plan], WriteResult]) -> WriteTool:

@@ -78,7 +78,7 @@ def approve(
             approval.error = "There was nothing left to change."
     if call_audit.record.outcome == Outcome.STARTED:
         approval.state = State.UNKNOWN
-    approval.save(update_fields=["state", "error", "result"])
+    approval.save(update_fields=["state", "error", "result", "scopes"])
 
 
 def _decide(
@@ -115,6 +115,7 @@ def _apply(approval: Approval, arguments: dict[str, Any], call_audit: CallAudit)
             check_losses(now, approval.items[index])
 
         previews = list(map(_as_approved, approval.items, tool.preview_all(context, items)))
+        approval.scopes = context.scope_digests()
         for index, preview in enumerate(previews):
             if isinstance(preview, Preview) and preview.changes and not preview.blocker:
                 check(index, preview)

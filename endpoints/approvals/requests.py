@@ -99,6 +99,7 @@ def _store(
             requester=context.caller.user,
             caller=asdict(context.caller),
             items=items,
+            scopes=context.scope_digests(),
             payload=json.dumps(payload),
             expires_at=timezone.now() + settings.APPROVAL_LIFETIME,
         )

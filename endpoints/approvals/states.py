@@ -9,14 +9,16 @@ from django.db import transaction
 from django.utils import timezone
 
 from clusters.errors import RequestError
+from endpoints import policy
 from endpoints.approvals.events import record_step
-from endpoints.models import Approval
+from endpoints.models import Approval, Endpoint
 from tools.context import ApprovalRef, ApprovalStatus, Caller
 
 State = Approval.State
 
 # After this long, the process that was applying a request is taken to have died.
 LONGEST_APPLY = timedelta(minutes=10)
+SCOPE_CHANGED = "The scope has changed since, so the details are withheld. The state still holds."
 
 
 @transaction.atomic
@@ -50,6 +52,16 @@ def reference_to(approval: Approval, caller: Caller) -> ApprovalRef:
     )
 
 
+def scope_changed(approval: Approval) -> bool:
+    """Whether its preview or result may name what its requester can no longer see."""
+    # A request from before there were scopes has no digests.
+    digests = approval.scopes or {str(approval.endpoint_id or 0): ""}
+    return any(
+        policy.access_to(endpoint).cluster.scope.digest not in ("", digests[str(endpoint.pk)])
+        for endpoint in Endpoint.objects.filter(pk__in=digests)
+    )
+
+
 def status_for(caller: Caller, endpoint_id: int, approval_id: str) -> ApprovalStatus:
     """Only of the caller's own request."""
     expire_overdue()
@@ -61,6 +73,8 @@ def status_for(caller: Caller, endpoint_id: int, approval_id: str) -> ApprovalSt
         approval = None
     if approval is None or approval.caller["user_id"] != caller.user_id:
         raise RequestError("You have no approval with that id on this endpoint.")
+    if (approval.result or approval.error) and scope_changed(approval):
+        approval.result, approval.error = None, SCOPE_CHANGED
     reference = reference_to(approval, caller)
     rest = ApprovalStatus.model_fields.keys() - ApprovalRef.model_fields.keys()
     return ApprovalStatus(**dict(reference), **{name: getattr(approval, name) for name in rest})

@@ -40,8 +40,11 @@ class CallerJobs:
     def recent(self) -> list[JobSummary] | None:
         if owner_of(self.context.caller) == ANONYMOUS:
             return None
-        scope, jobs = self.context.here.cluster.scope, self._all()[:RECENT_JOBS]
-        return [summary_of(job) for job in jobs if scope.allows("topic", job.topic)]
+        jobs = self._all()
+        if self.context.here.cluster.scope.limited:
+            topics = jobs.order_by().values_list("topic", flat=True).distinct()
+            jobs = jobs.filter(topic__in=list(filter(self._in_scope, topics)))
+        return [summary_of(job) for job in jobs[:RECENT_JOBS]]
 
     def wait(self, job_id: str, seconds: float) -> dict[str, Any]:
         deadline, job = time.monotonic() + seconds, self._get(job_id)
@@ -55,6 +58,7 @@ class CallerJobs:
             job = self._get(job_id)
         if seconds:
             self.context.refresh()
+            job = self._get(job_id)
         return dict(summary_of(job)) | (_warnings(job) if job.active else self._outcome(job))
 
     def cancel(self, job_id: str) -> JobSummary:
@@ -70,10 +74,13 @@ class CallerJobs:
         owner, endpoint_id = owner_of(self.context.caller), self.context.here.endpoint_id
         return Job.objects.filter(owner=owner, endpoint_id=endpoint_id).defer(*BULKY)
 
+    def _in_scope(self, topic: str) -> bool:
+        return self.context.here.cluster.scope.allows("topic", topic)
+
     def _get(self, job_id: str) -> Job:
         with suppress(ValueError, Job.DoesNotExist):
             job = self._all().get(pk=UUID(job_id.strip()))
-            if self.context.here.cluster.scope.allows("topic", job.topic):
+            if self._in_scope(job.topic):
                 return job
         raise RequestError(
             "You have no job with that id at this endpoint; it may have expired. "

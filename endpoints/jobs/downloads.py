@@ -17,11 +17,13 @@ from audit.models import AuditRecord, Kind, Outcome
 from audit.rate_limit import record_refusal
 from audit.recorder import record_event
 from audit.view_helpers import request_audit_fields
-from clusters.errors import PolicyError
+from clusters.errors import OutOfScope, PolicyError
 from endpoints import policy
 from endpoints.jobs import exports
 from endpoints.jobs.models import ANONYMOUS, Export
 from endpoints.models import AccessToken, Endpoint
+
+NO_EXPORT = "There is no such export. It may have expired."
 
 
 @require_GET
@@ -30,14 +32,16 @@ def download(request: HttpRequest, export_id: UUID, name: str) -> HttpResponseBa
     current = Export.objects.filter(size__isnull=False, expires_at__gt=timezone.now())
     export = current.filter(pk=export_id, name=name).first()
     if export is None or not exports.storage().exists(export.name):
-        return _plain("There is no such export. It may have expired.", status=404)
+        return _plain(NO_EXPORT, status=404)
     token = AccessToken.in_header(request.headers.get("Authorization", ""))
     facts, subjects = _facts(request, token, export), [("topic", export.topic)]
     try:
         _check(request, token, export)
-    except PolicyError as refusal:
+    except (PolicyError, OutOfScope) as refusal:
         record = AuditRecord(outcome=Outcome.DENIED, error=str(refusal), **facts)
         record_refusal(record, record.user, subjects)
+        if isinstance(refusal, OutOfScope):
+            return _plain(NO_EXPORT, status=404)
         if token or request.user.is_authenticated:
             return _plain(str(refusal), status=403)
         return _plain(str(refusal), status=401, headers={"WWW-Authenticate": "Bearer"})
@@ -72,6 +76,7 @@ def _check(request: HttpRequest, token: AccessToken | None, export: Export) -> N
     elif isinstance(user, User):
         policy.check_person(user, endpoint)
     access = policy.access_to(endpoint)
+    access.cluster.scope.check("topic", export.topic)
     exports.check_allowed(access)
     if not export.has_current_masks(access):
         raise PolicyError("The topic's masks have changed since this export. Make it again.")

@@ -23,7 +23,7 @@ from endpoints.approvals import decisions
 from endpoints.approvals.events import record_refused_decision
 from endpoints.approvals.review import Review, review
 from endpoints.approvals.shown import ShownItem, in_words, loss_limits
-from endpoints.approvals.states import expire_overdue
+from endpoints.approvals.states import SCOPE_CHANGED, expire_overdue, scope_changed
 from endpoints.models import Approval
 
 PERMISSION = "endpoints.decide_approval"
@@ -77,6 +77,9 @@ def approval_detail(request: HttpRequest, pk: UUID) -> HttpResponse:
     except UnreadableSecret as error:
         asked, unreadable = None, str(error)
     obstacle = _obstacle(approval, user)
+    if not user.has_perm(PERMISSION) and scope_changed(approval):
+        approval.items, approval.result, approval.error, asked = [], None, "", None
+        unreadable = SCOPE_CHANGED
     now = review(approval, asked["arguments"]) if asked and not obstacle else Review(approval.items)
     asks = "asks" if approval.state == PENDING else "asked"
     context = {

@@ -156,7 +156,9 @@ def preview(context: ToolContext, item: MessageCopy) -> CopyPlan:
 
 
 def _target(context: ToolContext, item: MessageCopy) -> ScopedCluster:
-    return context.reach(item.destination_cluster, write=True).cluster
+    return context.reach(
+        item.destination_cluster, write=True, topics=[item.destination_topic]
+    ).cluster
 
 
 def _source_record(context: ToolContext, item: MessageCopy) -> Record:
@@ -207,7 +209,7 @@ def _foreign_schemas(
         item.destination_cluster or context.here.cluster.name,
         item.destination_topic,
     ),
-    destination=lambda item: item.destination_cluster,
+    destination=lambda item: (item.destination_cluster, item.destination_topic),
     destructive=False,
     idempotent=False,
 )

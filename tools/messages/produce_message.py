@@ -84,6 +84,7 @@ class ProducePlan(Preview[Produced]):
 def preview(context: ToolContext, item: NewMessage) -> ProducePlan:
     destination, given_key, cluster, headers, key = _key_and_headers(context, item)
     value = _encode(cluster, item, "value")
+    cluster.schemas.check_ids(item.topic, Record(0, 0, 0, key.data, value.data, headers))
     outgoing = prepare_record(
         context,
         cluster,
@@ -131,7 +132,7 @@ def _key_and_headers(
     context: ToolContext, item: NewMessage
 ) -> tuple[Destination, GivenKey | None, ScopedCluster, Headers, Payload]:
     _check_arguments(item)
-    cluster = context.reach(item.destination_cluster, write=True).cluster
+    cluster = context.reach(item.destination_cluster, write=True, topics=[item.topic]).cluster
     destination = find_destination(context, cluster, item.topic)
     # What is sent may have been read from any topic, such as the dead letters of this one.
     if context.here.cluster.records.has_masks or cluster.records.has_masks or destination.state:
@@ -155,7 +156,7 @@ def _key_and_headers(
     preview=preview,
     pin=NewMessage.pinned,
     identity=None,
-    destination=lambda item: item.destination_cluster,
+    destination=lambda item: (item.destination_cluster, item.topic),
     destructive=False,
     idempotent=False,
 )
