@@ -61,7 +61,7 @@ class ScopedBrokers(ScopedApi):
         if resource_name and resource_type in ("topic", "group"):
             self._scope.check("topic" if resource_type == "topic" else "group", resource_name)
             if resource_type == "group" and self._scope.follows_topics("group"):
-                ScopedGroups.beside(self).describe(resource_name)
+                ScopedGroups._beside(self).describe(resource_name)
             return list_acls(self._connection, resource_type, resource_name)
         found = list_acls(self._connection, resource_type, resource_name)
         if not self._scope.limited:
@@ -69,7 +69,7 @@ class ScopedBrokers(ScopedApi):
         shows = AclFilter(
             self._scope,
             topics=lambda: self._scope.visible("topic", list_topics(self._connection)),
-            groups=lambda: ScopedGroups.beside(self).listing().groups,
+            groups=lambda: ScopedGroups._beside(self).listing().groups,
             every_acl=lambda: list_acls(self._connection) if resource_type else found,
         )
         return list(filter(shows, found))

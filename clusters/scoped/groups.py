@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self, TypeVar
+from itertools import chain
+from typing import TypeVar
 
 from clusters.errors import ClusterError, NotFound, PolicyError, Unreachable, unwrap
 from clusters.kafka import commits, groups
@@ -16,7 +17,7 @@ from clusters.kafka.topics import TopicPartition
 from clusters.lag import group_offsets
 from clusters.lag.commit_activity import CommitActivity, Wait, watch_commits
 from clusters.lag.group_offsets import GroupCommits, GroupOffsets, Groups
-from clusters.scoped.base import ScopedApi
+from clusters.scoped.group_access import GroupApi
 from clusters.scoped.hidden_names import error_without_hidden_names, without_hidden_names
 from clusters.wording import quoted
 
@@ -33,13 +34,8 @@ class HiddenReaders:
     incomplete: bool = False
 
 
-class ScopedGroups(ScopedApi):
+class ScopedGroups(GroupApi):
     """A `Group` that it gives out has been narrowed, and is trusted when it is passed back."""
-
-    @classmethod
-    def beside(cls, part: ScopedApi) -> Self:
-        """For another part of the same scoped cluster."""
-        return cls(**vars(part))
 
     def listing(self) -> GroupListing:
         found = groups.list_groups(self._connection)
@@ -164,8 +160,10 @@ class ScopedGroups(ScopedApi):
     def _refuse_hidden_commits(self, group: Group) -> None:
         if not self._scope.limited:
             return
-        found = group_offsets.read_commits(self._connection, [group], lambda t: not self._shows(t))
-        if unwrap(found[group.name]).topics:
+        found = group_offsets.read_commits(self._connection, [group], lambda _topic: True)
+        topics = unwrap(found[group.name]).topics
+        self._find_state_topics(topics)
+        if not all(map(self._shows, topics)):
             raise PolicyError(
                 f"Group {quoted(group.name)} also has commits on topics outside this endpoint's "
                 "scope, which deleting it would drop. commit_offset with position uncommitted "
@@ -177,9 +175,6 @@ class ScopedGroups(ScopedApi):
 
     def _allowed(self, given: Iterable[Group]) -> list[Group]:
         return [group for group in given if self._scope.allows("group", group.name)]
-
-    def _shows(self, topic: str) -> bool:
-        return self._scope.allows("topic", topic)
 
     def _in_scope(self, by_partition: Mapping[TopicPartition, T]) -> dict[TopicPartition, T]:
         return {at: entry for at, entry in by_partition.items() if self._shows(at.topic)}
@@ -206,7 +201,9 @@ class ScopedGroups(ScopedApi):
         """Without the groups that follow topics and have no readable one."""
         if not self._scope.limited:
             return dict(described)
-        committed = self._committed_topics(g for g in described.values() if isinstance(g, Group))
+        known = [group for group in described.values() if isinstance(group, Group)]
+        committed = self._committed_topics(known)
+        self._find_state_topics(chain(*committed.values(), *(group.topics for group in known)))
         found: dict[str, Group | ClusterError] = {}
         for name, group in described.items():
             if isinstance(group, ClusterError):

@@ -1,8 +1,10 @@
 """Lag, its history and its causes. The history is stored whole, and narrowed as it is read."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -19,7 +21,7 @@ from clusters.lag.produce_rate import ProduceRate, produce_rates
 from clusters.lag.ranking import GroupSummary
 from clusters.lag.store import LagStore
 from clusters.lag.transaction_markers import MarkerCheck
-from clusters.scoped.base import ScopedApi
+from clusters.scoped.group_access import GroupApi
 from clusters.scoped.groups import UNREAD_GROUPS, ScopedGroups
 from clusters.scoped.hidden_names import (
     error_without_hidden_names,
@@ -49,7 +51,7 @@ class CollectorStatus:
     lifetime: timedelta
 
 
-class ScopedLag(ScopedApi):
+class ScopedLag(GroupApi):
     def group(self, name: str) -> ObservedGroup:
         return self._latest(name, lookup.latest_group, self._store())
 
@@ -84,6 +86,7 @@ class ScopedLag(ScopedApi):
     def stored(self, names: Collection[str] | None = None) -> dict[str, ObservedGroup]:
         """As last observed, however long ago. By default every group."""
         found = self._scope.visible("group", self._store().groups(names))
+        self._check_stored(group.topic_names for group in found.values() if not group.error)
         return {name: part for name, group in found.items() if (part := self._narrowed(group))}
 
     def recent(self, names: Collection[str]) -> dict[str, ObservedGroup]:
@@ -110,16 +113,16 @@ class ScopedLag(ScopedApi):
     def _store(self) -> LagStore:
         return LagStore(self._cluster_id)
 
-    def _shows(self, topic: str) -> bool:
-        return self._scope.allows("topic", topic)
-
     def _latest(self, name: str, read: _Lookup, store: LagStore) -> ObservedGroup:
         """The history answers for a group that it shows to be in scope. Kafka decides the rest."""
         self._scope.check("group", name)
         if not self._scope.limited:
             return read(self._connection, store, name)
         try:
-            if group := self._narrowed(read(self._connection, store, name)):
+            whole = read(self._connection, store, name)
+            if not whole.error:
+                self._find_state_topics(whole.topic_names)
+            if group := self._narrowed(whole):
                 return group
             failure: Failure = RequestError(
                 f"The lag history has no reading of group {quoted(name)} on a topic in this "
@@ -130,8 +133,14 @@ class ScopedLag(ScopedApi):
         except RequestError as error:
             failure = RequestError(without_hidden_names(self._scope, str(error), name))
         # Raises one error for a hidden and a missing group.
-        ScopedGroups.beside(self).describe(name)
+        ScopedGroups._beside(self).describe(name)
         raise failure
+
+    def _check_stored(self, topics_by_group: Iterable[Iterable[str]]) -> None:
+        """Stored figures are still served in an outage, when only topics' names can decide."""
+        if self._scope.limited and not self._store().snapshot.error:
+            with suppress(ClusterError):
+                self._find_state_topics(chain.from_iterable(topics_by_group))
 
     def _narrowed(self, group: ObservedGroup) -> ObservedGroup | None:
         """None for a group that follows topics and has no readable one."""
@@ -159,6 +168,7 @@ class ScopedLag(ScopedApi):
         """One that may count or name something hidden is computed again from its observation."""
         if not self._scope.limited:
             return summaries
+        self._check_stored(summary.topics or () for summary in summaries if not summary.error)
         follows_topics = self._scope.follows_topics("group")
         whole, again = [], set()
         for summary in summaries:

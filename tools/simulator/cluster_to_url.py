@@ -79,7 +79,7 @@ def cluster_to_url(context: ToolContext, arguments: DrawingRequest) -> ClusterDr
     The link holds real topic, group and client names, and opening it sends them to the
     playground's site: tell the user.
     """
-    cluster = _cluster(context, arguments.brokers)
+    cluster = _cluster(context, arguments.brokers, [name.strip() for name in arguments.topics])
     selection = TopicFilter.of(arguments.topics, arguments.topics_regex)
     options = DrawOptions(
         selection.names, arguments.max_records_per_partition, arguments.clamp, arguments.producers
@@ -112,7 +112,7 @@ def cluster_to_url(context: ToolContext, arguments: DrawingRequest) -> ClusterDr
     return result
 
 
-def _cluster(context: ToolContext, brokers: list[str] | None) -> ScopedCluster:
+def _cluster(context: ToolContext, brokers: list[str] | None, topics: list[str]) -> ScopedCluster:
     """An address only picks among configured clusters. It is never itself contacted."""
     if brokers is None:
         return context.here.cluster
@@ -121,7 +121,7 @@ def _cluster(context: ToolContext, brokers: list[str] | None) -> ScopedCluster:
         raise RequestError("brokers holds no address. Leave it out for this endpoint's cluster.")
     for access in (context.here, *context.usable_endpoints()):
         if addresses <= {address.lower() for address in access.cluster.brokers.addresses}:
-            return context.reach(access.cluster.name).cluster
+            return context.reach(access.cluster.name, topics=topics).cluster
     raise PolicyError(
         f"No cluster that you may use is configured with the brokers "
         f"{listed(map(quoted, sorted(addresses)))}, and no other address is ever contacted. "

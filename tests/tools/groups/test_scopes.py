@@ -174,6 +174,19 @@ def test_hidden_readers_are_counted_for_readable_topics_only(scene, cluster):
     assert access_to(endpoint).cluster.groups.hidden_readers().counts == {scene.shown: 2}
 
 
+def test_a_wildcard_shows_no_group_on_a_state_topic_with_a_free_name(connect, kafka, topics):
+    prefix = unique("team")
+    state = topics.create(config={"cleanup.policy": "compact"}, name=f"{prefix}.work")
+    topics.produce(state, [{"key": "connector-a", "value": '{"properties": {"a": "b"}}'}])
+    group = commit(topics, state, {0: 0}, f"{prefix}-reader")
+    cluster = add_cluster(kafka.brokers, lag_include=[group])
+    agent = connect(cluster, scope={"topics": {"read": [f"{prefix}.*"]}})
+
+    assert all("does not exist" in answer for answer in answers_about(agent, group, state))
+    for tool in ("list_consumer_groups", "find_lagging_groups"):
+        assert agent.call(tool)["groups"] == []
+
+
 def test_a_transactional_id_is_shown_only_if_the_scope_names_it(connect, topics, workload):
     topic, name = fill(topics, [1]), unique("writer")
     group = commit(topics, topic, {0: 1})
