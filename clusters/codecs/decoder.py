@@ -32,6 +32,7 @@ from clusters.codecs.masks.state_records import (
     may_hold_credentials,
     without_credentials,
 )
+from clusters.codecs.masks.tag_masker import Payload, TagMasker
 from clusters.codecs.plain import guess, json_with_nan
 from clusters.codecs.settings import Decoding
 from clusters.errors import ClusterError
@@ -93,6 +94,13 @@ class PartDecoder:
         if end == len(found.name):
             self._resolved[found.name, found.in_header] = resolved
         return resolved
+
+    def codec(self, data: bytes | None, headers: Headers) -> Codec | None:
+        """None if nothing names a format, or if its schema cannot be had."""
+        with suppress(Undecodable, ClusterError):
+            if data is not None and (resolved := self.resolve(data, headers)):
+                return resolved.codec
+        return None
 
     def decode(self, data: bytes | None, headers: Headers = ()) -> Decoded:
         if data is None:
@@ -175,6 +183,8 @@ class TopicDecoder:
         mask = masking.for_topic(topic)
         self.masked = mask is not None
         self._masker = Masker(mask, masking.hash_key) if mask else None
+        self.tags = TagMasker(mask, masking, decoding, topic) if mask and mask.tags else None
+        self._masks_singly = bool(mask and (mask.keeps or mask.tags))
         self._is_state_topic = is_state_topic(topic)
         # A connector's trace can quote a record of any topic.
         self._hides_traces = bool(masking.rules)
@@ -209,8 +219,18 @@ class TopicDecoder:
         return may_hold_credentials(part, fields) and holds_state_records(batch)
 
     def masker_for(self, batch: Batch) -> Masker | None:
-        """For projections. None if the batch may hold credentials, which only `decode` hides."""
-        return None if self._is_state_topic or holds_state_records(batch) else self._masker
+        """For projections. None if it takes `decode`, as credentials, `keep` and `tags` do."""
+        singly = self._masks_singly or self._is_state_topic or holds_state_records(batch)
+        return None if singly else self._masker
+
+    def payloads(self, record: Record) -> tuple[Payload, Payload]:
+        """The key and the value, unmasked, for `tags`."""
+        key, value, _ = self._unmasked(record.key, record.value, record.headers)
+        return self._payloads(key, value, record.key, record.value, record.headers)
+
+    def copy_stays_tagged(self, record: Record, decoding: Decoding, topic: str) -> bool:
+        """Whether the fields that are hidden for their tags would have them on another topic."""
+        return not self.tags or self.tags.stays_tagged(*self.payloads(record), decoding, topic)
 
     def masks(self, record: Record) -> bool:
         """Whether a record's stored bytes may hold more than is shown of it."""
@@ -229,7 +249,22 @@ class TopicDecoder:
         parts = self._unmasked(key, value, headers)
         if self._is_state(key, value):
             parts = without_credentials(*parts, hide_traces=self._hides_traces)
+        if self.tags:
+            return self.tags.masked(*self._payloads(*parts[:2], key, value, headers), parts[2])
         return self._masker.masked(*parts) if self._masker else parts
+
+    def _payloads(
+        self,
+        key: Decoded,
+        value: Decoded,
+        raw_key: bytes | None,
+        raw: bytes | None,
+        headers: Headers,
+    ) -> tuple[Payload, Payload]:
+        return (
+            Payload(key, self.unmasked_keys.codec(raw_key, headers)),
+            Payload(value, self.unmasked_values.codec(raw, headers)),
+        )
 
     def _unmasked(self, key: bytes | None, value: bytes | None, headers: Headers) -> Parts:
         return (

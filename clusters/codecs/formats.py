@@ -27,6 +27,8 @@ class PayloadFormat:
     schema: Literal["", "file", "proto"] = ""
     # Makes a `CompiledSchema` from a registered schema's text and its references.
     registered: str = ""
+    # Makes the `TaggedType` of a codec, for the masks that go by a schema's tags.
+    tags: str = ""
     # Makes the `BatchDecoder` with which scans decode only the fields that they read.
     projection: str = "projection.base:record_by_record"
     # The text that is shown holds every stored byte, so an export needs no base64 copy.
@@ -40,6 +42,7 @@ _ROWS = (
         "avro.codec:rule_codec",
         schema="file",
         registered="avro.codec:RegisteredAvroCodec",
+        tags="avro.tags:tagged_type",
         projection="projection.avro:avro_decoder",
     ),
     PayloadFormat(
@@ -48,6 +51,7 @@ _ROWS = (
         "protobuf.schema:rule_codec",
         schema="proto",
         registered="protobuf.schema:registry_schema",
+        tags="protobuf.tags:tagged_type",
         projection="projection.protobuf:protobuf_decoder",
     ),
     PayloadFormat(
@@ -57,6 +61,7 @@ _ROWS = (
         "json_schema",
         "JSON Schema",
         registered="json_schema:JsonSchemaCodec",
+        tags="json_schema_tags:tagged_type",
         projection="projection.plain:json_schema_decoder",
     ),
     PayloadFormat("json_nan", "JSON with NaN"),

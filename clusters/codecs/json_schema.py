@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from clusters.codecs.decoded import Encoded, Unencodable
@@ -22,26 +23,41 @@ class JsonSchemaCodec(JsonCodec):
             raise Unencodable(f"at {error.json_path}, {error.message[:500]}")
         return encoded
 
-    def _best_error(self, document: Any) -> Any:
-        from jsonschema import Draft7Validator, exceptions, validators
-        from referencing import Registry, Resource
-        from referencing.exceptions import NoSuchResource, Unresolvable
-        from referencing.jsonschema import DRAFT7
+    def resource(self) -> Any:
+        return _resource(self._text)
 
-        def retrieve(uri: str) -> Resource[Any]:
-            """Only from the registry's references: a schema must not make us fetch a URL."""
+    def registry(self) -> Any:
+        """Of the registry's references only: a schema must not make us fetch a URL."""
+        from referencing import Registry
+        from referencing.exceptions import NoSuchResource
+
+        resource_of = cache(_resource)
+
+        def retrieve(uri: str) -> Any:
             names = [n for n in self._references if f"/{uri}".endswith(f"/{n.lstrip('./')}")]
             if not names:
                 raise NoSuchResource(uri)
-            text = self._references[max(names, key=len)]
-            return Resource.from_contents(json.loads(text), DRAFT7)
+            return resource_of(self._references[max(names, key=len)])
+
+        return Registry(retrieve=retrieve)  # type: ignore[call-arg]
+
+    def _best_error(self, document: Any) -> Any:
+        from jsonschema import Draft7Validator, exceptions, validators
+        from referencing.exceptions import Unresolvable
 
         try:
             schema = json.loads(self._text)
             validator = validators.validator_for(schema, default=Draft7Validator)
             validator.check_schema(schema)
-            registry: Registry[Any] = Registry(retrieve=retrieve)  # type: ignore[call-arg]
-            return exceptions.best_match(validator(schema, registry=registry).iter_errors(document))
+            errors = validator(schema, registry=self.registry()).iter_errors(document)
+            return exceptions.best_match(errors)
         except (ValueError, Unresolvable, exceptions.SchemaError) as error:
             reason = str(error).partition("\n")[0][:300]
             raise BadSchema(f"The JSON Schema cannot be used: {reason}.") from None
+
+
+def _resource(text: str) -> Any:
+    from referencing import Resource
+    from referencing.jsonschema import DRAFT7
+
+    return Resource.from_contents(json.loads(text), DRAFT7)

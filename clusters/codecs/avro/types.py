@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from clusters.codecs.avro.logical import LogicalType, logical_type
+from clusters.codecs.masks.tag_paths import inline_tags
 from clusters.registry.schemas import BadSchema
 
 PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "string")
@@ -24,6 +25,7 @@ class AvroField(NamedTuple):
     name: str
     type: AvroType
     default: Any
+    tags: frozenset[str] = frozenset()
 
 
 @dataclass(eq=False, repr=False)
@@ -38,6 +40,7 @@ class AvroType:
     symbols: tuple[str, ...] = ()
     size: int = 0
     logical: LogicalType | None = None
+    tags: frozenset[str] = frozenset()
 
     @cached_property
     def names_its_records(self) -> bool:
@@ -88,6 +91,11 @@ class _Parser:
             return AvroType("union", "union", members=branches)
         if isinstance(schema, str):
             return self._lookup(schema, namespace)
+        parsed = self._parse_object(schema, namespace)
+        parsed.tags |= inline_tags(schema)
+        return parsed
+
+    def _parse_object(self, schema: Any, namespace: str) -> AvroType:
         kind = _attribute(schema, "type", object)
         if kind in PRIMITIVES:
             return AvroType(kind, kind, logical=logical_type(kind, schema))
@@ -123,6 +131,7 @@ class _Parser:
                     _attribute(each, "name", str),
                     self.parse(_attribute(each, "type", object), name.rpartition(".")[0]),
                     each.get("default", NO_DEFAULT),
+                    inline_tags(each),
                 )
                 for each in _attribute(schema, "fields", list)
             ]

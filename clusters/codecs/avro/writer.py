@@ -108,7 +108,7 @@ class _Validator:
             )
             raise Unencodable(f"unknown field {_member(path, unknown[0])} (not in {of.name}){hint}")
         parts = {}
-        for name, field_type, default in of.fields:
+        for name, field_type, default, _ in of.fields:
             if name in value:
                 parts[name] = self.datum(field_type, value[name], _member(path, name))
             elif default is NO_DEFAULT:

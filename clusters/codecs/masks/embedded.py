@@ -79,6 +79,22 @@ def embedded(text: str) -> Any:
     return text.replace("\0", "") if "\0" in text else None
 
 
+def holds_fields(text: str) -> bool:
+    """Whether a text has an object in any of its layers, or content that may be one."""
+    pending: list[tuple[Any, int]] = [(text, 0)]
+    while pending:
+        node, layers = pending.pop()
+        if isinstance(node, dict) or (isinstance(node, Unparsed) and node.is_document):
+            return True
+        if type(node) is list:
+            pending += [(each, layers) for each in node]
+        elif type(node) is str and may_embed(node):
+            if layers == MAX_LAYERS:
+                return True
+            pending.append((embedded(node), layers + 1))
+    return False
+
+
 def _in_bytes(data: bytes) -> Any:
     if _COMPRESSED.match(data):
         return Unparsed(_inflated(data), True)

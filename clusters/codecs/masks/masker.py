@@ -1,7 +1,8 @@
 """Applies a topic's mask to a decoded record.
 
 First the key, the headers and the fields that the rules name are hidden. Then so is whatever the
-rest of the record repeats of them, or quotes under a masked field's name.
+rest of the record repeats of them, or quotes under a masked field's name. Last goes all that
+a rule's `keep` does not list.
 """
 
 import re
@@ -12,6 +13,7 @@ from typing import Any
 
 from clusters.codecs.decoded import Decoded, Header
 from clusters.codecs.documents import json_bytes, replaced_values
+from clusters.codecs.masks.allow_list import AllowList
 from clusters.codecs.masks.columns import masked_column
 from clusters.codecs.masks.embedded import has_control, may_embed, scalar_text
 from clusters.codecs.masks.fields import FieldMasker
@@ -54,12 +56,19 @@ class Masker:
         }
         self._key = actions[mask.key] if mask.key else None
         self._quoted = QuotedFields([path for paths, _ in self._fields for path in paths.paths])
+        self._allow_lists = [AllowList(paths, actions[action]) for paths, action in mask.keeps]
+        self._has_paths = bool(mask.fields or mask.keeps)
+        # Tags that have led to no path may be those of a schema that could not be read.
+        self._hides_fields = self._has_paths or bool(mask.tags)
 
     def masked(self, key: Decoded, value: Decoded, headers: list[Header]) -> Parts:
         hidden = HiddenValues()
         value = self._masked_value(value, hidden)
         key, headers = self.masked_key_and_headers(key, headers, hidden)
-        return self._text_masker(hidden).masked(key, value, headers)
+        parts = self._text_masker(hidden).masked(key, value, headers)
+        for allow_list in self._allow_lists:
+            parts = allow_list.masked(*parts)
+        return parts
 
     def masked_key_and_headers(
         self, key: Decoded, headers: list[Header], hidden: HiddenValues
@@ -121,13 +130,13 @@ class Masker:
     def _masked_value(self, value: Decoded, hidden: HiddenValues) -> Decoded:
         if value.format == "binary":
             return self._withheld(value, hidden)
-        if not self._fields or value.format == "null" or value.document == "":
+        if not self._has_paths or value.format == "null" or value.document == "":
             return value
         if not isinstance(value.document, dict | list):
             # Text may be a document that was cut short, or quoted once too often.
             return self._withheld(value, hidden)
         shown = self._without_fields(value, hidden, "value")
-        if value.has_unknown_fields and not (hidden.values or hidden.unparsed):
+        if self._fields and value.has_unknown_fields and not (hidden.values or hidden.unparsed):
             # Read as another type, a masked field may be here under any name.
             return self._withheld(value, hidden)
         return shown
@@ -135,14 +144,14 @@ class Masker:
     def _masked_key(self, key: Decoded, hidden: HiddenValues) -> Decoded:
         if key.format == "null":
             return key
-        if key.structured and self._fields:
+        if key.structured and self._has_paths:
             key = self._without_fields(key, hidden, "key")
         if self._key and not key.error:
             return Decoded("text", hidden.hide(key.document, self._key))
         if key.format == "binary":
             return self._withheld(key, hidden)
         text = key.document
-        if key.structured or not self._fields or not (may_embed(text) or has_control(text)):
+        if key.structured or not self._hides_fields or not (may_embed(text) or has_control(text)):
             return key
         # JSON that was cut short, or a binary format whose bytes happen to be UTF-8.
         if _OPENS_JSON.match(text) or (len(text) > 4 and has_control(text)):
@@ -177,7 +186,7 @@ class Masker:
         return with_document(part, document)
 
     def _withheld(self, part: Decoded, hidden: HiddenValues) -> Decoded:
-        if self._fields:
+        if self._hides_fields:
             hidden.hide_unparsed(part.document)
         return withheld(part)
 

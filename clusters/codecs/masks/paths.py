@@ -29,7 +29,7 @@ _IS_ENVELOPE = re.compile(rf"{_ENVELOPE}|\d+").fullmatch
 _IS_TYPE_NAME = re.compile(r"[A-Z]\w*|\w+(\.\w+)+|map|array|string|bytes").fullmatch
 _ENVELOPE_IN_PATH = re.compile(r"^((payload|data|before|after|old|fullDocument)\.)+(?!\*)")
 _TYPE_NAME_IN_PATH = re.compile(r"(?<=[a-z\d\]])(\.[a-z]\w*)*\.[A-Z]\w*(?=\.[a-z])")
-_SEGMENTS = re.compile(r"[^./\[\]]+").findall
+SEGMENTS = re.compile(r"[^./\[\]]+").findall
 _SEPARATORS = str.maketrans("", "", "_- ")
 
 
@@ -107,7 +107,7 @@ class MatchState:
     def member(self, name: str) -> "MatchState":
         if known := self.members.get(name):
             return known
-        if len(segments := _SEGMENTS(name)) > 1:
+        if len(segments := SEGMENTS(name)) > 1:
             state = reduce(MatchState.member, segments, self)
         else:
             folded = fold("".join(segments))

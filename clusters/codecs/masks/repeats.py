@@ -13,6 +13,8 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 REDACTED = "[redacted]"
+# What a mask leaves in place of what it hides.
+PLACEHOLDER = re.compile(rf"{re.escape(REDACTED)}|\bhash:[0-9a-f]{{24}}\b")
 
 # Shorter values are everywhere by chance, and hiding them there would only give them away.
 MIN_LENGTH = 4
