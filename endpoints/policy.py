@@ -83,9 +83,13 @@ def usable_endpoints(caller: Caller) -> list[Access]:
 
 
 def strictest(endpoints: list[Access]) -> Access:
-    return max(
-        endpoints, key=lambda access: (access.approval, access.masking_rules, access.read_only)
-    )
+    """Among equally strict ones, one that sees the whole cluster."""
+
+    def rank(access: Access) -> tuple[int, ...]:
+        whole = not access.cluster.scope.limited
+        return access.approval, access.masking_rules, access.read_only, whole
+
+    return max(endpoints, key=rank)
 
 
 def access_to(endpoint: Endpoint) -> Access:

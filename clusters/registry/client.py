@@ -118,6 +118,9 @@ class RegistryClient:
     def check(self) -> None:
         self._request("list of subjects", lambda client: client.get_subjects(limit=1))
 
+    def subjects(self) -> list[str]:
+        return self._request("list of subjects", lambda client: client.get_subjects())
+
     def versions(self, subject: str) -> list[int]:
         return sorted(
             self._request(f"subject {subject!r}", lambda client: client.get_versions(subject))

@@ -6,20 +6,27 @@ from django.contrib.auth.models import User
 from django.db import models
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.template.loader import render_to_string
+from django.urls import URLPattern, path, reverse
 
 from audit.changes import Snapshot, added_or_removed, subjects_of_kind
 from audit.recorder import Subjects
 from clusters.admin.managed import ManagedByFileAdmin
 from clusters.models import Cluster
+from endpoints.admin import previews
 from endpoints.admin.checklist import Checklist, checklist, save_switches
+from endpoints.admin.scope_field import ScopeForm, scope_table
 from endpoints.catalogue import ALWAYS_ON, all_tools
 from endpoints.models import ClusterLimits, Endpoint, MaskingRule
 from endpoints.tool_list import offered_tools
 from endpoints.views.client_setup import client_setup
 
+# In the session: the endpoint whose page is next to show the masks that were saved.
+SAVED_MASKS = "saved masks"
 
-class EndpointForm(forms.ModelForm):  # type: ignore[type-arg]
+
+class EndpointForm(ScopeForm, forms.ModelForm):  # type: ignore[type-arg]
     tools = forms.MultipleChoiceField(
         choices=lambda: [(name, name) for name in all_tools()], required=False, widget=Checklist
     )
@@ -30,6 +37,7 @@ class EndpointForm(forms.ModelForm):  # type: ignore[type-arg]
         self.initial["tools"] = list(
             all_tools().keys() - self.instance.switched_off() - {ALWAYS_ON}
         )
+        self.initial |= {"scoped": self.instance.scope is not None, "patterns": self.instance.scope}
         if "read_only" in self.fields:
             widget: Any = self.fields["tools"].widget
             widget.on_read_only_endpoint = bool(self["read_only"].value())
@@ -37,6 +45,8 @@ class EndpointForm(forms.ModelForm):  # type: ignore[type-arg]
     def clean(self) -> dict[str, Any]:
         """The cluster's limits hold whatever is saved, so a form that says otherwise is refused."""
         chosen = self.cleaned_data
+        if "patterns" in chosen:
+            self.instance.scope = chosen["patterns"]
         if cluster := chosen.get("cluster"):
             limits, source = ClusterLimits.of(cluster), cluster.config_file
             if limits.read_only and not chosen.get("read_only"):
@@ -65,6 +75,7 @@ class EndpointAdmin(ManagedByFileAdmin):
     fieldsets = [
         (None, {"fields": ["name", "cluster", "path", "description"]}),
         ("Policy", {"fields": ["read_only", "approval", "exports", "auth"]}),
+        ("Scope", {"fields": ["scoped", "patterns"]}),
         ("Tools", {"fields": ["tools"]}),
         (
             "Who can make their own tokens",
@@ -73,12 +84,25 @@ class EndpointAdmin(ManagedByFileAdmin):
     ]
 
     class Media:
-        css = {"all": ["endpoints/checklist.css"]}
-        js = ["endpoints/checklist.js"]
+        css = {"all": ["endpoints/checklist.css", "endpoints/previews.css"]}
+        js = ["endpoints/checklist.js", "endpoints/previews.js"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Endpoint]:
         endpoints = super().get_queryset(request).select_related("cluster__limits")
         return endpoints.prefetch_related("switches", "masking_rules")
+
+    def get_urls(self) -> list[URLPattern]:
+        views = {"scope": previews.scope_preview, "mask": previews.mask_preview}
+        own = [
+            path(
+                f"{saved}{part}-preview/",
+                self.admin_site.admin_view(view),
+                name=f"endpoints_{part}_preview",
+            )
+            for part, view in views.items()
+            for saved in ("", "<int:pk>/")
+        ]
+        return [*own, *super().get_urls()]
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         clusters = Cluster.objects.values_list("pk", flat=True)[:2]
@@ -88,6 +112,21 @@ class EndpointAdmin(ManagedByFileAdmin):
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
         super().save_related(request, form, formsets, change)
         save_switches(form.instance, form.cleaned_data["tools"])
+        saved_rule = any(formset.new_objects or formset.changed_objects for formset in formsets)
+        if saved_rule and request.user.has_perm(previews.SEES_RECORDS):
+            request.session[SAVED_MASKS] = form.instance.pk
+
+    def response_post_save_add(self, request: HttpRequest, obj: Endpoint) -> Any:
+        return self._to_saved_masks(request, obj) or super().response_post_save_add(request, obj)
+
+    def response_post_save_change(self, request: HttpRequest, obj: Endpoint) -> Any:
+        return self._to_saved_masks(request, obj) or super().response_post_save_change(request, obj)
+
+    def _to_saved_masks(self, request: HttpRequest, endpoint: Endpoint) -> HttpResponse | None:
+        """The next request reads the cluster: in this one it would keep the database locked."""
+        if request.session.get(SAVED_MASKS) != endpoint.pk:
+            return None
+        return redirect("admin:endpoints_endpoint_change", endpoint.pk)
 
     def render_change_form(
         self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any
@@ -95,6 +134,13 @@ class EndpointAdmin(ManagedByFileAdmin):
         # The form's own instance may hold values that were refused.
         if saved := Endpoint.objects.filter(pk=getattr(kwargs.get("obj"), "pk", 0)).first():
             context["setup"] = client_setup(request, saved)
+        if request.user.has_perm(previews.SEES_RECORDS):
+            # A page that cannot be changed posts no fields.
+            fixed = [saved.pk] if saved and not self.has_change_permission(request, saved) else []
+            context["mask_preview_url"] = reverse("admin:endpoints_mask_preview", args=fixed)
+            if saved and request.method == "GET" and request.session.get(SAVED_MASKS) == saved.pk:
+                del request.session[SAVED_MASKS]
+                context["saved_masks"] = previews.saved_mask_effects(request, saved)
         return super().render_change_form(request, context, *args, **kwargs)
 
     def recorded_facts(self, endpoint: Endpoint) -> dict[str, Any]:
@@ -113,6 +159,13 @@ class EndpointAdmin(ManagedByFileAdmin):
     def tools(self, endpoint: Endpoint) -> str:
         """Stands in for the form's field when the endpoint cannot be changed."""
         return checklist(endpoint.switched_off(), read_only=endpoint.only_reads)
+
+    @admin.display(description="Limit to a scope", boolean=True)
+    def scoped(self, endpoint: Endpoint) -> bool:
+        return endpoint.scope is not None
+
+    def patterns(self, endpoint: Endpoint) -> str:
+        return scope_table(endpoint)
 
     @admin.display(description="path", ordering="path")
     def address(self, endpoint: Endpoint) -> str:

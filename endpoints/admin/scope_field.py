@@ -5,23 +5,26 @@ from typing import Any
 
 from django import forms
 from django.template.loader import render_to_string
+from django.urls import reverse
 
 from clusters.scoped.rules import LISTS, SECTIONS, ScopeConfig, ScopeError, clean_scope
+from endpoints.models import Endpoint
 
 BOXES = list(product(SECTIONS, LISTS))
 
 
-def scope_table(scope: ScopeConfig) -> str:
+def scope_table(endpoint: Endpoint) -> str:
     """For an endpoint that cannot be changed."""
-    return _table(ScopeWidget().decompress(scope))
+    url = reverse("admin:endpoints_scope_preview", args=[endpoint.pk])
+    return _table(ScopeWidget().decompress(endpoint.scope), url)
 
 
-def _table(texts: list[str], field_name: str = "") -> str:
+def _table(texts: list[str], preview_url: str, field_name: str = "") -> str:
     boxes = [
         {"section": section, "list": name, "text": text or ""}
         for (section, name), text in zip(BOXES, texts, strict=True)
     ]
-    context = {"boxes": boxes, "lists": LISTS, "field_name": field_name}
+    context = {"boxes": boxes, "lists": LISTS, "field_name": field_name, "preview_url": preview_url}
     return render_to_string("admin/endpoints/endpoint/scope.html", context)
 
 
@@ -33,7 +36,8 @@ class ScopeWidget(forms.MultiWidget):
         return ["\n".join((value or {}).get(section, {}).get(name, ())) for section, name in BOXES]
 
     def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> Any:
-        return _table(value if isinstance(value, list) else self.decompress(value), name)
+        texts = value if isinstance(value, list) else self.decompress(value)
+        return _table(texts, reverse("admin:endpoints_scope_preview"), name)
 
 
 class ScopeField(forms.Field):

@@ -24,6 +24,7 @@ def test_the_printed_curl_finds_an_order_that_the_audit_page_shows(tmp_path):
         pasted = subprocess.run(curl[0], shell=True, capture_output=True, check=True)
         page = _audit_page(output.read_text())
         finding = wait_until(lambda: _poison_finding(curl[0]), interval=1)
+        team_topics, team_order = _as_the_team(output.read_text())
         children = psutil.Process(demo.pid).children(recursive=True)
     finally:
         demo.send_signal(signal.SIGINT)
@@ -33,6 +34,9 @@ def test_the_printed_curl_finds_an_order_that_the_audit_page_shows(tmp_path):
     assert [match["key"] for match in found["matches"]] == ["ord-0123456"]
     assert (found["scanned_messages"], found["complete"]) == (300_000, True)
     assert "search_messages" in page.partition("<tbody")[2]
+    assert team_topics == ["orders", "shop-payments"]
+    assert "order_id" in team_order
+    assert "@example.com" not in team_order
     readme = (CHECKOUT / "README.md").read_text()
     shown = json.loads(re.search(r"```json\n(.*?)```", readme, re.DOTALL)[1])["findings"][0]
     assert [finding[key] for key in ("severity", "title", "next")] == [
@@ -47,6 +51,14 @@ def _poison_finding(curl):
     answer = post_call(url, secret, "diagnose", {"group": "shop-billing"}).json()["result"]
     findings = answer.get("structuredContent", {}).get("findings", [])
     return next((finding for finding in findings if finding["cause"] == "stuck_partition"), None)
+
+
+def _as_the_team(greeting):
+    url, secret = re.search(r"(http\S+/mcp/billing).*?(kmcp_\w+)", greeting, re.DOTALL).groups()
+    listing = post_call(url, secret, "list_topics", {}).json()["result"]["structuredContent"]
+    items = [{"topic": "orders", "partition": 0, "offset": 0}]
+    order = post_call(url, secret, "get_message", {"items": items}).text
+    return [topic["topic"] for topic in listing["topics"]], order
 
 
 def _audit_page(greeting):

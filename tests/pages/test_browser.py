@@ -230,3 +230,16 @@ def test_a_stale_form_comes_back_with_both_peoples_changes(page, open_as, dead_c
     assert (endpoint.description, endpoint.read_only) == ("Mine", True)
     assert (endpoint.switched_off(), endpoint.granted_users.count()) == ({"list_acls"}, 0)
     assert endpoint.masking_rules.get().fields == "card"
+
+
+def test_a_scope_is_matched_while_it_is_typed_and_a_mask_is_tried(open_as, page, cluster, topics):
+    topic = topics.create()
+    topics.produce(topic, [b'{"card": "4111-1111", "note": "hello"}'])
+    endpoint = add_endpoint(cluster, masking=[{"topic": topic, "fields": "card"}])
+    open_as("Operators", admin_url(endpoint))
+    page.get_by_label("Topics: read").fill(topic)
+    expect(page.locator("#scope-preview code").first).to_have_text(topic)
+    press(page, "Show the masks on a real record")
+    expect(page.locator("#mask-preview pre")).to_contain_text(re.compile("redacted.*hello"))
+    page.get_by_label("Keep only").first.fill("id")
+    expect(page.locator("#mask-preview pre")).to_have_count(0)

@@ -8,9 +8,11 @@ from django.db import transaction
 
 from clusters.secrets import UnreadableSecret
 from endpoints.models import Endpoint
+from endpoints.preview import PolicyPreview
 from kafkamcp.config.exporting import export_yaml
 from kafkamcp.config.loading import import_rows, load
 from kafkamcp.config.reading import read_config
+from kafkamcp.config.report import report
 from kafkamcp.startup import prepare
 
 NO_FILE = "There is no config file. Name one, or set CONFIG_FILE."
@@ -41,21 +43,19 @@ class Command(BaseCommand):
             except UnreadableSecret as error:
                 raise CommandError(error) from None
 
-    @transaction.atomic
     def _check(self) -> None:
         if settings.CONFIG_FILE is None:
             raise CommandError(NO_FILE)
         # Nothing is kept, so nothing is logged as having been loaded.
         logging.disable(logging.INFO)
-        load(settings.CONFIG_FILE, settings.CONFIG)
+        with transaction.atomic():
+            load(settings.CONFIG_FILE, settings.CONFIG)
+            endpoints = Endpoint.objects.filter(config_file=settings.CONFIG_FILE)
+            previews = {endpoint: PolicyPreview.of(endpoint) for endpoint in endpoints}
+            transaction.set_rollback(True)
         self.stdout.write(f"{settings.CONFIG_FILE} is valid.")
-        for endpoint in Endpoint.objects.filter(config_file=settings.CONFIG_FILE):
-            policy = "read-only" if endpoint.read_only else "writable"
-            self.stdout.write(
-                f"  {endpoint.name}: {endpoint.full_path}, cluster {endpoint.cluster}, "
-                f"{policy}, auth {endpoint.auth}"
-            )
-        transaction.set_rollback(True)
+        for line in report(previews):
+            self.stdout.write(line)
 
     def _import(self, file: Path | None) -> None:
         if file is None:
