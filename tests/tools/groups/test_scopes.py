@@ -10,6 +10,7 @@ from clusters.scoped.hidden_names import error_without_hidden_names, without_hid
 from clusters.scoped.rules import ScopeRules
 from clusters.scoped.scope import Scope
 from endpoints.policy import access_to
+from kafkamcp.sandbox.ports import free_port
 from tests.support.agent import CallFailed, ItemFailed, bearer, http_client
 from tests.support.groups import (
     commit,
@@ -138,6 +139,25 @@ def test_a_named_group_with_no_readable_topic_has_no_figures(scene, connect):
     assert described["total_lag"] is figures["totalLag"] is None
     for answer in map(json.dumps, answers):
         assert MORE in answer and scene.hidden not in answer and "no member names" not in answer
+
+
+def test_in_an_outage_stored_lag_is_narrowed_too(scene, connect, kafka):
+    cluster = add_cluster(kafka.brokers, lag_include=[f"{scene.prefix}*"])
+    agent = connect(cluster, scope=scene.scope)
+    agent.call("find_lagging_groups")
+    cluster.brokers = f"127.0.0.1:{free_port()}"
+    cluster.save()
+
+    figures = agent.call("get_consumer_group_lag", group=scene.moved)
+    errors = []
+    for group in (scene.other, f"{scene.prefix}-missing"):
+        with pytest.raises(CallFailed) as failed:
+            agent.call("get_consumer_group_lag", group=group)
+        errors.append(str(failed.value))
+
+    assert (figures["stale"], figures["totalLag"]) == (True, 3)
+    assert scene.hidden not in json.dumps(figures)
+    assert errors[0] == errors[1]
 
 
 def test_writes_need_the_group_named_and_leave_hidden_commits_alone(scene, connect, topics):
