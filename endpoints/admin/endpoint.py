@@ -37,7 +37,7 @@ class EndpointForm(ScopeForm, forms.ModelForm):  # type: ignore[type-arg]
         self.initial["tools"] = list(
             all_tools().keys() - self.instance.switched_off() - {ALWAYS_ON}
         )
-        self.initial |= {"scoped": self.instance.scope is not None, "patterns": self.instance.scope}
+        self.initial.update(scoped=self.instance.scope is not None, patterns=self.instance.scope)
         if "read_only" in self.fields:
             widget: Any = self.fields["tools"].widget
             widget.on_read_only_endpoint = bool(self["read_only"].value())
