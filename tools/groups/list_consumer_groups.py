@@ -58,6 +58,9 @@ def list_consumer_groups(context: ToolContext, wanted: GroupFilter) -> GroupList
     """
     cluster = context.here.cluster
     states = {_state_named(state) for state in wanted.states}
+    if wanted.topic and cluster.scope.limited:
+        # An empty list for a hidden topic would say that nobody reads it.
+        cluster.topics.describe(wanted.topic)
     listing = cluster.groups.listing()
     # A broker before Kafka 2.6 lists no states.
     chosen = (g for g in listing.groups.values() if not states or not g.state or g.state in states)

@@ -62,11 +62,12 @@ class SnapshotReader:
         return replace(snapshot, topics=tuple(topics.values()))
 
     def _topics(self, selection: TopicFilter) -> list[Topic]:
-        if selection.matches:
-            found = self.deadline.run(self.cluster.topics.all)
-        else:
-            found = self.deadline.run(self.cluster.topics.describe_many, selection.names)
-        chosen = selection.choose(found, self.deadline, scoped=self.cluster.scope.limited)
+        found = self.deadline.run(self.cluster.topics.all) if selection.matches else {}
+        scoped = self.cluster.scope.limited
+        # A listing leaves out a hidden name, and the audit record must show that it was refused.
+        if scoped or not selection.matches:
+            found |= self.deadline.run(self.cluster.topics.describe_many, selection.names)
+        chosen = selection.choose(found, self.deadline, scoped=scoped)
         topics = list(
             self._successes(chosen, "Topics left out, as they could not be read").values()
         )

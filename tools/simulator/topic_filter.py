@@ -7,7 +7,7 @@ from typing import Self
 import re2
 
 from clusters.deadline import Deadline
-from clusters.errors import ClusterError, NotFound, RequestError
+from clusters.errors import ClusterError, NotFound, OutOfScope, RequestError
 from clusters.kafka.topics import Topic
 from clusters.wording import QUOTED_CHARACTERS, cut, listed, quoted
 
@@ -34,7 +34,8 @@ class TopicFilter:
         if missing:
             names = listed(map(quoted, sorted(missing)))
             hidden = ", or are outside this endpoint's scope" if scoped else ""
-            raise RequestError(
+            denied = any(isinstance(topics.get(name), OutOfScope) for name in missing)
+            raise (OutOfScope if denied else RequestError)(
                 f"These topics do not exist{hidden}: {names}. list_topics has the exact names."
             )
         chosen = {}

@@ -21,7 +21,7 @@ from tests.support.groups import (
     wait_for_assignment,
     watched_cluster,
 )
-from tests.support.rows import add_cluster, add_endpoint, add_token, unique
+from tests.support.rows import add_cluster, add_endpoint, add_token, calls_on, unique
 from tests.support.topics import Topics
 
 MORE = "topics outside this endpoint's scope"
@@ -108,6 +108,20 @@ def test_listings_hold_only_the_groups_of_readable_topics(scene, scoped):
     for answer in (listed, ranked, lag, drawn):
         assert any(MORE in text and scene.both in text for text in answer["warnings"])
         assert scene.hidden not in json.dumps(answer) and scene.other not in json.dumps(answer)
+
+
+def test_a_hidden_topic_as_a_filter_is_refused(scene, connect):
+    agent = connect(scope=scene.scope)
+
+    for tool, arguments in (
+        ("list_consumer_groups", {"topic": scene.hidden}),
+        ("cluster_to_url", {"topics": [scene.hidden]}),
+        ("cluster_to_url", {"topics": [scene.hidden], "topicsRegex": "."}),
+    ):
+        with pytest.raises(CallFailed, match="outside this endpoint's scope"):
+            agent.call(tool, **arguments)
+
+    assert [call.outcome for call in calls_on(agent.endpoint)] == ["denied"] * 3
 
 
 def test_a_group_that_reads_more_says_so_and_is_not_called_healthy(scene, scoped):
