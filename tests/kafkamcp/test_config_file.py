@@ -130,9 +130,9 @@ def test_the_environment_overrides_the_file(loaded, monkeypatch):
 
     found = loaded("clusters: {eu-west: &shared {brokers: 'a:1'}, us: *shared}")
 
-    assert found["eu-west"].connection.brokers == ("x:1", "y:2")
-    assert found["eu-west"].connection.tls is not None
-    assert (found["us"].connection.brokers, found["us"].connection.tls) == (("a:1",), None)
+    assert connection_of(found["eu-west"]).brokers == ("x:1", "y:2")
+    assert connection_of(found["eu-west"]).tls is not None
+    assert (connection_of(found["us"]).brokers, connection_of(found["us"]).tls) == (("a:1",), None)
 
 
 @pytest.mark.parametrize("key", ["READONLY", "TOOLS_DELETE_TOPIC", "MASKING_0_TOPIC"])
@@ -156,7 +156,7 @@ def test_certificates_without_enabled_do_not_mean_plaintext(loaded):
     with pytest.raises(ConfigError, match=r"security\.tls: .*add enabled: true"):
         loaded(prod("security: {tls: {ca_file: ca.pem}}"))
     off = loaded(prod("security: {tls: {enabled: false, ca_file: ca.pem}}"))
-    assert off["prod"].connection.tls is None
+    assert connection_of(off["prod"]).tls is None
 
 
 def test_a_load_records_each_setting_that_it_changed_but_no_secret(loaded):
@@ -369,6 +369,8 @@ def test_an_export_holds_no_secret_and_loads_back_to_the_same(loaded, tmp_path, 
     after = loaded(exported, "exported.yaml")["main"]
 
     assert not any(text in exported for text in ("hunter2", "PRIVATE KEY", "from-the-environment"))
-    for part in ("connection", "decoding", "masking", "tools", "approval", "read_only", "path"):
+    for part in ("_connection", "_decoding", "_masking"):
+        assert getattr(after.cluster.topics, part) == getattr(before.cluster.topics, part)
+    for part in ("tools", "approval", "read_only", "path"):
         assert getattr(after, part) == getattr(before, part)
     assert Cluster.objects.get().lag_interval == timedelta(seconds=5)
