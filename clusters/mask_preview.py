@@ -9,12 +9,13 @@ from clusters.codecs.decoded import Decoded, DecodedRecord
 from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.leaves import leaves_of
 from clusters.codecs.masks.allow_list import is_field_name
-from clusters.codecs.masks.paths import ANY_NAME, SEGMENTS
+from clusters.codecs.masks.paths import SEGMENTS
 from clusters.codecs.masks.repeats import REDACTED
 from clusters.codecs.masks.rules import KEY_PATH, Masking, MaskRule
 from clusters.codecs.masks.unmatched import Unmatched, unmatched
 from clusters.codecs.rendering import RenderedMessage, render
 from clusters.codecs.settings import Decoding
+from clusters.codecs.tagged_types import ANY_NAME
 from clusters.connection import Connection
 from clusters.deadline import Deadline
 from clusters.errors import ClusterError, unwrap
@@ -91,7 +92,8 @@ def _effect(
     try:
         if rule.tags and decoder.tags:
             for record in records:
-                tags |= decoder.tags.known_tags(*decoder.payloads(record))
+                payloads = decoder.payloads(record.key, record.value, record.headers)
+                tags |= decoder.tags.known_tags(*payloads)
     except ClusterError as error:
         checked, problem = replace(rule, tags=()), f"The schemas' tags are unknown. {error}"
     # A path that is to be kept is among those that are hidden now.

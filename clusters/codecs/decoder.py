@@ -1,26 +1,17 @@
 """The one path from a record's bytes to what a caller may see of it."""
 
-from contextlib import suppress
 from itertools import starmap
 from threading import Lock
-from typing import Any, NamedTuple
 
 from cachetools import TTLCache, cached
-from msgspec.structs import replace
 
 from clusters.codecs.batch import Batch
 from clusters.codecs.decoded import (
-    Codec,
-    CompiledSchema,
     Decoded,
     DecodedRecord,
     Header,
-    Undecodable,
 )
-from clusters.codecs.documents import drops_members, parse_all_exactly, parse_json_exactly
 from clusters.codecs.field_selection import Fields
-from clusters.codecs.formats import codec_of_rule, registered_schema
-from clusters.codecs.framing import EncodedSchemaId, find_schema_id, schema_header
 from clusters.codecs.headers import decode_header
 from clusters.codecs.masks.masker import Masker
 from clusters.codecs.masks.parts import Parts
@@ -33,141 +24,12 @@ from clusters.codecs.masks.state_records import (
     without_credentials,
 )
 from clusters.codecs.masks.tag_masker import Payload, TagMasker
-from clusters.codecs.plain import guess, json_with_nan
+from clusters.codecs.part_decoder import PartDecoder
 from clusters.codecs.settings import Decoding
-from clusters.errors import ClusterError
 from clusters.kafka.records import Headers, Record
-from clusters.registry.client import RegistryUnavailable, registry_for
 
 # An id never changes its meaning, unless a test registry is wiped and filled again.
 SCHEMA_LIFETIME = 300
-
-NULL = Decoded("null", None)
-
-
-class ResolvedCodec(NamedTuple):
-    """How a payload is read: `codec.read(data, start)`."""
-
-    codec: Codec
-    start: int = 0
-    schema_id: int | None = None
-    schema_guid: str = ""
-
-
-class PartDecoder:
-    """Decodes the keys or the values of one topic. It applies no mask."""
-
-    def __init__(self, decoding: Decoding, topic: str, part: str) -> None:
-        self.rule = decoding.rule_for(topic, part)
-        self.header_name = schema_header(part)
-        self._allows_nan = part == "value"
-        self._registry = decoding.registry
-        self._subject = f"{topic}-{part}"
-        self._rule_codec = ResolvedCodec(codec_of_rule(self.rule)) if self.rule else None
-        self._schemas: dict[bytes, CompiledSchema] = {}
-        self._resolved: dict[tuple[bytes, bool], ResolvedCodec] = {}
-
-    def schema_id(self, data: bytes | None, headers: Headers) -> EncodedSchemaId | None:
-        return (
-            None if self.rule or data is None else find_schema_id(data, headers, self.header_name)
-        )
-
-    def resolve(self, data: bytes, headers: Headers = ()) -> ResolvedCodec | None:
-        """None if nothing names a format. Raises `Undecodable` or a `ClusterError`."""
-        if self._rule_codec:
-            return self._rule_codec
-        found = find_schema_id(data, headers, self.header_name)
-        if found is None:
-            return None
-        return self._resolved.get((found.name, found.in_header)) or self._look_up(found)
-
-    def _look_up(self, found: EncodedSchemaId) -> ResolvedCodec:
-        schema = self._schemas.get(found.name)
-        if schema is None:
-            if self._registry is None:
-                raise Undecodable("this cluster has no Schema Registry configured")
-            schema = registered_schema(registry_for(self._registry), found.schema, self._subject)
-            self._schemas[found.name] = schema
-        codec, end = schema.codec_at(found.data, len(found.name))
-        start = 0 if found.in_header else end
-        resolved = ResolvedCodec(codec, start, found.schema_id, found.schema_guid)
-        if end == len(found.name):
-            self._resolved[found.name, found.in_header] = resolved
-        return resolved
-
-    def codec(self, data: bytes | None, headers: Headers) -> Codec | None:
-        """None if nothing names a format, or if its schema cannot be had."""
-        with suppress(Undecodable, ClusterError):
-            if data is not None and (resolved := self.resolve(data, headers)):
-                return resolved.codec
-        return None
-
-    def decode(self, data: bytes | None, headers: Headers = ()) -> Decoded:
-        if data is None:
-            return NULL
-        resolved = None
-        try:
-            resolved = self.resolve(data, headers)
-            if resolved is None:
-                guessed = guess(data)
-                return (guessed.format == "text" and self._with_nan(data)) or guessed
-            codec, start, schema_id, schema_guid = resolved
-            try:
-                document = codec.read(data, start)
-            except Undecodable:
-                if with_nan := codec.is_json and self._with_nan(data[start:]):
-                    return replace(with_nan, schema_id=schema_id, schema_guid=schema_guid)
-                raise
-        except (Undecodable, ClusterError, RecursionError) as error:
-            return self._failed(data, headers, resolved, error)
-        stored = data[start:] if codec.is_json else None
-        return Decoded(codec.format, document, stored, schema_id, schema_guid, codec.message_type)
-
-    def documents(
-        self, payloads: list[bytes], headers: list[Headers], has_schema_header: bool
-    ) -> list[Any]:
-        """With the stored digits of each number, and None for a payload that needs `decode`.
-
-        A payload with a schema id as its prefix is not valid JSON, so only headers need a flag.
-        """
-        if self._rule_codec.codec.is_json if self._rule_codec else not has_schema_header:
-            with suppress(ValueError, RecursionError):
-                documents = parse_all_exactly(payloads)
-                if not drops_members(b"".join(payloads), documents):
-                    return documents
-        return list(map(self._document, payloads, headers))
-
-    def _document(self, data: bytes, headers: Headers) -> Any:
-        try:
-            resolved = self.resolve(data, headers)
-            if resolved and not resolved.codec.is_json:
-                document = resolved.codec.read(data, resolved.start)
-                is_partial = Decoded(resolved.codec.format, document).has_unknown_fields
-                return None if is_partial else document
-            document = parse_json_exactly(text := data[resolved.start :] if resolved else data)
-            return None if drops_members(text, document) else document
-        except (ValueError, Undecodable, ClusterError, RecursionError):
-            return None
-
-    def _with_nan(self, body: bytes) -> Decoded | None:
-        """Never a key, which is compared by its exact text."""
-        return json_with_nan(body) if self._allows_nan else None
-
-    def _failed(
-        self, data: bytes, headers: Headers, resolved: ResolvedCodec | None, error: Exception
-    ) -> Decoded:
-        found = self.schema_id(data, headers)
-        reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
-        as_format = f" as {resolved.codec.format}" if resolved else ""
-        with_schema = f" with schema {found.schema}" if found else ""
-        return Decoded(
-            "binary",
-            data,
-            schema_id=found.schema_id if found else None,
-            schema_guid=found.schema_guid if found else "",
-            error=f"Cannot decode{as_format}{with_schema}: {reason.rstrip('.')}.",
-            registry_unreachable=isinstance(error, RegistryUnavailable),
-        )
 
 
 class TopicDecoder:
@@ -184,7 +46,7 @@ class TopicDecoder:
         self.masked = mask is not None
         self._masker = Masker(mask, masking.hash_key) if mask else None
         self.tags = TagMasker(mask, masking, decoding, topic) if mask and mask.tags else None
-        self._masks_singly = bool(mask and (mask.keeps or mask.tags))
+        self._has_keep = bool(mask and mask.keeps)
         self._is_state_topic = is_state_topic(topic)
         # A connector's trace can quote a record of any topic.
         self._hides_traces = bool(masking.rules)
@@ -219,18 +81,30 @@ class TopicDecoder:
         return may_hold_credentials(part, fields) and holds_state_records(batch)
 
     def masker_for(self, batch: Batch) -> Masker | None:
-        """For projections. None if it takes `decode`, as credentials, `keep` and `tags` do."""
-        singly = self._masks_singly or self._is_state_topic or holds_state_records(batch)
-        return None if singly else self._masker
+        """For projections. None if it takes `decode`, as credentials and `keep` do."""
+        if self._has_keep or self._is_state_topic or holds_state_records(batch):
+            return None
+        if not self.tags:
+            return self._masker
+        key, value = (next(filter(None, each), None) for each in (batch.keys, batch.values))
+        keys, values = self.unmasked_keys, self.unmasked_values
+        present = list(filter(None, batch.values))
+        if not (keys.are_alike(batch.keys, batch) and values.are_alike(present, batch)):
+            return None
+        return self.tags.masker_for(*self.payloads(key, value, ()))
 
-    def payloads(self, record: Record) -> tuple[Payload, Payload]:
-        """The key and the value, unmasked, for `tags`."""
-        key, value, _ = self._unmasked(record.key, record.value, record.headers)
-        return self._payloads(key, value, record.key, record.value, record.headers)
+    def payloads(
+        self, key: bytes | None, value: bytes | None, headers: Headers
+    ) -> tuple[Payload, Payload]:
+        """Unmasked, for `tags`."""
+        return self._with_codecs(self._unmasked(key, value, headers), key, value, headers)
 
     def copy_stays_tagged(self, record: Record, decoding: Decoding, topic: str) -> bool:
         """Whether the fields that are hidden for their tags would have them on another topic."""
-        return not self.tags or self.tags.stays_tagged(*self.payloads(record), decoding, topic)
+        if not self.tags:
+            return True
+        key, value = self.payloads(record.key, record.value, record.headers)
+        return self.tags.stays_tagged(key, value, decoding, topic)
 
     def masks(self, record: Record) -> bool:
         """Whether a record's stored bytes may hold more than is shown of it."""
@@ -250,20 +124,15 @@ class TopicDecoder:
         if self._is_state(key, value):
             parts = without_credentials(*parts, hide_traces=self._hides_traces)
         if self.tags:
-            return self.tags.masked(*self._payloads(*parts[:2], key, value, headers), parts[2])
+            return self.tags.masked(*self._with_codecs(parts, key, value, headers), parts[2])
         return self._masker.masked(*parts) if self._masker else parts
 
-    def _payloads(
-        self,
-        key: Decoded,
-        value: Decoded,
-        raw_key: bytes | None,
-        raw: bytes | None,
-        headers: Headers,
+    def _with_codecs(
+        self, parts: Parts, key: bytes | None, value: bytes | None, headers: Headers
     ) -> tuple[Payload, Payload]:
         return (
-            Payload(key, self.unmasked_keys.codec(raw_key, headers)),
-            Payload(value, self.unmasked_values.codec(raw, headers)),
+            Payload(parts[0], self.unmasked_keys.codec(key, headers)),
+            Payload(parts[1], self.unmasked_values.codec(value, headers)),
         )
 
     def _unmasked(self, key: bytes | None, value: bytes | None, headers: Headers) -> Parts:

@@ -7,8 +7,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT7
 
 from clusters.codecs.json_schema import JsonSchemaCodec
-from clusters.codecs.masks.paths import ANY_ITEM, ANY_NAME
-from clusters.codecs.masks.tag_paths import Member, TaggedType, inline_tags
+from clusters.codecs.tagged_types import ANY_ITEM, ANY_NAME, Member, TaggedType, inline_tags
 from clusters.registry.schemas import BadSchema
 
 # Keywords that hold a subschema or a list of them, by the step to where those apply.

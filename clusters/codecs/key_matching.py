@@ -6,9 +6,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from clusters.codecs.decoded import Decoded
-from clusters.codecs.decoder import PartDecoder, TopicDecoder
+from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.documents import OPENS_JSON, json_bytes, parse_json_exactly
 from clusters.codecs.framing import EncodedSchemaId
+from clusters.codecs.part_decoder import PartDecoder
 from clusters.codecs.plain import guess
 from clusters.kafka.records import Headers
 

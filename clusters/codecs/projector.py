@@ -10,10 +10,11 @@ from typing import cast
 
 from clusters.codecs.batch import Batch
 from clusters.codecs.decoded import Codec, Undecodable
-from clusters.codecs.decoder import ResolvedCodec, TopicDecoder
+from clusters.codecs.decoder import TopicDecoder
 from clusters.codecs.field_selection import Fields
 from clusters.codecs.formats import FORMATS, load
 from clusters.codecs.masked_projection import masked_part
+from clusters.codecs.part_decoder import ResolvedCodec
 from clusters.codecs.projection.base import (
     BatchDecoder,
     NotProjectable,

@@ -2,8 +2,7 @@
 
 from clusters.codecs.avro.codec import AvroCodec
 from clusters.codecs.avro.types import AvroType
-from clusters.codecs.masks.paths import ANY_ITEM, ANY_NAME
-from clusters.codecs.masks.tag_paths import Member, TaggedType
+from clusters.codecs.tagged_types import ANY_ITEM, ANY_NAME, Member, TaggedType
 
 _STEPS = {"array": ANY_ITEM, "map": ANY_NAME}
 

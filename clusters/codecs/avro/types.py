@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from clusters.codecs.avro.logical import LogicalType, logical_type
-from clusters.codecs.masks.tag_paths import inline_tags
+from clusters.codecs.tagged_types import inline_tags
 from clusters.registry.schemas import BadSchema
 
 PRIMITIVES = ("null", "boolean", "int", "long", "float", "double", "bytes", "string")

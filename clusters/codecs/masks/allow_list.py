@@ -14,7 +14,6 @@ from clusters.codecs.masks.parts import (
     with_document,
     withheld,
 )
-from clusters.codecs.masks.paths import ANY_NAME
 from clusters.codecs.masks.repeats import (
     MIN_LENGTH,
     MIN_LENGTH_WITHIN_WORD,
@@ -26,6 +25,7 @@ from clusters.codecs.masks.repeats import (
     redact,
 )
 from clusters.codecs.masks.rules import KEY_PATH
+from clusters.codecs.tagged_types import ANY_NAME
 
 # Any other name of a hidden member is taken for a map's key, which is data.
 is_field_name = re.compile(
@@ -97,7 +97,8 @@ class _Record:
     def _put(self, parent: Any, at: str | int, node: Any, paths: KeptPaths) -> None:
         kind = type(node)
         if kind is dict and paths.leads_on:
-            shown = parent[at] = {}
+            shown: dict[str, Any] = {}
+            parent[at] = shown
             listed = paths.members(tuple(node))
             for name, member in node.items():
                 if inner := listed.get(name):
@@ -145,15 +146,20 @@ class _Record:
         repeats = Repeats(dict.fromkeys(sorted(values, key=len, reverse=True), redact))
         for parent, at in places:
             text = parent[at]
-            # A short value is in an id or a code by chance, and a URL may hold a whole kept id.
-            least = MIN_LENGTH if _HAS_SPACE(text) else MIN_LENGTH_WITHIN_WORD
+            least = _least_quoted(text)
+            # A hidden URL may hold a whole kept id.
             found = [v for v in repeats.found_in(text) if len(v) >= least and text not in v]
             if found:
                 parent[at] = Repeats(dict.fromkeys(found, self._hide)).hidden_in(text)
 
 
 def _may_quote(text: str) -> bool:
-    return len(text) > MIN_LENGTH and not _IS_TIME(text)
+    return len(text) > _least_quoted(text) and not _IS_TIME(text)
+
+
+def _least_quoted(text: str) -> int:
+    """A short value is in an id or a code by chance."""
+    return MIN_LENGTH if _HAS_SPACE(text) else MIN_LENGTH_WITHIN_WORD
 
 
 def _with_shown(part: Decoded, shown: list[Any]) -> Decoded:

@@ -6,8 +6,9 @@ A loose match here would show more, so a path means one place only, counted from
 import re
 from collections.abc import Iterable
 
-from clusters.codecs.masks.paths import ANY_ITEM, ANY_NAME, MAX_CACHED_NAME_LENGTH
+from clusters.codecs.masks.paths import MAX_CACHED_NAME_LENGTH
 from clusters.codecs.masks.rules import KEY_PATH
+from clusters.codecs.tagged_types import ANY_ITEM, ANY_NAME
 
 # An object's names can be data, as a map's keys are, so only so many sets of them are cached.
 MAX_CACHED_OBJECTS, MAX_CACHED_MEMBERS = 64, 200

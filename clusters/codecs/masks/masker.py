@@ -8,7 +8,7 @@ a rule's `keep` does not list.
 import re
 from hashlib import blake2b
 from itertools import chain, compress, count, filterfalse, repeat
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from clusters.codecs.decoded import Decoded, Header
@@ -28,7 +28,7 @@ from clusters.codecs.masks.parts import (
 )
 from clusters.codecs.masks.paths import MaskPaths, fold
 from clusters.codecs.masks.quoted_fields import QuotedFields
-from clusters.codecs.masks.repeats import REDACTED, Hide, may_repeat, redact
+from clusters.codecs.masks.repeats import REDACTED, Hide, may_fit, may_repeat, redact
 from clusters.codecs.masks.rules import TopicMask
 from clusters.kafka.records import Headers
 
@@ -65,7 +65,9 @@ class Masker:
         hidden = HiddenValues()
         value = self._masked_value(value, hidden)
         key, headers = self.masked_key_and_headers(key, headers, hidden)
-        parts = self._text_masker(hidden).masked(key, value, headers)
+        parts = key, value, headers
+        if self._fields or hidden.values or hidden.unparsed:
+            parts = self._text_masker(hidden).masked(*parts)
         for allow_list in self._allow_lists:
             parts = allow_list.masked(*parts)
         return parts
@@ -105,10 +107,11 @@ class Masker:
         # Apart, since ASCII is far quicker to search.
         group = filter(bytes.isascii, rows), filterfalse(bytes.isascii, rows)
         may_quote = any(map(self._may_quote, map(b"".join, group)))
+        fits = may_quote or may_fit(chain.from_iterable(map(attrgetter("values"), records)), rows)
         return [
             self._text_masker(hidden).json(piece)
             if (hidden.unparsed or hidden.layers or hidden.containers)
-            or may_repeat(hidden.values, row)
+            or (fits and may_repeat(hidden.values, row))
             or (may_quote and self._may_quote(row))
             else row
             for piece, row, hidden in zip(pieces, rows, records, strict=True)

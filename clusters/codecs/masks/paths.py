@@ -10,8 +10,8 @@ from functools import reduce
 from typing import NamedTuple
 
 from clusters.codecs.masks.rules import is_field_path
+from clusters.codecs.tagged_types import ANY_ITEM, ANY_NAME
 
-ANY_NAME, ANY_ITEM = "*", "[*]"
 # Names can be data, as a map's keys are, so only so many are cached.
 MAX_CACHED_NAMES = 2048
 MAX_CACHED_NAME_LENGTH = 200

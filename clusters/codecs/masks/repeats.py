@@ -78,6 +78,16 @@ def may_repeat(values: Collection[str], json: bytes) -> bool:
     return False
 
 
+def may_fit(values: Iterable[str], rows: list[bytes]) -> bool:
+    """False only if each text of the JSON rows is too short to repeat any of the values.
+
+    No form of a value is shorter than the value. The rows may have no escaped quotes.
+    """
+    lengths = set(map(len, values)).difference(range(MIN_LENGTH))
+    longest = max(map(len, b'"'.join(rows).split(b'"')))
+    return bool(lengths) and longest >= min(PIECE_LENGTH, *lengths)
+
+
 def _unescaped(json: bytes) -> str:
     return json.decode().replace("\\n", "\n").replace("\\r", "\r").replace("\\t", "\t")
 

@@ -1,7 +1,6 @@
 """Looks up what the schemas of a topic's keys or values tag."""
 
 from collections.abc import Callable, Hashable
-from contextlib import suppress
 from threading import Lock
 from typing import NamedTuple
 
@@ -9,7 +8,8 @@ from cachetools import TTLCache
 
 from clusters.codecs.decoded import Codec
 from clusters.codecs.formats import FORMATS, load, registered_schema
-from clusters.codecs.masks.tag_paths import TaggedType, TagPatterns, tagged_paths, tags_in
+from clusters.codecs.masks.tag_paths import TagPatterns, tagged_paths, tags_in
+from clusters.codecs.tagged_types import TaggedType
 from clusters.errors import ClusterError, NotFound
 from clusters.registry.client import FAILURE_LIFETIME, registry_for
 from clusters.registry.schemas import BadSchema, StoredSchema
@@ -35,7 +35,7 @@ class SchemaTags:
     """Its methods raise a `ClusterError` if the tags cannot be known."""
 
     def __init__(self, registry: RegistrySettings | None, subject: str, tags: Actions) -> None:
-        self._registry = registry and registry_for(registry)
+        self._registry = registry_for(registry) if registry else None
         self._subject = subject
         self._tags = tags
         self._known: dict[Hashable, Tagged] = {}
@@ -69,10 +69,11 @@ class SchemaTags:
         return self._tagged(codec, self._patterns(self._registry.by_id(id_or_guid, self._subject)))
 
     def _latest(self, message_type: str) -> Tagged:
-        latest = None
-        with suppress(NotFound):
-            latest = self._registry and self._registry.by_subject(self._subject)
-        if not (self._registry and latest):
+        if self._registry is None:
+            return Tagged({})
+        try:
+            latest = self._registry.by_subject(self._subject)
+        except NotFound:
             return Tagged({})
         schema = registered_schema(self._registry, latest.id, self._subject)
         name = message_type if message_type in (schema.message_types or ()) else ""

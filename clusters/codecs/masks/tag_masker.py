@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from clusters.codecs.decoded import Codec, Decoded, Header
 from clusters.codecs.masks.masker import Masker
 from clusters.codecs.masks.parts import Parts
-from clusters.codecs.masks.paths import ANY_NAME
 from clusters.codecs.masks.rules import Masking, TopicMask
 from clusters.codecs.masks.schema_tags import Actions, SchemaTags, Tagged, has_tags, merged
 from clusters.codecs.masks.tag_paths import WHOLE
 from clusters.codecs.settings import Decoding
+from clusters.codecs.tagged_types import ANY_NAME
 from clusters.errors import ClusterError
 from clusters.registry.client import RegistryUnavailable
 from clusters.registry.schemas import BadSchema
@@ -39,6 +39,13 @@ class TagMasker:
         masker = self._masker(key_actions, value_actions)
         shown_key, shown_value, headers = masker.masked(checked_key, checked_value, headers)
         return _explained(shown_key, checked_key), _explained(shown_value, checked_value), headers
+
+    def masker_for(self, key: Payload, value: Payload) -> Masker | None:
+        """For all records that have the same schemas as this. None if it would be withheld."""
+        checked_key, key_actions = _checked(self._keys, key, is_key=True)
+        checked_value, value_actions = _checked(self._values, value, is_key=False)
+        is_known = not (checked_key.error or checked_value.error)
+        return self._masker(key_actions, value_actions) if is_known else None
 
     def known_tags(self, key: Payload, value: Payload) -> set[str]:
         """All those of the schemas that count for a record. Raises a `ClusterError`."""

@@ -2,15 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Any, NamedTuple
 
-from clusters.codecs.masks.paths import ANY_ITEM, ANY_NAME, SEGMENTS
+from clusters.codecs.masks.paths import SEGMENTS
+from clusters.codecs.tagged_types import ANY_ITEM, ANY_NAME, ANY_TAG, Member, TaggedType, tag_set
 
-INLINE_TAGS = "confluent:tags"
-# Stands for every tag, on content whose own schema is unknown.
-ANY_TAG = "*"
 # The path of a whole key or value.
 WHOLE = ""
 # Types that are used in many places multiply the paths. Beyond these, fields go by name alone.
@@ -20,32 +16,8 @@ MAX_STEPS, MAX_PATHS = 50_000, 200
 TagPatterns = Mapping[str, list[str]]
 
 
-@dataclass(eq=False, repr=False)
-class TaggedType:
-    tags: frozenset[str] = frozenset()
-    members: list["Member"] = field(default_factory=list)
-
-
-class Member(NamedTuple):
-    # A field's name, `ANY_NAME`, `ANY_ITEM`, or None for the same place, as in a union's branch.
-    step: str | None
-    type: TaggedType
-    tags: frozenset[str] = frozenset()
-    # With its record's or message's full name before it.
-    full_name: str = ""
-
-
 class _TooMany(Exception):
     pass
-
-
-def tag_set(tags: Any) -> frozenset[str]:
-    listed = tags if isinstance(tags, list) else [tags] if tags else []
-    return frozenset(str(tag).casefold() for tag in listed)
-
-
-def inline_tags(schema: Any) -> frozenset[str]:
-    return tag_set(schema.get(INLINE_TAGS) if isinstance(schema, dict) else None)
 
 
 def tagged_paths(root: TaggedType, patterns: TagPatterns, tags: Collection[str]) -> set[str]:

@@ -8,9 +8,8 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from clusters.codecs.decoded import OPAQUE
-from clusters.codecs.masks.paths import ANY_NAME
-from clusters.codecs.masks.tag_paths import ANY_TAG, Member, TaggedType, tag_set
 from clusters.codecs.protobuf.schema import ProtobufCodec
+from clusters.codecs.tagged_types import ANY_NAME, ANY_TAG, Member, TaggedType, tag_set
 from clusters.registry.schemas import BadSchema
 
 # In confluent/meta.proto: the number of each of its options, and of `Meta.tags`.

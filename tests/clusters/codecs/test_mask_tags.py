@@ -8,15 +8,18 @@ from random import Random
 import pytest
 from confluent_kafka.schema_registry import Metadata, MetadataTags, Schema, SchemaReference
 
+from clusters.codecs.formats import compile_format
 from clusters.codecs.framing import id_prefix
+from clusters.codecs.masked_projection import masked_part
 from clusters.codecs.masks.rules import Masking, MaskRule
-from clusters.codecs.masks.tag_paths import Member, TaggedType, tagged_paths
+from clusters.codecs.masks.tag_paths import tagged_paths
 from clusters.codecs.settings import Decoding
+from clusters.codecs.tagged_types import Member, TaggedType
 from clusters.registry.settings import RegistrySettings
 from kafkamcp.sandbox import Registry
 from tests.clusters.codecs.test_mask_property import SECRETS, seen
 from tests.support import reshaping
-from tests.support.payloads import decoder, message
+from tests.support.payloads import batch, decoder, message
 from tests.support.rows import unique
 from tests.support.serializers import Serializers, proto_classes, record_schema, show
 
@@ -107,6 +110,11 @@ def test_a_tag_on_a_protobuf_message_hides_all_of_it(confluent):
     message Card { option (confluent.message_meta).tags = "PII"; string number = 1; }"""
     order = proto_classes(("o.proto", proto))("Order")(card={"number": S}, n=1)
     assert value_of(confluent, confluent.protobuf(unique("t"), order)) == {"card": R, "n": 1}
+    rule = compile_format(
+        "t", "value", "protobuf", sources={"o.proto": proto}, message_type="Order"
+    )
+    shown = show(order.SerializeToString(), Decoding(formats=(rule,)), masking=MASKING)
+    assert json.loads(shown["value"]) == {"card": R, "n": 1}
 
 
 def test_json_schema_through_references_and_each_branch(confluent):
@@ -214,6 +222,17 @@ def test_a_record_whose_tags_are_unknown_is_withheld(confluent, closed_port):
         found = show(value, decoding, key=S.encode(), headers=[("h", S.encode())], masking=MASKING)
         assert cause in found["decode_error"]
         assert S not in json.dumps(found)
+
+
+def test_a_batch_is_masked_at_once_only_if_its_records_have_one_schema(confluent):
+    plain, document = record_schema(pin="string", note="string"), {"pin": S, "note": f"for {S}"}
+    bare, marked = (confluent.avro(unique("t"), s, document) for s in (plain, tagged(plain, "pin")))
+    topic = decoder(registry=confluent.decoding.registry, masks=MASKING.rules)
+    alike = [message(marked, S.encode()), message(None, b"k"), message(marked)]
+    assert masked_part(topic, "value", None, batch(alike)).left == []
+    assert S not in seen(topic, alike)
+    for other in (message(marked), message(json.dumps(document).encode()), message(bare, marked)):
+        assert masked_part(topic, "value", None, batch([message(bare), other])).left == [0, 1]
 
 
 @pytest.mark.parametrize("path", reshaping.PATHS)
