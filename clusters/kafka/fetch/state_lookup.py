@@ -30,7 +30,9 @@ _CONNECT_WORDS = {
 _KEEPING_KEYS = ["cleanup.policy", "retention.ms"]
 _TEN_YEARS_MS = 10 * 365 * 86_400_000
 # Whether a topic holds state records, by its brokers, id and name.
-_verdicts: TTLCache[tuple[object, ...], bool, float] = TTLCache(maxsize=200_000, ttl=300)
+_verdicts: TTLCache[tuple[tuple[str, ...], str, str], bool, float] = TTLCache(
+    maxsize=200_000, ttl=300
+)
 _verdicts_lock = Lock()
 
 
