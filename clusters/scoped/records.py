@@ -8,6 +8,7 @@ from clusters.codecs.decoder import TopicDecoder, decoder_for
 from clusters.codecs.key_matching import KeyMatcher
 from clusters.codecs.masks.rules import Masking
 from clusters.codecs.rendering import RenderedMessage, render
+from clusters.codecs.settings import Decoding
 from clusters.errors import ClusterError, NotFound, PolicyError, RequestError, unwrap_all
 from clusters.kafka import produce
 from clusters.kafka.fetch.budget import ByteBudget
@@ -206,6 +207,13 @@ class ScopedRecords(TopicApi):
             raise PolicyError(
                 f"{refusal}: the destination would decode it with another format or schema. Give "
                 "both topics the same format, and set translate_schema between registries."
+            )
+        # A translation makes the record's own schema the destination's latest.
+        there = Decoding() if translated else target._decoding
+        if not self._decoder(topic).copy_stays_tagged(record, there, target_topic):
+            raise PolicyError(
+                f"{refusal}: a later version of its schema tags fields that the destination's "
+                "schema does not."
             )
 
     def _reads(self, cluster_id: int, topic: str) -> bool:
