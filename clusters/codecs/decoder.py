@@ -6,11 +6,7 @@ from threading import Lock
 from cachetools import TTLCache, cached
 
 from clusters.codecs.batch import Batch
-from clusters.codecs.decoded import (
-    Decoded,
-    DecodedRecord,
-    Header,
-)
+from clusters.codecs.decoded import Decoded, DecodedRecord, Header
 from clusters.codecs.field_selection import Fields
 from clusters.codecs.headers import decode_header
 from clusters.codecs.masks.masker import Masker
@@ -28,7 +24,8 @@ from clusters.codecs.part_decoder import PartDecoder
 from clusters.codecs.settings import Decoding
 from clusters.kafka.records import Headers, Record
 
-# An id never changes its meaning, unless a test registry is wiped and filled again.
+# An id never changes its meaning, unless a test registry is wiped and filled again. A subject's
+# latest version does, and with it the tags that masks go by.
 SCHEMA_LIFETIME = 300
 
 
