@@ -1,9 +1,8 @@
-import re
 from dataclasses import dataclass
 from functools import partial
 
 from clusters.codecs.decoded import Unencodable
-from clusters.codecs.masks.masker import REDACTED
+from clusters.codecs.masks.repeats import PLACEHOLDER
 from clusters.codecs.plain import parse_base64
 from clusters.codecs.rendering import MAX_VALUE_BYTES, RenderedMessage, rendered_fields
 from clusters.errors import QuotingError, RequestError
@@ -28,7 +27,6 @@ from tools.messages.sending import (
 from tools.writes import Preview, RecordInput, write_tool
 
 # What a mask leaves in place of what it hides.
-_PLACEHOLDER = re.compile(rf"{re.escape(REDACTED)}|\bhash:[0-9a-f]{{24}}\b")
 
 
 class SchemaChoice(SchemaAddress):
@@ -198,7 +196,7 @@ def _check_arguments(item: NewMessage) -> None:
 def _refuse_placeholders(item: NewMessage) -> None:
     in_list = (header.value for header in item.header_list)
     texts = (item.key, item.value, *item.headers.values(), *in_list)
-    if any(_PLACEHOLDER.search(text) for text in texts if text):
+    if any(PLACEHOLDER.search(text) for text in texts if text):
         raise RequestError(
             "The message holds a mask's placeholder, which would be written in place of the real "
             "data. Use copy_message, or base64 if you mean that very text."
