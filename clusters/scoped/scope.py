@@ -41,13 +41,6 @@ class Scope:
             return part in ("key", "value") and self.allows("topic", topic)
         return True
 
-    def names(self, kind: Kind, name: str) -> bool:
-        """Whether the name is allowed without the help of a wildcard."""
-        if self.rules is None:
-            return True
-        rules = self.rules.kinds.get(kind)
-        return rules is not None and name in rules.read.names and rules.allows(name)
-
     def check(self, kind: Kind, name: str, *, write: bool = False) -> str:
         """For a name that the caller gave. Returns it."""
         self.used[kind, name] = None
