@@ -29,10 +29,23 @@ class CallAudit:
         self._targets: list[Target] = []
         self._cluster: ScopedCluster | None = None
         self._related: set[tuple[str, str]] = set()
-        declared = all_tools().get(tool)
-        writes = bool(declared and declared.writes)
+        writes = tool in all_tools() and all_tools()[tool].writes
         self.record = AuditRecord(action=tool, writes=writes, **caller.audit_fields())
-        self._note_arguments(declared.item if declared else Input, arguments)
+        self.note_arguments(tool, arguments)
+
+    def note_arguments(self, tool: str, arguments: Any) -> None:
+        model = all_tools()[tool].item if tool in all_tools() else Input
+        batch = isinstance(arguments, Mapping) and "items" in arguments
+        items = parse_json_text(arguments["items"]) if batch else [arguments]
+        if not isinstance(items, list) or not all(isinstance(item, Mapping) for item in items):
+            self.record.details["arguments_parsed"] = False
+            return
+        audited = (audited_arguments(model, item) for item in items)
+        self._targets += islice(targets_of(audited), MOST_TARGETS - len(self._targets))
+        self.record.targets = summarize(self._targets)
+        self.record.item_count = len(items) if batch else None
+        if self.record.writes:
+            self.record.confirm = parse_json_text(arguments.get("confirm")) is True
 
     def note_policy(self, access: Access) -> None:
         self.record.endpoint, self.record.cluster = access.endpoint, access.cluster.name
@@ -92,19 +105,6 @@ class CallAudit:
         """Read late, because some principals are known only after the first login."""
         if self._cluster:
             self.record.principal = self._cluster.brokers.principal
-
-    def _note_arguments(self, model: type[Input], arguments: Any) -> None:
-        batch = isinstance(arguments, Mapping) and "items" in arguments
-        items = parse_json_text(arguments["items"]) if batch else [arguments]
-        if not isinstance(items, list) or not all(isinstance(item, Mapping) for item in items):
-            self.record.details["arguments_parsed"] = False
-            return
-        audited = (audited_arguments(model, item) for item in items)
-        self._targets = list(islice(targets_of(audited), MOST_TARGETS))
-        self.record.targets = summarize(self._targets)
-        self.record.item_count = len(items) if batch else None
-        if self.record.writes:
-            self.record.confirm = parse_json_text(arguments.get("confirm")) is True
 
     def _subjects(self) -> list[tuple[str, str]]:
         named = [subject for target in self._targets for subject in target.subjects()]

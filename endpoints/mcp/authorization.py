@@ -14,7 +14,6 @@ from starlette.requests import Request
 from audit.models import Outcome
 from clusters.errors import PolicyError
 from endpoints import policy
-from endpoints.call_audit import CallAudit
 from endpoints.mcp.raw_message import RawMessage
 from endpoints.mcp.server import AuthorizedRequest
 from endpoints.mcp.sessions import in_session
@@ -126,7 +125,7 @@ def _record(
 ) -> None:
     if message.method == "initialize":
         caller = caller.using(*message.client)
-    call_audit = CallAudit(caller, message.tool, message.arguments)
+    call_audit = message.call_audit(caller)
     record = call_audit.record
     record.endpoint, record.cluster = endpoint.name, endpoint.cluster.name
     record.read_only = endpoint.only_reads

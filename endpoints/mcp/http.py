@@ -6,7 +6,7 @@ import secrets
 from http import HTTPStatus
 
 from django.conf import settings
-from django.db import DatabaseError
+from django.db import DatabaseError, connection
 from mcp import types
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import MutableHeaders
@@ -87,8 +87,13 @@ async def _read_body(request: Request) -> bytes:
 async def _authorize(
     request: Request, request_id: str, message: RawMessage, body_size: int
 ) -> AuthorizedRequest:
+    def authorize() -> AuthorizedRequest:
+        # An open cursor keeps one pooled connection for these few queries.
+        with connection.cursor():
+            return authorize_request(request, request_id, message, body_size)
+
     try:
-        return await run_db(authorize_request, request, request_id, message, body_size)
+        return await run_db(authorize)
     except DatabaseError as error:
         logger.error("database unavailable", extra={"fields": {"error": str(error)}})
         unavailable = "The server's database is unavailable. Nothing was done."

@@ -1,11 +1,13 @@
 """A JSON-RPC request as authorization and auditing read it, before the SDK validates it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from pydantic_core import from_json
 
-from endpoints.call_audit import MOST_TARGETS
+from endpoints.call_audit import MOST_TARGETS, CallAudit
+from tools.context import Caller
 
 BATCH = "JSON-RPC batch"
 
@@ -16,6 +18,8 @@ class RawMessage:
     params: dict[str, Any] = field(default_factory=dict)
     # Why it cannot be served at all. It never quotes the text.
     problem: str = ""
+    # The requests of a JSON-RPC batch.
+    batch: Sequence["RawMessage"] = ()
 
     @classmethod
     def parse(cls, body: bytes) -> Self:
@@ -32,11 +36,14 @@ class RawMessage:
             return cls(str(message.get("method", "")), _object(message.get("params")))
         calls = [cls.of(_object(one)) for one in message[:MOST_TARGETS]]
         tools = ", ".join(dict.fromkeys(call.tool[:64] for call in calls if call.tool))
-        return cls(
-            BATCH,
-            {"arguments": {"items": [item for call in calls for item in call._items]}},
-            f"MCP has no JSON-RPC batches: send one request at a time. Nothing was done ({tools}).",
-        )
+        problem = "MCP has no JSON-RPC batches: send one request at a time."
+        return cls(BATCH, problem=f"{problem} Nothing was done ({tools}).", batch=calls)
+
+    def call_audit(self, caller: Caller) -> CallAudit:
+        call_audit = CallAudit(caller, self.tool, self.arguments)
+        for call in self.batch:
+            call_audit.note_arguments(call.tool, call.arguments)
+        return call_audit
 
     @property
     def tool(self) -> str:
@@ -46,11 +53,6 @@ class RawMessage:
     @property
     def arguments(self) -> Any:
         return self.params.get("arguments") or {}
-
-    @property
-    def _items(self) -> list[Any]:
-        items = _object(self.arguments).get("items")
-        return items if isinstance(items, list) else [self.arguments]
 
     @property
     def wants_progress(self) -> bool:

@@ -16,7 +16,6 @@ from audit.command_line import local_user
 from audit.models import Outcome
 from clusters.errors import PolicyError
 from endpoints import policy
-from endpoints.call_audit import CallAudit
 from endpoints.mcp.raw_message import RawMessage
 from endpoints.mcp.server import AuthorizedRequest, Handlers, Request
 from endpoints.mcp.threads import run_db
@@ -51,7 +50,7 @@ def serve_stdio(endpoint_id: int) -> None:
 
 def _record_unreadable(caller: Caller, endpoint_id: int, error: ValidationError) -> None:
     message = RawMessage.of(error.errors()[0]["input"])
-    call_audit = CallAudit(caller, message.tool, message.arguments)
+    call_audit = message.call_audit(caller)
     call_audit.note_policy(policy.authorize(caller, endpoint_id))
     call_audit.record_rejection(
         Outcome.ERROR, message.problem or "The line is not valid JSON-RPC.", None

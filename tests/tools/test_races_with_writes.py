@@ -25,11 +25,11 @@ def test_a_commit_that_is_replaced_at_once_says_so(asker, topics, monkeypatch):
     group = commit(topics, topic, {0: 1})
     approval = ask(asker, "commit_offset", topic=topic, group=group, position="latest")
 
-    def commit_and_be_overtaken(*arguments):
-        commits.commit_offsets(*arguments)
+    def commit_and_be_overtaken(*arguments, send=commits.commit_offsets):
+        send(*arguments)
         commit(topics, topic, {0: 2}, group)
 
-    monkeypatch.setattr("tools.groups.commit_offset.commit_offsets", commit_and_be_overtaken)
+    monkeypatch.setattr(commits, "commit_offsets", commit_and_be_overtaken)
     approve(approval, add_user("Approvers"))
 
     result = approval.result["results"][0]["result"]

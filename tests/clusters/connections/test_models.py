@@ -124,7 +124,11 @@ def test_one_file_may_hold_both_certificate_and_key(database, tmp_path):
         ("plain", {"user": "a", "password": "b", "token": "marker"}, "token: PLAIN does not use"),
         ("plain", {"user": "a", "password": "{env:NEVER_SET}"}, "password: The environment"),
         ("plain", {"user": "a", "password": "{file:/no/such}"}, "password: Cannot read /no/such"),
-        ("plain", {"user": "a", "password": " marker"}, "password: The Kafka client cannot"),
+        (
+            "plain",
+            {"user": "a", "password": " marker"},
+            "password: Clients built on librdkafka cannot",
+        ),
         ("oauthbearer", {"token": "Bearer marker"}, "token: A token is one word"),
         ("oauthbearer", {}, "token: Give either"),
         ("oauthbearer", {"token": "marker", **CREDENTIALS}, "token: Give either"),
