@@ -10,6 +10,8 @@ from clusters.results import Output
 from clusters.scan.export_buffer import ExportBuffer
 from tools.arguments import Input
 
+MASKS_CHANGED = "The topic's masks have changed, so what it found is withheld. Run it again."
+
 
 class State(StrEnum):
     QUEUED = "queued"

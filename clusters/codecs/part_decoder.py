@@ -42,6 +42,8 @@ class PartDecoder:
         self.header_name = schema_header(part)
         self._allows_nan = part == "value"
         self._registry = decoding.registry
+        # A number can begin like a schema id, so a scope cannot refuse a key for having any id.
+        self._hides_cause = part == "key" and bool(self._registry and self._registry.hides_names)
         self._subject = f"{topic}-{part}"
         self._rule_codec = ResolvedCodec(codec_of_rule(self.rule)) if self.rule else None
         self._schemas: dict[bytes, CompiledSchema] = {}
@@ -152,6 +154,8 @@ class PartDecoder:
         found = self.schema_id(data, headers)
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
         as_format = f" as {resolved.codec.format}" if resolved else ""
+        if found and self._hides_cause and not isinstance(error, RegistryUnavailable):
+            as_format, reason = "", "that schema is missing or unusable, or the key does not fit it"
         with_schema = f" with schema {found.schema}" if found else ""
         return Decoded(
             "binary",

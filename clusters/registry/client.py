@@ -150,12 +150,23 @@ class RegistryClient:
                     raise BadSchema(f"The schema has more than {MAX_REFERENCES} references.")
                 context = "" if _context_of(reference.subject) else parent.context
                 subject = context + reference.subject
-                child = self.by_subject(subject, reference.version, form, deleted=True)
+                child = self._referenced(subject, reference.version, form)
                 visit(child)
                 found[reference] = child
 
         visit(schema)
         return found
+
+    def _referenced(self, subject: str, version: int, form: Form) -> StoredSchema:
+        try:
+            return self.by_subject(subject, version, form, deleted=True)
+        except ClusterError as error:
+            is_down = type(error) is RegistryUnavailable
+            if is_down or not self._settings.hides_names:
+                raise
+            raise type(error)(
+                "The Schema Registry lacks or refuses a schema that this one refers to."
+            ) from None
 
     def register(self, subject: str, schema: StoredSchema) -> StoredSchema:
         """The schema as the registry kept it. Registering it again changes nothing."""

@@ -10,6 +10,8 @@ class RegistrySettings:
     password: str = field(default="", repr=False)
     bearer_token: str = field(default="", repr=False)
     tls: Tls | None = None
+    # For a scoped endpoint: errors name nothing of a schema that its caller may not read.
+    hides_names: bool = False
 
     @property
     def addresses(self) -> frozenset[str]:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from clusters.codecs.masks.rules import Masking
 from clusters.codecs.settings import Decoding
 from clusters.connection import Connection
@@ -18,6 +20,8 @@ class ScopedCluster:
         self, pk: int, connection: Connection, decoding: Decoding, masking: Masking, scope: Scope
     ) -> None:
         self.id, self.name, self.scope = pk, connection.name, scope
+        if scope.limited and decoding.registry:
+            decoding = replace(decoding, registry=replace(decoding.registry, hides_names=True))
         shared = (pk, connection, decoding, masking, scope)
         self.brokers = ScopedBrokers(*shared)
         self.topics = ScopedTopics(*shared)

@@ -126,7 +126,9 @@ class ScopedSchemas(ScopedApi):
             raise RequestError(
                 "A schema's id and version must not be negative, and must fit in 31 bits."
             )
-        if subject:
+        # Beside an id, a topic's subject only says in which context to look.
+        is_hint = self._scope.limited and schema_id and self._scope.is_topic_subject(subject)
+        if subject and not is_hint:
             self._scope.check("subject", subject)
         if schema_id:
             return self._by_id(schema_id, subject)

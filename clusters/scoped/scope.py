@@ -36,10 +36,12 @@ class Scope:
             return rules.allows(name, write=write)
         if write:
             return False
-        if kind == "subject":
-            topic, _, part = name.rpartition("-")
-            return part in ("key", "value") and self.allows("topic", topic)
-        return True
+        return kind != "subject" or self.is_topic_subject(name)
+
+    def is_topic_subject(self, subject: str) -> bool:
+        """Whether it is `<topic>-key` or `<topic>-value` of a readable topic."""
+        topic, _, part = subject.rpartition("-")
+        return part in ("key", "value") and self.allows("topic", topic)
 
     def check(self, kind: Kind, name: str, *, write: bool = False) -> str:
         """For a name that the caller gave. Returns it."""

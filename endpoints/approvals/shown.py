@@ -10,6 +10,7 @@ from clusters.errors import Failure, PolicyError, RequestError
 from clusters.wording import listed
 from tools.arguments import Input, audited_arguments
 from tools.context import ToolContext
+from tools.topics.readers import HIDDEN_GROUPS
 from tools.writes import Preview, WriteTool
 
 # Has `target`, and either why it is `skipped` or its `summary` and what it is held to.
@@ -68,10 +69,13 @@ def grown_losses(loss_counts: Mapping[str, int], then: ShownItem) -> str:
     """In words, those of these amounts that are above what an item showed."""
     limits = loss_limits(then)
     grown = {name: amount for name, amount in loss_counts.items() if amount > limits.get(name, 0)}
-    return "; ".join(
-        f"{name}: {limits.get(name, 0):,} then, {text} now" if name in grown else f"{name}: {text}"
-        for name, text in in_words(grown).items()
-    )
+
+    def change(name: str, text: str) -> str:
+        if name == HIDDEN_GROUPS:
+            return "more than before"
+        return f"{limits.get(name, 0):,} then, {text} now" if name in grown else text
+
+    return "; ".join(f"{name}: {change(name, text)}" for name, text in in_words(grown).items())
 
 
 def in_words(amounts: Mapping[str, int]) -> dict[str, str]:

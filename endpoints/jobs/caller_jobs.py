@@ -17,14 +17,13 @@ from endpoints.jobs.status import BULKY, progress_of, summary_of
 from tools.arguments import Input
 from tools.context import ToolContext
 from tools.job_kind import JOB_KINDS
-from tools.jobs import JobRef, JobSummary
+from tools.jobs import MASKS_CHANGED, JobRef, JobSummary
 
 RECENT_JOBS = 20
 POLL_SECONDS = 0.2
 SLOW_START_SECONDS = 15
 QUEUE_DOWN = "The job queue cannot be reached. The job is saved, and starts when it is back."
 NOT_TAKEN = "No worker has taken this job yet: all are busy, none is running, or the queue is down."
-MASKS_CHANGED = "The topic's masks have changed, so what it found is withheld. Run it again."
 
 
 @dataclass(frozen=True)

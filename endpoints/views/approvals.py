@@ -25,6 +25,7 @@ from endpoints.approvals.review import Review, review
 from endpoints.approvals.shown import ShownItem, in_words, loss_limits
 from endpoints.approvals.states import SCOPE_CHANGED, expire_overdue, scope_changed
 from endpoints.models import Approval
+from tools.topics.readers import HIDDEN_GROUPS
 
 PERMISSION = "endpoints.decide_approval"
 PAGE_SIZE = 25
@@ -77,7 +78,8 @@ def approval_detail(request: HttpRequest, pk: UUID) -> HttpResponse:
     except UnreadableSecret as error:
         asked, unreadable = None, str(error)
     obstacle = _obstacle(approval, user)
-    if not user.has_perm(PERMISSION) and scope_changed(approval):
+    is_approver = user.has_perm(PERMISSION)
+    if not is_approver and scope_changed(approval):
         approval.items, approval.result, approval.error, asked = [], None, "", None
         unreadable = SCOPE_CHANGED
     now = review(approval, asked["arguments"]) if asked and not obstacle else Review(approval.items)
@@ -86,7 +88,7 @@ def approval_detail(request: HttpRequest, pk: UUID) -> HttpResponse:
         "title": f"{approval.requester} {asks} to run {approval.tool}",
         "approval": approval,
         "review": now,
-        "items": _items(now.items, approval.result),
+        "items": _items(now.items, approval.result, is_approver=is_approver),
         "shown": _signer(approval).sign_object(now.items, compress=True),
         "others": _other_requests(approval) if asked and not obstacle else [],
         "arguments": asked and _exact(asked["arguments"]),
@@ -144,7 +146,9 @@ def _obstacle(approval: Approval, user: User) -> str:
     return ""
 
 
-def _items(items: list[ShownItem], result: dict[str, Any] | None) -> list[dict[str, Any]]:
+def _items(
+    items: list[ShownItem], result: dict[str, Any] | None, *, is_approver: bool
+) -> list[dict[str, Any]]:
     """Each item as the approver sees or saw it and, once applied, its error."""
     entries = result["results"] if result else [{}] * len(items)
     return [
@@ -152,12 +156,19 @@ def _items(items: list[ShownItem], result: dict[str, Any] | None) -> list[dict[s
         | _warnings_apart(item)
         | {
             "target": str(Target(**item["target"])),
-            "limits": in_words(loss_limits(item)),
+            "limits": _limits(item, is_approver=is_approver),
             "error": entry.get("error"),
             "note": entry.get("result", {}).get("note"),
         }
         for item, entry in zip(items, entries, strict=True)
     ]
+
+
+def _limits(item: ShownItem, *, is_approver: bool) -> dict[str, str]:
+    limits = in_words(loss_limits(item))
+    if HIDDEN_GROUPS in limits and not is_approver:
+        limits[HIDDEN_GROUPS] = "only approvers see how many"
+    return limits
 
 
 def _warnings_apart(item: ShownItem) -> dict[str, Any]:

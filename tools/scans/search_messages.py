@@ -1,7 +1,9 @@
 import time
 
+from clusters.errors import PolicyError
 from tools.context import ToolContext
 from tools.declaration import read_tool
+from tools.jobs import MASKS_CHANGED
 from tools.scans.arguments import SearchArguments
 from tools.scans.results import SearchResult
 from tools.scans.search import MessageSearch
@@ -31,7 +33,13 @@ def search_messages(context: ToolContext, arguments: SearchArguments) -> SearchR
     scans = context.here.cluster.scans
     search = MessageSearch.begin(scans, arguments)
     if not arguments.background:
-        return SearchJob(context, arguments, search.plan, deadline, export).run()
+        masks = scans.mask_digest(arguments.topic)
+        result = SearchJob(context, arguments, search.plan, deadline, export).run()
+        # A search can outlast a change to the token, the scope or the masks.
+        context.refresh()
+        if context.here.cluster.scans.mask_digest(arguments.topic) != masks:
+            raise PolicyError(MASKS_CHANGED)
+        return result
     scans.check_scripts(search.scripts, context.cancelled, context.caller.user)
     job, warnings = context.jobs.start(SearchJob.tool, arguments, search.plan)
     return SearchResult(

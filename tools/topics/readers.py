@@ -14,6 +14,8 @@ from tools.context import ToolContext
 
 ALL_GROUPS = "list_consumer_groups with topic has them all."
 HIDDEN_READERS = "Groups outside this endpoint's scope also read the topic, and may be affected."
+# A key of `loss_counts`, whose amount only approvers may see.
+HIDDEN_GROUPS = "groups affected outside the scope"
 
 GroupName = Annotated[str, PlainSerializer(lambda name: cut(name, LISTED_CHARACTERS), str)]
 
@@ -50,7 +52,7 @@ def group_loss_counts(groups: Iterable[str]) -> dict[str, int]:
 
 def hidden_loss_counts(context: ToolContext, topic: str) -> dict[str, int]:
     count = _hidden_readers(context).counts[topic]
-    return {"groups affected outside the scope": count} if count else {}
+    return {HIDDEN_GROUPS: count} if count else {}
 
 
 def readers_of(context: ToolContext, topic: str) -> Readers:

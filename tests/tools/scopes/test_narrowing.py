@@ -2,6 +2,8 @@
 
 import html
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -62,6 +64,17 @@ def test_jobs_stop_and_their_results_and_exports_are_gone(connect, topic, scope)
     assert [record.outcome for record in downloads] == ["denied", "ok"]
     stopped = wait_until(lambda: Job.objects.filter(pk=running, state="failed").first())
     assert "outside this endpoint's scope" in stopped.error
+
+
+def test_a_running_search_withholds_what_it_found(connect, topic, scope):
+    agent, started = connect(scope=scope), threading.Event()
+    endless = {"topic": topic, "script": "while (true) {}", "timeout_seconds": 5}
+    with ThreadPoolExecutor() as pool:
+        search = pool.submit(agent.call, "search_messages", lambda *_: started.set(), **endless)
+        assert started.wait(60)
+        narrow(agent.endpoint)
+        with pytest.raises(CallFailed, match="outside this endpoint's scope"):
+            search.result()
 
 
 def test_a_waiting_request_is_void_on_its_page_and_is_not_applied(connect, topics, topic, scope):

@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64encode
+from functools import partial
 
 import pytest
 from confluent_kafka.schema_registry import header_schema_id_serializer
@@ -55,6 +56,51 @@ def test_a_hidden_schema_decodes_stored_records_but_not_the_callers_bytes(
             agent.one(
                 "produce_message", topic=topic, value=b64encode(data).decode(), encoding="base64"
             )
+
+
+def test_a_readable_id_encodes_whatever_its_subject_is_called(connect, topics, confluent, team):
+    topic, subject = topics.create(name=f"{team}.a"), f"com.{team}.Order"
+    own, other = (confluent.register(name, new_schema(n="int")) for name in (subject, unique("x")))
+    agent = connect(scope={"topics": {"write": [topic]}, "subjects": {"read": [f"com.{team}.*"]}})
+    produce = partial(agent.one, "produce_message", topic=topic, value='{"n": 1}')
+
+    assert produce(value_schema={"id": own})["value_encoding"]["schema_id"] == own
+    for choice in ({"id": other}, {"subject": f"{topic}-value"}):
+        with pytest.raises(ItemFailed, match=ABSENT):
+            produce(value_schema=choice)
+
+
+def test_a_key_that_does_not_fit_a_hidden_schema_does_not_name_it(
+    connect, topics, confluent, team, scope
+):
+    topic, text = topics.create(name=f"{team}.a"), 'syntax = "proto3"; message Salary {}'
+    key = b"\0" + confluent.register(unique("other"), text, "PROTOBUF").to_bytes(4) + b"\0\xff"
+    item = {"topic": topic, "key": b64encode(key).decode(), "value": "eA==", "encoding": "base64"}
+
+    assert "Salary" in json.dumps(connect().one("produce_message", **item))
+    assert "Salary" not in json.dumps(connect(scope=scope).one("produce_message", **item))
+
+
+def test_an_error_does_not_name_a_referenced_subject(connect, topics, kafka, team, scope):
+    topic, part, part_schema = topics.create(name=f"{team}.a"), unique("part"), new_schema(n="int")
+    name = part_schema["name"]
+    with Registry() as registry:
+        there, cluster = Serializers(registry.url), add_cluster(kafka.brokers, registry.url)
+        there.register(part, part_schema)
+        value = there.avro(topic, new_schema(p=name), {"p": {"n": 1}}, references=[(name, part, 1)])
+        topics.produce(topic, [value])
+        del registry._store.subjects[part]
+
+        def errors(agent):
+            with pytest.raises(ItemFailed) as refusal:
+                agent.one("produce_message", topic=topic, value="{}", value_schema={})
+            read = agent.one("get_message", topic=topic, partition=0, offset=0)
+            return str(refusal.value), json.dumps(read)
+
+        assert all(part in text for text in errors(connect(cluster=cluster)))
+        for text in errors(connect(cluster=cluster, scope=scope)):
+            assert "a schema that this one refers to" in text
+            assert part not in text
 
 
 def test_translating_reads_and_registers_only_subjects_in_scope(

@@ -8,6 +8,7 @@ from endpoints.approvals.decisions import approve
 from endpoints.models import Approval
 from tests.support.agent import Agent, ItemFailed
 from tests.support.groups import commit
+from tests.support.page_clients import logged_in, page_client
 from tests.support.rows import add_cluster, add_endpoint, add_user, calls_on, unique
 from tests.support.server import environment
 from tests.support.state_records import connect_config
@@ -83,12 +84,16 @@ def test_a_write_tells_of_hidden_readers_and_a_new_one_voids_its_approval(
 
     asked = agent.call(tool, items=[item], confirm=True)
     assert "Groups outside this endpoint's scope also read" in json.dumps(asked)
+    url, count = f"/approvals/{asked['approval']['id']}/", "outside the scope</dt><dd>1<"
+    assert count in page_client("Approvers").get(url).text
+    own_page = logged_in(agent.token.user).get(url).text
+    assert (count in own_page, "only approvers see how many" in own_page) == (False, True)
     another = commit(topics, topic, {0: 0})
     approve(Approval.objects.get(pk=asked["approval"]["id"]), add_user("Approvers"))
 
     status = agent.call("get_approval", id=asked["approval"]["id"])
     assert status["state"] == "not_applied"
-    assert "groups affected outside the scope" in status["error"]
+    assert "groups affected outside the scope: more than before" in status["error"]
     assert not any(group in json.dumps([asked, status]) for group in (hidden, another))
 
 
