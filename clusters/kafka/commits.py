@@ -181,15 +181,18 @@ def _fetch(
     request_class = protocol().OffsetFetchRequest
     # Version 8 takes many groups, and version 10 names topics by id.
     version = min(newest_version(connection, request_class), 9)
+    batched = version >= 8
     spec = CoordinatorRequest(
         request=lambda batch: request_class(
             group_id=batch[0],
             topics=None,
             groups=[request_class.OffsetFetchRequestGroup(group_id=g, topics=None) for g in batch],
+            # During a rolling upgrade an older broker would answer for the first group alone.
+            min_version=8 if batched else 0,
             max_version=version,
         ),
         rows=group_rows,
-        batched=version >= 8,
+        batched=batched,
     )
     return {
         group: row if isinstance(row, ClusterError) else _rows(connection, group, row.fields)

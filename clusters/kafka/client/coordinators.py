@@ -72,13 +72,19 @@ def group_rows(response: Any) -> dict[str, Any]:
 def _find(connection: Connection, names: Sequence[str], kind: str) -> dict[str, int | ClusterError]:
     request_class = protocol().FindCoordinatorRequest
     version = newest_version(connection, request_class)
+    batched = version >= 4
     spec = CoordinatorRequest(
         request=lambda keys: request_class(
-            key=keys[0], coordinator_keys=keys, key_type=_KEY_TYPES[kind], max_version=version
+            key=keys[0],
+            coordinator_keys=keys,
+            key_type=_KEY_TYPES[kind],
+            # During a rolling upgrade an older broker would answer for the first name alone.
+            min_version=4 if batched else 0,
+            max_version=version,
         ),
         rows=lambda response: {row.key: row for row in response.coordinators},
         kind=kind,
-        batched=version >= 4,
+        batched=batched,
     )
     rows = _send_batches(connection, dict.fromkeys(names), spec)
     return {

@@ -1,5 +1,6 @@
 """Sends requests to one broker on one socket, several at a time, and waits out its quotas."""
 
+import copy
 import threading
 import time
 from collections import deque
@@ -33,11 +34,13 @@ class PendingRequest(Future[Any]):
 
     def __init__(self, request: Any, throttle: Throttle, *, write: bool) -> None:
         super().__init__()
-        self.request, self.write = request, write
-        self.sent = self.retried = False
+        # Encoding fixes a request's version, and it may also go to a broker of another version.
+        self.request, self.write = copy.copy(request), write
+        self.sent = self.retried = self._withdrawn = False
         self.size = 0
         self._throttle, self._began = throttle, time.monotonic()
         self._left_queue = threading.Event()
+        self._lock = threading.Lock()
 
     @property
     def throttled(self) -> bool:
@@ -52,9 +55,12 @@ class PendingRequest(Future[Any]):
         # Under a quota any response may start a pause, and the requests behind it would time out.
         return not (self.write or self.retried or self.throttled)
 
-    def note_sent(self) -> None:
-        self.sent = True
+    def mark_sent(self) -> bool:
+        """False if the caller has been told that the request was not sent."""
+        with self._lock:
+            self.sent = not self._withdrawn
         self._left_queue.set()
+        return self.sent
 
     def set_exception(self, exception: BaseException | None) -> None:
         super().set_exception(exception)
@@ -63,7 +69,9 @@ class PendingRequest(Future[Any]):
     def wait_until_sent(self) -> bool:
         """False if the request never will be."""
         self._left_queue.wait(LONGEST_WAIT + 1)
-        return self.sent
+        with self._lock:
+            self._withdrawn = not self.sent
+            return self.sent
 
 
 class RequestQueue:
@@ -125,9 +133,10 @@ class RequestQueue:
         pending.size = len(frame)
         if ahead and pending.size + sum(one.size for one in ahead) > _MAX_PIPELINED_BYTES:
             return False
-        ahead.append(self._waiting.popleft())
-        pending.note_sent()
-        socket.send(pending.request, frame)
+        self._waiting.popleft()
+        if pending.mark_sent():
+            ahead.append(pending)
+            socket.send(pending.request, frame)
         return True
 
     def _receive_next(self, socket: "BrokerSocket") -> None:
