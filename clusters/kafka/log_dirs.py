@@ -9,12 +9,8 @@ from clusters.kafka.client.responses import RequiredPermission
 from clusters.kafka.topics import Topic
 
 
-def topic_size(connection: Connection, topic: Topic) -> int:
-    """Bytes in the leaders' local logs: one replica of each partition, without remote tiers."""
-    return sum(partition_sizes(connection, topic).values())
-
-
 def partition_sizes(connection: Connection, topic: Topic) -> dict[int, int]:
+    """Bytes in the leaders' local logs: one replica of each partition, without remote tiers."""
     request_class = protocol().DescribeLogDirsRequest
     led_by = defaultdict(list)
     for partition in topic.partitions:
